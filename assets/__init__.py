@@ -1,0 +1,1 @@
+"""Styles, icons and scripts of the dashboard."""

@@ -1,0 +1,1 @@
+"""The doors onto the pipeline: pages, HTTP API and command line."""

@@ -1,0 +1,1 @@
+"""Everything that computes: logs in, explained forecasts out."""

@@ -1,0 +1,52 @@
+"""Arithmetic on arrays that hold many cases, one after another."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+DAY = 86_400_000_000
+"""A day in microseconds, the unit of every instant held as an integer."""
+
+NEVER = np.iinfo(np.int64).max // 2
+"""The instant of what has not happened yet; halved so that differences cannot overflow."""
+
+
+def to_micros(times: pd.Series) -> Array:
+    """Return instants as microseconds since 1970, with NEVER for the missing ones."""
+    return np.where(times.isna(), NEVER, times.to_numpy("datetime64[us]").view(np.int64))
+
+
+def to_instant(time: pd.Timestamp) -> int:
+    return int(time.as_unit("us").asm8.view(np.int64))
+
+
+def to_times(micros: Array) -> pd.DatetimeIndex:
+    naive = np.where(micros >= NEVER, np.iinfo(np.int64).min, micros).astype(np.int64)
+    return pd.DatetimeIndex(naive.view("datetime64[us]"), tz="UTC")
+
+
+def ranges(starts: Array, stops: Array) -> Array:
+    """Return every range(start, stop), joined."""
+    lengths = stops - starts
+    return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+
+
+def search_within(values: Array, starts: Array, stops: Array, limits: Array) -> Array:
+    """Return, for each sorted slice values[start:stop], the position of its first value above the limit."""
+    low, high = starts.copy(), stops.copy()
+    while len(unsettled := np.flatnonzero(low < high)):
+        middle = (low[unsettled] + high[unsettled]) // 2
+        above = values[middle] > limits[unsettled]
+        high[unsettled[above]] = middle[above]
+        low[unsettled[~above]] = middle[~above] + 1
+    return low
+
+
+def weighted_quantile(values: Array, weights: Array, share: float) -> float:
+    order = np.argsort(values, kind="stable")
+    reached = np.cumsum(weights[order])
+    return float(values[order][min(np.searchsorted(reached, share * reached[-1]), len(values) - 1)])
