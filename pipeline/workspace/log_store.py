@@ -1,0 +1,89 @@
+"""Versions of a project's log, which share the folders of the cases that did not change."""
+
+from collections.abc import Collection
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pipeline.logs.event_log import EventLog
+from pipeline.workspace.database import Database, fetch, new_id
+from pipeline.workspace.overlay import overlay
+from pipeline.workspace.records import LogVersion, Project
+from pipeline.workspace.storage import Storage
+
+
+class LogStore:
+    def __init__(self, database: Database, storage: Storage) -> None:
+        self._database = database
+        self._storage = storage
+
+    def add(
+        self,
+        project_id: str,
+        current: EventLog,
+        archived: EventLog,
+        clock: pd.Timestamp,
+        *,
+        report: dict[str, Any],
+        endings: dict[str, Any],
+        base: LogVersion | None = None,
+    ) -> LogVersion:
+        """Store a version whose archive is that of `base`, if any, with the `archived` cases laid over it."""
+        logs = [log for log in (current, archived) if len(log.cases)]
+        finished = int(archived.finished.sum())
+        if base:
+            moved = self._archived_ends(base, [*current.cases["id"], *archived.cases["id"]])
+            finished += base.finished_cases - moved.drop_duplicates("id", keep="last")["end"].count()
+        version = LogVersion(
+            project_id=project_id,
+            origin=base.origin if base else new_id(),
+            clock=clock,
+            latest_event=max((log.latest_time for log in logs), default=clock),
+            current=self._put(project_id, current),
+            archive=(base.archive if base else []) + ([self._put(project_id, archived)] if len(archived.cases) else []),
+            report=report,
+            endings=endings,
+            running_cases=len(current.running_at(clock)),
+            finished_cases=int(finished),
+        )
+        with self._database.write() as session:
+            fetch(session, Project, project_id, lock=True)
+            session.add(version)
+        return version
+
+    def current(self, version: LogVersion) -> EventLog:
+        """Read the cases that had not ended by the clock."""
+        return self._load(version, version.current)
+
+    def whole(self, version: LogVersion) -> EventLog:
+        """Read every case, except those set aside unfinished: how they went on is unknown."""
+        current = self.current(version)
+        archive = overlay([current.select(np.arange(0)), *(self._load(version, folder) for folder in version.archive)])
+        return overlay([archive.select(np.flatnonzero(archive.finished)), current])
+
+    def cases(self, version: LogVersion, case_ids: Collection[str]) -> EventLog:
+        """Read those of the named cases that the version holds, and no others."""
+        current = self._load(version, version.current, case_ids)
+        found = self._archived_ends(version, set(case_ids).difference(current.cases["id"]))
+        folders = found.drop_duplicates("id", keep="last").groupby("folder")["id"]
+        return overlay([*(self._load(version, str(folder), ids.tolist()) for folder, ids in folders), current])
+
+    def _archived_ends(self, version: LogVersion, case_ids: Collection[str]) -> pd.DataFrame:
+        """Look the cases up in the archive's lists of cases, leaving its events unread."""
+        found = [pd.DataFrame(columns=["id", "end", "folder"])]
+        for folder in version.archive if len(case_ids) else ():
+            with self._storage.open(version.project_id, folder, "cases.parquet") as file:
+                ends = pd.read_parquet(file, columns=["id", "end"], filters=[("id", "in", list(case_ids))])
+            found.append(ends.assign(folder=folder))
+        return pd.concat(found)
+
+    def _load(self, version: LogVersion, folder: str, case_ids: Collection[str] | None = None) -> EventLog:
+        return EventLog.load(self._storage.local(version.project_id, folder), case_ids)
+
+    def _put(self, project_id: str, log: EventLog) -> str:
+        with TemporaryDirectory() as scratch:
+            log.save(Path(scratch))
+            return self._storage.put(project_id, Path(scratch))

@@ -1,0 +1,1 @@
+"""Applied in the order that their `down_revision` gives."""

@@ -1,0 +1,139 @@
+"""The rows that say what a workspace holds.
+
+A training's models, applied to one log version, give one part each. A run names a training and a log version, and so
+lists their parts: those that were there when it was published, and the slower ones as they come.
+"""
+
+from typing import Any
+
+import pandas as pd
+from sqlalchemy import ForeignKey, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from pipeline.errors import InputError, suggest
+from pipeline.workspace.database import Record, new_id, now
+
+
+def belongs_to(table: str) -> Mapped[Any]:
+    """Return the column that names a row's owner, with which the row is deleted."""
+    return mapped_column(ForeignKey(f"{table}.id", ondelete="CASCADE"))
+
+
+class Identified:
+    id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
+    """Never reused, so it serves as a cache key."""
+    created_at: Mapped[pd.Timestamp] = mapped_column(default=now)
+
+
+class Project(Identified, Record):
+    __tablename__ = "projects"
+
+    name: Mapped[str] = mapped_column(unique=True)
+
+
+class LogVersion(Identified, Record):
+    """A project's cases at one clock. Finished cases lie apart, so that daily updates leave them alone."""
+
+    __tablename__ = "logs"
+
+    project_id: Mapped[str] = belongs_to("projects")
+    origin: Mapped[str]
+    """Shared by all the versions that grew out of one file."""
+    clock: Mapped[pd.Timestamp]
+    latest_event: Mapped[pd.Timestamp]
+    current: Mapped[str]
+    """The folder of the cases that had not ended by the clock; in a replay, with their future."""
+    archive: Mapped[list[str]]
+    """The folders of the other cases, oldest first. Of two copies of a case, the later counts."""
+    report: Mapped[dict[str, Any]]
+    """How the newest file was read."""
+    endings: Mapped[dict[str, Any]]
+    """The rules that tell finished cases from running ones."""
+    running_cases: Mapped[int]
+    finished_cases: Mapped[int]
+
+    @property
+    def is_replay(self) -> bool:
+        return self.clock < self.latest_event
+
+
+class Training(Identified, Record):
+    __tablename__ = "trainings"
+
+    project_id: Mapped[str] = belongs_to("projects")
+    log_id: Mapped[str] = belongs_to("logs")
+    settings: Mapped[dict[str, Any]]
+    """Every choice that was made, so that retraining needs no questions."""
+    kpis: Mapped[dict[str, str]]
+    """Each KPI as it was asked for, with its title. The first is the default."""
+    models: Mapped[list[str]]
+    """The kinds of model, fastest first. A run is published once the first has forecast every KPI."""
+    replaces_log: Mapped[bool]
+    published: Mapped[bool] = mapped_column(default=False)
+
+    log: Mapped[LogVersion] = relationship(lazy="joined", viewonly=True)
+
+
+class ModelRecord(Identified, Record):
+    __tablename__ = "models"
+    __table_args__ = (UniqueConstraint("training_id", "kpi", "model"),)
+
+    training_id: Mapped[str] = belongs_to("trainings")
+    kpi: Mapped[str]
+    model: Mapped[str]
+
+
+class PartRecord(Identified, Record):
+    __tablename__ = "parts"
+    __table_args__ = (UniqueConstraint("log_id", "model_id"),)
+
+    log_id: Mapped[str] = belongs_to("logs")
+    training_id: Mapped[str] = belongs_to("trainings")
+    model_id: Mapped[str] = belongs_to("models")
+    kpi: Mapped[str]
+    model: Mapped[str]
+
+
+class Run(Identified, Record):
+    __tablename__ = "runs"
+    __table_args__ = (UniqueConstraint("project_id", "number"),)
+
+    project_id: Mapped[str] = belongs_to("projects")
+    log_id: Mapped[str] = belongs_to("logs")
+    training_id: Mapped[str] = belongs_to("trainings")
+    number: Mapped[int]
+    """Counts a project's runs from 1."""
+
+    log: Mapped[LogVersion] = relationship(lazy="joined", viewonly=True)
+    training: Mapped[Training] = relationship(lazy="joined", viewonly=True)
+    parts: Mapped[list[PartRecord]] = relationship(
+        primaryjoin="and_(foreign(PartRecord.log_id) == Run.log_id,"
+        " foreign(PartRecord.training_id) == Run.training_id)",
+        lazy="selectin",
+        viewonly=True,
+    )
+
+    @property
+    def clock(self) -> pd.Timestamp:
+        return self.log.clock
+
+    @property
+    def kpis(self) -> dict[str, str]:
+        return self.training.kpis
+
+    def models(self, kpi: str) -> list[str]:
+        """Return the kinds of model whose forecasts of this KPI are there, the default first."""
+        ready = {part.model for part in self.parts if part.kpi == kpi}
+        return [model for model in self.training.models if model in ready]
+
+    def find(self, kpi: str | None = None, model: str | None = None) -> PartRecord:
+        """Return a part's row; by default that of the first KPI and model."""
+        kpi = kpi or next(iter(self.kpis))
+        if kpi not in self.kpis:
+            raise InputError(f"This project has no KPI {kpi!r}. {suggest(kpi, self.kpis)}")
+        model = model or self.training.models[0]
+        for part in self.parts:
+            if (part.kpi, part.model) == (kpi, model):
+                return part
+        state = "has not finished training" if model in self.training.models else "was not trained"
+        raise InputError(f"The model {model!r} {state} for {kpi!r}. {suggest(model, self.models(kpi))}")

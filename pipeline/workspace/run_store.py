@@ -1,0 +1,123 @@
+"""Trainings, models and parts, and the one transaction that turns them into a run."""
+
+from pathlib import Path
+from typing import TypeVar
+
+import pandas as pd
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from pipeline.workspace.database import Database, age_of, fetch, now
+from pipeline.workspace.records import LogVersion, ModelRecord, PartRecord, Project, Run, Training
+from pipeline.workspace.storage import Storage
+
+Stored = TypeVar("Stored", ModelRecord, PartRecord)
+
+ABANDONED_AFTER = pd.Timedelta(days=7)
+"""Until then, what no run uses may be another writer's work in progress."""
+
+
+def newest_first(project_id: str) -> sa.Select:
+    return sa.select(Run).filter_by(project_id=project_id).order_by(Run.number.desc())
+
+
+class RunStore:
+    def __init__(self, database: Database, storage: Storage, keep_runs: int) -> None:
+        self._database = database
+        self._storage = storage
+        self._keep_runs = keep_runs
+
+    def add_training(self, training: Training) -> Training:
+        with self._database.write() as session:
+            fetch(session, Project, training.project_id, lock=True)
+            session.add(training)
+        return self.training(training.id)
+
+    def training(self, training_id: str) -> Training:
+        return self._database.get(Training, training_id)
+
+    def add_model(self, training: Training, kpi: str, model: str, folder: Path) -> ModelRecord:
+        """Store a model folder. If a job ran twice, the first one stays."""
+        return self._add_once(training, ModelRecord, folder, kpi=kpi, model=model)
+
+    def add_part(self, training: Training, log: LogVersion, model: ModelRecord, folder: Path) -> PartRecord:
+        """Store a part folder, which at once joins any run of this training and log."""
+        names = {"log_id": log.id, "model_id": model.id, "kpi": model.kpi, "model": model.model}
+        return self._add_once(training, PartRecord, folder, **names)
+
+    def models(self, training: Training) -> list[ModelRecord]:
+        with self._database.read() as session:
+            query = sa.select(ModelRecord).filter_by(training_id=training.id).order_by(ModelRecord.created_at)
+            return list(session.scalars(query))
+
+    def unscored(self, training: Training, log: LogVersion) -> list[ModelRecord]:
+        """Return the training's models that have no part for this log."""
+        with self._database.read() as session:
+            scored = set(session.scalars(sa.select(PartRecord.model_id).filter_by(log_id=log.id)))
+        return [model for model in self.models(training) if model.id not in scored]
+
+    def model_folder(self, training: Training, model: ModelRecord) -> Path:
+        return self._storage.local(training.project_id, model.id)
+
+    def publish(self, training: Training, log: LogVersion, *, after: Run | None) -> bool:
+        """Make these the project's latest run, unless that is no longer `after`: then the caller must catch up."""
+        with self._database.write() as session:
+            fetch(session, Project, training.project_id, lock=True)
+            latest = session.scalar(newest_first(training.project_id).limit(1))
+            if (latest and latest.id) != (after and after.id):
+                return False
+            number = after.number + 1 if after else 1
+            session.add(Run(project_id=training.project_id, log_id=log.id, training_id=training.id, number=number))
+            fetch(session, Training, training.id).published = True
+            used_before = _folders_in_use(session, training.project_id)
+            self._prune(session, training.project_id)
+            used = _folders_in_use(session, training.project_id)
+        unused = self._storage.folders(training.project_id) - used
+        abandoned = {folder for folder in unused if age_of(folder) > ABANDONED_AFTER}
+        self._storage.remove(training.project_id, unused & used_before | abandoned)
+        return True
+
+    def _add_once(self, training: Training, kind: type[Stored], folder: Path, **names: str) -> Stored:
+        stored = self._storage.put(training.project_id, folder)
+        row = None
+        try:
+            with self._database.write() as session:
+                fetch(session, Project, training.project_id, lock=True)
+                fetch(session, Training, training.id)
+                row = session.scalar(sa.select(kind).filter_by(training_id=training.id, **names))
+                if row is None:
+                    session.add(row := kind(id=stored, training_id=training.id, **names))
+            return row
+        finally:
+            if row is None or row.id != stored:
+                self._storage.remove(training.project_id, [stored])
+
+    def _prune(self, session: Session, project_id: str) -> None:
+        runs = list(session.scalars(newest_first(project_id)))
+        kept, old = runs[: self._keep_runs], runs[self._keep_runs :]
+        session.execute(sa.delete(Run).where(Run.id.in_([run.id for run in old])))
+        long_ago = now() - ABANDONED_AFTER
+        session.execute(
+            sa.delete(Training).where(
+                Training.project_id == project_id,
+                Training.id.not_in([run.training_id for run in kept]),
+                Training.published | (Training.created_at < long_ago),
+            )
+        )
+        session.execute(
+            sa.delete(LogVersion).where(
+                LogVersion.project_id == project_id,
+                LogVersion.id.not_in([run.log_id for run in kept]),
+                LogVersion.id.not_in(sa.select(Training.log_id)),
+                LogVersion.id.in_([log for run in old for log in (run.log_id, run.training.log_id)])
+                | (LogVersion.created_at < long_ago),
+            )
+        )
+
+
+def _folders_in_use(session: Session, project_id: str) -> set[str]:
+    logs = session.scalars(sa.select(LogVersion).filter_by(project_id=project_id))
+    folders = {folder for log in logs for folder in (log.current, *log.archive)}
+    for kind in (ModelRecord, PartRecord):
+        folders.update(session.scalars(sa.select(kind.id).join(Training).where(Training.project_id == project_id)))
+    return folders

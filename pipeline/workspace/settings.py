@@ -1,0 +1,40 @@
+"""Where a workspace keeps things. One machine and several differ only in these values."""
+
+import os
+from pathlib import Path
+from typing import Self
+
+from platformdirs import user_data_path
+from pydantic import BaseModel, Field, ValidationError
+
+from pipeline.errors import InputError
+
+VARIABLES = {
+    "folder": "CASECAST_WORKSPACE",
+    "database_url": "DATABASE_URL",
+    "redis_url": "REDIS_URL",
+    "storage_url": "CASECAST_STORAGE_URL",
+    "keep_runs": "CASECAST_KEEP_RUNS",
+    "job_timeout_seconds": "CASECAST_JOB_TIMEOUT",
+}
+
+
+class Settings(BaseModel, frozen=True):
+    folder: Path = user_data_path("casecast", appauthor=False)
+    """Holds whatever no URL sends elsewhere, and this machine's copies of remote files."""
+    database_url: str | None = Field(default=None, repr=False)
+    redis_url: str | None = Field(default=None, repr=False)
+    storage_url: str | None = Field(default=None, repr=False)
+    keep_runs: int = Field(default=10, ge=2)
+    """At least two, because a run is compared with the one before."""
+    job_timeout_seconds: float = Field(default=30, gt=0)
+    """A job whose worker has been silent this long goes to another."""
+
+    @classmethod
+    def from_environment(cls, folder: Path | None = None) -> Self:
+        values = {name: value for name, variable in VARIABLES.items() if (value := os.environ.get(variable))}
+        try:
+            return cls.model_validate(values | ({"folder": folder} if folder else {}))
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise InputError(f"{VARIABLES[str(problem['loc'][0])]}: {problem['msg']}.") from error

@@ -1,0 +1,130 @@
+"""The door to everything that is stored."""
+
+import unicodedata
+from collections.abc import Collection
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import sqlalchemy as sa
+
+from pipeline.errors import InputError, suggest
+from pipeline.logs.event_log import EventLog
+from pipeline.workspace.database import Database
+from pipeline.workspace.log_store import LogStore
+from pipeline.workspace.records import Project, Run
+from pipeline.workspace.run_store import RunStore, newest_first
+from pipeline.workspace.settings import Settings
+from pipeline.workspace.storage import Storage
+
+if TYPE_CHECKING:
+    from pipeline.views.part import Part
+
+LONGEST_NAME = 200
+
+
+class Workspace:
+    """Projects and their runs. Safe to share between threads; nothing is created until it is first used."""
+
+    def __init__(self, settings: Settings | Path) -> None:
+        self.settings = settings if isinstance(settings, Settings) else Settings(folder=settings)
+        self.folder = self.settings.folder.expanduser().absolute()
+
+    @cached_property
+    def database(self) -> Database:
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"{self.folder} cannot hold a workspace ({error.strerror}). Name another.") from error
+        file = sa.URL.create("sqlite", database=str(self.folder / "casecast.db"))
+        return Database(self.settings.database_url or file)
+
+    @cached_property
+    def storage(self) -> Storage:
+        return Storage(self.settings.storage_url or str(self.folder / "files"), self.folder / "copies")
+
+    @cached_property
+    def log_store(self) -> LogStore:
+        return LogStore(self.database, self.storage)
+
+    @cached_property
+    def run_store(self) -> RunStore:
+        return RunStore(self.database, self.storage, self.settings.keep_runs)
+
+    @property
+    def cache_folder(self) -> Path:
+        """For whatever can be computed again, where there is no Redis."""
+        return self.folder / "cache"
+
+    def projects(self) -> list[Project]:
+        with self.database.read() as session:
+            return sorted(session.scalars(sa.select(Project)), key=lambda project: project.name.casefold())
+
+    def find_project(self, name: str) -> Project | None:
+        name = project_name(name)
+        with self.database.read() as session:
+            return session.scalar(sa.select(Project).filter_by(name=name))
+
+    def project(self, name: str) -> Project:
+        if project := self.find_project(name):
+            return project
+        names = [project.name for project in self.projects()]
+        raise InputError(f"There is no project {name!r}. {suggest(name, names) if names else 'Train one first.'}")
+
+    def project_by_id(self, project_id: str) -> Project:
+        return self.database.get(Project, project_id)
+
+    def create_project(self, name: str, *, exist_ok: bool = False) -> Project:
+        project = Project(name=project_name(name))
+        try:
+            with self.database.write() as session:
+                session.add(project)
+        except sa.exc.IntegrityError as error:
+            if not exist_ok:
+                raise _name_taken(name) from error
+            return self.project(name)
+        return project
+
+    def rename_project(self, project: Project, name: str) -> Project:
+        try:
+            with self.database.write() as session:
+                session.execute(sa.update(Project).filter_by(id=project.id).values(name=project_name(name)))
+        except sa.exc.IntegrityError as error:
+            raise _name_taken(name) from error
+        return self.project_by_id(project.id)
+
+    def delete_project(self, project: Project) -> None:
+        with self.database.write() as session:
+            session.execute(sa.delete(Project).filter_by(id=project.id))
+        self.storage.remove(project.id, self.storage.folders(project.id))
+
+    def runs(self, project: Project, limit: int | None = None) -> list[Run]:
+        """Return the runs that are kept, newest first."""
+        with self.database.read() as session:
+            return list(session.scalars(newest_first(project.id).limit(limit)))
+
+    def latest_run(self, project: Project) -> Run | None:
+        return next(iter(self.runs(project, limit=1)), None)
+
+    def part(self, run: Run, kpi: str | None = None, model: str | None = None) -> "Part":
+        """Open a run's forecasts of one KPI by one model. Their cache key is `run.find(kpi, model).id`."""
+        from pipeline.views.part import Part
+
+        record = run.find(kpi, model)
+        return Part(self.storage.local(run.project_id, record.id), self.storage.local(run.project_id, record.model_id))
+
+    def cases(self, run: Run, case_ids: Collection[str]) -> EventLog:
+        """Read a few cases, running or finished. In a replay they come with their future: see `EventLog.as_of`."""
+        return self.log_store.cases(run.log, case_ids)
+
+
+def project_name(text: str) -> str:
+    """Return the name as it is stored. Any text will do, because a name never becomes a path."""
+    name = unicodedata.normalize("NFC", text).strip()
+    if not 0 < len(name) <= LONGEST_NAME or any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
+        raise InputError(f"A project needs a name of 1 to {LONGEST_NAME} characters, on one line.")
+    return name
+
+
+def _name_taken(name: str) -> InputError:
+    return InputError(f"There is already a project {name!r}. Choose another name.")
