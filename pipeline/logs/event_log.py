@@ -83,9 +83,22 @@ class EventLog:
     def finished(self) -> Array:
         return self.case_ends < NEVER
 
+    @cached_property
+    def known_until(self) -> int:
+        """The last instant at which anything started or ended."""
+        return int(max(self.starts.max(initial=-NEVER), self.ends.max(initial=-NEVER, where=self.ends < NEVER)))
+
     @property
     def latest_time(self) -> pd.Timestamp:
-        return max(self.events[column].max() for column in ("start", "end") if self.events[column].notna().any())
+        return pd.Timestamp(self.known_until, unit="us", tz="UTC")
+
+    @cached_property
+    def _rows_by_activity(self) -> dict[str, Array]:
+        return self.events.groupby("activity", observed=True).indices
+
+    def rows_of(self, activity: str) -> Array:
+        """Return the ascending rows of an activity, which the log may lack."""
+        return self._rows_by_activity.get(activity, np.zeros(0, dtype=int))
 
     def running_at(self, clock: pd.Timestamp) -> Array:
         """Return the positions of the cases that had started by the clock and not ended."""

@@ -1,0 +1,43 @@
+"""One thing that can be said about a moment."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+import pandas as pd
+
+from pipeline.arrays import Array
+from pipeline.logs.moments import Moments
+
+
+class Style(StrEnum):
+    """How a feature's values are written in an influencer."""
+
+    CATEGORY = "category"
+    NUMBER = "number"
+    DAYS = "days"
+    MONEY = "money"
+    HOUR = "hour"
+    COUNT = "count"
+    """How often the activity that the feature is named after was done."""
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    """As shown. One attribute keeps its name at every lag, so that equal labels add up."""
+    style: Style
+    read: Callable[[Moments], pd.Series | Array]
+    """Returns a categorical for CATEGORY, and numbers with NaN for the missing ones otherwise."""
+    attribute: str = ""
+    """The log column that it comes from."""
+    definition: str = ""
+    """What a derived feature means; empty for a plain log attribute."""
+    missing: str = "missing"
+    """What a missing value means."""
+
+
+def read_table(features: Sequence[Feature], moments: Moments) -> list[pd.Series]:
+    """Return one column for each feature."""
+    moments = moments.compact()
+    return [pd.Series(feature.read(moments)) for feature in features]

@@ -1,0 +1,75 @@
+"""Which features a model reads: settled at training, and stored with it."""
+
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel
+
+from pipeline.features import catalogue
+from pipeline.features.feature import Feature, Style
+from pipeline.kpis import AnyKpi
+from pipeline.kpis.amounts import TotalCost
+from pipeline.kpis.times import Late, Timed
+from pipeline.logs.event_log import EventLog, Schema
+
+MOST_COUNTED = 150
+
+
+class Encoding(BaseModel, frozen=True):
+    """How much history joins the last event. The paper's three are neither, `counts`, and some `lags`."""
+
+    counts: bool = True
+    lags: int = 0
+
+    def __str__(self) -> str:
+        parts = ["activity counts"] * self.counts + [f"last {self.lags + 1} events"] * bool(self.lags)
+        return " and ".join(parts) or "last event"
+
+
+class FeaturePlan(BaseModel, frozen=True):
+    kpi: AnyKpi
+    columns: Schema
+    activities: tuple[str, ...]
+    """The most common first."""
+    attributes: dict[str, Style]
+    """The columns that passed the leak check; dates have the style DAYS."""
+    has_durations: bool
+    encoding: Encoding = Encoding()
+
+    @classmethod
+    def of(cls, history: EventLog, kpi: AnyKpi, attributes: list[str]) -> Self:
+        counts = history.events["activity"].value_counts()
+        styles = {"f": Style.NUMBER, "M": Style.DAYS}
+        return cls(
+            kpi=kpi,
+            columns=history.schema,
+            activities=tuple(counts.index[counts > 0]),
+            attributes={name: styles.get(history.attributes[name].dtype.kind, Style.CATEGORY) for name in attributes},
+            has_durations=bool(np.any(history.ends > history.starts)),
+        )
+
+    def clock_features(self) -> list[Feature]:
+        """Return what depends on the clock or on the KPI, which every model reads beside the events."""
+        features = [catalogue.WAITING, catalogue.ELAPSED, catalogue.WEEKDAY, catalogue.HOUR]
+        if isinstance(self.kpi, TotalCost):
+            features.append(catalogue.so_far(self.kpi))
+        if isinstance(self.kpi, Late) or (isinstance(self.kpi, Timed) and self.kpi.deadline.targets):
+            features.append(catalogue.time_to_deadline(self.kpi.deadline))
+        return features
+
+    def features(self) -> list[Feature]:
+        """Return the columns of the table that trees read."""
+        features = [*self.clock_features(), catalogue.STEPS]
+        features += [catalogue.IN_PROGRESS] * self.has_durations
+        for lag in range(self.encoding.lags + 1):
+            features.append(catalogue.activity(self.columns, "Earlier activity" if lag else "Last activity", lag))
+            features.append(catalogue.gap(lag))
+            features += [catalogue.duration(lag)] * self.has_durations
+            features += [
+                catalogue.attribute(name, style, lag)
+                for name, style in self.attributes.items()
+                if not lag or name not in self.columns.case_attributes
+            ]
+        if self.encoding.counts:
+            features += [catalogue.count(self.columns, name) for name in self.activities[:MOST_COUNTED]]
+        return features

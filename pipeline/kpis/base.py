@@ -1,0 +1,117 @@
+"""What every KPI can say about a moment."""
+
+from abc import abstractmethod
+
+import numpy as np
+from pydantic import BaseModel
+
+from pipeline.arrays import Array
+from pipeline.errors import InputError, suggest
+from pipeline.logs.event_log import EventLog
+from pipeline.logs.moments import Moments
+from pipeline.units import Unit, write_change, write_value
+
+
+class Kpi(BaseModel, frozen=True):
+    """A quantity to forecast.
+
+    Only `truth` looks into a moment's future. Models learn `truth - so_far`, the part that is still open.
+    """
+
+    spec: str
+    """As typed after --kpi."""
+    title: str
+    unit: Unit
+    currency: str = ""
+    higher_is_better: bool = False
+    classes: tuple[str, ...] = ()
+    """Empty for numbers and for yes/no."""
+    average: float = 0.0
+    """Of the finished cases, seen from their start."""
+    only_grows: bool = False
+    """Whether the open part can never be negative."""
+    source: str | None = None
+    """The column that the KPI adds up, which `so_far` stands for among the features."""
+
+    @abstractmethod
+    def truth(self, moments: Moments) -> Array:
+        """Return what really happened (1 or 0 for yes/no, a position in `classes`), or NaN if the log cannot tell."""
+
+    def applies(self, moments: Moments) -> Array:
+        """Return which moments have something left to forecast."""
+        return np.ones(len(moments), dtype=bool)
+
+    def certain(self, moments: Moments) -> Array:
+        """Return which moments already are a yes, whatever comes."""
+        return np.zeros(len(moments), dtype=bool)
+
+    def so_far(self, moments: Moments) -> Array:
+        """Return the part of the forecast that has already accrued."""
+        return np.zeros(len(moments))
+
+    def spent(self, moments: Moments) -> Array:
+        """Return how much has been used up: as this grows, the open part shrinks by as much."""
+        return self.so_far(moments)
+
+    def target(self, moments: Moments) -> Array:
+        """Return what a forecast is compared with, or NaN where the model's own threshold serves."""
+        return np.full(len(moments), np.nan)
+
+    def already_over(self, moments: Moments) -> Array:
+        """Return which moments can no longer be saved."""
+        return self.certain(moments)
+
+    @property
+    def target_text(self) -> str:
+        """What `target` is, for a reader."""
+        return "the probability above which flagging a case worked best on past cases"
+
+    @property
+    def is_number(self) -> bool:
+        return self.unit is not Unit.PROBABILITY
+
+    @property
+    def worse(self) -> int:
+        """The sign of a change for the worse."""
+        return -1 if self.higher_is_better else 1
+
+    def write(self, value: float | None) -> str:
+        return write_value(value, self.unit, self.currency)
+
+    def write_change(self, change: float | None) -> str:
+        return write_change(change, self.unit, self.currency)
+
+
+def has_activity(log: EventLog, activities: tuple[str, ...]) -> Array:
+    return log.events["activity"].isin(activities).to_numpy()
+
+
+def once_finished(moments: Moments, values: Array) -> Array:
+    """Return the values of finished cases, and NaN for the others."""
+    return np.where(moments.log.finished[moments.case], values, np.nan)
+
+
+def at_end(log: EventLog) -> Moments:
+    """Return every case, after all that it has completed."""
+    return Moments.at(log, np.arange(len(log.cases)), np.maximum(log.case_starts, np.int64(2**61)))
+
+
+def at_start(log: EventLog) -> Moments:
+    """Return every case, at its first instant."""
+    return Moments.at(log, np.arange(len(log.cases)), log.case_starts)
+
+
+def require_activities(log: EventLog, text: str, separator: str = "|") -> tuple[str, ...]:
+    """Return the activities that the text names; a name may itself hold the separator."""
+    known = [str(name) for name in log.events["activity"].unique()]
+    names = (text,) if text in known else tuple(name.strip() for name in text.split(separator))
+    for name in names:
+        if name not in known:
+            raise InputError(f"No case contains the activity {name!r}. {suggest(name, known)}")
+    return names
+
+
+def require_column(log: EventLog, name: str) -> str:
+    if name not in log.attributes:
+        raise InputError(f"The log has no attribute column {name!r}. {suggest(name, log.attributes.columns)}")
+    return name

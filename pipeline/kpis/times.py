@@ -1,0 +1,64 @@
+"""KPIs about time: how long is left, and whether that is too long."""
+
+from typing import Literal
+
+import numpy as np
+
+from pipeline.arrays import DAY, NEVER, Array
+from pipeline.kpis.base import Kpi, has_activity
+from pipeline.kpis.targets import Deadline
+from pipeline.logs.moments import Moments
+
+
+class Timed(Kpi, frozen=True):
+    """A KPI whose cases have a deadline."""
+
+    deadline: Deadline
+
+
+class TimeLeft(Timed, frozen=True):
+    """Days from the clock to a milestone, or without one to the case's end."""
+
+    kind: Literal["time-left"] = "time-left"
+    milestones: tuple[str, ...] = ()
+    only_grows: bool = True
+
+    def truth(self, moments: Moments) -> Array:
+        log = moments.log
+        if self.milestones:
+            rows = moments.next_row(has_activity(log, self.milestones))
+            reached = np.where(rows >= 0, log.ends[rows], NEVER)
+        else:
+            reached = log.case_ends[moments.case]
+        return np.where(reached < NEVER, (reached - moments.clock) / DAY, np.nan)
+
+    def applies(self, moments: Moments) -> Array:
+        return moments.last_row(has_activity(moments.log, self.milestones)) < 0
+
+    def spent(self, moments: Moments) -> Array:
+        return moments.elapsed_days
+
+    def target(self, moments: Moments) -> Array:
+        return self.deadline.days_left(moments)
+
+    def already_over(self, moments: Moments) -> Array:
+        return (self.target(moments) < 0) & (not self.higher_is_better)
+
+    @property
+    def target_text(self) -> str:
+        return self.deadline.text
+
+
+class Late(Timed, frozen=True):
+    """Whether the case ends after its deadline."""
+
+    kind: Literal["late"] = "late"
+
+    def truth(self, moments: Moments) -> Array:
+        log, deadlines = moments.log, self.deadline.instants(moments)
+        ends = log.case_ends[moments.case]
+        # An open case is known to be late once the log has gone past its deadline.
+        return np.where(ends < NEVER, ends > deadlines, np.where(deadlines < log.known_until, 1.0, np.nan))
+
+    def certain(self, moments: Moments) -> Array:
+        return self.deadline.days_left(moments) < 0

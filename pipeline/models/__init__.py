@@ -1,0 +1,1 @@
+"""Predictors behind one small interface, and what turns their scores into forecasts."""

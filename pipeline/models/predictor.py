@@ -1,0 +1,98 @@
+"""The interface that CatBoost and the LSTM share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol, Self
+
+import numpy as np
+
+from pipeline.arrays import Array
+from pipeline.features.feature import Feature
+from pipeline.features.plan import FeaturePlan
+from pipeline.logs.moments import Moments
+from pipeline.progress import Progress, silent
+
+ModelName = Literal["catboost", "lstm"]
+Effort = Literal["quick", "standard", "thorough"]
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Moments to learn from, many to a case."""
+
+    moments: Moments
+    targets: Array
+    """For numbers the part that is still open, in the KPI's unit; for yes/no a probability; else a class."""
+    weights: Array
+
+    def __len__(self) -> int:
+        return len(self.moments)
+
+    def __getitem__(self, index: Array) -> Self:
+        return type(self)(self.moments[index], self.targets[index], self.weights[index])
+
+    def split(self, share: float, seed: int) -> tuple[Self, Self]:
+        """Return the rest, and about this share of the cases, set aside for validation."""
+        cases = np.random.default_rng(seed).permutation(np.unique(self.moments.case))
+        aside = np.isin(self.moments.case, cases[: max(1, round(share * len(cases)))])
+        return self[~aside], self[aside]
+
+
+@dataclass(frozen=True, eq=False)
+class Attribution:
+    """Shapley values of the focused score: base[i] + effects[i].sum() is moment i's score."""
+
+    base: Array
+    effects: Array
+    """One row for each moment, and one column for each of the predictor's features."""
+
+
+class Predictor(Protocol):
+    plan: FeaturePlan
+
+    @property
+    def features(self) -> list[Feature]:
+        """The players of `attribute`."""
+
+    @classmethod
+    def fit(
+        cls,
+        examples: Examples,
+        plan: FeaturePlan,
+        effort: Effort,
+        seed: int,
+        progress: Progress = silent,
+        previous: Self | None = None,
+    ) -> Self:
+        """Learn the median of a number, or a probability. `previous` learned an earlier state of the same log,
+        and its settings are taken over instead of being searched again."""
+
+    def predict(self, moments: Moments) -> Array:
+        """Return a row of scores for each moment: the open part of a number, log-odds, or a logit for each class."""
+
+    def attribute(self, moments: Moments, classes: Array) -> Attribution:
+        """Share `focus(predict(moments), classes)` among the features."""
+
+    def save(self, folder: Path) -> None: ...
+
+    @classmethod
+    def load(cls, folder: Path) -> Self: ...
+
+
+def focus(scores: Array, classes: Array) -> Array:
+    """Return the only score of each row, or with several classes the log-odds of one against the rest."""
+    if scores.shape[1] == 1:
+        return scores[:, 0]
+    chosen = np.arange(scores.shape[1]) == classes[:, None]
+    return scores[chosen] - np.logaddexp.reduce(np.where(chosen, -np.inf, scores), axis=1)
+
+
+def predictor_type(model: ModelName) -> type[Predictor]:
+    """Return a model's class, importing its library only now."""
+    if model == "lstm":
+        from pipeline.models.lstm import LstmPredictor
+
+        return LstmPredictor
+    from pipeline.models.trees import TreePredictor
+
+    return TreePredictor

@@ -1,0 +1,57 @@
+"""Units, and how their figures are written for a reader."""
+
+import math
+from enum import StrEnum
+
+MINUS = "−"
+
+
+class Unit(StrEnum):
+    DAYS = "days"
+    MONEY = "money"
+    NUMBER = "number"
+    PROBABILITY = "probability"
+
+
+def write_value(value: float | None, unit: Unit, currency: str = "") -> str:
+    """Return "3 d 4 h", "€2.10", "1,204" or "37%"."""
+    if value is None or math.isnan(value):
+        return "–"
+    size = abs(value)
+    match unit:
+        case Unit.DAYS:
+            text = _duration(size)
+        case Unit.MONEY:
+            amount = f"{size:,.2f}" if size < 1000 else f"{size:,.0f}"
+            text = f"{currency}{amount}" if len(currency) <= 1 else f"{currency} {amount}"
+        case Unit.PROBABILITY:
+            text = "<1%" if 0 < size < 0.005 else ">99%" if 0.995 <= size < 1 else f"{size:.0%}"
+        case Unit.NUMBER:
+            text = f"{size:,.0f}" if size >= 100 else f"{size:.3g}" if size >= 0.001 else f"{size:.6f}".rstrip("0")
+    return (MINUS if value < 0 else "") + text.rstrip(".")
+
+
+def write_change(change: float | None, unit: Unit, currency: str = "") -> str:
+    """Return "+3 d 4 h", "−€2.10" or "+12 points"."""
+    if change is None or math.isnan(change):
+        return "–"
+    size = abs(change)
+    if unit is Unit.PROBABILITY:
+        points = f"{size * 100:.0f}" if size >= 0.095 else f"{size * 100:.1f}".removesuffix(".0")
+        text = f"{points} point{'' if points == '1' else 's'}"
+    else:
+        text = write_value(size, unit, currency)
+    if not any(digit in text for digit in "123456789"):
+        return text
+    return (MINUS if change < 0 else "+") + text
+
+
+def _duration(days: float) -> str:
+    seconds, minutes, hours = round(days * 86_400), round(days * 1440), round(days * 24)
+    if days >= 30:
+        return f"{days:,.0f} d"
+    if minutes >= 1440:
+        return f"{hours // 24} d {hours % 24} h".removesuffix(" 0 h")
+    if minutes >= 60:
+        return f"{minutes // 60} h {minutes % 60} min".removesuffix(" 0 min")
+    return f"{seconds} s" if 0 < seconds < 60 else f"{minutes} min"
