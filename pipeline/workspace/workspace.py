@@ -11,13 +11,17 @@ import sqlalchemy as sa
 from pipeline.errors import InputError, suggest
 from pipeline.logs.event_log import EventLog
 from pipeline.workspace.database import Database
+from pipeline.workspace.job_store import ACTIVE, Job, JobStore
 from pipeline.workspace.log_store import LogStore
 from pipeline.workspace.records import Project, Run
 from pipeline.workspace.run_store import RunStore, newest_first
 from pipeline.workspace.settings import Settings
 from pipeline.workspace.storage import Storage
+from pipeline.workspace.uploads import Uploads
 
 if TYPE_CHECKING:
+    from huey import Huey
+
     from pipeline.views.part import Part
 
 LONGEST_NAME = 200
@@ -32,11 +36,7 @@ class Workspace:
 
     @cached_property
     def database(self) -> Database:
-        try:
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"{self.folder} cannot hold a workspace ({error.strerror}). Name another.") from error
-        file = sa.URL.create("sqlite", database=str(self.folder / "casecast.db"))
+        file = sa.URL.create("sqlite", database=str(self._make_folder() / "casecast.db"))
         return Database(self.settings.database_url or file)
 
     @cached_property
@@ -50,6 +50,19 @@ class Workspace:
     @cached_property
     def run_store(self) -> RunStore:
         return RunStore(self.database, self.storage, self.settings.keep_runs)
+
+    @cached_property
+    def job_store(self) -> JobStore:
+        return JobStore(self.database)
+
+    @cached_property
+    def uploads(self) -> Uploads:
+        return Uploads(self.database, self.storage)
+
+    def open_queue(self, name: str) -> "Huey":
+        from pipeline.workspace.queues import open_queue
+
+        return open_queue(name, self.settings.redis_url, self._make_folder())
 
     @property
     def cache_folder(self) -> Path:
@@ -94,8 +107,11 @@ class Workspace:
         return self.project_by_id(project.id)
 
     def delete_project(self, project: Project) -> None:
+        """Remove a project with its files and uploads, which also stops its jobs."""
+        uploads = self._uploads_of(Job.project_id == project.id)
         with self.database.write() as session:
             session.execute(sa.delete(Project).filter_by(id=project.id))
+        self.uploads.remove(uploads - self._uploads_of(Job.state.in_(ACTIVE)))
         self.storage.remove(project.id, self.storage.folders(project.id))
 
     def runs(self, project: Project, limit: int | None = None) -> list[Run]:
@@ -116,6 +132,21 @@ class Workspace:
     def cases(self, run: Run, case_ids: Collection[str]) -> EventLog:
         """Read a few cases, running or finished. In a replay they come with their future: see `EventLog.as_of`."""
         return self.log_store.cases(run.log, case_ids)
+
+    def tidy(self) -> None:
+        """Forget old jobs, and old uploads that no job is waiting to read."""
+        self.job_store.forget_old()
+        self.uploads.remove(self.uploads.expired() - self._uploads_of(Job.state.in_(ACTIVE)))
+
+    def _uploads_of(self, jobs: sa.ColumnElement[bool]) -> set[str]:
+        return {upload for job in self.job_store.find(jobs) for upload in job.uploads}
+
+    def _make_folder(self) -> Path:
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"{self.folder} cannot hold a workspace ({error.strerror}). Name another.") from error
+        return self.folder
 
 
 def project_name(text: str) -> str:

@@ -1,0 +1,160 @@
+"""The rows that are the truth about jobs. The queue only says which row to look at."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Any
+
+import pandas as pd
+import sqlalchemy as sa
+from sqlalchemy.orm import Mapped, Session, aliased, mapped_column
+
+from pipeline.workspace.database import Database, Record, fetch, new_id, now
+from pipeline.workspace.records import Identified, Project, belongs_to
+
+MOST_CRASHES = 3
+KEPT_FOR = pd.Timedelta(days=30)
+KEEPS_CRASHING = (
+    f"This job stopped unexpectedly {MOST_CRASHES} times. If the machine ran out of memory, "
+    "leave out old cases or unused columns; otherwise see the worker's log."
+)
+
+
+class State(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+ACTIVE = (State.QUEUED, State.RUNNING)
+
+
+class Job(Identified, Record):
+    """One process's worth of work. A project's jobs take turns, except that those of one family run side by side."""
+
+    __tablename__ = "jobs"
+
+    project_id: Mapped[str | None] = belongs_to("projects")
+    family: Mapped[str] = mapped_column(index=True)
+    """The id of the job that a user submitted: this one, or the one that it follows from."""
+    submitted_at: Mapped[pd.Timestamp]
+    """The family's place in its project's line."""
+    background: Mapped[bool] = mapped_column(default=False)
+    """Starts after the rest of its family, and holds up nobody."""
+    kind: Mapped[str]
+    title: Mapped[str]
+    arguments: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    uploads: Mapped[list[str]] = mapped_column(default=list)
+    state: Mapped[str] = mapped_column(default=State.QUEUED, index=True)
+    stage: Mapped[str] = mapped_column(default="Waiting to start")
+    progress: Mapped[float] = mapped_column(default=0.0)
+    error: Mapped[str | None]
+    result: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    attempt: Mapped[int] = mapped_column(default=0)
+    """Rises with each claim, so that a process which was given up for dead can change nothing."""
+    crashes: Mapped[int] = mapped_column(default=0)
+    updated_at: Mapped[pd.Timestamp] = mapped_column(default=now, onupdate=now)
+    """While it runs, the heartbeat."""
+
+
+class JobStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, job: Job, *, merge: bool = False) -> Job:
+        """Queue a job. With `merge`, a like job at the end of the project's line takes its uploads instead."""
+        with self._database.write() as session:
+            if job.project_id:
+                fetch(session, Project, job.project_id, lock=True)
+            if merge:
+                line = sa.select(Job).filter_by(project_id=job.project_id).order_by(Job.submitted_at.desc())
+                last = session.scalar(line.limit(1).with_for_update())
+                if last and (last.state, last.kind, last.arguments) == (State.QUEUED, job.kind, job.arguments):
+                    last.uploads = list(dict.fromkeys([*last.uploads, *job.uploads]))
+                    return last
+            job.id = job.family = new_id()
+            job.submitted_at = now()
+            session.add(job)
+        return job
+
+    def get(self, job_id: str) -> Job:
+        return self._database.get(Job, job_id)
+
+    def find(self, *conditions: sa.ColumnElement[bool]) -> list[Job]:
+        """Return the jobs that meet the conditions, oldest first."""
+        with self._database.read() as session:
+            return list(session.scalars(sa.select(Job).where(*conditions).order_by(Job.submitted_at, Job.created_at)))
+
+    def ready(self) -> list[Job]:
+        return self.find(_is_ready())
+
+    def claim(self, job_id: str) -> Job | None:
+        """Start a job, unless it has been started or must still wait."""
+        with self._database.write() as session:
+            started = {"state": State.RUNNING, "stage": "Starting", "progress": 0, "attempt": Job.attempt + 1}
+            return session.scalar(sa.update(Job).where(Job.id == job_id, _is_ready()).values(started).returning(Job))
+
+    def report(self, job: Job, **news: Any) -> bool:
+        """Record a heartbeat and any news. False means that this attempt is over."""
+        with self._database.write() as session:
+            return _update(session, job, updated_at=now(), **news)
+
+    def finish(self, job: Job, result: dict[str, Any], followers: Sequence[Job] = ()) -> None:
+        with self._database.write() as session:
+            if _update(session, job, state=State.DONE, stage="Done", progress=1, result=result):
+                for follower in followers:
+                    follower.project_id, follower.family = job.project_id, job.family
+                    follower.submitted_at = job.submitted_at
+                    session.add(follower)
+                    session.flush()
+
+    def fail(self, job: Job, error: str) -> None:
+        with self._database.write() as session:
+            if _update(session, job, state=State.FAILED, stage="Failed", error=error):
+                _cancel_with_dependants(session, job)
+
+    def cancel(self, job: Job) -> None:
+        with self._database.write() as session:
+            # Waits for a job that is just finishing, so that its followers are seen below.
+            session.get(Job, job.id, with_for_update=True)
+            _cancel_with_dependants(session, job)
+
+    def requeue(self, job: Job, *, crashed: bool) -> None:
+        """Put a job back in line, if this attempt has left it running."""
+        if job.crashes + crashed >= MOST_CRASHES:
+            self.fail(job, KEEPS_CRASHING)
+        else:
+            self.report(job, state=State.QUEUED, stage="Waiting to start again", crashes=job.crashes + crashed)
+
+    def requeue_lapsed(self, timeout_seconds: float) -> None:
+        for job in self.find(
+            Job.state == State.RUNNING, Job.updated_at < now() - pd.Timedelta(seconds=timeout_seconds)
+        ):
+            self.requeue(job, crashed=True)
+
+    def forget_old(self) -> None:
+        recent = sa.select(Job.family).where(Job.state.in_(ACTIVE) | (Job.updated_at > now() - KEPT_FOR))
+        with self._database.write() as session:
+            session.execute(sa.delete(Job).where(Job.family.not_in(recent.correlate(None))))
+
+
+def _is_ready() -> sa.ColumnElement[bool]:
+    other = aliased(Job)
+    comes_first = sa.case((Job.background, other.family == Job.family), else_=other.submitted_at < Job.submitted_at)
+    in_the_way = sa.exists().where(
+        other.project_id == Job.project_id, other.state.in_(ACTIVE), ~other.background, comes_first
+    )
+    return (Job.state == State.QUEUED) & ~in_the_way
+
+
+def _update(session: Session, job: Job, **values: Any) -> bool:
+    attempt = sa.update(Job).filter_by(id=job.id, state=State.RUNNING, attempt=job.attempt)
+    return session.scalar(attempt.values(values).returning(Job.id)) is not None
+
+
+def _cancel_with_dependants(session: Session, job: Job) -> None:
+    affected = Job.id == job.id if job.background else Job.family == job.family
+    session.execute(
+        sa.update(Job).where(affected, Job.state.in_(ACTIVE)).values(state=State.CANCELLED, stage="Cancelled")
+    )
