@@ -1,0 +1,216 @@
+"""Which cases are finished. Logs rarely say, so the rules are learned from how their cases stop."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, field_validator
+
+from pipeline.arrays import DAY, NEVER, Array, to_instant, to_times
+from pipeline.errors import InputError, suggest
+from pipeline.logs.assembly import event_order
+from pipeline.logs.durations import parse_duration
+from pipeline.logs.event_log import EventLog
+
+END_SHARE = 0.8
+"""An end activity is last in this share of its occurrences."""
+CLOSING_SHARE, CLOSING_CASES = 0.98, 20
+"""After a closing activity this share of the cases stop at once, and at least so many."""
+SILENCE_CERTAINTY, SILENT_CASES = 0.8, 10
+"""A silence is final when cases stay silent with this chance, and at least so many have."""
+WEAK_SHARE = 0.2
+
+
+class EndingOptions(BaseModel, frozen=True, extra="forbid"):
+    """What the user says. Any one rule finishes a case; with none given, all are learned."""
+
+    end_activities: tuple[str, ...] = ()
+    closing_activities: tuple[str, ...] = ()
+    closed_after: str | None = None
+    """A length of silence, such as 90d."""
+    all_finished: bool = False
+
+    @field_validator("closed_after")
+    @classmethod
+    def _is_duration(cls, text: str | None) -> str | None:
+        if text is not None:
+            parse_duration(text)
+        return text
+
+
+class FinalSilence(BaseModel, frozen=True):
+    previous: str | None
+    """The activity before the last, if the case has one."""
+    last: str
+    days: float
+
+
+class EndingRules(BaseModel, frozen=True):
+    end_activities: tuple[str, ...] = ()
+    closing_activities: tuple[str, ...] = ()
+    closed_after_days: float | None = None
+    final_silences: tuple[FinalSilence, ...] = ()
+    all_finished: bool = False
+    learned: bool = False
+    instant_activities: tuple[str, ...] = ()
+    """The export gives these a start and never an end, so they are not in progress."""
+
+
+class EndingCounts(BaseModel, frozen=True):
+    finished: int
+    running: int
+    presumed: int
+    """Of the finished, those that only a learned length of silence speaks for."""
+    reasons: dict[str, int]
+    """The finished cases by the first reason that holds, in words."""
+    weak: bool
+    """Whether the user should be asked to confirm the rules."""
+
+
+NOT_GIVEN = EndingOptions()
+
+
+def learn_endings(log: EventLog, options: EndingOptions = NOT_GIVEN) -> EndingRules:
+    activities = log.events["activity"].cat.categories
+    for name in (*options.end_activities, *options.closing_activities):
+        if name not in activities:
+            raise InputError(f"No case contains the activity {name!r}. {suggest(name, activities)}")
+    open_ended = log.ends == NEVER
+    never_lasts = _count(log, ~open_ended & (log.ends > log.starts)) == 0
+    instant = tuple(activities[never_lasts & (_count(log, open_ended) >= SILENT_CASES)])
+    if options != NOT_GIVEN:
+        days = parse_duration(options.closed_after) / pd.Timedelta(days=1) if options.closed_after else None
+        return EndingRules(**options.model_dump(), closed_after_days=days, instant_activities=instant)
+
+    log = _completed(log, _is_any(log, instant))
+    done, latest = log.ends < NEVER, _latest(log)
+    is_last = np.zeros(len(done), bool)
+    is_last[_last_rows(log)[~_busy(log)]] = True
+    ends = _count(log, is_last) >= np.maximum(1, END_SHARE * _count(log, done))
+
+    # In a process that takes minutes, an hour would make a closing activity of every step.
+    at_once = min(DAY / 24, np.mean(latest - log.case_starts) / 100)
+    first_time = done & ~pd.Series(log.case_of.astype(np.int64) * len(activities) + _codes(log)).duplicated().to_numpy()
+    stops = _count(log, first_time & (latest[log.case_of] - log.ends <= at_once))
+    closing = (stops >= CLOSING_CASES) & (stops >= CLOSING_SHARE * _count(log, first_time))
+    closing &= _count(log, is_last) < _count(log, done)  # For the others, being an end activity says it all.
+
+    rows = np.flatnonzero(done)
+    follows = np.append(np.diff(log.case_of) == 0, False)[rows]
+    next_start = np.append(log.starts[1:], 0)[rows]
+    waits = np.maximum(0, np.where(follows, next_start, latest.max()) - log.ends[rows])
+    longest = pd.Series(waits[follows]).groupby(log.case_of[rows[follows]]).max()
+    closed = pd.Series(closing[_codes(log)[rows]]).groupby(log.case_of[rows]).cummax().to_numpy()
+    undecided = ~closed & ~ends[_codes(log)[rows]]
+    return EndingRules(
+        end_activities=tuple(activities[ends]),
+        closing_activities=tuple(activities[closing]),
+        closed_after_days=max(365, longest.quantile(0.99) / DAY if len(longest) else 0),
+        final_silences=_final_silences(log, rows[undecided], waits[undecided], follows[undecided]),
+        learned=True,
+        instant_activities=instant,
+    )
+
+
+def mark_endings(log: EventLog, rules: EndingRules, now: pd.Timestamp | None = None) -> tuple[EventLog, EndingCounts]:
+    """Return the log with its finished cases' ends set. Silence is measured up to `now`, or the latest event."""
+    log = _completed(log, _is_any(log, rules.instant_activities))
+    latest, last, idle = _latest(log), _last_rows(log), ~_busy(log)
+    silent_days = ((latest.max() if now is None else to_instant(now)) - latest) / DAY
+    closed = np.logical_or.reduceat(_is_any(log, rules.closing_activities) & (log.ends < NEVER), log.bounds[:-1])
+    long_silent = silent_days >= (np.inf if rules.closed_after_days is None else rules.closed_after_days)
+    certain = {
+        "Declared finished": np.full(len(last), rules.all_finished),
+        "Ends with an end activity": idle & _is_any(log, rules.end_activities)[last],
+        "Contains a closing activity": closed & (idle | (not rules.learned)),
+        "Silent for the time given": long_silent & (not rules.learned),
+    }
+    presumed = {
+        "Presumed finished: such cases rarely go on": idle & (silent_days >= _days_until_final(log, last, rules)),
+        "Presumed finished: silent for over a year": long_silent,
+    }
+    finished, reasons = np.zeros(len(last), bool), {}
+    for reason, holds in (certain | presumed).items():
+        if count := int((holds & ~finished).sum()):
+            reasons[reason] = count
+        finished |= holds
+    guessed, total = sum(reasons.get(reason, 0) for reason in presumed), int(finished.sum())
+    weak = rules.learned and (not total or guessed > WEAK_SHARE * total)
+    log = _completed(log, finished[log.case_of])
+    return (
+        replace(log, cases=log.cases.assign(end=to_times(np.where(finished, latest, NEVER)))),
+        EndingCounts(finished=total, running=len(last) - total, presumed=guessed, reasons=reasons, weak=weak),
+    )
+
+
+def _codes(log: EventLog) -> Array:
+    return log.events["activity"].cat.codes.to_numpy()
+
+
+def _count(log: EventLog, rows: Array) -> Array:
+    """Return how many of these rows each activity has."""
+    return np.bincount(_codes(log)[rows], minlength=len(log.events["activity"].cat.categories))
+
+
+def _is_any(log: EventLog, activities: tuple[str, ...]) -> Array:
+    return log.events["activity"].cat.categories.isin(activities)[_codes(log)]
+
+
+def _latest(log: EventLog) -> Array:
+    """Return when each case last started or ended something."""
+    return np.maximum.reduceat(np.where(log.ends < NEVER, log.ends, log.starts), log.bounds[:-1])
+
+
+def _last_rows(log: EventLog) -> Array:
+    """Return each case's last completed row, or its first row if none is completed."""
+    completed = np.add.reduceat(log.ends < NEVER, log.bounds[:-1], dtype=np.int64)
+    return log.bounds[:-1] + np.maximum(completed - 1, 0)
+
+
+def _busy(log: EventLog) -> Array:
+    """Return the cases whose newest activity is in progress. One that others have overtaken may just lack its end."""
+    final = log.bounds[1:] - 1
+    return (log.ends[final] == NEVER) & (log.starts[final] >= log.starts[_last_rows(log)])
+
+
+def _completed(log: EventLog, rows: Array) -> EventLog:
+    """Return the log in which those of these rows that have no end took no time."""
+    if not (rows := rows & (log.ends == NEVER)).any():
+        return log
+    ends = np.where(rows, log.starts, log.ends)
+    return replace(log, events=log.events.assign(end=to_times(ends))).keep_events(
+        event_order(log.case_of, log.starts, ends)
+    )
+
+
+def _states(log: EventLog, rows: Array) -> Array:
+    """Return one number for each row's activity and the one before it."""
+    codes = _codes(log).astype(np.int64)
+    previous = np.where(rows > log.bounds[log.case_of[rows]], codes[rows - 1] + 1, 0)
+    return previous * len(log.events["activity"].cat.categories) + codes[rows]
+
+
+def _final_silences(log: EventLog, rows: Array, waits: Array, went_on: Array) -> tuple[FinalSilence, ...]:
+    """Return, for each pair of last activities, the silence after which a case is unlikely to go on (Kaplan-Meier)."""
+    states, names = _states(log, rows), log.events["activity"].cat.categories
+    candidates, silent_counts = np.unique(states[~went_on], return_counts=True)
+    found = []
+    for state in candidates[silent_counts >= SILENT_CASES]:
+        members = np.flatnonzero(states == state)
+        members = members[np.lexsort((~went_on[members], waits[members]))]
+        wait, ended = waits[members], went_on[members]
+        still_silent = np.cumprod(np.append(1, 1 - ended / np.arange(len(members), 0, -1)))
+        border = np.append(0, wait)[np.argmax(still_silent * SILENCE_CERTAINTY <= still_silent[-1])]
+        if (wait[~ended] > border).sum() >= SILENT_CASES:
+            previous, last = divmod(int(state), len(names))
+            before = names[previous - 1] if previous else None
+            found.append(FinalSilence(previous=before, last=names[last], days=border / DAY))
+    return tuple(found)
+
+
+def _days_until_final(log: EventLog, last: Array, rules: EndingRules) -> Array:
+    names = log.events["activity"].cat.categories
+    days = {(silence.previous, silence.last): silence.days for silence in rules.final_silences}
+    states, of_cases = np.unique(_states(log, last), return_inverse=True)
+    pairs = (divmod(int(state), len(names)) for state in states)
+    return np.array([days.get((names[a - 1] if a else None, names[b]), np.inf) for a, b in pairs])[of_cases]

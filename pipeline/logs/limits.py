@@ -1,0 +1,23 @@
+"""The most that Casecast reads."""
+
+from pipeline.errors import InputError
+
+MAX_FILE_BYTES = 8 * 2**30
+"""Of a file, and of what a gzip or zip file unpacks to."""
+MAX_WORKBOOK_BYTES = 2 * 2**30
+"""Of a workbook's unpacked contents, which are held in memory."""
+MAX_PACKING_RATIO = 300
+"""Logs pack 5 to 60 times. The ratio is checked only above `SMALL_FILE_BYTES`."""
+SMALL_FILE_BYTES = 128 * 2**20
+MAX_COLUMNS = 1_000
+MAX_CASE_EVENTS = 100_000
+
+
+def check_size(size: int, limit: int, what: str) -> None:
+    if size > limit:
+        raise InputError(f"{what} is over the limit of {limit / 2**20:,.0f} MB. Export fewer columns or months.")
+
+
+def check_columns(count: int) -> None:
+    if count > MAX_COLUMNS:
+        raise InputError(f"The file has more than {MAX_COLUMNS:,} columns, which is the limit. Export fewer of them.")

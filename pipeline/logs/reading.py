@@ -1,0 +1,180 @@
+"""The door: a user's file or DataFrame in, a normalised EventLog out."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.arrays import Array
+from pipeline.errors import InputError
+from pipeline.logs.assembly import assemble, constant_in_cases, event_order
+from pipeline.logs.attributes import Typed, type_attributes
+from pipeline.logs.case_table import join_case_table
+from pipeline.logs.event_log import EventLog, Schema
+from pipeline.logs.executions import (
+    Executions,
+    pair_transitions,
+    read_event_times,
+    timed_rows,
+    without_excluded_cases,
+)
+from pipeline.logs.files import read_table
+from pipeline.logs.lifecycle import holds_transitions
+from pipeline.logs.numerals import Numerals
+from pipeline.logs.options import Kind, ReadOptions
+from pipeline.logs.report import Report
+from pipeline.logs.roles import ROLES, settle_roles
+from pipeline.logs.table import Column, Table
+from pipeline.logs.times import join_dates_and_times
+from pipeline.progress import Progress, silent, within
+
+__all__ = ["ReadOptions", "Reading", "read_frame", "read_log"]
+
+GUESS = ReadOptions()
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    log: EventLog
+    """No case is finished yet: see `endings`."""
+    report: Report
+    options: ReadOptions
+    """With every guess settled. They read a later export, however small, into the same schema and types."""
+
+
+def read_log(
+    path: Path, options: ReadOptions = GUESS, *, case_table: Path | None = None, progress: Progress = silent
+) -> Reading:
+    progress("Reading the file", 0)
+    table = read_table(Path(path), options, progress=within(progress, 0, 0.6))
+    return interpret(table, options, read_case_table(case_table, options), within(progress, 0.6, 1))
+
+
+def read_frame(frame: pd.DataFrame, options: ReadOptions = GUESS) -> Reading:
+    return interpret(Table.from_frame(frame, {"format": "DataFrame"}), options)
+
+
+def read_case_table(path: Path | None, options: ReadOptions) -> Table | None:
+    return read_table(Path(path), options.model_copy(update={"sheet": None})) if path else None
+
+
+def interpret(table: Table, options: ReadOptions, cases: Table | None = None, progress: Progress = silent) -> Reading:
+    if not len(table):
+        raise InputError("The file holds no events. Export the log again.")
+    progress("Reading the times", 0)
+    table = join_dates_and_times(table)
+    roles = settle_roles(table, options)
+    if cases is not None:
+        table = join_case_table(table, roles["case"], cases)
+    pairs = options.pair_lifecycle
+    if pairs is None:
+        pairs = "lifecycle" in roles and holds_transitions(table[roles["lifecycle"]])
+    found, row_count, time_format = _find_executions(table, roles, options, pairs)
+
+    progress("Ordering the events", 0.4)
+    case = table[roles["case"]].take(found.rows).categorical()
+    order = event_order(case.codes, found.starts, found.ends, _tie_breaker(table, roles, found.rows))
+    found, case = found[order], case[order]
+    refined = "lifecycle" in roles and not pairs
+    activity = table[roles["activity"]].take(found.rows)
+    if refined:
+        activity = _refine(activity, table[roles["lifecycle"]].take(found.rows))
+
+    progress("Reading the attributes", 0.6)
+    used = {name for role, name in roles.items() if role not in ("resource", "role", "lifecycle" if refined else "")}
+    options = options.model_copy(update={"time_format": time_format})
+    typed = _read_attributes(table, found, roles, used, options)
+    names = {role: (options.settled and getattr(options, role)) or roles.get(role) for role in ROLES}
+    staff = {role: names[role] if names[role] in typed.kinds else None for role in ("resource", "role")}
+    constant = options.case_attributes
+    if constant is None:
+        others = (name for name in typed.kinds if name not in staff.values())
+        constant = tuple(name for name in others if constant_in_cases(typed.frame[name], case.codes))
+    schema = Schema.model_validate({**names, **staff, "case_attributes": constant, "timezone": options.timezone})
+    log = assemble(case, activity.categorical(), found.starts, found.ends, typed.frame, schema)
+    table.note("repeated_rows", found.rows[_repeats(log)], "Rows that repeat another exactly, all kept")
+
+    settled = {role: name or "" for role, name in (names | staff).items()}
+    facts = {"kinds": typed.kinds, "decimal": typed.decimal, "pair_lifecycle": pairs, "case_attributes": constant}
+    report = Report(
+        rows=row_count + sum(finding.count for finding in table.findings if finding.kind == "overlong_rows"),
+        events=len(log.events),
+        cases=len(log.cases),
+        activities=len(log.events["activity"].cat.categories),
+        first_event=log.cases["start"].min().to_pydatetime(),
+        last_event=log.latest_time.to_pydatetime(),
+        columns=roles,
+        attributes=typed.kinds,
+        case_attributes=list(constant),
+        source=table.source,
+        findings=list(table.findings),
+        warnings=[str(finding) for finding in table.findings],
+    )
+    progress("Reading the attributes", 1)
+    return Reading(log, report, options.model_copy(update=settled | facts))
+
+
+def _find_executions(
+    table: Table, roles: dict[str, str], options: ReadOptions, pairs: bool
+) -> tuple[Executions, int, str | None]:
+    wanted = np.ones(len(table), bool)
+    for condition in options.where:
+        wanted &= table.matches(condition)
+    if not wanted.any():
+        raise InputError(f"No row matches {' and '.join(options.where)}. Check the filter given with --where.")
+    times, time_format = read_event_times(table, roles, options)
+    found, row_count = timed_rows(table, roles, times, wanted)
+    if pairs and "lifecycle" in roles:
+        found = pair_transitions(table, roles, found)
+    found = without_excluded_cases(table, roles["case"], found, options)
+    if not len(found.rows):
+        raise InputError(" ".join(["No events are left.", *map(str, table.findings)]))
+    return found, row_count, time_format
+
+
+def _tie_breaker(table: Table, roles: dict[str, str], rows: Array) -> Array | None:
+    if "sorting" not in roles:
+        return None
+    column = table[roles["sorting"]].take(rows).text()
+    numerals = Numerals.of(column.values)
+    return column.spread(numerals.read("."), np.nan) if numerals.numeric.all() else column.categorical().codes
+
+
+def _refine(activity: Column, detail: Column) -> Column:
+    parts = [
+        column.values.take(pa.array(column.codes, mask=~column.filled)) for column in (activity.text(), detail.text())
+    ]
+    return Column.of(pc.binary_join_element_wise(*parts, " - ", null_handling="skip"))
+
+
+def _read_attributes(
+    table: Table, found: Executions, roles: dict[str, str], used: set[str], options: ReadOptions
+) -> Typed:
+    look_up = table.find if options.settled else table.resolve
+    used = used | {look_up(name) or name for name in options.ignore}
+    kinds: dict[str, Kind] = {roles[role]: "text" for role in ("resource", "role") if role in roles}
+    sources: dict[str, str | None] = {name: name for name in table.columns if name not in used}
+    if options.settled:
+        known = {name: table.find(name) for name in options.kinds}
+        lacking, new = [name for name in known if not known[name]], [n for n in sources if n not in known.values()]
+        table.findings.add("missing_columns", len(lacking), "Columns of the first export that this one lacks", lacking)
+        table.findings.add("new_columns", len(new), "Columns left out, as the first export lacks them", new)
+        sources, kinds = known, options.kinds
+    else:
+        kinds |= {table.resolve(name): kind for name, kind in options.kinds.items()}
+    columns = {}
+    for name, source in sources.items():
+        column = table.columns[source] if source else Column.empty(len(table))
+        columns[name] = column.take(np.where(column.filled[found.rows], found.rows, found.first_rows))
+    return type_attributes(replace(table, columns=columns, numbers=table.numbers[found.rows]), options, kinds)
+
+
+def _repeats(log: EventLog) -> Array:
+    """Return the events that equal an earlier one in every column."""
+    tied = (np.diff(log.ends) == 0) & (np.diff(log.case_of) == 0)
+    rows = np.flatnonzero(np.append(tied, False) | np.append(False, tied))
+    rows = rows[log.events.take(rows).duplicated(keep=False)]
+    return rows[pd.concat([log.events.take(rows), log.attributes.take(rows)], axis=1, ignore_index=True).duplicated()]

@@ -1,0 +1,220 @@
+"""A file's cells before they mean anything. Each distinct value is held, and later parsed, once."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.arrays import Array
+from pipeline.errors import InputError, suggest
+from pipeline.logs.limits import check_columns
+from pipeline.logs.options import DecimalMark
+from pipeline.logs.report import EXAMPLES, Findings
+
+DATE_LIKE = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d:\d\d"
+HEADER_SEARCH_ROWS = 100
+
+
+def as_mask(flags: pa.Array) -> Array:
+    return flags.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def words(name: str) -> str:
+    """Return a column's name as lower-case words: 'case id' for CaseID, case_id and case:id."""
+    return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).strip().casefold()
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    codes: Array
+    """Each row's position in `values`, or -1 for an empty cell."""
+    values: pa.Array
+    """Text, unless the source has real numbers or times."""
+
+    @classmethod
+    def of(cls, cells: pa.Array | pa.ChunkedArray) -> Self:
+        if not pa.types.is_dictionary(cells.type):
+            cells = _plain(cells).dictionary_encode()
+        if isinstance(cells, pa.ChunkedArray):
+            cells = cells.combine_chunks()
+        column = cls(cells.indices.cast(pa.int32()).fill_null(-1).to_numpy(), _plain(cells.dictionary))
+        if not column.is_text:
+            return column
+        trimmed = pc.utf8_trim_whitespace(column.values)
+        return column.recode(pc.if_else(pc.equal(trimmed, ""), None, trimmed))
+
+    @classmethod
+    def empty(cls, rows: int) -> Self:
+        return cls(np.full(rows, -1, np.int32), pa.array([], pa.string()))
+
+    @property
+    def is_text(self) -> bool:
+        return pa.types.is_string(self.values.type)
+
+    @property
+    def filled(self) -> Array:
+        return self.codes >= 0
+
+    def spread(self, per_value: Array, empty: Any) -> Array:
+        """Return, for each row, the result for its value."""
+        return np.append(per_value, np.array(empty, per_value.dtype))[self.codes]
+
+    def recode(self, values: pa.Array) -> Self:
+        """Return the column with each value replaced, by one that may be null or equal another."""
+        if not values.null_count and values.equals(self.values):
+            return self
+        encoded = values.dictionary_encode()
+        return type(self)(self.spread(encoded.indices.fill_null(-1).to_numpy(), -1), encoded.dictionary)
+
+    def take(self, rows: Array) -> Self:
+        """Return these rows (-1 gives an empty cell) with only the values that they use."""
+        codes = np.append(self.codes, np.int32(-1))[rows]
+        used = np.zeros(len(self.values) + 1, bool)
+        used[codes] = True
+        if used[:-1].all():
+            return replace(self, codes=codes)
+        renumbered = np.append(np.cumsum(used[:-1], dtype=np.int32) - 1, np.int32(-1))
+        return type(self)(renumbered[codes], self.values.filter(used[:-1]))
+
+    def text(self) -> Self:
+        if self.is_text:
+            return self
+        values = self.values
+        if pa.types.is_floating(values.type) and (np.abs(numbers := values.to_numpy()) < 2**63).all():
+            values = pa.array(numbers.astype(np.int64)) if (numbers % 1 == 0).all() else values
+        return self.recode(values.cast(pa.string()))
+
+    def categorical(self) -> pd.Categorical:
+        """Return the text with sorted categories, so that the order of the rows leaves no trace."""
+        column = self.text()
+        order = pc.sort_indices(column.values).to_numpy()
+        categories = pd.Index(column.values.take(order).to_pandas(), dtype="str")
+        return pd.Categorical.from_codes(column.spread(np.argsort(order).astype(np.int32), -1), categories)
+
+    def matches(self, pattern: str) -> Array:
+        """Return the rows that match a pattern with * ? and |, whatever their case."""
+        globs = [
+            re.sub(r"([^\w\s*?\x80-\U0010ffff])", r"\\\1", glob.strip()) for glob in (pattern, *pattern.split("|"))
+        ]
+        regex = "|".join(glob.replace("*", ".*").replace("?", ".") for glob in globs)
+        column = self.text()
+        found = pc.match_substring_regex(column.values, f"(?s)^({regex})$", ignore_case=True)
+        return column.spread(as_mask(found), "" in globs or "*" in globs)
+
+    def cell(self, row: int) -> str:
+        return "" if self.codes[row] < 0 else str(self.values[int(self.codes[row])].as_py())
+
+
+def _plain(cells: pa.Array) -> pa.Array:
+    """Return cells as text, numbers or times."""
+    kind = cells.type
+    if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+        numbers = cells.cast(pa.float64())
+        return pc.if_else(pc.is_finite(numbers), numbers, None)
+    if pa.types.is_duration(kind):
+        return pc.divide(cells.cast(pa.duration("us"), safe=False).cast(pa.int64()), 1e6)
+    return cells if pa.types.is_integer(kind) or pa.types.is_timestamp(kind) else cells.cast(pa.string())
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    columns: dict[str, Column]
+    numbers: Array
+    """Each row's number as the user would count it in the file."""
+    source: dict[str, str]
+    decimal: DecimalMark | None = "."
+    """What the format suggests, for numbers that do not tell."""
+    findings: Findings = field(default_factory=Findings)
+
+    @classmethod
+    def of(cls, names: Sequence[str], columns: Sequence[Column], numbers: Array, source: dict[str, str]) -> Self:
+        """Return the table with a distinct name for each column, less the columns that hold nothing of the user's."""
+        check_columns(len(names))
+        named: dict[str, Column] = {}
+        for position, (name, column) in enumerate(zip(names, columns, strict=True), 1):
+            name = name.strip().lstrip("\ufeff")
+            unnamed = re.fullmatch(r"|Unnamed: \d+|@@\w*index|__index_level_\d+__", name)
+            if unnamed and len(column.values) in (0, len(numbers)):
+                continue
+            name = unique = name or f"Column {position}"
+            copies = 1
+            while unique in named:
+                copies += 1
+                unique = f"{name} ({copies})"
+            named[unique] = column
+        return cls(named, numbers, source)
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame, source: dict[str, str]) -> Self:
+        check_columns(frame.shape[1])
+        columns = []
+        for _, cells in frame.items():
+            try:
+                columns.append(Column.of(pa.array(cells, from_pandas=True)))
+            except pa.ArrowException:  # Mixed or nested values.
+                columns.append(Column.of(pa.array(cells.map(str, na_action="ignore").astype("str"))))
+        return cls.of([str(name) for name in frame.columns], columns, np.arange(1, len(frame) + 1), source)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, name: str) -> Column:
+        return self.columns[self.resolve(name)]
+
+    def find(self, name: str) -> str | None:
+        """Return the column that a name means: itself, in another case, or joined to its date or time."""
+        if name in self.columns:
+            return name
+        wanted = name.strip().casefold()
+        for known in self.columns:
+            if wanted in (known.casefold(), f"case:{known.casefold()}", *known.casefold().split(" + ")):
+                return known
+        return None
+
+    def resolve(self, name: str) -> str:
+        if (found := self.find(name)) is None:
+            raise InputError(f"The file has no column {name!r}. {suggest(name, self.columns)}")
+        return found
+
+    def take(self, rows: Array) -> Self:
+        columns = {name: column.take(rows) for name, column in self.columns.items()}
+        return replace(self, columns=columns, numbers=self.numbers[rows])
+
+    def head(self, rows: int) -> Self:
+        return self if rows >= len(self) else self.take(np.arange(rows))
+
+    def matches(self, condition: str) -> Array:
+        """Return the rows that meet COLUMN=PATTERN."""
+        if "=" not in condition:
+            raise InputError(f"The condition {condition!r} should look like COLUMN=PATTERN, such as Country=DE|FR.")
+        cuts = [position for position, letter in enumerate(condition) if letter == "="]
+        cut = next((cut for cut in cuts if self.find(condition[:cut])), cuts[0])
+        return self[condition[:cut]].matches(condition[cut + 1 :])
+
+    def note(self, kind: str, rows: Array, message: str, *shown: str) -> None:
+        """Record a finding about these rows, quoting the named columns, or else the first few."""
+        self.findings.add(kind, len(rows), message, self.quote(rows, *shown))
+
+    def quote(self, rows: Array, *shown: str) -> Iterator[str]:
+        for row in rows[:EXAMPLES]:
+            cells = (self.columns[name].cell(row) for name in shown or list(self.columns)[:4])
+            yield f"row {self.numbers[row]} ({', '.join(filter(None, cells)) or 'empty'})"
+
+
+def find_header(rows: Sequence[Sequence[str]]) -> int:
+    """Return the position of the first row that is about as wide as the table and holds no date."""
+    rows = rows[:HEADER_SEARCH_ROWS]
+    widths = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    if not any(widths):
+        raise InputError("The file is empty. Export the log again.")
+    usual = sorted(widths)[-2] if len(widths) > 3 else max(widths)
+    wide = [position for position, width in enumerate(widths) if width >= max(min(3, max(widths)), 0.75 * usual)]
+    for position in wide[:5]:
+        if not any(re.match(DATE_LIKE, cell.strip()) for cell in rows[position]):
+            return position
+    raise InputError("The file has no header row. Add a first row that names the columns.")

@@ -1,0 +1,242 @@
+"""Columns of times as UTC instants, with one order of day and month for a whole column."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.arrays import DAY, NEVER, Array, to_micros
+from pipeline.errors import InputError
+from pipeline.logs.options import AmbiguousDates
+from pipeline.logs.table import Column, Table, as_mask, words
+from pipeline.logs.time_text import HOUR, TimeParts
+
+FORMATS = {"dmy": "%d/%m/%Y", "mdy": "%m/%d/%Y", "ymd": "%y/%m/%d"}
+"""These settle only the order: any separator, length of year and time of day goes with them."""
+LABELS = {"dmy": "Day first", "mdy": "Month first", "ymd": "Year first"}
+NO_TIME = r"(?i)^([-?.]+|#?n/?a|null|none|nan|nat|\\N|0+[-/.]00[-/.]0+([ T][0:.]+)?|0{8,14})$"
+EARLIEST, LATEST, LAST_OF_2099 = (
+    np.datetime64(day, "us").astype(np.int64) for day in ("1901-01-02", "2900-01-01", "2099-12-31")
+)
+TIME_WORDS = r"time|date|stamp|datum|zeit|fecha|hora|heure|tijd|\b(ts|at|on|when|start|end|epoch|data|ora|e[rn]dat)\b"
+
+
+@dataclass(frozen=True, eq=False)
+class Times:
+    """For each row."""
+
+    instants: Array
+    """NEVER where the cell is empty, unreadable or a placeholder."""
+    unreadable: Array
+    placeholder: Array
+    repeated: Array
+    """In the hour that the end of summer time repeats. `instants` holds the first of the two."""
+
+
+@dataclass(frozen=True, eq=False)
+class TimeColumn:
+    """A column whose times are split, but whose order of day and month is still open."""
+
+    name: str
+    column: Column
+    parts: TimeParts
+
+    @classmethod
+    def of(cls, name: str, column: Column, numbers: bool = True) -> Self:
+        if not pa.types.is_timestamp(column.values.type):
+            column = column.text()
+            return cls(name, column, TimeParts.of(column.values, numbers))
+        micros = column.values.cast(pa.timestamp("us", column.values.type.tz), safe=False).cast(pa.int64()).to_numpy()
+        one, no = np.ones(len(micros), np.int16), np.zeros(len(micros), bool)
+        return cls(name, column, TimeParts(one, one, one * 1970, no, micros, no | bool(column.values.type.tz)))
+
+    @property
+    def blank(self) -> Array:
+        """For each value, whether it is a way of writing nothing."""
+        blank = np.zeros(len(self.column.values), bool)
+        if self.column.is_text:
+            odd = np.flatnonzero(self.parts.month == 0)
+            blank[odd] = as_mask(pc.match_substring_regex(self.column.values.take(odd), NO_TIME))
+        return blank
+
+    def share_readable(self) -> float:
+        """Return the share of the filled rows that are times in some order."""
+        readable = np.minimum(self.parts.dates("dmy"), self.parts.dates("mdy")) < NEVER
+        filled = self.column.spread(~self.blank, False).sum()
+        return self.column.spread(readable, False).sum() / max(1, filled)
+
+    def read(self, time_format: str | None, timezone: str) -> Times:
+        dates = self.parts.dates(_order_of(time_format))
+        valid = dates < NEVER
+        micros, zoned = np.where(valid, np.where(valid, dates, 0) * DAY + self.parts.clock, NEVER), self.parts.zoned
+        if time_format and "%" in time_format and time_format not in FORMATS.values() and self.column.is_text:
+            exact = _read_exactly(self.column.values, time_format)
+            micros = np.where(exact < NEVER, exact, micros)
+            zoned = np.where(exact < NEVER, "%z" in time_format.lower(), zoned)
+        unreadable = (micros == NEVER) & ~self.blank
+        placeholder = _placeholders(micros)
+        micros[placeholder] = NEVER
+        repeated = np.zeros(len(micros), bool)
+        if timezone != "UTC" and len(local := np.flatnonzero(~zoned & (micros < NEVER))):
+            wall = pd.Series(micros[local].view("datetime64[us]")).dt
+            first, second = (
+                to_micros(wall.tz_localize(timezone, np.full(len(local), summer), pd.Timedelta(hours=1)))
+                for summer in (True, False)
+            )
+            micros[local], repeated[local] = np.minimum(first, second), first != second
+        spread = self.column.spread
+        return Times(spread(micros, NEVER), *(spread(flag, False) for flag in (unreadable, placeholder, repeated)))
+
+
+def looks_like_times(name: str, column: Column, share: float = 0.7) -> bool:
+    """Judge by the first rows. Bare numbers are times only under a name that says so."""
+    sample = column.take(np.flatnonzero(column.filled)[:200])
+    named = bool(re.search(TIME_WORDS, words(name)))
+    times = TimeColumn.of(name, sample, numbers=named)
+    counted = times.parts.year == 1970
+    if sample.values.type != times.column.values.type or sample.is_text:
+        # Durations and counts are numbers with 'time' in their names too, but fall on no likely date.
+        likely = (times.parts.clock > 20 * 365 * DAY) & (times.parts.clock < 80 * 365 * DAY)
+        if np.sum(counted & (times.parts.clock > DAY) & ~likely) > 0.1 * len(counted):
+            return False
+        if counted.all() and not likely.any() and as_mask(pc.utf8_is_digit(times.column.values)).all():
+            return False
+    return times.share_readable() >= share
+
+
+def settle_format(columns: Sequence[TimeColumn]) -> str | None:
+    """Return the format that these columns show, or None if they need none. Ask where they do not tell."""
+    written = [np.stack([c.parts.day, c.parts.month, c.parts.year])[:, c.parts.open].astype(np.int64) for c in columns]
+    keys = pd.unique(np.array([10**6, 10**4, 1]) @ np.concatenate(written, axis=1))
+    if not len(keys):
+        return None
+    yes = np.ones(len(keys), bool)
+    parts = TimeParts(keys // 10**6, keys // 10**4 % 100, keys % 10**4, yes, np.zeros(len(keys), np.int64), ~yes)
+    dates = {order: parts.dates(order) for order in FORMATS}
+    valid = {order: days < NEVER for order, days in dates.items()}
+    best, rival = sorted(("dmy", "mdy"), key=lambda order: -valid[order].sum())
+
+    def span(order: str, among: Array) -> int:
+        return int(np.ptp(dates[order][among])) if among.any() else 0
+
+    proof, against = (valid[best] & ~valid[rival]).sum(), (valid[rival] & ~valid[best]).sum()
+    shared = valid[best] & valid[rival]
+    doubts = []
+    # A single telling date may be a slip of the pen, unless the other dates lie closer together its way too.
+    if against > 0.02 * proof or (proof <= 1 and span(best, shared) > span(rival, shared)):
+        doubts.append(rival)
+    elif not proof and (dates[best] != dates[rival]).any():
+        doubts.append(rival)
+    if valid["ymd"].sum() >= max(1, valid[best].sum()) and span("ymd", valid["ymd"]) < span(best, valid[best]):
+        doubts.append("ymd")
+    if not doubts:
+        return FORMATS[best] if proof else None
+    column = next(column for column in columns if column.parts.open.any())
+    differing = column.parts.open & (column.parts.dates(best) != column.parts.dates(doubts[0]))
+    example = column.column.values[int(np.argmax(differing))].as_py()
+    orders = [order for order in FORMATS if order in (best, *doubts)]
+    problem = "mixes day-first and month-first dates" if against else "does not show whether day or month comes first"
+    remedy = " or ".join(f"--time-format {FORMATS[order]} ({LABELS[order].lower()})" for order in orders)
+    raise AmbiguousDates(
+        f"{column.name!r} {problem}, as in {example!r}. Say which with {remedy}.",
+        "time_format",
+        {FORMATS[order]: LABELS[order] for order in orders},
+    )
+
+
+def resolve_repeated_hour(times: Times, case: Array, not_before: Array | None = None) -> Array:
+    """Return the instants, taking the second of a repeated hour where the first would step back in time."""
+    if not times.repeated.any():
+        return times.instants
+    rows = np.flatnonzero(np.isin(case, case[times.repeated]) & (times.instants < NEVER))
+    instants = times.instants.copy()
+    reached = pd.Series(instants[rows]).groupby(case[rows]).cummax().to_numpy()
+    steps = pd.Series(instants[rows]).groupby(case[rows]).diff()
+    if (steps < -HOUR).any():
+        reached = instants[rows]  # The file is not in time order, so its order says nothing.
+    if not_before is not None:
+        reached = np.maximum(reached, np.where(not_before[rows] < NEVER, not_before[rows], reached))
+    instants[rows[times.repeated[rows] & (instants[rows] < reached) & (instants[rows] + HOUR >= reached)]] += HOUR
+    return instants
+
+
+def join_dates_and_times(table: Table) -> Table:
+    """Return the table with each time-of-day column joined to its date column, as 'Date + Time'."""
+    sample, names = table.head(500), list(table.columns)
+    clocks = [name for name in names if _holds_clock(name, sample.columns[name])]
+    dates = [name for name in names if clocks and name not in clocks and _holds_date(name, sample.columns[name])]
+    columns = dict(table.columns)
+    for clock in clocks if dates else ():
+        date = min(
+            dates, key=lambda name: (_stem(name) != _stem(clock), abs(names.index(clock) - names.index(name) - 0.6))
+        )
+        if _stem(date) not in ("", _stem(clock)) and abs(names.index(clock) - names.index(date)) > 1:
+            continue
+        day, time = table.columns[date].text(), table.columns[clock].text()
+        width = len(time.values) + 1
+        codes, pairs = pd.factorize((day.codes.astype(np.int64) + 1) * width + time.codes + 1)
+        day_text, time_text = (
+            pa.concat_arrays([pa.array([empty], pa.string()), values]).take(positions)
+            for empty, values, positions in (
+                (None, pc.replace_substring_regex(day.values, _MIDNIGHT, ""), pairs // width),
+                ("", pc.replace_substring_regex(time.values, r"^(\d\d)(\d\d)(\d\d)$", r"\1:\2:\3"), pairs % width),
+            )
+        )
+        joined = pc.utf8_trim_whitespace(pc.binary_join_element_wise(day_text, time_text, " "))
+        columns[f"{date} + {clock}"] = Column(codes.astype(np.int32), pa.nulls(len(pairs))).recode(joined)
+        columns.pop(date, None)
+        del columns[clock]
+    return replace(table, columns=columns)
+
+
+_MIDNIGHT = r"[ T]00?:00(:00(\.0+)?)?$"
+
+
+def _stem(name: str) -> str:
+    return re.sub(r"date|time|datum|uhrzeit|zeit|day|fecha|hora|heure|tijd|\bof\b|dat$|zet$| ", "", words(name))
+
+
+def _mostly(column: Column, regex: str) -> bool:
+    text = column.text()
+    found = text.spread(as_mask(pc.match_substring_regex(text.values, regex)), False)
+    return found.sum() > 0.7 * text.filled.sum()
+
+
+def _holds_clock(name: str, column: Column) -> bool:
+    if not column.is_text or re.search(r"dur|dauer|spent|elapsed|wait|effort|hours|length|handl|work", words(name)):
+        return False
+    packed = r"|^[0-2]\d[0-5]\d[0-5]\d$" if re.search(r"time|zeit|zet$", words(name)) else ""
+    return _mostly(column, r"(?i)^\d\d?:\d\d(:\d\d([.,]\d+)?)?\s*([ap]\.?m\.?)?(z|[-+]\d\d:?\d\d)?$" + packed)
+
+
+def _holds_date(name: str, column: Column) -> bool:
+    return looks_like_times(name, column) and _mostly(column, rf"^[^:]*$|{_MIDNIGHT}")
+
+
+def _order_of(time_format: str | None) -> str:
+    letters = re.findall(r"%([dmbBy])" if "%" in (time_format or "") else r"(?i)[dmy]", time_format or "d")
+    if time_format and not letters and "%" not in time_format:
+        raise InputError(f"{time_format!r} is not a time format. Give --time-format one such as '%d/%m/%Y %H:%M'.")
+    if time_format and time_format.startswith("%Y"):
+        return "dmy"  # Such values are never open.
+    return {"d": "dmy", "y": "ymd"}.get(letters[0].lower(), "mdy") if letters else "dmy"
+
+
+def _read_exactly(values: pa.Array, time_format: str) -> Array:
+    try:
+        return to_micros(pd.to_datetime(values.to_pandas(), format=time_format, errors="coerce", utc=True))
+    except (ValueError, re.error) as error:
+        raise InputError(f"--time-format {time_format!r} cannot be used: {error}.") from None
+
+
+def _placeholders(micros: Array) -> Array:
+    """Return the times that systems write for 'none'. The start of 1970 is real in a log that goes on from there."""
+    placeholder = (micros < EARLIEST) | (micros > LATEST) | ((micros >= LAST_OF_2099) & (micros < LAST_OF_2099 + DAY))
+    if not ((micros >= DAY) & (micros < 365 * DAY)).any():
+        placeholder |= np.abs(micros) < DAY
+    return placeholder & (micros < NEVER)

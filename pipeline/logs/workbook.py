@@ -1,0 +1,49 @@
+"""A sheet of an Excel or OpenDocument workbook."""
+
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from python_calamine import CalamineError, CalamineWorkbook
+
+from pipeline.errors import InputError, suggest
+from pipeline.logs.limits import check_columns
+from pipeline.logs.table import HEADER_SEARCH_ROWS, Column, Table, find_header
+
+
+def read_workbook(path: Path, sheet: str | None) -> Table:
+    """Read the named sheet, or else the longest."""
+    try:
+        with path.open("rb") as file:
+            workbook = CalamineWorkbook.from_filelike(file)
+        names = workbook.sheet_names
+        if sheet is not None and sheet not in names:
+            raise InputError(f"The workbook has no sheet {sheet!r}. {suggest(sheet, names)}")
+        sheets = [workbook.get_sheet_by_name(name) for name in ([sheet] if sheet else names)]
+        chosen = max(sheets, key=lambda candidate: candidate.height)
+        check_columns(chosen.width)
+        rows = chosen.to_python(skip_empty_area=False)
+    except (CalamineError, ValueError) as error:
+        raise InputError(f"The workbook is damaged or locked ({error}). Save it again, without a password.") from None
+    header = find_header([[_text(cell) for cell in row] for row in rows[:HEADER_SEARCH_ROWS]])
+    cells = [[_text(cell) for cell in column] for column in zip(*rows[header:], strict=True)]
+    table = Table.of(
+        [column[0] for column in cells],
+        [Column.of(pa.array(column[1:], pa.string())) for column in cells],
+        np.arange(header + 2, len(rows) + 1),
+        {"format": "Excel", "sheet": chosen.name},
+    )
+    others = [other.name for other in sheets if other is not chosen and other.height]
+    table.findings.add("other_sheets", len(others), f"Sheets not read beside {chosen.name!r} (see --sheet)", others)
+    return table
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, timedelta):
+        return str(cell) if cell < timedelta(days=1) else str(cell.total_seconds())
+    if not isinstance(cell, float):
+        return str(cell)
+    # An exponent keeps the point of a real number such as 1.234 from being read as a thousands separator.
+    text = f"{cell:.0f}" if cell.is_integer() else repr(cell)
+    return f"{text}e0" if text[-4:-3] == "." and "e" not in text and abs(cell) < 1000 else text
