@@ -167,7 +167,9 @@ def _outcome(argument: str, log: EventLog, options: KpiOptions) -> AnyKpi:
 
 def _next_activity(argument: str, log: EventLog, options: KpiOptions) -> AnyKpi:
     later = log.events["activity"][np.diff(log.case_of, prepend=-1) == 0]
-    return NextActivity(spec="", title="Next activity", unit=Unit.PROBABILITY, classes=(*_most_common(later), END, OTHER))
+    return NextActivity(
+        spec="", title="Next activity", unit=Unit.PROBABILITY, classes=(*_most_common(later), END, OTHER)
+    )
 
 
 def _most_common(values: pd.Series) -> list[str]:

@@ -37,7 +37,9 @@ class Rates(BaseModel, frozen=True):
         ):
             known = [] if column is None else [str(name) for name in column.cat.categories]
             if unknown := sorted(set(names) - set(known)):
-                raise InputError(f"The rates name the {kind} {unknown[0]!r}, which the log lacks. {suggest(unknown[0], known)}")
+                raise InputError(
+                    f"The rates name the {kind} {unknown[0]!r}, which the log lacks. {suggest(unknown[0], known)}"
+                )
 
 
 def _look_up(column: pd.Series, table: dict[str, float]) -> Array:

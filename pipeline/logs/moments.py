@@ -108,6 +108,11 @@ class Moments:
         return (self.clock - self.log.case_starts[self.case]) / DAY
 
     @property
+    def days_to_end(self) -> Array:
+        """How long each case still ran, or NaN if it has not finished. This looks into the future."""
+        return np.where(self.log.finished[self.case], (self.log.case_ends[self.case] - self.clock) / DAY, np.nan)
+
+    @property
     def case_ids(self) -> Array:
         return self.log.cases["id"].take(self.case).to_numpy()
 

@@ -1,5 +1,6 @@
 """The interface that CatBoost and the LSTM share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol, Self
@@ -85,6 +86,14 @@ def focus(scores: Array, classes: Array) -> Array:
         return scores[:, 0]
     chosen = np.arange(scores.shape[1]) == classes[:, None]
     return scores[chosen] - np.logaddexp.reduce(np.where(chosen, -np.inf, scores), axis=1)
+
+
+def rescale(base: Array, effects: Array, link: Callable[[Array], Array]) -> Array:
+    """Return effects that add up after a rising link, by scaling each moment's with one factor."""
+    moved = effects.sum(axis=1)
+    # Effects that cancel out take the link's slope at the base.
+    step = np.where(np.abs(moved) < 1e-9, 1e-9, moved)
+    return effects * ((link(base + step) - link(base)) / step)[:, None]
 
 
 def predictor_type(model: ModelName) -> type[Predictor]:

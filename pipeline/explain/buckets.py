@@ -1,0 +1,90 @@
+"""Value ranges for numeric features, from a shallow tree between one feature and the KPI."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from pipeline.arrays import Array
+from pipeline.features.feature import Feature, Style
+from pipeline.units import Unit, write_value
+
+MOST_BUCKETS = 4
+SMALLEST_SHARE = 0.05
+
+
+def learn_borders(feature: Feature, values: Array, targets: Array) -> tuple[float, ...]:
+    """Return the borders between a feature's buckets, each the lowest value of the next, rounded for reading."""
+    from sklearn.tree import DecisionTreeRegressor
+
+    # Whether an activity was done at all always matters, so the tree only divides the repeats.
+    is_count = feature.style is Style.COUNT
+    known = values > 0 if is_count else ~np.isnan(values)
+    values, targets = values[known], targets[known]
+    borders = {1.0} if is_count else set()
+    if len(values) and np.ptp(values) > 0:
+        tree = DecisionTreeRegressor(
+            max_leaf_nodes=MOST_BUCKETS - is_count, min_samples_leaf=SMALLEST_SHARE, random_state=0
+        )
+        tree.fit(values.astype(np.float32)[:, None], targets, check_input=False)
+        for split in tree.tree_.threshold[tree.tree_.feature >= 0]:
+            borders.add(_rounded(split, feature.style, values))
+    return tuple(sorted(borders))
+
+
+def _rounded(split: float, style: Style, values: Array) -> float:
+    """Return the shortest number that divides the values nearly as the split does."""
+    if style is Style.HOUR:
+        return float(round(split))
+    if style is not Style.DAYS and (values == values.round()).all():
+        split = float(math.ceil(split))
+    if split == 0:
+        return 0.0
+    per_unit = 1 if style is not Style.DAYS or abs(split) >= 1 else 24 if abs(split) >= 1 / 24 else 1440
+    below = (values < split).mean()
+    for digits in range(1, 7):
+        border = float(f"{split * per_unit:.{digits}g}") / per_unit
+        if abs((values < border).mean() - below) <= SMALLEST_SHARE / 2:
+            break
+    return border
+
+
+def label_values(
+    feature: Feature, column: pd.Series, borders: tuple[float, ...], currency: str
+) -> tuple[Array, list[str]]:
+    """Return each value's position in a list of labels, and that list."""
+    if feature.style is Style.CATEGORY:
+        codes, names = pd.factorize(column)
+        labels = [f"{feature.name} = {name}" for name in names]
+    else:
+        codes = np.where(column.isna(), -1, np.searchsorted(borders, column, side="right"))
+        spans = pairwise([None, *borders, None])
+        write = _count_label if feature.style is Style.COUNT else _range_label
+        labels = [write(feature, low, high, currency) for low, high in spans]
+    return np.where(codes < 0, len(labels), codes), [*labels, f"{feature.name}: {feature.missing}"]
+
+
+def _range_label(feature: Feature, low: float | None, high: float | None, currency: str) -> str:
+    def write(value: float) -> str:
+        if feature.style is Style.HOUR:
+            return f"{value:02.0f}:00"
+        if feature.style is Style.NUMBER:
+            return f"{value:,.10g}"
+        return write_value(value, Unit(feature.style), currency)
+
+    if low is None:
+        return f"{feature.name}: any value" if high is None else f"{feature.name} < {write(high)}"
+    return (
+        f"{feature.name} ≥ {write(low)}" if high is None else f"{feature.name} from {write(low)} to under {write(high)}"
+    )
+
+
+def _count_label(feature: Feature, low: float | None, high: float | None, currency: str) -> str:
+    if low is None:
+        return f"{feature.name}: not yet done"
+    if high is None:
+        return f"{feature.name}: done" + (f" {low:.0f} or more times" if low > 1 else "")
+    if high == low + 1:
+        return f"{feature.name}: done {({1: 'once', 2: 'twice'}).get(int(low), f'{low:.0f} times')}"
+    return f"{feature.name}: done {low:.0f} to {high - 1:.0f} times"

@@ -1,0 +1,71 @@
+"""One model for one KPI: a log in, a model folder out."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from pipeline.explain.influencers import Explainer
+from pipeline.features.plan import FeaturePlan
+from pipeline.kpis import AnyKpi
+from pipeline.logs.event_log import EventLog
+from pipeline.models.fitting import fit
+from pipeline.models.predictor import Effort, ModelName
+from pipeline.progress import Progress, silent, within
+from pipeline.quality.backtest import measure
+from pipeline.quality.leaks import screen_columns
+from pipeline.quality.report import Quality
+from pipeline.views.completed import write_completed
+from pipeline.views.part import ModelInfo
+
+COMPLETED_CASES = {"catboost": 600, "lstm": 300}
+"""How many held-out cases the completed views explain."""
+
+
+class LearningOptions(BaseModel, frozen=True):
+    effort: Effort = "standard"
+    seed: int = 0
+    keep: tuple[str, ...] = ()
+    """Columns to use although the leak check objects."""
+
+
+def learn(
+    log: EventLog,
+    clock: pd.Timestamp,
+    kpi: AnyKpi,
+    model: ModelName,
+    options: LearningOptions,
+    folder: Path,
+    progress: Progress = silent,
+) -> Quality:
+    """Learn from the log as it stood at the clock; store the model, its quality and its completed views."""
+    progress("Checking the columns", 0)
+    history = log.as_of(clock)
+    usable, left_out = screen_columns(history, kpi, options.keep)
+    plan = FeaturePlan.of(history, kpi, usable)
+    fitted = fit(history, clock, plan, model, options.effort, options.seed, within(progress, 0.05, 0.75))
+
+    progress("Checking against held-out cases", 0.75)
+    quality = measure(fitted, history).model_copy(update={"left_out": left_out, "used": tuple(usable)})
+    explainer = Explainer.fit(fitted.forecaster, fitted.examples)
+    info = ModelInfo(
+        kpi=kpi,
+        model=model,
+        trained_at=clock,
+        timezone=log.schema.timezone,
+        attributes=tuple(name for name in log.attributes if name not in left_out),
+        finished_cases=history.finished.sum(),
+        average_days=(history.cases["end"] - history.cases["start"]).mean() / pd.Timedelta(days=1),
+    )
+    folder.mkdir(parents=True, exist_ok=True)
+    explainer.save(folder)
+    (folder / "model.json").write_text(info.model_dump_json(), encoding="utf-8")
+    (folder / "quality.json").write_text(quality.model_dump_json(), encoding="utf-8")
+
+    progress("Explaining held-out cases", 0.85)
+    held_out = np.random.default_rng(options.seed).permutation(np.flatnonzero(history.cases["end"] > fitted.split))
+    sample = history.select(np.sort(held_out[: COMPLETED_CASES[model]]))
+    write_completed(Explainer(fitted.earlier, explainer.buckets), sample, info.attributes, folder)
+    progress("Learned", 1)
+    return quality

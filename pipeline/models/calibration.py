@@ -1,0 +1,69 @@
+"""Honest ranges and probabilities, fitted on later cases than the model was."""
+
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel
+
+from pipeline.arrays import Array, weighted_quantile
+
+LOW, HIGH = 0.1, 0.9
+CASES_PER_BAND = 60
+MOST_BANDS = 6
+
+
+class Calibration(BaseModel, frozen=True):
+    slope: float = 1.0
+    shift: float = 0.0
+    threshold: float = 0.5
+    """The probability from which flagging a case gives the best F1."""
+    forecasts: tuple[float, ...] = (0.0,)
+    below: tuple[float, ...] = (0.0,)
+    above: tuple[float, ...] = (0.0,)
+    """How far the 80% range reaches down and up, at each of `forecasts`."""
+
+    def probability(self, log_odds: Array) -> Array:
+        return np.exp(-np.logaddexp(0, -(self.slope * log_odds + self.shift)))
+
+    def range(self, forecasts: Array) -> tuple[Array, Array]:
+        # Past the last band, ranges keep widening with the forecast.
+        stretch = np.maximum(forecasts / self.forecasts[-1], 1) if self.forecasts[-1] > 0 else 1
+        below, above = (np.interp(forecasts, self.forecasts, side) * stretch for side in (self.below, self.above))
+        return forecasts - below, forecasts + above
+
+    @classmethod
+    def for_numbers(cls, forecasts: Array, truth: Array, weights: Array, case: Array) -> Self:
+        count = int(np.clip(len(np.unique(case)) // CASES_PER_BAND, 1, MOST_BANDS))
+        errors = truth - forecasts
+        bands = np.array_split(np.argsort(forecasts, kind="stable"), count)
+        return cls(
+            forecasts=tuple(float(np.median(forecasts[band])) for band in bands),
+            below=tuple(max(0, -weighted_quantile(errors[band], weights[band], LOW)) for band in bands),
+            above=tuple(max(0, weighted_quantile(errors[band], weights[band], HIGH)) for band in bands),
+        )
+
+    @classmethod
+    def for_chances(cls, log_odds: Array, truth: Array, weights: Array, case: Array) -> Self:
+        """Platt scaling, held near no change while there are few cases."""
+        weights = weights / weights.sum() * len(np.unique(case))
+        inputs, unchanged = np.column_stack([log_odds, np.ones(len(truth))]), np.array([1.0, 0.0])
+        stiffness = np.diag([20.0, 10.0])
+        line = unchanged
+        for _ in range(30):
+            chance = cls(slope=line[0], shift=line[1]).probability(log_odds)
+            gradient = inputs.T @ (weights * (chance - truth)) + stiffness @ (line - unchanged)
+            curvature = (inputs.T * (weights * chance * (1 - chance))) @ inputs + stiffness
+            line = line - np.clip(np.linalg.solve(curvature, gradient), -0.25, 0.25)
+        # A positive slope keeps every effect's sign.
+        scaled = cls(slope=max(line[0], 0.05), shift=line[1])
+        return scaled.model_copy(update={"threshold": best_threshold(scaled.probability(log_odds), truth, weights)})
+
+
+def best_threshold(chances: Array, truth: Array, weights: Array) -> float:
+    """Return the probability that, taken as the border between yes and no, gives the highest F1."""
+    if not truth.any():
+        return 0.5
+    borders = np.arange(0.02, 0.99, 0.01)
+    flagged = chances > borders[:, None]
+    f1 = 2 * (flagged @ (weights * truth)) / (flagged @ weights + weights @ truth)
+    return round(float(np.median(borders[f1 >= f1.max() - 1e-9])), 2)

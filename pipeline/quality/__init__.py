@@ -1,0 +1,1 @@
+"""How far forecasts can be trusted: backtests, baselines, leak checks and drift."""

@@ -1,0 +1,74 @@
+"""What a backtest found, as stored with a model."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel
+
+from pipeline.kpis import Kpi
+
+
+class ErrorAtAge(BaseModel, frozen=True):
+    up_to_days: float
+    error: float
+    naive_error: float
+    moments: int
+
+
+class ChanceBand(BaseModel, frozen=True):
+    forecast: float
+    observed: float
+    moments: int
+
+
+class Flagging(BaseModel, frozen=True):
+    """The riskiest of the held-out cases that could still be saved, each seen at one moment."""
+
+    flagged: int
+    right: int
+    oldest_first_right: int
+    """How many would have gone wrong among as many of the oldest cases."""
+    warning_days: float | None
+    """The median time from the flag to the deadline, or else to the end, of those flagged rightly."""
+    cases: int
+    went_wrong: int
+
+
+class Quality(BaseModel, frozen=True):
+    """Measured on cases that finished after `held_out_from`, with a model that knew only the log up to then."""
+
+    metric: Literal["MAE", "Brier score", "Error rate"]
+    error: float
+    naive_error: float
+    cases: int
+    moments: int
+    held_out_from: datetime
+    coverage: float | None = None
+    """How often the 80% range held the truth."""
+    f1: float | None = None
+    by_age: tuple[ErrorAtAge, ...] = ()
+    chances: tuple[ChanceBand, ...] = ()
+    flagging: Flagging | None = None
+    left_out: dict[str, str] = {}
+    """Columns that are not features, with the reason."""
+    used: tuple[str, ...] = ()
+    encoding: str = ""
+
+    @property
+    def beats_naive(self) -> bool:
+        return self.error < self.naive_error
+
+    def write_error(self, error: float, kpi: Kpi) -> str:
+        return kpi.write(error) if self.metric != "Brier score" else f"{error:.3f}"
+
+    def verdict(self, kpi: Kpi) -> str:
+        ours, naive = (self.write_error(error, kpi) for error in (self.error, self.naive_error))
+        measured = {
+            "MAE": f"off by {ours} on average, against {naive} when every case is taken for a typical one",
+            "Brier score": f"a Brier score of {ours} (0 is perfect), against {naive} when every case gets the usual rate",
+            "Error rate": f"wrong in {ours} of forecasts, against {naive} when the commonest answer is always given",
+        }[self.metric]
+        if not self.beats_naive:
+            return f"These forecasts are no better than a simple guess: {measured}, on {self.cases:,} held-out cases."
+        gain = 1 - self.error / self.naive_error
+        return f"These forecasts have {gain:.0%} less error than a simple guess: {measured}, on {self.cases:,} held-out cases."
