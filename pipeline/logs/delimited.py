@@ -22,6 +22,8 @@ from pipeline.logs.table import DATE_LIKE, HEADER_SEARCH_ROWS, Column, Table, fi
 SEPARATORS = ",;\t|"
 BLOCK_BYTES = 2**22
 CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
+GUARDED_FORMULA = r"^'([-+=@])"
+"""Exports, ours too, put an apostrophe before text that a spreadsheet would run."""
 OPEN_QUOTE = 'opens a quote (") that is not closed, and so swallows the rows after it. Close or remove the quote.'
 
 
@@ -106,7 +108,8 @@ def _read(path: Path, encoding: str, head_bytes: int | None) -> Table:
         cells = pa.concat_tables([cells, pa.table(mended, keys)])
         numbers = np.concatenate([numbers[~np.isin(numbers, list(ragged))], list(ragged)])
     source_facts = {"format": "CSV", "encoding": encoding, "separator": separator}
-    table = Table.of(names, [Column.of(column) for column in cells.columns], numbers, source_facts)
+    names = [re.sub(GUARDED_FORMULA, r"\1", name) for name in names]
+    table = Table.of(names, [_unguarded(Column.of(column)) for column in cells.columns], numbers, source_facts)
     if ragged:
         order = np.argsort(numbers, kind="stable")
         table = table.take(order[~np.isin(numbers[order], overlong)])
@@ -116,6 +119,10 @@ def _read(path: Path, encoding: str, head_bytes: int | None) -> Table:
     examples = (f"row {number} ({ragged[number]})" for number in overlong)
     table.findings.add("overlong_rows", len(overlong), "Rows skipped for having more cells than the header", examples)
     return replace(table, decimal="." if separator == "," else None)
+
+
+def _unguarded(column: Column) -> Column:
+    return column.rewritten(GUARDED_FORMULA, r"\1") if pc.any(pc.starts_with(column.values, "'")).as_py() else column
 
 
 def _first_rows(text: str, separator: str) -> tuple[list[list[str]], list[int]]:

@@ -10,6 +10,7 @@ from pipeline.arrays import DAY, NEVER, Array, to_instant
 from pipeline.errors import InputError
 from pipeline.logs import lifecycle
 from pipeline.logs.options import ReadOptions
+from pipeline.logs.split_times import share_a_date
 from pipeline.logs.table import Table
 from pipeline.logs.times import TimeColumn, Times, resolve_repeated_hour, settle_format
 
@@ -42,13 +43,16 @@ def timed_rows(table: Table, roles: dict[str, str], times: dict[str, Times], wan
     starts = resolve_repeated_hour(times["start"], case.codes) if "start" in times else None
     ends = resolve_repeated_hour(end, case.codes, starts)
     starts = ends if starts is None else starts
+    if share_a_date(roles.get("start", ""), roles["timestamp"]):
+        ends = np.where((ends < starts) & (starts < NEVER), ends + DAY, ends)  # It ran past midnight.
     timed = np.minimum(starts, ends) < NEVER
     data = ~_decoration(table, roles, timed)
     for role, read in times.items():
-        bad = np.flatnonzero(read.unreadable & data & wanted)
-        if len(bad) > max(MAX_UNREADABLE_SHARE * (data & wanted).sum(), timed.any()):
+        unread = np.flatnonzero(read.unreadable & data & wanted)
+        if len(unread) > max(MAX_UNREADABLE_SHARE * (data & wanted).sum(), timed.any()):
             raise InputError(
-                f"{len(bad):,} values of {roles[role]!r} are not times, such as {next(table.quote(bad, roles[role]))}. "
+                f"{len(unread):,} values of {roles[role]!r} are not times, such as "
+                f"{next(table.quote(unread, roles[role]))}. "
                 f"Give their format with --time-format, or name the right column with --{role}."
             )
 

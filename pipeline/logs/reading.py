@@ -5,8 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from pipeline.arrays import Array
 from pipeline.errors import InputError
@@ -27,8 +25,8 @@ from pipeline.logs.numerals import Numerals
 from pipeline.logs.options import Kind, ReadOptions
 from pipeline.logs.report import Report
 from pipeline.logs.roles import ROLES, settle_roles
+from pipeline.logs.split_times import join_dates_and_times
 from pipeline.logs.table import Column, Table
-from pipeline.logs.times import join_dates_and_times
 from pipeline.progress import Progress, silent, within
 
 __all__ = ["ReadOptions", "Reading", "read_frame", "read_log"]
@@ -65,7 +63,7 @@ def interpret(table: Table, options: ReadOptions, cases: Table | None = None, pr
     if not len(table):
         raise InputError("The file holds no events. Export the log again.")
     progress("Reading the times", 0)
-    table = join_dates_and_times(table)
+    table = join_dates_and_times(table, options)
     roles = settle_roles(table, options)
     if cases is not None:
         table = join_case_table(table, roles["case"], cases)
@@ -144,10 +142,11 @@ def _tie_breaker(table: Table, roles: dict[str, str], rows: Array) -> Array | No
 
 
 def _refine(activity: Column, detail: Column) -> Column:
-    parts = [
-        column.values.take(pa.array(column.codes, mask=~column.filled)) for column in (activity.text(), detail.text())
-    ]
-    return Column.of(pc.binary_join_element_wise(*parts, " - ", null_handling="skip"))
+    """Return 'Accepted - In Progress', unless the activities end in their details already."""
+    rows = range(min(100, len(activity.codes)))
+    if all(activity.cell(row).endswith(f" - {detail.cell(row)}") for row in rows if detail.codes[row] >= 0):
+        return activity
+    return activity.joined(detail, " - ")
 
 
 def _read_attributes(

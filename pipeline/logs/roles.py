@@ -62,11 +62,13 @@ NOT_WHEN_IT_HAPPENED = r"plan|due|deadline|expect|target|schedul|birth|^case "
 def settle_roles(table: Table, options: ReadOptions) -> dict[str, str]:
     """Return the column of each role that has one. Raises UnknownRole if a required one cannot be told."""
     roles, missing = guess_roles(table, options)
+    if missing and table.source["format"] == "XES" and "concept:name" not in table.columns and "timestamp" in missing:
+        raise InputError("The events of this XES file have no activity (concept:name) and no time (time:timestamp).")
     if missing:
         columns = ", ".join(repr(name) for name in list(table.columns)[:15])
         raise UnknownRole(
-            f"Cannot tell which column holds {' or '.join(REQUIRED[role] for role in missing)}. The file has {columns}. "
-            f"Name it with {' and '.join(f'--{role}' for role in missing)}"
+            f"Cannot tell which column holds {' or '.join(REQUIRED[role] for role in missing)}. "
+            f"The file has {columns}. Name it with {' and '.join(f'--{role}' for role in missing)}"
             f"{', and --time-format if its times are unusual' if 'timestamp' in missing else ''}.",
             missing[0],
             {name: name for name in table.columns if name not in roles.values()},
@@ -90,9 +92,9 @@ def guess_roles(table: Table, options: ReadOptions) -> tuple[dict[str, str], lis
     for role in ("case", "timestamp", "start", "lifecycle", "instance", "sorting", "resource", "role", "activity"):
         if not (given[role] if role in REQUIRED else given[role] is not None) and (name := guesser.guess(role)):
             roles[role] = name
-    if given["activity"] and not given["lifecycle"] and "lifecycle" in roles:
-        if not holds_transitions(table[roles["lifecycle"]]):
-            del roles["lifecycle"]  # The activity is as the user wants it, so nothing refines it.
+    refines = "lifecycle" in roles and not holds_transitions(table[roles["lifecycle"]])
+    if refines and given["activity"] and not given["lifecycle"]:
+        del roles["lifecycle"]  # The activity is as the user wants it.
     return {role: roles[role] for role in ROLES if role in roles}, [role for role in REQUIRED if role not in roles]
 
 
@@ -169,7 +171,7 @@ class _Guesser:
     def _is_label(self, name: str) -> bool:
         column = self.sample[name]
         few = len(column.values) <= max(20, min(1000, len(self.sample) / 4))
-        return column.is_text and few and Numerals.of(column.values).numeric.mean() < 0.5
+        return bool(column.is_text and few and Numerals.of(column.values).numeric.mean() < 0.5)
 
     def _event_times(self) -> list[str]:
         """Return the time columns that move on within a case, or all of them if none does."""

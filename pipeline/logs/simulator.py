@@ -8,7 +8,9 @@ import pandas as pd
 
 from pipeline.arrays import Array
 from pipeline.errors import InputError
-from pipeline.logs.event_log import EventLog, Schema
+from pipeline.logs.endings import learn_endings, mark_endings
+from pipeline.logs.event_log import EventLog
+from pipeline.logs.reading import read_frame
 
 CUT_OFF = pd.Timestamp("2025-06-27 14:00", tz="UTC")
 """When the export is taken: a Friday afternoon."""
@@ -150,21 +152,8 @@ def simulate(cases: int, seed: int = 0, running_share: float = 0.1) -> pd.DataFr
 
 def simulated_log(cases: int, seed: int = 0, running_share: float = 0.1) -> EventLog:
     """Return a simulated export as it is read with no options."""
-    table = simulate(cases, seed, running_share)
-    case = table["Case ID"].cat.codes.astype(np.int32)
-    events = pd.DataFrame({"case": case, "activity": table["Activity"], "start": table["Start"], "end": table["End"]})
-    ends = events["end"].where(events["activity"].isin(OUTCOMES)).groupby(case).max()
-    listing = {"id": table["Case ID"].cat.categories, "start": events.groupby("case")["start"].min(), "end": ends}
-    schema = Schema(
-        case="Case ID",
-        activity="Activity",
-        timestamp="End",
-        start="Start",
-        resource="Resource",
-        role="Role",
-        case_attributes=tuple(table.columns[7:]),
-    )
-    return EventLog(events, table.iloc[:, 4:], pd.DataFrame(listing).reset_index(drop=True), schema)
+    log = read_frame(simulate(cases, seed, running_share)).log
+    return mark_endings(log, learn_endings(log))[0]
 
 
 def _draw_applications(cases: int, random: np.random.Generator) -> _Applications:

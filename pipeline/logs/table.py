@@ -1,8 +1,9 @@
 """A file's cells before they mean anything. Each distinct value is held, and later parsed, once."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, count
 from typing import Any, Self
 
 import numpy as np
@@ -27,6 +28,15 @@ def as_mask(flags: pa.Array) -> Array:
 def words(name: str) -> str:
     """Return a column's name as lower-case words: 'case id' for CaseID, case_id and case:id."""
     return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).strip().casefold()
+
+
+def distinct_names(names: Iterable[str]) -> list[str]:
+    """Return the names with their repeats numbered: Variant, Variant (2)."""
+    taken: list[str] = []
+    for name in names:
+        candidates = chain([name], (f"{name} ({copy})" for copy in count(2)))
+        taken.append(next(candidate for candidate in candidates if candidate not in taken))
+    return taken
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +99,22 @@ class Column:
             values = pa.array(numbers.astype(np.int64)) if (numbers % 1 == 0).all() else values
         return self.recode(values.cast(pa.string()))
 
+    def joined(self, other: Self, separator: str) -> Self:
+        """Return both texts in one, or just this one where the other is empty."""
+        first, second = self.text(), other.text()
+        width = len(second.values) + 1
+        codes, pairs = pd.factorize((first.codes.astype(np.int64) + 1) * width + second.codes + 1)
+        left, right = (
+            column.values.take(pa.array(positions - 1, mask=positions == 0))
+            for column, positions in ((first, pairs // width), (second, pairs % width))
+        )
+        both = pc.coalesce(pc.binary_join_element_wise(left, right, separator), left)
+        return type(self)(codes.astype(np.int32), pa.nulls(len(pairs))).recode(both)
+
+    def rewritten(self, regex: str, replacement: str) -> Self:
+        column = self.text()
+        return column.recode(pc.replace_substring_regex(column.values, regex, replacement))
+
     def categorical(self) -> pd.Categorical:
         """Return the text with sorted categories, so that the order of the rows leaves no trace."""
         column = self.text()
@@ -135,19 +161,14 @@ class Table:
     def of(cls, names: Sequence[str], columns: Sequence[Column], numbers: Array, source: dict[str, str]) -> Self:
         """Return the table with a distinct name for each column, less the columns that hold nothing of the user's."""
         check_columns(len(names))
-        named: dict[str, Column] = {}
+        kept = []
         for position, (name, column) in enumerate(zip(names, columns, strict=True), 1):
             name = name.strip().lstrip("\ufeff")
             unnamed = re.fullmatch(r"|Unnamed: \d+|@@\w*index|__index_level_\d+__", name)
-            if unnamed and len(column.values) in (0, len(numbers)):
-                continue
-            name = unique = name or f"Column {position}"
-            copies = 1
-            while unique in named:
-                copies += 1
-                unique = f"{name} ({copies})"
-            named[unique] = column
-        return cls(named, numbers, source)
+            if not (unnamed and len(column.values) in (0, len(numbers))):
+                kept.append((name or f"Column {position}", column))
+        names = distinct_names(name for name, _ in kept)
+        return cls({name: column for name, (_, column) in zip(names, kept, strict=True)}, numbers, source)
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, source: dict[str, str]) -> Self:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from pipeline.arrays import DAY, NEVER, Array, to_micros
 from pipeline.errors import InputError
 from pipeline.logs.options import AmbiguousDates
-from pipeline.logs.table import Column, Table, as_mask, words
+from pipeline.logs.table import Column, as_mask, words
 from pipeline.logs.time_text import HOUR, TimeParts
 
 FORMATS = {"dmy": "%d/%m/%Y", "mdy": "%m/%d/%Y", "ymd": "%y/%m/%d"}
@@ -96,15 +96,15 @@ class TimeColumn:
 def looks_like_times(name: str, column: Column, share: float = 0.7) -> bool:
     """Judge by the first rows. Bare numbers are times only under a name that says so."""
     sample = column.take(np.flatnonzero(column.filled)[:200])
-    named = bool(re.search(TIME_WORDS, words(name)))
-    times = TimeColumn.of(name, sample, numbers=named)
-    counted = times.parts.year == 1970
-    if sample.values.type != times.column.values.type or sample.is_text:
-        # Durations and counts are numbers with 'time' in their names too, but fall on no likely date.
-        likely = (times.parts.clock > 20 * 365 * DAY) & (times.parts.clock < 80 * 365 * DAY)
-        if np.sum(counted & (times.parts.clock > DAY) & ~likely) > 0.1 * len(counted):
-            return False
-        if counted.all() and not likely.any() and as_mask(pc.utf8_is_digit(times.column.values)).all():
+    times = TimeColumn.of(name, sample, numbers=bool(re.search(TIME_WORDS, words(name))))
+    if times.column.is_text:
+        # Durations and counts have 'time' in their names too, but fall on no likely date.
+        dates, bare = times.parts.dates("dmy"), as_mask(pc.match_substring_regex(times.column.values, r"^[\d.,]+$"))
+        bare &= pc.count_substring(times.column.values, ".").to_numpy() < 2
+        years = 1970 + (np.where(dates < NEVER, dates, 0) + times.parts.clock // DAY) / 365.25
+        if np.sum(bare & ((years < 1990) | (years > 2060))) > max(1, 0.1 * len(bare)) or (
+            bare.all() and (years < 1990).all()
+        ):
             return False
     return times.share_readable() >= share
 
@@ -128,9 +128,10 @@ def settle_format(columns: Sequence[TimeColumn]) -> str | None:
     shared = valid[best] & valid[rival]
     doubts = []
     # A single telling date may be a slip of the pen, unless the other dates lie closer together its way too.
-    if against > 0.02 * proof or (proof <= 1 and span(best, shared) > span(rival, shared)):
-        doubts.append(rival)
-    elif not proof and (dates[best] != dates[rival]).any():
+    undecided = (
+        (dates[best] != dates[rival]).any() if not proof else proof == 1 and span(best, shared) > span(rival, shared)
+    )
+    if undecided or against > 0.02 * proof:
         doubts.append(rival)
     if valid["ymd"].sum() >= max(1, valid[best].sum()) and span("ymd", valid["ymd"]) < span(best, valid[best]):
         doubts.append("ymd")
@@ -163,59 +164,6 @@ def resolve_repeated_hour(times: Times, case: Array, not_before: Array | None = 
         reached = np.maximum(reached, np.where(not_before[rows] < NEVER, not_before[rows], reached))
     instants[rows[times.repeated[rows] & (instants[rows] < reached) & (instants[rows] + HOUR >= reached)]] += HOUR
     return instants
-
-
-def join_dates_and_times(table: Table) -> Table:
-    """Return the table with each time-of-day column joined to its date column, as 'Date + Time'."""
-    sample, names = table.head(500), list(table.columns)
-    clocks = [name for name in names if _holds_clock(name, sample.columns[name])]
-    dates = [name for name in names if clocks and name not in clocks and _holds_date(name, sample.columns[name])]
-    columns = dict(table.columns)
-    for clock in clocks if dates else ():
-        date = min(
-            dates, key=lambda name: (_stem(name) != _stem(clock), abs(names.index(clock) - names.index(name) - 0.6))
-        )
-        if _stem(date) not in ("", _stem(clock)) and abs(names.index(clock) - names.index(date)) > 1:
-            continue
-        day, time = table.columns[date].text(), table.columns[clock].text()
-        width = len(time.values) + 1
-        codes, pairs = pd.factorize((day.codes.astype(np.int64) + 1) * width + time.codes + 1)
-        day_text, time_text = (
-            pa.concat_arrays([pa.array([empty], pa.string()), values]).take(positions)
-            for empty, values, positions in (
-                (None, pc.replace_substring_regex(day.values, _MIDNIGHT, ""), pairs // width),
-                ("", pc.replace_substring_regex(time.values, r"^(\d\d)(\d\d)(\d\d)$", r"\1:\2:\3"), pairs % width),
-            )
-        )
-        joined = pc.utf8_trim_whitespace(pc.binary_join_element_wise(day_text, time_text, " "))
-        columns[f"{date} + {clock}"] = Column(codes.astype(np.int32), pa.nulls(len(pairs))).recode(joined)
-        columns.pop(date, None)
-        del columns[clock]
-    return replace(table, columns=columns)
-
-
-_MIDNIGHT = r"[ T]00?:00(:00(\.0+)?)?$"
-
-
-def _stem(name: str) -> str:
-    return re.sub(r"date|time|datum|uhrzeit|zeit|day|fecha|hora|heure|tijd|\bof\b|dat$|zet$| ", "", words(name))
-
-
-def _mostly(column: Column, regex: str) -> bool:
-    text = column.text()
-    found = text.spread(as_mask(pc.match_substring_regex(text.values, regex)), False)
-    return found.sum() > 0.7 * text.filled.sum()
-
-
-def _holds_clock(name: str, column: Column) -> bool:
-    if not column.is_text or re.search(r"dur|dauer|spent|elapsed|wait|effort|hours|length|handl|work", words(name)):
-        return False
-    packed = r"|^[0-2]\d[0-5]\d[0-5]\d$" if re.search(r"time|zeit|zet$", words(name)) else ""
-    return _mostly(column, r"(?i)^\d\d?:\d\d(:\d\d([.,]\d+)?)?\s*([ap]\.?m\.?)?(z|[-+]\d\d:?\d\d)?$" + packed)
-
-
-def _holds_date(name: str, column: Column) -> bool:
-    return looks_like_times(name, column) and _mostly(column, rf"^[^:]*$|{_MIDNIGHT}")
 
 
 def _order_of(time_format: str | None) -> str:
