@@ -36,6 +36,12 @@ class RunStore:
     def training(self, training_id: str) -> Training:
         return self._database.get(Training, training_id)
 
+    def is_superseded(self, training: Training) -> bool:
+        """Tell whether the project has moved on from this training to another."""
+        with self._database.read() as session:
+            was_published = fetch(session, Training, training.id).published
+            return was_published and session.scalars(newest_first(training.project_id).limit(1)).one().training_id != training.id
+
     def add_model(self, training: Training, kpi: str, model: str, folder: Path) -> ModelRecord:
         """Store a model folder. If a job ran twice, the first one stays."""
         return self._add_once(training, ModelRecord, folder, kpi=kpi, model=model)

@@ -38,3 +38,7 @@ class Settings(BaseModel, frozen=True):
         except ValidationError as error:
             problem = error.errors()[0]
             raise InputError(f"{VARIABLES[str(problem['loc'][0])]}: {problem['msg']}.") from error
+
+    def as_environment(self) -> dict[str, str]:
+        """Return the variables that give another process these settings, whatever it inherits."""
+        return {variable: str(getattr(self, name) or "") for name, variable in VARIABLES.items()}

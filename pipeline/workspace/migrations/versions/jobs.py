@@ -21,7 +21,7 @@ def upgrade() -> None:
         sa.JSON: ("arguments", "uploads", "result"),
         sa.Integer: ("attempt", "crashes"),
         sa.Boolean: ("background",),
-        sa.Float: ("progress",),
+        sa.Double: ("progress",),
     }
     op.create_table(
         "jobs",
