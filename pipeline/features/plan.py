@@ -57,19 +57,24 @@ class FeaturePlan(BaseModel, frozen=True):
             features.append(catalogue.time_to_deadline(self.kpi.deadline))
         return features
 
-    def features(self) -> list[Feature]:
-        """Return the columns of the table that trees read."""
-        features = [*self.clock_features(), catalogue.STEPS]
-        features += [catalogue.IN_PROGRESS] * self.has_durations
-        for lag in range(self.encoding.lags + 1):
-            features.append(catalogue.activity(self.columns, "Earlier activity" if lag else "Last activity", lag))
-            features.append(catalogue.gap(lag))
-            features += [catalogue.duration(lag)] * self.has_durations
-            features += [
+    def event_features(self, lag: int = 0) -> list[Feature]:
+        """Return what describes the last event, or the one `lag` before it."""
+        return [
+            catalogue.activity(self.columns, "Earlier activity" if lag else "Last activity", lag),
+            catalogue.gap(lag),
+            *[catalogue.duration(lag)] * self.has_durations,
+            *(
                 catalogue.attribute(name, style, lag)
                 for name, style in self.attributes.items()
                 if not lag or name not in self.columns.case_attributes
-            ]
+            ),
+        ]
+
+    def features(self) -> list[Feature]:
+        """Return the columns of the table that trees read."""
+        features = [*self.clock_features(), catalogue.STEPS, *[catalogue.IN_PROGRESS] * self.has_durations]
+        for lag in range(self.encoding.lags + 1):
+            features += self.event_features(lag)
         if self.encoding.counts:
             features += [catalogue.count(self.columns, name) for name in self.activities[:MOST_COUNTED]]
         return features
