@@ -87,7 +87,10 @@ class Database:
             sa.event.listen(self.engine, "connect", _set_up_sqlite)
             sa.event.listen(self.engine, "begin", _begin_in_sqlite)
         self._writer = self.engine.execution_options(writes=True)
-        self._migrate()
+        try:
+            self._migrate()
+        except sa.exc.DatabaseError as error:
+            raise InputError(f"Cannot open the database {url.render_as_string()}: {error.orig}") from error
 
     @contextmanager
     def read(self) -> Iterator[Session]:
@@ -99,6 +102,13 @@ class Database:
         """Open one transaction. Rows that decide what it writes must be read `with_for_update`."""
         with Session(self._writer, expire_on_commit=False) as session, session.begin():
             yield session
+
+    def is_up(self) -> bool:
+        try:
+            with self.engine.connect():
+                return True
+        except sa.exc.DBAPIError:
+            return False
 
     def get(self, kind: type[R], identifier: str) -> R:
         with self.read() as session:

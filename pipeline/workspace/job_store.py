@@ -71,7 +71,7 @@ class JobStore:
                 line = sa.select(Job).filter_by(project_id=job.project_id).order_by(Job.submitted_at.desc())
                 last = session.scalar(line.limit(1).with_for_update())
                 if last and (last.state, last.kind, last.arguments) == (State.QUEUED, job.kind, job.arguments):
-                    last.uploads = list(dict.fromkeys([*last.uploads, *job.uploads]))
+                    last.uploads = list(dict.fromkeys([*last.uploads, *(job.uploads or ())]))
                     return last
             job.id = job.family = new_id()
             job.submitted_at = now()

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from pipeline.logs.event_log import EventLog
+from pipeline.logs.overlay import overlay
 from pipeline.workspace.database import Database, fetch, new_id
-from pipeline.workspace.overlay import overlay
 from pipeline.workspace.records import LogVersion, Project
 from pipeline.workspace.storage import Storage
 
@@ -32,7 +32,6 @@ class LogStore:
         base: LogVersion | None = None,
     ) -> LogVersion:
         """Store a version whose archive is that of `base`, if any, with the `archived` cases laid over it."""
-        logs = [log for log in (current, archived) if len(log.cases)]
         finished = int(archived.finished.sum())
         if base:
             moved = self._archived_ends(base, [*current.cases["id"], *archived.cases["id"]])
@@ -41,7 +40,7 @@ class LogStore:
             project_id=project_id,
             origin=base.origin if base else new_id(),
             clock=clock,
-            latest_event=max((log.latest_time for log in logs), default=clock),
+            latest_event=max(clock, current.latest_time) if len(current.cases) else clock,
             current=self._put(project_id, current),
             archive=(base.archive if base else []) + ([self._put(project_id, archived)] if len(archived.cases) else []),
             report=report,
@@ -67,9 +66,15 @@ class LogStore:
     def cases(self, version: LogVersion, case_ids: Collection[str]) -> EventLog:
         """Read those of the named cases that the version holds, and no others."""
         current = self._load(version, version.current, case_ids)
-        found = self._archived_ends(version, set(case_ids).difference(current.cases["id"]))
-        folders = found.drop_duplicates("id", keep="last").groupby("folder")["id"]
-        return overlay([*(self._load(version, str(folder), ids.tolist()) for folder, ids in folders), current])
+        return overlay([*self._archived(version, set(case_ids).difference(current.cases["id"])), current])
+
+    def archived(self, version: LogVersion, case_ids: Collection[str]) -> EventLog:
+        """Read the archive's copies of the named cases."""
+        return overlay(self._archived(version, case_ids) or [self._load(version, version.current, [])])
+
+    def _archived(self, version: LogVersion, case_ids: Collection[str]) -> list[EventLog]:
+        folders = self._archived_ends(version, case_ids).drop_duplicates("id", keep="last").groupby("folder")["id"]
+        return [self._load(version, str(folder), ids.tolist()) for folder, ids in folders]
 
     def _archived_ends(self, version: LogVersion, case_ids: Collection[str]) -> pd.DataFrame:
         """Look the cases up in the archive's lists of cases, leaving its events unread."""

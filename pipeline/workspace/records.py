@@ -41,6 +41,7 @@ class LogVersion(Identified, Record):
     """Shared by all the versions that grew out of one file."""
     clock: Mapped[pd.Timestamp]
     latest_event: Mapped[pd.Timestamp]
+    """The clock, or in a replay the end of the known future."""
     current: Mapped[str]
     """The folder of the cases that had not ended by the clock; in a replay, with their future."""
     archive: Mapped[list[str]]
@@ -48,7 +49,7 @@ class LogVersion(Identified, Record):
     report: Mapped[dict[str, Any]]
     """How the newest file was read."""
     endings: Mapped[dict[str, Any]]
-    """The rules that tell finished cases from running ones."""
+    """The `rules` that tell finished cases from running ones, and the `counts` that they gave."""
     running_cases: Mapped[int]
     finished_cases: Mapped[int]
 
@@ -126,14 +127,18 @@ class Run(Identified, Record):
         ready = {part.model for part in self.parts if part.kpi == kpi}
         return [model for model in self.training.models if model in ready]
 
-    def find(self, kpi: str | None = None, model: str | None = None) -> PartRecord:
-        """Return a part's row; by default that of the first KPI and model."""
-        kpi = kpi or next(iter(self.kpis))
+    def require(self, kpi: str | None = None, model: str | None = None) -> tuple[str, str]:
+        """Return a KPI and a model of this run's training; by default the first of each."""
+        kpi, model = kpi or next(iter(self.kpis)), model or self.training.models[0]
         if kpi not in self.kpis:
             raise InputError(f"This project has no KPI {kpi!r}. {suggest(kpi, self.kpis)}")
-        model = model or self.training.models[0]
+        if model not in self.training.models:
+            raise InputError(f"This project has no {model!r} model. Train it with --model both.")
+        return kpi, model
+
+    def find(self, kpi: str | None = None, model: str | None = None) -> PartRecord:
+        kpi, model = self.require(kpi, model)
         for part in self.parts:
             if (part.kpi, part.model) == (kpi, model):
                 return part
-        state = "has not finished training" if model in self.training.models else "was not trained"
-        raise InputError(f"The model {model!r} {state} for {kpi!r}. {suggest(model, self.models(kpi))}")
+        raise InputError(f"The {model!r} model has not finished training for {kpi!r}. Wait for it, or retrain.")

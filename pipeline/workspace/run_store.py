@@ -40,7 +40,10 @@ class RunStore:
         """Tell whether the project has moved on from this training to another."""
         with self._database.read() as session:
             was_published = fetch(session, Training, training.id).published
-            return was_published and session.scalars(newest_first(training.project_id).limit(1)).one().training_id != training.id
+            return (
+                was_published
+                and session.scalars(newest_first(training.project_id).limit(1)).one().training_id != training.id
+            )
 
     def add_model(self, training: Training, kpi: str, model: str, folder: Path) -> ModelRecord:
         """Store a model folder. If a job ran twice, the first one stays."""
@@ -65,15 +68,16 @@ class RunStore:
     def model_folder(self, training: Training, model: ModelRecord) -> Path:
         return self._storage.local(training.project_id, model.id)
 
-    def publish(self, training: Training, log: LogVersion, *, after: Run | None) -> bool:
-        """Make these the project's latest run, unless that is no longer `after`: then the caller must catch up."""
+    def publish(self, training: Training, log: LogVersion, *, after: Run | None) -> str | None:
+        """Make these the project's latest run and return its id, or None if the latest is no longer `after`."""
         with self._database.write() as session:
             fetch(session, Project, training.project_id, lock=True)
             latest = session.scalar(newest_first(training.project_id).limit(1))
             if (latest and latest.id) != (after and after.id):
-                return False
+                return None
             number = after.number + 1 if after else 1
-            session.add(Run(project_id=training.project_id, log_id=log.id, training_id=training.id, number=number))
+            run = Run(project_id=training.project_id, log_id=log.id, training_id=training.id, number=number)
+            session.add(run)
             fetch(session, Training, training.id).published = True
             used_before = _folders_in_use(session, training.project_id)
             self._prune(session, training.project_id)
@@ -81,7 +85,7 @@ class RunStore:
         unused = self._storage.folders(training.project_id) - used
         abandoned = {folder for folder in unused if age_of(folder) > ABANDONED_AFTER}
         self._storage.remove(training.project_id, unused & used_before | abandoned)
-        return True
+        return run.id
 
     def _add_once(self, training: Training, kind: type[Stored], folder: Path, **names: str) -> Stored:
         stored = self._storage.put(training.project_id, folder)

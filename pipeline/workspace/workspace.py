@@ -119,6 +119,9 @@ class Workspace:
         with self.database.read() as session:
             return list(session.scalars(newest_first(project.id).limit(limit)))
 
+    def run(self, run_id: str) -> Run:
+        return self.database.get(Run, run_id)
+
     def latest_run(self, project: Project) -> Run | None:
         return next(iter(self.runs(project, limit=1)), None)
 

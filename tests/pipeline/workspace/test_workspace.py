@@ -121,7 +121,7 @@ def test_of_writers_that_start_from_one_run_only_one_publishes(open_workspace):
     stores = [open_workspace().run_store for _ in range(6)]
     with ThreadPoolExecutor(6) as pool:
         won = pool.map(lambda store: store.publish(training, training.log, after=None), stores)
-    assert sum(won) == len(workspace.runs(project)) == 1
+    assert sum(map(bool, won)) == len(workspace.runs(project)) == 1
 
 
 def test_pruning_keeps_the_newest_runs_whole_and_nothing_else(open_workspace, folder, monkeypatch):

@@ -1,0 +1,44 @@
+"""The command line. Commands import what they need when they run, so that `--help` is quick."""
+
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from dashboard.cli import logs, projects, scoring, server, training
+from dashboard.cli.options import with_option_sets
+from dashboard.cli.terminal import complain
+from pipeline.errors import InputError
+
+COMMANDS = (
+    server.demo,
+    logs.inspect,
+    logs.convert,
+    training.train,
+    scoring.predict,
+    scoring.add,
+    training.retrain,
+    projects.projects,
+    projects.rename,
+    projects.delete,
+    logs.simulate,
+    server.serve,
+    server.worker,
+)
+
+app = typer.Typer(
+    help="Casecast: which running cases will go wrong, and why. Start with `casecast demo`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in COMMANDS:
+    app.command()(with_option_sets(command))
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="casecast")
+    except InputError as error:
+        complain(str(error))
+        sys.exit(2)

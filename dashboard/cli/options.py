@@ -1,0 +1,154 @@
+"""The options that several commands share. A command takes a whole set by naming its class."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, fields, is_dataclass
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+if TYPE_CHECKING:
+    from pipeline.intake import IntakeOptions, LogFiles
+    from pipeline.kpis import KpiOptions
+    from pipeline.learning import LearningOptions
+    from pipeline.workspace import Workspace
+
+LogArgument = Annotated[Path, typer.Argument(metavar="LOG", help="CSV, TSV, Excel, Parquet or XES; gzip or zip too.")]
+ProjectArgument = Annotated[str, typer.Argument(metavar="PROJECT", help="The project's name.")]
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+RunningOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="The running cases; LOG then holds only finished ones.")
+]
+KPI_HELP = (
+    "remaining-time, time-until:ACTIVITY, total-cost:COLUMN, total-cost (with --rates), occurs:ACTIVITY, "
+    "occurs:COLUMN=VALUE, late, final:COLUMN, follows:A->B, outcome:A,B,C or next-activity."
+)
+
+
+def with_option_sets(command: Callable[..., None]) -> Callable[..., None]:
+    """Return the command with each dataclass parameter spelled out as its fields, which is what typer reads."""
+    parameters = inspect.signature(command).parameters.values()
+    sets = {one.name: one.annotation for one in parameters if is_dataclass(one.annotation)}
+    spelled_out = [
+        field.replace(kind=field.KEYWORD_ONLY)
+        for one in parameters
+        for field in (inspect.signature(one.annotation).parameters.values() if one.name in sets else [one])
+    ]
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        given = {name: kind(**{one.name: values.pop(one.name) for one in fields(kind)}) for name, kind in sets.items()}
+        command(**values, **given)
+
+    run.__signature__ = inspect.Signature(spelled_out)  # type: ignore[attr-defined]
+    run.__annotations__ = {one.name: one.annotation for one in spelled_out}
+    return run
+
+
+def _panel(title: str) -> Callable[..., Any]:
+    def option(metavar: str | None, text: str, *names: str) -> Any:
+        return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=title, show_default=False)
+
+    return option
+
+
+def _given(options: Any, *but: str) -> dict[str, Any]:
+    return {
+        name: value for name, value in asdict(options).items() if value not in (None, [], False) and name not in but
+    }
+
+
+reading, ending, kpi, learning = map(_panel, ("Reading the log", "Which cases are running", "KPIs", "Learning"))
+
+
+@dataclass(frozen=True)
+class Location:
+    workspace: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Where projects are kept; else CASECAST_WORKSPACE, or your data directory."),
+    ] = None
+
+    def open(self) -> "Workspace":
+        from pipeline.workspace import Settings, Workspace
+
+        return Workspace(Settings.from_environment(self.workspace))
+
+
+@dataclass(frozen=True)
+class Reading:
+    case: Annotated[str | None, reading("COLUMN", "The case id.")] = None
+    activity: Annotated[str | None, reading("COLUMN", "The activity.")] = None
+    timestamp: Annotated[str | None, reading("COLUMN", "When an activity was completed.")] = None
+    start: Annotated[str | None, reading("COLUMN", "When it was started; '' for none.")] = None
+    resource: Annotated[str | None, reading("COLUMN", "Who did it; '' for none.")] = None
+    role: Annotated[str | None, reading("COLUMN", "Their role or team; '' for none.")] = None
+    lifecycle: Annotated[str | None, reading("COLUMN", "Start, complete and the like; '' for none.")] = None
+    time_format: Annotated[str | None, reading("FORMAT", "Such as '%d/%m/%Y %H:%M'.")] = None
+    timezone: Annotated[str | None, reading("ZONE", "For times without one, such as Europe/Rome; else UTC.")] = None
+    decimal: Annotated[Literal[".", ","] | None, reading("MARK", "The decimal mark: a point or a comma.")] = None
+    encoding: Annotated[str | None, reading("NAME", "Such as cp1252.")] = None
+    sheet: Annotated[str | None, reading("NAME", "The workbook's sheet.")] = None
+    case_table: Annotated[Path | None, reading("FILE", "A second table, with one row for each case.")] = None
+    where: Annotated[list[str] | None, reading("COLUMN=PATTERN", "Keep only matching events. Repeatable.")] = None
+    ignore: Annotated[list[str] | None, reading("COLUMN", "Leave a column out. Repeatable.")] = None
+    keep: Annotated[list[str] | None, reading("COLUMN", "Use it although the leak check objects. Repeatable.")] = None
+
+    def files(self, log: Path, running: Path | None = None) -> "LogFiles":
+        from pipeline.intake import LogFiles
+
+        return LogFiles(log, self.case_table, running)
+
+    def options(self, endings: "Endings | None" = None, as_of: str | None = None) -> "IntakeOptions":
+        from pipeline.intake import IntakeOptions
+
+        given = {"reading": _given(self, "case_table", "keep"), "endings": _given(endings or Endings())}
+        return IntakeOptions.model_validate(given | {"as_of": as_of})
+
+
+AsOfOption = Annotated[str | None, ending("TIME", "The clock, like 2024-03-31T09:00; else the latest event.")]
+
+
+@dataclass(frozen=True)
+class Endings:
+    end_activities: Annotated[
+        list[str] | None, ending("NAME", "A case is finished if this is its last event. Repeatable.", "--end-activity")
+    ] = None
+    closing_activities: Annotated[
+        list[str] | None, ending("NAME", "A case is finished if it contains this. Repeatable.", "--closing-activity")
+    ] = None
+    closed_after: Annotated[str | None, ending("LENGTH", "A case is finished after this much silence: 90d.")] = None
+    all_finished: Annotated[bool, ending(None, "Every case in LOG ran to its end.", "--all-finished")] = False
+
+
+@dataclass(frozen=True)
+class KpiChoices:
+    due: Annotated[str | None, kpi("COLUMN", "Each case's deadline.")] = None
+    target: Annotated[list[str] | None, kpi("TARGET", "Like 10d, 10bd, Priority=High:2d or 250. Repeatable.")] = None
+    rates: Annotated[Path | None, kpi("FILE", "Costs and hourly rates, in the columns kind, name and rate.")] = None
+    currency: Annotated[str | None, kpi("SIGN", "Shown with costs.")] = None
+    higher_is_better: Annotated[bool, kpi(None, "Turn the KPIs round.", "--higher-is-better")] = False
+    running_total: Annotated[
+        bool | None, kpi(None, "Whether the cost column is a running total.", "--running-total/--no-running-total")
+    ] = None
+
+    def options(self) -> "KpiOptions":
+        from pipeline.kpis import KpiOptions
+        from pipeline.kpis.rates_file import read_rates
+
+        rates = self.rates and read_rates(self.rates)
+        return KpiOptions.model_validate(_given(self) | {"rates": rates, "running_total": self.running_total})
+
+
+@dataclass(frozen=True)
+class Learning:
+    effort: Annotated[
+        Literal["quick", "standard", "thorough"], learning(None, "How long to search; standard unless given.")
+    ] = "standard"
+    seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, metavar="N", rich_help_panel="Learning")] = 0
+
+    def options(self, how: Reading) -> "LearningOptions":
+        from pipeline.learning import LearningOptions
+
+        return LearningOptions(effort=self.effort, seed=self.seed, keep=tuple(how.keep or ()))

@@ -1,0 +1,45 @@
+"""Commands that manage projects: projects, rename and delete."""
+
+from typing import Annotated
+
+import typer
+
+from dashboard.cli.options import Location, ProjectArgument
+from dashboard.cli.terminal import say, say_table
+
+
+def projects(location: Location) -> None:
+    """List the projects."""
+    workspace, rows = location.open(), []
+    for project in workspace.projects():
+        run = workspace.latest_run(project)
+        facts = (
+            (f"{run.clock:%Y-%m-%d %H:%M}", f"{run.log.running_cases:,}", ", ".join(run.kpis))
+            if run
+            else ("not trained",)
+        )
+        rows.append((project.name, *facts))
+    if rows:
+        say_table(rows, ("Project", "As of (UTC)", "Running", "KPIs"))
+    else:
+        say("There are no projects yet. Start with `casecast demo` or `casecast train`.")
+
+
+def rename(project: ProjectArgument, name: Annotated[str, typer.Argument(metavar="NAME")], location: Location) -> None:
+    """Give a project another name."""
+    workspace = location.open()
+    say(f"Renamed {project!r} to {workspace.rename_project(workspace.project(project), name).name!r}.")
+
+
+def delete(
+    project: ProjectArgument,
+    location: Location,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+) -> None:
+    """Delete a project, with its log, models and runs."""
+    workspace = location.open()
+    found = workspace.project(project)
+    if not yes:
+        typer.confirm(f"Delete {found.name!r} for good?", abort=True, err=True)
+    workspace.delete_project(found)
+    say(f"Deleted {found.name!r}.")

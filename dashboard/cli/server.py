@@ -1,0 +1,139 @@
+"""Commands that keep running: demo, serve and worker."""
+
+import ipaddress
+import logging
+import signal
+import socket
+import sys
+import threading
+import time
+import webbrowser
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dashboard.cli.options import Location
+from dashboard.cli.terminal import note, progress_bar, say
+from pipeline.errors import InputError
+
+if TYPE_CHECKING:
+    from flask import Flask
+
+    from pipeline.workspace import Workspace
+
+LOOPBACK, USUAL_PORT = "127.0.0.1", 8050
+PortOption = Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes any free port.")]
+SlotsOption = Annotated[int, typer.Option("--jobs", min=1, max=64, metavar="N", help="How many jobs run at once.")]
+
+
+def demo(
+    location: Location,
+    port: PortOption = USUAL_PORT,
+    no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the address.")] = False,
+) -> None:
+    """Train on a simulated bank's loan process, and open the dashboard on it."""
+    from pipeline.jobs import Jobs, Worker
+
+    workspace = location.open()
+    _stop_on_signals()
+    with _listen(LOOPBACK, port) as listener, Worker(workspace), suppress(KeyboardInterrupt):
+        jobs = Jobs(workspace)
+        project = jobs.start_demo()
+        app = create_wsgi_app(workspace)
+        with progress_bar() as progress:
+            while not workspace.latest_run(project):
+                job = next(job for job in jobs.of(project) if not job.background)
+                if not job.is_active and not workspace.latest_run(project):
+                    raise InputError(f"The demo was not trained. {job.error or 'It was cancelled.'}")
+                progress(job.stage, job.progress)
+                time.sleep(0.2)
+        _serve(app, listener, open_browser=not no_browser)
+
+
+def serve(
+    location: Location,
+    host: Annotated[str, typer.Option(metavar="H", help="A loopback address.")] = LOOPBACK,
+    port: PortOption = USUAL_PORT,
+    slots: SlotsOption = 2,
+) -> None:
+    """Serve the dashboard, with a worker inside it."""
+    from pipeline.jobs import Worker
+
+    workspace = location.open()
+    _stop_on_signals()
+    with _listen(host, port) as listener, Worker(workspace, slots), suppress(KeyboardInterrupt):
+        _serve(create_wsgi_app(workspace), listener)
+
+
+def worker(location: Location, slots: SlotsOption = 2) -> None:
+    """Do the jobs that the dashboard hands in. Any number of workers may run."""
+    from pipeline.jobs import Worker
+
+    _stop_on_signals()
+    _log_to_terminal()
+    with Worker(location.open(), slots), suppress(KeyboardInterrupt):
+        note("The worker is waiting for jobs. Stop it with Ctrl-C.")
+        while True:
+            time.sleep(3600)
+
+
+def create_wsgi_app(workspace: "Workspace | None" = None) -> "Flask":
+    """Return the dashboard for any WSGI server; by default on the workspace that the environment names."""
+    from dashboard.app import create_app
+
+    workspace = workspace or Location().open()
+    app = create_app(workspace).server
+
+    def health() -> tuple[dict[str, str], int]:
+        return ({"status": "ok"}, 200) if workspace.database.is_up() else ({"status": "the database is down"}, 503)
+
+    app.add_url_rule("/health", view_func=health)
+    return app
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """Take the port before any long work, so that a busy one is refused at once."""
+    try:
+        address = ipaddress.ip_address(LOOPBACK if host == "localhost" else host)
+    except ValueError:
+        address = None
+    if address is None or not address.is_loopback:
+        raise InputError(f"The dashboard has no login, so it cannot listen on {host!r}. Use --host {LOOPBACK}.")
+    listener = socket.socket(socket.AF_INET6 if address.version == 6 else socket.AF_INET)
+    try:
+        if sys.platform != "win32":  # There it would let two servers share the port.
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind((str(address), port))
+    except OSError as error:
+        listener.close()
+        raise InputError(f"Cannot listen on port {port}: {error.strerror}. Choose another with --port.") from None
+    return listener
+
+
+def _serve(app: "Flask", listener: socket.socket, *, open_browser: bool = False) -> None:
+    from waitress import create_server
+
+    from pipeline.logs.limits import MAX_FILE_BYTES
+
+    _log_to_terminal()
+    server = create_server(
+        app, sockets=[listener], threads=8, connection_limit=400, max_request_body_size=MAX_FILE_BYTES
+    )
+    host, port = listener.getsockname()[:2]
+    address = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
+    say(f"Casecast is at {address} (stop it with Ctrl-C)")
+    if open_browser:
+        # A browser that runs in the terminal would block until it is closed.
+        threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+    server.run()
+
+
+def _stop_on_signals() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def _log_to_terminal() -> None:
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    logging.getLogger("pipeline").setLevel(logging.INFO)
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
