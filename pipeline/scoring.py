@@ -167,6 +167,5 @@ def _forecast(
     progress: Progress,
 ) -> dict[ModelRecord, Path]:
     for model, share in shares(models, progress):
-        (scratch / model.id).mkdir()
         forecast(workspace.run_store.model_folder(training, model), cases, clock, scratch / model.id, share)
     return {model: scratch / model.id for model in models}

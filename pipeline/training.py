@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import BaseModel, Field
 
 from pipeline.forecasting import forecast
-from pipeline.intake import Intake, IntakeOptions, split_at
+from pipeline.intake import Intake, IntakeOptions, ended_by, not_ended_by
 from pipeline.kpis import AnyKpi, KpiOptions, define_kpi
 from pipeline.learning import LearningOptions, learn
 from pipeline.logs.event_log import EventLog
@@ -57,18 +57,9 @@ class Lesson:
         def titled(stage: str, done: float) -> None:
             progress(f"{self.kpis[kpi].title}, {MODEL_TITLES[model]}: {stage}", done)
 
-        for name in ("model", "part"):
-            (folder / name).mkdir(parents=True)
-        learn(
-            self.log,
-            self.clock,
-            self.kpis[kpi],
-            model,
-            self.settings.learning,
-            folder / "model",
-            within(titled, 0, 0.8),
-        )
-        current, _ = split_at(self.log, self.clock)
+        options = self.settings.learning
+        learn(self.log, self.clock, self.kpis[kpi], model, options, folder / "model", within(titled, 0, 0.8))
+        current = not_ended_by(self.log, self.clock)
         forecast(folder / "model", current, self.clock, folder / "part", within(titled, 0.8, 1))
 
 
@@ -143,7 +134,7 @@ def _store_training(workspace: Workspace, project: Project, lesson: Lesson, sour
     settings = lesson.settings
     if isinstance(source, Intake):
         settings = settings.model_copy(update={"intake": source.options})
-        current, finished = split_at(source.log, source.clock)
+        current, finished = not_ended_by(source.log, source.clock), ended_by(source.log, source.clock)
         version = workspace.log_store.add(project.id, current, finished, source.clock, **source.findings)
     else:
         version = source

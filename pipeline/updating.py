@@ -7,7 +7,7 @@ import pandas as pd
 
 from pipeline.arrays import Array
 from pipeline.errors import InputError
-from pipeline.intake import IntakeOptions, read_clock, split_at, without_endings
+from pipeline.intake import IntakeOptions, ended_by, not_ended_by, read_clock, without_endings
 from pipeline.logs.endings import EndingCounts, EndingOptions, EndingRules, learn_endings, mark_endings
 from pipeline.logs.event_log import EventLog
 from pipeline.logs.merging import merge
@@ -43,7 +43,7 @@ def with_events(store: LogStore, base: LogVersion, exports: list[EventLog], opti
             "Choose a later --as-of, or train again to replay an earlier time."
         )
     log, rules, counts = _mark(log, known, base, options.endings, max(clock, base.latest_event))
-    current, ended = split_at(log, clock)
+    current, ended = not_ended_by(log, clock), ended_by(log, clock)
     ended = _select(ended, ~_same_cases(ended, archived))
     same = clock == base.clock and not len(ended.cases) and _same_cases(current, stored).all()
     return Update(current, ended, clock, rules, counts, changes_nothing=bool(same) and rules == _stored_rules(base))
@@ -58,7 +58,7 @@ def with_snapshot(store: LogStore, base: LogVersion, export: EventLog, options: 
     log, rules, counts = _mark(
         replace(export, schema=stored.schema), overlay([archived, stored]), base, options.endings, clock
     )
-    current, ended = split_at(log, clock)
+    current, ended = not_ended_by(log, clock), ended_by(log, clock)
     leaving = overlay([absent, ended])
     is_whole = _lengths(leaving) >= _lengths(archived).reindex(leaving.cases["id"], fill_value=0)
     leaving = _select(leaving, is_whole.to_numpy() & ~_same_cases(leaving, archived))
@@ -79,7 +79,7 @@ def _mark(
         raise InputError("The project has no running cases to rescore. Add an export that holds some.")
     rules, now = _stored_rules(base), max(now, log.latest_time)
     if options != EndingOptions():
-        given = learn_endings(log, options).model_copy(update={"instant_activities": rules.instant_activities})
+        given = _given_rules(log, options, rules)
         log, counts = mark_endings(log, given, now)
         return log, rules if given.all_finished else given, counts
     log, counts = mark_endings(log, rules, now)
@@ -87,6 +87,13 @@ def _mark(
     before = known.cases.set_index("id")["end"].reindex(log.cases["id"]).reset_index(drop=True)
     holds = _same_cases(log, known) & (before.notna() | (rules.closed_after_days is None))
     return replace(log, cases=log.cases.assign(end=log.cases["end"].mask(holds, before))), rules, counts
+
+
+def _given_rules(log: EventLog, options: EndingOptions, stored: EndingRules) -> EndingRules:
+    # An export of running cases lacks the activities that end a case, yet naming them is no mistake.
+    known = log.events["activity"].cat.categories.union([*stored.end_activities, *stored.closing_activities])
+    log = replace(log, events=log.events.assign(activity=log.events["activity"].cat.set_categories(known)))
+    return learn_endings(log, options).model_copy(update={"instant_activities": stored.instant_activities})
 
 
 def _select(log: EventLog, wanted: Array | pd.Series) -> EventLog:

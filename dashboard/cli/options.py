@@ -30,7 +30,7 @@ KPI_HELP = (
 def with_option_sets(command: Callable[..., None]) -> Callable[..., None]:
     """Return the command with each dataclass parameter spelled out as its fields, which is what typer reads."""
     parameters = inspect.signature(command).parameters.values()
-    sets = {one.name: one.annotation for one in parameters if is_dataclass(one.annotation)}
+    sets: dict[str, Any] = {one.name: one.annotation for one in parameters if is_dataclass(one.annotation)}
     spelled_out = [
         field.replace(kind=field.KEYWORD_ONLY)
         for one in parameters

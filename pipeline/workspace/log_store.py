@@ -14,6 +14,9 @@ from pipeline.workspace.database import Database, fetch, new_id
 from pipeline.workspace.records import LogVersion, Project
 from pipeline.workspace.storage import Storage
 
+MOST_FOLDERS = 32
+"""Each slows the search for a case, so those of the updates are then joined. The first, large one stays as it is."""
+
 
 class LogStore:
     def __init__(self, database: Database, storage: Storage) -> None:
@@ -42,7 +45,7 @@ class LogStore:
             clock=clock,
             latest_event=max(clock, current.latest_time) if len(current.cases) else clock,
             current=self._put(project_id, current),
-            archive=(base.archive if base else []) + ([self._put(project_id, archived)] if len(archived.cases) else []),
+            archive=self._extend_archive(project_id, base, archived),
             report=report,
             endings=endings,
             running_cases=len(current.running_at(clock)),
@@ -61,7 +64,9 @@ class LogStore:
         """Read every case, except those set aside unfinished: how they went on is unknown."""
         current = self.current(version)
         archive = overlay([current.select(np.arange(0)), *(self._load(version, folder) for folder in version.archive)])
-        return overlay([archive.select(np.flatnonzero(archive.finished)), current])
+        if not archive.finished.all():
+            archive = archive.select(np.flatnonzero(archive.finished))
+        return overlay([archive, current])
 
     def cases(self, version: LogVersion, case_ids: Collection[str]) -> EventLog:
         """Read those of the named cases that the version holds, and no others."""
@@ -75,6 +80,15 @@ class LogStore:
     def _archived(self, version: LogVersion, case_ids: Collection[str]) -> list[EventLog]:
         folders = self._archived_ends(version, case_ids).drop_duplicates("id", keep="last").groupby("folder")["id"]
         return [self._load(version, str(folder), ids.tolist()) for folder, ids in folders]
+
+    def _extend_archive(self, project_id: str, base: LogVersion | None, archived: EventLog) -> list[str]:
+        folders = base.archive if base else []
+        if not len(archived.cases):
+            return folders
+        if base and len(folders) >= MOST_FOLDERS:
+            archived = overlay([*(self._load(base, folder) for folder in folders[1:]), archived])
+            folders = folders[:1]
+        return [*folders, self._put(project_id, archived)]
 
     def _archived_ends(self, version: LogVersion, case_ids: Collection[str]) -> pd.DataFrame:
         """Look the cases up in the archive's lists of cases, leaving its events unread."""
