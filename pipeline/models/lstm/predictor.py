@@ -1,0 +1,152 @@
+"""The LSTM as a Predictor."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from pydantic import BaseModel
+
+from pipeline.arrays import Array
+from pipeline.features.feature import Feature
+from pipeline.features.plan import FeaturePlan
+from pipeline.features.sequences import SequenceEncoder, Sequences
+from pipeline.logs.moments import Moments
+from pipeline.models.lstm.attribution import InfluencerGame
+from pipeline.models.lstm.batches import Batch, by_length
+from pipeline.models.lstm.network import Network, Settings, one_thread
+from pipeline.models.lstm.scale import Scale
+from pipeline.models.lstm.training import SWEEP, Lesson, Trainer, new_network, sweep
+from pipeline.models.predictor import Attribution, Effort, Examples, focus
+from pipeline.progress import Progress, silent, within
+
+VALIDATION_SHARE = 0.15
+
+
+class Budget(NamedTuple):
+    """The amounts are in steps read."""
+
+    candidates: list[Settings]
+    events: int
+    """The most to learn from."""
+    training: int
+    explaining: int
+    """For one moment's influencers."""
+
+
+BUDGETS = {
+    "quick": Budget([Settings(hidden=32, embedding=16, learning_rate=1e-2)], 100_000, 200_000, 200),
+    "standard": Budget([Settings()], 1_000_000, 8_000_000, 3000),
+    "thorough": Budget(SWEEP, 2_000_000, 20_000_000, 10_000),
+}
+
+
+class Stored(BaseModel, frozen=True):
+    encoder: SequenceEncoder
+    settings: Settings
+    scale: Scale | None
+    """For numbers."""
+    usual_scores: tuple[float, ...] = ()
+    """The mean over the training examples."""
+    effort: Effort
+    seed: int
+
+
+@dataclass(eq=False)
+class LstmPredictor:
+    plan: FeaturePlan
+    stored: Stored
+    network: Network
+
+    @cached_property
+    def _game(self) -> InfluencerGame:
+        return InfluencerGame(self.stored.encoder, self.network, self.scores, self.stored.seed)
+
+    @property
+    def features(self) -> list[Feature]:
+        return self._game.features
+
+    @classmethod
+    def fit(
+        cls,
+        examples: Examples,
+        plan: FeaturePlan,
+        effort: Effort,
+        seed: int,
+        progress: Progress = silent,
+        previous: Self | None = None,
+    ) -> Self:
+        budget = BUDGETS[effort]
+        examples = _within(examples, budget.events, seed)
+        encoder = (previous.stored.encoder if previous else SequenceEncoder(plan=plan)).extended(examples.moments)
+        scale = Scale.of(examples.targets, examples.weights) if plan.kpi.is_number else None
+        scale = previous.stored.scale if previous else scale
+        targets = scale.squeeze(examples.targets) if scale else examples.targets
+        lesson = Lesson(encoder.encode(examples.moments), targets, examples.weights / examples.weights.mean())
+        aside = _set_aside(examples.moments, seed)
+        parts = (lesson[~aside], lesson[aside]) if 0 < aside.sum() < len(aside) else (lesson, lesson)
+
+        def trainer(settings: Settings) -> Trainer:
+            network = new_network(encoder, settings, seed)
+            if previous:
+                network.take_over(previous.network)
+            return Trainer(network, plan.kpi, *parts, seed)
+
+        with one_thread():
+            candidates = [previous.stored.settings] if previous else budget.candidates
+            searching = 0.6 * (len(candidates) > 1)
+            best = sweep([trainer(one) for one in candidates], budget.training, within(progress, 0, searching))
+            best.train(budget.training, within(progress, searching, 1))
+        stored = Stored(encoder=encoder, settings=best.best.settings, scale=scale, effort=effort, seed=seed)
+        usual = np.average(cls(plan, stored, best.best)._predict(lesson.sequences), axis=0, weights=lesson.weights)
+        return cls(plan, stored.model_copy(update={"usual_scores": tuple(usual.tolist())}), best.best)
+
+    def predict(self, moments: Moments) -> Array:
+        return self._predict(self.stored.encoder.encode(moments))
+
+    def attribute(self, moments: Moments, classes: Array) -> Attribution:
+        sequences = self.stored.encoder.encode(moments)
+        base = focus(np.tile(self.stored.usual_scores, (len(moments), 1)), classes)
+        moved = focus(self._predict(sequences), classes) - base
+        return Attribution(base, self._game.share(sequences, classes, moved, BUDGETS[self.stored.effort].explaining))
+
+    def scores(self, outputs: torch.Tensor) -> Array:
+        """Return the network's outputs as `predict` gives them."""
+        values = outputs.numpy().astype(float)
+        return self.stored.scale.stretch(values) if self.stored.scale else values
+
+    def save(self, folder: Path) -> None:
+        torch.save(self.network.state_dict(), folder / "lstm.pt")
+        (folder / "lstm.json").write_text(self.stored.model_dump_json(), encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        stored = Stored.model_validate_json((folder / "lstm.json").read_bytes())
+        network = new_network(stored.encoder, stored.settings, stored.seed)
+        network.load_state_dict(torch.load(folder / "lstm.pt", weights_only=True))
+        return cls(stored.encoder.plan, stored, network)
+
+    @one_thread()
+    @torch.no_grad()
+    def _predict(self, sequences: Sequences) -> Array:
+        scores = np.zeros((len(sequences), len(self.plan.kpi.classes) or 1))
+        for moments in by_length(sequences):
+            scores[moments] = self.scores(self.network(Batch.of(sequences[moments])))
+        return scores
+
+
+def _within(examples: Examples, events: int, seed: int) -> Examples:
+    """Return the examples of as many random cases as hold about this many events."""
+    moments = examples.moments
+    cases = np.random.default_rng(seed).permutation(np.unique(moments.case))
+    sizes = np.diff(moments.log.bounds)[cases]
+    return examples[np.isin(moments.case, cases[np.cumsum(sizes) - sizes < events])]
+
+
+def _set_aside(moments: Moments, seed: int) -> Array:
+    # Going by the id keeps a warm start from being validated on cases that it has already learned.
+    hashes = pd.util.hash_array(moments.case_ids.astype(object), hash_key=f"{seed % 10**16:016d}")
+    return hashes % 1000 < 1000 * VALIDATION_SHARE

@@ -1,0 +1,138 @@
+"""Training with early stopping, and the sweep over settings. Work is counted in steps read, so runs repeat."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass
+from itertools import product
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from pipeline.arrays import Array
+from pipeline.features.sequences import SequenceEncoder, Sequences
+from pipeline.kpis import Kpi
+from pipeline.models.lstm.batches import Batch, by_length
+from pipeline.models.lstm.network import Network, Settings
+from pipeline.progress import Progress, shares
+
+SWEEP = [
+    Settings(layers=layers, embedding=embedding, hidden=hidden, learning_rate=rate)
+    for layers, embedding, hidden, rate in product(
+        (1, 2, 3), (32, 64, 128), (64, 128), (Settings().learning_rate, 1e-4, 5e-5, 1e-5)
+    )
+]
+"""The paper's grid, and our own learning rate beside its three."""
+
+BATCHES_A_ROUND = 40
+BATCH_OVERHEAD = 600
+"""What a batch costs however small it is, in steps."""
+PATIENCE = 6
+"""Rounds without a better validation loss."""
+BLURRED_SHARE = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    sequences: Sequences
+    targets: Array
+    """On the network's scale."""
+    weights: Array
+
+    def __getitem__(self, index: Array) -> Self:
+        return type(self)(self.sequences[index], self.targets[index], self.weights[index])
+
+
+class Trainer:
+    """One network in training. `best` is the running average of its weights at the lowest validation loss."""
+
+    def __init__(self, network: Network, kpi: Kpi, lesson: Lesson, validation: Lesson, seed: int) -> None:
+        self.device = "cuda" if torch.cuda.is_available() else "cpu"
+        self.kpi, self.lesson, self.validation = kpi, lesson, validation
+        self.best = deepcopy(network)
+        self.network, self.average = deepcopy(network).to(self.device), deepcopy(network).to(self.device)
+        rate = network.settings.learning_rate
+        self.optimiser = torch.optim.AdamW(self.network.parameters(), rate, weight_decay=0.05, fused=True)
+        self.rng = np.random.default_rng(seed)
+        self.batches = self._batches()
+        self.loss = self._validate()
+        self.stale = 0
+
+    def train(self, work: float, progress: Progress) -> None:
+        done = 0
+        while done < work and self.stale < PATIENCE:
+            progress("Training the sequence model", done / work)
+            done += sum(self._step(*next(self.batches)) for _ in range(BATCHES_A_ROUND))
+            loss = self._validate()
+            self.stale = 0 if loss < 0.998 * self.loss else self.stale + 1
+            if loss < self.loss:
+                self.loss = loss
+                self.best.load_state_dict(self.average.state_dict())
+
+    def _batches(self) -> Iterator[tuple[Lesson, float]]:
+        """Yield batches for ever, each with the weight of an average one."""
+        cases = len(np.unique(self.lesson.sequences.first))
+        while True:
+            epoch = by_length(self.lesson.sequences, int(np.clip(cases // BATCHES_A_ROUND, 24, 128)), self.rng)
+            for number in self.rng.permutation(len(epoch)):
+                yield self.lesson[epoch[number]], self.lesson.weights.sum() / len(epoch)
+
+    def _step(self, lesson: Lesson, usual_weight: float) -> int:
+        batch = self._blurred(Batch.of(lesson.sequences, self.device))
+        self.optimiser.zero_grad()
+        (self._loss(self.network(batch), lesson) / usual_weight).backward()
+        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
+        self.optimiser.step()
+        with torch.no_grad():
+            for mean, weights in zip(self.average.parameters(), self.network.parameters(), strict=True):
+                mean.lerp_(weights, 2 / BATCHES_A_ROUND)
+        return batch.events.shape[0] * batch.events.shape[1] + len(batch.case) // 2 + BATCH_OVERHEAD
+
+    def _blurred(self, batch: Batch) -> Batch:
+        """Hide a few inputs, and in some cases many, so that the network learns what to say without them.
+
+        That is what unseen values and the influencers ask of it, and it keeps it from learning cases by heart.
+        """
+        cases = len(batch.events)
+        rates = np.where(self.rng.random(cases) < BLURRED_SHARE, self.rng.random(cases), 0.02)
+        by_moment = rates[batch.case.cpu().numpy(), None]
+
+        def hide(positions: Tensor, rate: Array) -> Tensor:
+            return positions * torch.as_tensor(self.rng.random(positions.shape) >= rate, device=self.device)
+
+        return batch._replace(
+            events=hide(batch.events, rates[:, None, None]),
+            current=hide(batch.current, by_moment),
+            context=hide(batch.context, by_moment),
+        )
+
+    def _loss(self, outputs: Tensor, lesson: Lesson) -> Tensor:
+        targets, weights = (outputs.new_tensor(values) for values in (lesson.targets, lesson.weights))
+        if self.kpi.is_number:
+            return weights @ (outputs[:, 0] - targets).abs()
+        if self.kpi.classes:
+            return weights @ functional.cross_entropy(outputs, targets.long(), reduction="none")
+        return weights @ functional.binary_cross_entropy_with_logits(outputs[:, 0], targets, reduction="none")
+
+    @torch.no_grad()
+    def _validate(self) -> float:
+        parts = [self.validation[moments] for moments in by_length(self.validation.sequences)]
+        return sum(float(self._loss(self.average(Batch.of(part.sequences, self.device)), part)) for part in parts)
+
+
+def new_network(encoder: SequenceEncoder, settings: Settings, seed: int) -> Network:
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        return Network(encoder, settings)
+
+
+def sweep(trainers: list[Trainer], work: float, progress: Progress) -> Trainer:
+    """Return the best of the candidates: each stage shares the same work among the better quarter of the last."""
+    stages = range(int(np.ceil(np.emath.logn(4, len(trainers)))))
+    for _, stage in shares(stages, progress):
+        for trainer, share in shares(trainers, stage):
+            trainer.train(work / len(stages) / len(trainers), share)
+        trainers = sorted(trainers, key=lambda trainer: trainer.loss)[: -(-len(trainers) // 4)]
+    return trainers[0]
