@@ -147,8 +147,11 @@ class Learning:
         Literal["quick", "standard", "thorough"], learning(None, "How long to search; standard unless given.")
     ] = "standard"
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, metavar="N", rich_help_panel="Learning")] = 0
+    segment_penalty: Annotated[
+        float, learning("N", "What a cut between segments costs; 1 unless given. Lower gives shorter segments.")
+    ] = 1.0
 
     def options(self, how: Reading) -> "LearningOptions":
         from pipeline.learning import LearningOptions
 
-        return LearningOptions(effort=self.effort, seed=self.seed, keep=tuple(how.keep or ()))
+        return LearningOptions(**asdict(self), keep=tuple(how.keep or ()))

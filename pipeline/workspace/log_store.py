@@ -35,10 +35,6 @@ class LogStore:
         base: LogVersion | None = None,
     ) -> LogVersion:
         """Store a version whose archive is that of `base`, if any, with the `archived` cases laid over it."""
-        finished = int(archived.finished.sum())
-        if base:
-            moved = self._archived_ends(base, [*current.cases["id"], *archived.cases["id"]])
-            finished += base.finished_cases - moved.drop_duplicates("id", keep="last")["end"].count()
         version = LogVersion(
             project_id=project_id,
             origin=base.origin if base else new_id(),
@@ -49,7 +45,7 @@ class LogStore:
             report=report,
             endings=endings,
             running_cases=len(current.running_at(clock)),
-            finished_cases=int(finished),
+            finished_cases=self._count_finished(base, current, archived),
         )
         with self._database.write() as session:
             fetch(session, Project, project_id, lock=True)
@@ -78,8 +74,19 @@ class LogStore:
         return overlay(self._archived(version, case_ids) or [self._load(version, version.current, [])])
 
     def _archived(self, version: LogVersion, case_ids: Collection[str]) -> list[EventLog]:
-        folders = self._archived_ends(version, case_ids).drop_duplicates("id", keep="last").groupby("folder")["id"]
+        folders = self._archived_ends(version, case_ids).groupby("folder")["id"]
         return [self._load(version, str(folder), ids.tolist()) for folder, ids in folders]
+
+    def _count_finished(self, base: LogVersion | None, current: EventLog, archived: EventLog) -> int:
+        """Count the archive's finished cases, less those that run again, by looking only at the cases that move."""
+        if base is None:
+            return int(archived.finished.sum())
+        was_current = set(self._list(base, base.current)["id"])
+        moving = {*was_current, *current.cases["id"], *archived.cases["id"]}
+        ends = self._archived_ends(base, moving)
+        before = set(ends["id"][ends["end"].notna()])
+        after = before.difference(archived.cases["id"]).union(archived.cases["id"][archived.finished])
+        return base.finished_cases - len(before - was_current) + len(after.difference(current.cases["id"]))
 
     def _extend_archive(self, project_id: str, base: LogVersion | None, archived: EventLog) -> list[str]:
         folders = base.archive if base else []
@@ -91,13 +98,17 @@ class LogStore:
         return [*folders, self._put(project_id, archived)]
 
     def _archived_ends(self, version: LogVersion, case_ids: Collection[str]) -> pd.DataFrame:
-        """Look the cases up in the archive's lists of cases, leaving its events unread."""
-        found = [pd.DataFrame(columns=["id", "end", "folder"])]
-        for folder in version.archive if len(case_ids) else ():
-            with self._storage.open(version.project_id, folder, "cases.parquet") as file:
-                ends = pd.read_parquet(file, columns=["id", "end"], filters=[("id", "in", list(case_ids))])
-            found.append(ends.assign(folder=folder))
-        return pd.concat(found)
+        """Return the id, end and folder of the archive's last copy of each named case."""
+        wanted = [("id", "in", list(case_ids))]
+        found = [
+            self._list(version, folder, wanted).assign(folder=folder) for folder in version.archive if len(case_ids)
+        ]
+        return pd.concat(found or [pd.DataFrame(columns=["id", "end", "folder"])]).drop_duplicates("id", keep="last")
+
+    def _list(self, version: LogVersion, folder: str, filters: list[Any] | None = None) -> pd.DataFrame:
+        """Read a folder's list of cases, without fetching its events."""
+        with self._storage.open(version.project_id, folder, "cases.parquet") as file:
+            return pd.read_parquet(file, columns=["id", "end"], filters=filters)
 
     def _load(self, version: LogVersion, folder: str, case_ids: Collection[str] | None = None) -> EventLog:
         return EventLog.load(self._storage.local(version.project_id, folder), case_ids)

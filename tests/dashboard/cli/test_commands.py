@@ -1,0 +1,142 @@
+import json
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pandas as pd
+import pytest
+
+from dashboard.cli import main
+from pipeline.logs.simulator import HOURLY_RATES, STEPS
+from pipeline.workspace import Workspace
+from pipeline.workspace.settings import VARIABLES
+from tests.exports import DAYS, export_at, latest, running_in, saved
+
+QUICK = "--model catboost --effort quick"
+
+
+@pytest.fixture
+def casecast(tmp_path, monkeypatch, capsys):
+    """Runs a command in a folder that holds log.csv, and where the `loans` fixture puts its workspace."""
+    for variable in VARIABLES.values():
+        monkeypatch.delenv(variable, raising=False)
+    monkeypatch.setenv("CASECAST_WORKSPACE", "workspace")
+    monkeypatch.chdir(tmp_path)
+    saved(export_at(DAYS[1]), "log.csv")
+
+    def run(words, *more, status=0):
+        with pytest.raises(SystemExit) as ended:
+            main([*words.split(), *more])
+        out, err = capsys.readouterr()
+        assert ended.value.code == status, err
+        return SimpleNamespace(out=out, err=err)
+
+    return run
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def test_simulate_inspect_and_convert_agree(casecast, tmp_path):
+    casecast("simulate loans.xlsx --cases 60 --seed 2")
+    report = json.loads(casecast("inspect loans.xlsx --json").out)
+    casecast("convert loans.xlsx clean.parquet --ignore Campaign")
+    clean = pd.read_parquet("clean.parquet")
+    assert list(clean.columns[:3]) == ["case_id", "activity", "timestamp"]
+    assert "Campaign" not in clean
+    assert (report["rows"], report["events"], report["cases"]) == (len(clean), len(clean), 60)
+    assert (report["activities"], report["warnings"]) == (clean["activity"].nunique(), [])
+    assert report["columns"]["case"] == "Case ID"
+    assert pd.Timestamp(report["first_event"]) == clean["start_timestamp"].min()
+    assert not (tmp_path / "workspace").exists()
+
+
+def test_users_text_is_neither_markup_nor_a_terminal_command(casecast):
+    saved(export_at(DAYS[0]).rename(columns={"Region": "[/x]:smile:", "Channel": "a\x1b[2J"}), "odd.csv")
+    shown = casecast("inspect odd.csv").out
+    assert "[/x]:smile:" in shown
+    assert "\x1b" not in shown
+    assert "'[/bold]'" in casecast("inspect odd.csv --case [/bold]", status=2).err
+
+
+def test_train_then_predict(casecast, tmp_path):
+    rows = [f"role;{role};{rate},00" for role, rate in HOURLY_RATES.items()]
+    rows += [f"activity;{name};{step.fee}" for name, step in STEPS.items()]
+    (tmp_path / "rates.csv").write_text("\r\n".join(["Kind;Name;Rate", *rows]), encoding="utf-8-sig")
+    options = f"--rates rates.csv --as-of {DAYS[0]:%Y-%m-%dT13:00} --timezone Europe/Rome --target 900 {QUICK}"
+    trained = casecast(f"train log.csv --project [b]../x --kpi total-cost late {options}")
+    assert trained.out.count("naive baseline") == 2
+    assert "'[b]../x'" in trained.out
+    assert "Reading the file" in trained.err
+    workspace = Workspace(tmp_path / "workspace")
+    run = workspace.latest_run(workspace.project("[b]../x"))
+    assert (run.clock, workspace.part(run).info.kpi.rates.roles) == (DAYS[0], HOURLY_RATES)
+
+    for kpi, target in (("", 900), ("--kpi late", None)):
+        casecast(f"predict [b]../x --out f.csv --influencers i.parquet {kpi}")
+        forecasts = pd.read_csv("f.csv").set_index("case_id")
+        assert list(forecasts.columns[:5]) == ["last_activity", "prediction", "low", "high", "base"]
+        assert set(forecasts.index) == running_in(export_at(DAYS[0]))
+        effects = pd.read_parquet("i.parquet").groupby("case_id")["effect"].sum().reindex(forecasts.index, fill_value=0)
+        assert (forecasts["base"] + effects).to_numpy() == pytest.approx(forecasts["prediction"], abs=1e-4)
+        assert (forecasts["target"] == target).all() if target else forecasts["prediction"].between(0, 1).all()
+
+
+def test_daily_use(casecast, loans):
+    casecast("predict Loans log.csv --out f.xlsx")
+    assert set(pd.read_excel("f.xlsx", engine="calamine")["case_id"]) == running_in(export_at(DAYS[1]))
+    saved(export_at(DAYS[2], since=DAYS[1]), "news.csv")
+    assert f"{len(running_in(export_at(DAYS[2])))} are running" in casecast("add Loans news.csv").out
+    casecast("retrain Loans")
+    assert latest(loans).training.log.clock == latest(loans).clock > DAYS[1]
+    casecast("predict Loans log.csv --all-finished --out none.csv --influencers no.csv")
+    assert pd.read_csv("none.csv").empty
+    casecast("rename Loans Credit")
+    assert "Credit" in casecast("projects").out
+    casecast("delete Credit --yes")
+    assert loans.projects() == []
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("train log.csv --project New --kpi remaining-time --kpi occurs:Payout", "No case contains the activity"),
+        ("train log.csv --project Loans --kpi total-cost:Cots", "Did you mean 'Cost'?"),
+        ("train log.csv --project New --kpi late --case Fall", "'Fall'"),
+        ("train log.csv --project New --kpi late --target 900d", "never varies"),
+        ("train log.csv --project New --kpi late --closed-after 50y", "No case is finished"),
+        ("train log.csv --project New --kpi late --as-of 1/2/2025", "like 2024-03-31"),
+        ("train log.csv --project New --kpi late --as-of 1999-01-01", "No case had started"),
+        ("train log.csv --project New --kpi late --timezone Rome", "not a time zone"),
+        ("train log.csv --project New --kpi total-cost --rates log.csv", "kind, name and rate"),
+        ("train missing.csv --project New --kpi late", "Cannot read missing.csv"),
+        ("predict Loan --out f.csv", "Did you mean 'Loans'?"),
+        ("predict Loans log.csv --out f.txt", "End its name with"),
+        ("predict Loans log.csv --out log.csv", "overwritten"),
+        ("predict Loans log.csv --out nowhere/f.csv", "Cannot write"),
+        ("predict Loans log.csv --out f.csv --kpi late", "no KPI 'late'"),
+        ("predict Loans log.csv --out f.csv --segments s.csv", "no 'lstm' model"),
+        ("add Loans log.csv missing.csv", "Cannot read missing.csv"),
+        ("convert log.csv log.csv", "overwritten"),
+        ("projects --workspace log.csv", "cannot hold a workspace"),
+    ],
+)
+def test_bad_input_exits_2_and_changes_nothing(casecast, loans, tmp_path, words, message):
+    before = contents(tmp_path)
+    assert message in casecast(words, status=2).err
+    assert contents(tmp_path) == before
+
+
+def test_bad_input_creates_no_workspace(casecast, tmp_path):
+    casecast("train log.csv --project New --kpi nonsense", status=2)
+    assert not (tmp_path / "workspace").exists()
+
+
+@pytest.mark.parametrize(("words", "unused"), [("--help", {"pandas"}), ("inspect log.csv", {"sqlalchemy"})])
+def test_quick_commands_import_no_model_library(casecast, words, unused):
+    script = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); from dashboard.cli import main; main()"
+    done = subprocess.run([sys.executable, "-c", script, *words.split()], capture_output=True, text=True, check=True)
+    loaded = set(done.stdout.splitlines()[-1].split())
+    assert "typer" in loaded
+    assert not loaded & {"torch", "catboost", "shap", "sklearn", "pm4py", "dash", *unused}

@@ -1,0 +1,71 @@
+"""One simulated bank as it would have exported its log on different days, and a project trained on the first."""
+
+import io
+import shutil
+
+import pandas as pd
+import pytest
+
+from pipeline.intake import IntakeOptions, LogFiles, take_in
+from pipeline.kpis import KpiOptions
+from pipeline.learning import LearningOptions
+from pipeline.logs.simulator import OUTCOMES, simulate
+from pipeline.training import TrainingSettings, train
+from pipeline.workspace import Workspace
+
+EVERYTHING = simulate(150, seed=4).astype({"Case ID": str})
+DAYS = list(pd.date_range("2025-05-12 11:00", periods=4, freq="7D", tz="UTC"))
+QUICKLY = TrainingSettings(
+    kpis={"remaining-time": KpiOptions()}, models=("catboost",), learning=LearningOptions(effort="quick")
+)
+
+
+def export_at(day, since=None):
+    """Return the rows known on a day, or only those that have started or ended since another."""
+    rows = EVERYTHING[EVERYTHING["Start"] <= day]
+    if since is not None:
+        rows = rows[~(rows["End"] <= since)]
+    return rows.assign(End=rows["End"].where(rows["End"] <= day), Cost=rows["Cost"].where(rows["End"] <= day))
+
+
+def running_in(export):
+    finished = export.loc[export["Activity"].isin(OUTCOMES) & export["End"].notna(), "Case ID"]
+    return set(export["Case ID"]) - set(finished)
+
+
+def saved(export, path):
+    export.to_csv(path, index=False)
+    return path
+
+
+def uploaded(workspace, export, name="export.csv"):
+    return workspace.uploads.add(name, io.BytesIO(export.to_csv(index=False).encode()))
+
+
+def train_on(workspace, path, settings=QUICKLY, **options):
+    return train(workspace, "Loans", take_in(LogFiles(path), IntakeOptions(**options)), settings)
+
+
+def latest(workspace):
+    return workspace.latest_run(workspace.project("Loans"))
+
+
+def forecasts(workspace, run=None):
+    return workspace.part(run or latest(workspace)).view().forecasts().set_index("case_id")
+
+
+def stored_events(workspace):
+    return len(workspace.log_store.whole(latest(workspace).log).events)
+
+
+@pytest.fixture(scope="session")
+def first_training(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained")
+    train_on(Workspace(folder / "workspace"), saved(export_at(DAYS[0]), folder / "log.csv"))
+    return folder / "workspace"
+
+
+@pytest.fixture
+def loans(first_training, tmp_path):
+    """A workspace of this test's own, with the project Loans trained on the first day's export."""
+    return Workspace(shutil.copytree(first_training, tmp_path / "workspace"))

@@ -1,0 +1,120 @@
+"""What jobs do and in which order, with this process standing in for the worker."""
+
+import io
+
+import pytest
+
+from pipeline.intake import IntakeOptions
+from pipeline.jobs import Jobs, State
+from pipeline.jobs.process import do_job
+from pipeline.kpis import KpiOptions
+from pipeline.logs.simulator import OUTCOMES
+from pipeline.workspace import Workspace
+from pipeline.workspace.job_store import MOST_CRASHES
+from tests.exports import DAYS, QUICKLY, export_at, forecasts, latest, running_in, stored_events, uploaded
+
+
+def work(workspace, limit=99):
+    for _ in range(limit):
+        if ready := workspace.job_store.ready():
+            do_job(workspace, workspace.job_store.claim(ready[0].id))
+
+
+def with_kpis(*texts, **changes):
+    return QUICKLY.model_copy(update={"kpis": dict.fromkeys(texts, KpiOptions()), **changes})
+
+
+def test_reading_an_upload_tells_a_wizard_what_to_show_or_to_ask(tmp_path):
+    workspace, export = Workspace(tmp_path), export_at(DAYS[0])
+    jobs = Jobs(workspace)
+    clear = jobs.read(uploaded(workspace, export), IntakeOptions())
+    dates = b"case,activity,time\n1,A,01/02/2024\n1,B,02/02/2024\n2,A,03/04/2024\n2,B,04/04/2024\n"
+    unclear = jobs.read(workspace.uploads.add("dates.csv", io.BytesIO(dates)), IntakeOptions())
+    work(workspace)
+    result = jobs.status(clear.id).result
+    assert (result["report"]["events"], result["running_cases"]) == (len(export), len(running_in(export)))
+    assert set(result["endings"]["rules"]["end_activities"]) == set(OUTCOMES)
+    assert {row["name"]: row["events"] for row in result["activities"]} == export["Activity"].value_counts().to_dict()
+    assert jobs.status(unclear.id).result["question"]["option"] == "time_format"
+    assert workspace.projects() == []
+
+
+def test_kpis_train_side_by_side_and_events_wait_only_for_the_first_run(tmp_path):
+    workspace = Workspace(tmp_path)
+    jobs, project, store = Jobs(workspace), workspace.create_project("Loans"), workspace.job_store
+    settings = with_kpis("remaining-time", "late", models=("catboost", "lstm"))
+    training = jobs.train(project, uploaded(workspace, export_at(DAYS[0])), settings)
+    jobs.add_events(project, uploaded(workspace, export_at(DAYS[1])))
+    work(workspace, limit=1)
+    assert [job.arguments["model"] for job in store.ready()] == ["catboost", "catboost"]
+    work(workspace, limit=1)
+    halfway = jobs.status(training.id)
+    assert (halfway.state, latest(workspace)) == (State.RUNNING, None)
+    assert 0.4 < halfway.progress < 0.8
+    work(workspace, limit=1)
+    assert (jobs.status(training.id).state, jobs.status(training.id).progress) == (State.DONE, 1)
+    *slow, adding = store.ready()
+    assert ([job.background for job in slow], adding.kind) == ([True, True], "add")
+    jobs.cancel(slow[0].id)
+    assert [job.state for job in jobs.of(project)] == [State.QUEUED, State.QUEUED, State.CANCELLED, State.DONE]
+
+
+def test_a_burst_is_one_job_and_a_bad_file_keeps_out_no_other(loans):
+    jobs, project = Jobs(loans), loans.project("Loans")
+    first = jobs.add_events(project, uploaded(loans, export_at(DAYS[1], since=DAYS[0])))
+    running = loans.job_store.claim(first.id)
+    bad = loans.uploads.add("<b>login.csv", io.BytesIO(b"<html>"))
+    files = [uploaded(loans, export_at(DAYS[2])), bad, uploaded(loans, export_at(DAYS[3], since=DAYS[2]))]
+    (burst,) = {jobs.add_events(project, upload).id for upload in files}
+    assert burst != first.id
+    assert loans.job_store.claim(burst) is None
+    do_job(loans, running)
+    work(loans)
+    assert jobs.status(burst).result["refused"][bad.id].startswith("<b>login.csv: This is a web page")
+    assert (latest(loans).number, stored_events(loans)) == (3, len(export_at(DAYS[3])))
+    assert set(forecasts(loans).index) == running_in(export_at(DAYS[3]))
+
+
+def test_a_failure_is_readable_and_holds_up_nothing(loans):
+    jobs, project = Jobs(loans), loans.project("Loans")
+    failing = jobs.retrain(project, with_kpis("occurs:Send remindr"))
+    next_in_line = jobs.retrain(project)
+    work(loans)
+    assert jobs.status(failing.id).state == State.FAILED
+    assert "Did you mean 'Send reminder'?" in jobs.status(failing.id).error
+    assert (jobs.status(next_in_line.id).state, latest(loans).number) == (State.DONE, 2)
+
+
+def test_cancelling_stops_the_whole_family(loans):
+    jobs = Jobs(loans)
+    job = jobs.retrain(loans.project("Loans"), with_kpis("remaining-time", "late", models=("catboost", "lstm")))
+    work(loans, limit=1)
+    started = loans.job_store.claim(loans.job_store.ready()[0].id)
+    jobs.cancel(job.id)
+    with pytest.raises(SystemExit):
+        do_job(loans, started)
+    assert {status.state for status in jobs.of(loans.project("Loans"))} == {State.CANCELLED}
+    assert latest(loans).number == 1
+
+
+def test_a_job_that_keeps_dying_fails_and_its_old_attempts_are_powerless(loans):
+    jobs, store = Jobs(loans), loans.job_store
+    job = jobs.retrain(loans.project("Loans"))
+    attempts = []
+    for _ in range(MOST_CRASHES):
+        attempts.append(store.claim(job.id))
+        store.requeue_lapsed(timeout_seconds=60)
+        assert [store.report(attempt) for attempt in attempts] == [False] * (len(attempts) - 1) + [True]
+        store.requeue_lapsed(timeout_seconds=0)
+    store.finish(attempts[0], {})
+    assert jobs.status(job.id).state == State.FAILED
+    assert "stopped unexpectedly" in jobs.status(job.id).error
+
+
+def test_deleting_a_project_takes_its_jobs_and_uploads_along(loans):
+    project = loans.project("Loans")
+    job = Jobs(loans).add_events(project, uploaded(loans, export_at(DAYS[1])))
+    started = loans.job_store.claim(job.id)
+    loans.delete_project(project)
+    assert not loans.job_store.report(started)
+    assert [path for path in (loans.folder / "files").rglob("*") if path.is_file()] == []
