@@ -1,5 +1,6 @@
 """Arithmetic on arrays that hold many cases, one after another."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -50,3 +51,13 @@ def weighted_quantile(values: Array, weights: Array, share: float) -> float:
     order = np.argsort(values, kind="stable")
     reached = np.cumsum(weights[order])
     return float(values[order][min(np.searchsorted(reached, share * reached[-1]), len(values) - 1)])
+
+
+def chunks(sizes: Array, room: int, most: int | None = None) -> Iterator[slice]:
+    """Cut a list into runs of at most `most` that fit the room, each padded to its largest. One always fits."""
+    start = 0
+    while start < len(sizes):
+        largest = np.maximum.accumulate(sizes[start : start + (most or room)])
+        count = max(1, int((largest * np.arange(1, len(largest) + 1) <= room).sum()))
+        yield slice(start, start + count)
+        start += count

@@ -7,8 +7,9 @@ import pandas as pd
 from pipeline.explain.influencers import Explainer
 from pipeline.logs.event_log import EventLog
 from pipeline.logs.moments import Moments
-from pipeline.progress import Progress, silent
-from pipeline.views.part import ModelInfo, PartInfo
+from pipeline.progress import Progress, silent, within
+from pipeline.views.part import ModelInfo, Part, PartInfo
+from pipeline.views.segments import write_segments
 from pipeline.views.tables import Tables, classes_of, write_log
 
 
@@ -24,6 +25,8 @@ def forecast(model_folder: Path, log: EventLog, clock: pd.Timestamp, folder: Pat
 
     progress("Tracing each case's forecast", 0.7)
     write_log(explainer.forecaster, moments, classes, folder / "log")
+    if trained.model == "lstm":
+        write_segments(Part(folder, model_folder).view(), progress=within(progress, 0.8, 1))
     info = PartInfo(**dict(trained), clock=clock, running_cases=len(moments), replay=log.latest_time > clock)
     (folder / "part.json").write_text(info.model_dump_json(), encoding="utf-8")
     progress("Forecast", 1)

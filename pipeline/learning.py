@@ -4,9 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from pipeline.explain.influencers import Explainer
+from pipeline.explain.segmentation import PENALTY
 from pipeline.features.plan import FeaturePlan
 from pipeline.kpis import AnyKpi
 from pipeline.logs.event_log import EventLog
@@ -18,6 +19,7 @@ from pipeline.quality.leaks import screen_columns
 from pipeline.quality.report import Quality
 from pipeline.views.completed import write_completed
 from pipeline.views.part import ModelInfo
+from pipeline.views.segments import learn_segments
 
 COMPLETED_CASES = {"catboost": 600, "lstm": 300}
 """How many held-out cases the completed views explain."""
@@ -28,6 +30,8 @@ class LearningOptions(BaseModel, frozen=True):
     seed: int = 0
     keep: tuple[str, ...] = ()
     """Columns to use although the leak check objects."""
+    segment_penalty: float = Field(default=PENALTY, ge=0, allow_inf_nan=False)
+    """What a cut between two segments costs."""
 
 
 def learn(
@@ -67,5 +71,7 @@ def learn(
     held_out = np.random.default_rng(options.seed).permutation(np.flatnonzero(history.cases["end"] > fitted.split))
     sample = history.select(np.sort(held_out[: COMPLETED_CASES[model]]))
     write_completed(Explainer(fitted.earlier, explainer.buckets), sample, info.attributes, folder)
+    if model == "lstm":
+        learn_segments(fitted, history, options.segment_penalty, folder)
     progress("Learned", 1)
     return quality

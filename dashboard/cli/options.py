@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from pipeline.errors import InputError
+
 if TYPE_CHECKING:
     from pipeline.intake import IntakeOptions, LogFiles
     from pipeline.kpis import KpiOptions
@@ -154,4 +156,6 @@ class Learning:
     def options(self, how: Reading) -> "LearningOptions":
         from pipeline.learning import LearningOptions
 
+        if not 0 <= self.segment_penalty < float("inf"):
+            raise InputError(f"--segment-penalty cannot be {self.segment_penalty:g}. Give a number from 0, such as 1.")
         return LearningOptions(**asdict(self), keep=tuple(how.keep or ()))

@@ -60,6 +60,7 @@ class View:
 
     folder: Path
     log_folder: Path
+    model_folder: Path
 
     def path(self, table: str) -> Path:
         return (self.log_folder if table == "history" else self.folder) / f"{table}.parquet"
@@ -79,6 +80,12 @@ class View:
         ids = pd.read_parquet(self.path("cases"), columns=["case_id"])
         table = effects.join(ids, on="row").join(pd.read_parquet(self.path("players")), on="player", rsuffix="_")
         return table[["case_id", "influencer", "attribute", "effect"]].reset_index(drop=True)
+
+    def segments(self, case_ids: list[str] | None = None) -> pd.DataFrame:
+        """Return what `predict --segments` writes, working out what was not stored. Only an LSTM's views have it."""
+        from pipeline.views.segments import read_segments
+
+        return read_segments(self, case_ids)
 
     def moments(self, case_ids: list[str] | None = None) -> Moments:
         """Return cases as the view saw them, by id. In a replay their log also holds what came later."""
@@ -108,4 +115,4 @@ class Part:
 
     def view(self, name: ViewName = "running") -> View:
         folder = self.folder if name == "running" else self.model_folder
-        return View(folder / name, folder / "log")
+        return View(folder / name, folder / "log", self.model_folder)

@@ -14,13 +14,13 @@ import torch
 from torch import Tensor
 
 from pipeline import shapley
-from pipeline.arrays import Array
+from pipeline.arrays import Array, chunks
 from pipeline.features import catalogue
 from pipeline.features.channels import UNKNOWN
 from pipeline.features.feature import Feature
 from pipeline.features.plan import MOST_COUNTED
 from pipeline.features.sequences import ACTIVITY, DURATION, FIRST_ATTRIBUTE, GAP, SequenceEncoder, Sequences
-from pipeline.models.lstm.batches import MOST_STEPS, chunks
+from pipeline.models.lstm.batches import MOST_STEPS
 from pipeline.models.lstm.network import Network, one_thread, output_after
 from pipeline.models.predictor import focus
 

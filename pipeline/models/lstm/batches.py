@@ -1,6 +1,5 @@
 """Cases of similar length side by side, each with all its moments."""
 
-from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -8,7 +7,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from pipeline.arrays import Array
+from pipeline.arrays import Array, chunks
 from pipeline.features.sequences import Sequences
 
 MOST_STEPS = 16_000
@@ -41,16 +40,6 @@ def by_length(
     moments = np.argsort(rank, kind="stable")
     stops = [chunk.stop for chunk in chunks(longest[order], MOST_STEPS, most_cases)]
     return np.split(moments, np.searchsorted(rank[moments], stops))[:-1]
-
-
-def chunks(sizes: Array, room: int, most: int = MOST_STEPS) -> Iterator[slice]:
-    """Cut a list into runs that fit the room when each member is padded to the largest; one always fits."""
-    start = 0
-    while start < len(sizes):
-        largest = np.maximum.accumulate(sizes[start : start + most])
-        count = max(1, int((largest * np.arange(1, len(largest) + 1) <= room).sum()))
-        yield slice(start, start + count)
-        start += count
 
 
 def _cases(sequences: Sequences) -> tuple[Array, Array, Array]:

@@ -20,6 +20,7 @@ from pipeline.models.lstm.batches import Batch, by_length
 from pipeline.models.lstm.network import Network, Settings, one_thread
 from pipeline.models.lstm.scale import Scale
 from pipeline.models.lstm.training import SWEEP, Lesson, Trainer, new_network, sweep
+from pipeline.models.lstm.tree_walk import walk
 from pipeline.models.predictor import Attribution, Effort, Examples, focus
 from pipeline.progress import Progress, silent, within
 
@@ -101,17 +102,21 @@ class LstmPredictor:
             best = sweep([trainer(one) for one in candidates], budget.training, within(progress, 0, searching))
             best.train(budget.training, within(progress, searching, 1))
         stored = Stored(encoder=encoder, settings=best.best.settings, scale=scale, effort=effort, seed=seed)
-        usual = np.average(cls(plan, stored, best.best)._predict(lesson.sequences), axis=0, weights=lesson.weights)
+        usual = np.average(cls(plan, stored, best.best).read(lesson.sequences), axis=0, weights=lesson.weights)
         return cls(plan, stored.model_copy(update={"usual_scores": tuple(usual.tolist())}), best.best)
 
     def predict(self, moments: Moments) -> Array:
-        return self._predict(self.stored.encoder.encode(moments))
+        return self.read(self.stored.encoder.encode(moments))
 
     def attribute(self, moments: Moments, classes: Array) -> Attribution:
         sequences = self.stored.encoder.encode(moments)
         base = focus(np.tile(self.stored.usual_scores, (len(moments), 1)), classes)
-        moved = focus(self._predict(sequences), classes) - base
+        moved = focus(self.read(sequences), classes) - base
         return Attribution(base, self._game.share(sequences, classes, moved, BUDGETS[self.stored.effort].explaining))
+
+    def without_segments(self, sequences: Sequences, sizes: Array, coalitions: Array) -> Array:
+        """Return the scores by moment and coalition, with ordinary events in place of the absent segments."""
+        return self.scores(walk(self.network, self.stored.encoder, sequences, sizes, coalitions))
 
     def scores(self, outputs: torch.Tensor) -> Array:
         """Return the network's outputs as `predict` gives them."""
@@ -131,7 +136,8 @@ class LstmPredictor:
 
     @one_thread()
     @torch.no_grad()
-    def _predict(self, sequences: Sequences) -> Array:
+    def read(self, sequences: Sequences) -> Array:
+        """Return the scores of moments that are already encoded."""
         scores = np.zeros((len(sequences), len(self.plan.kpi.classes) or 1))
         for moments in by_length(sequences):
             scores[moments] = self.scores(self.network(Batch.of(sequences[moments])))

@@ -1,0 +1,87 @@
+"""Shapley values of a case's segments, against the same case with ordinary events in their place."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Self, cast
+
+import numpy as np
+import pandas as pd
+
+from pipeline import shapley
+from pipeline.arrays import Array, chunks
+from pipeline.explain.explanation import Explanation
+from pipeline.explain.segmentation import Segmenter, Segments
+from pipeline.logs.moments import Moments
+from pipeline.models.forecaster import Forecaster
+from pipeline.models.predictor import focus
+
+if TYPE_CHECKING:
+    from pipeline.features.sequences import Sequences
+    from pipeline.models.lstm import LstmPredictor
+
+MOST_EXACT = 15
+EXACT_STEPS = 1_000_000
+"""A case is solved exactly if the LSTM has to read no more steps than this for it: about a second."""
+PAIRS = 32
+"""Otherwise its segments join in this many random orders, and in the reverse of each."""
+COALITIONS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class SegmentExplainer:
+    """An LSTM's forecaster, with the segmenter of the same log."""
+
+    forecaster: Forecaster
+    segmenter: Segmenter
+
+    def explain(self, moments: Moments, classes: Array, segments: Segments | None = None) -> Explanation:
+        """Return the effects of these segments, or else of the control-flow ones.
+
+        The players are segment, first_event, last_event (all from 1), and error: the standard error of a sampled
+        effect, and 0 for an exact one. The clock and the case's attributes stay fixed, so the base is the case's own.
+        """
+        segments = segments or self.segmenter.segment(moments)
+        kpi, counts = self.forecaster.kpi, segments.counts
+        sequences = self._lstm.stored.encoder.encode(moments)
+        so_far, certain = kpi.so_far(moments), kpi.certain(moments)
+        forecasts = self.forecaster.forecast(moments, classes).values
+        base, effects, errors = np.ones(len(moments)), np.zeros(len(segments.moment)), np.zeros(len(segments.moment))
+        offsets, solvable = np.cumsum(counts) - counts, exact_steps(segments) <= EXACT_STEPS
+        for count, is_exact in sorted({*zip(counts[~certain].tolist(), solvable[~certain].tolist(), strict=True)}):
+            alike = np.flatnonzero((counts == count) & (solvable == is_exact) & ~certain)
+            estimator = shapley.exact(count) if is_exact else shapley.sampled(count, PAIRS, self._lstm.stored.seed)
+            room = np.maximum(len(estimator.coalitions), moments.length[alike] // 16)
+            for some in chunks(room, COALITIONS_AT_ONCE):
+                batch = alike[some]
+                players = offsets[batch, None] + np.arange(count)
+                sizes = segments.stop[players] - segments.first[players]
+                worth = so_far[batch, None] + self._worth(sequences[batch], classes[batch], sizes, estimator.coalitions)
+                # The same number up to single precision, but this one is shown.
+                worth[:, -1] = forecasts[batch]
+                base[batch] = worth[:, 0]
+                effects[players], errors[players] = estimator.share(worth)
+        table = pd.DataFrame({"moment": segments.moment, "player": np.arange(len(effects)), "effect": effects})
+        return Explanation(base, table, segments.table().assign(error=errors))
+
+    @property
+    def _lstm(self) -> "LstmPredictor":
+        return cast("LstmPredictor", self.forecaster.predictor)
+
+    def _worth(self, sequences: "Sequences", classes: Array, sizes: Array, coalitions: Array) -> Array:
+        scores = self._lstm.without_segments(sequences, sizes, coalitions)
+        return self.forecaster.link(focus(scores, np.repeat(classes, len(coalitions)))).reshape(len(sizes), -1)
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True)
+        self.forecaster.save(folder)
+        (folder / "segmenter.json").write_text(self.segmenter.model_dump_json(), encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls(Forecaster.load(folder), Segmenter.model_validate_json((folder / "segmenter.json").read_bytes()))
+
+
+def exact_steps(segments: Segments) -> Array:
+    """Return how many steps the LSTM reads for each moment's exact values: each segment doubles the branches."""
+    steps = np.bincount(segments.moment, segments.sizes * 2.0 ** np.minimum(segments.numbers + 1, MOST_EXACT))
+    return np.where(segments.counts <= MOST_EXACT, steps, np.inf)

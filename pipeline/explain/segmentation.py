@@ -1,0 +1,138 @@
+"""Cutting a case where it takes a step that is rare in the process."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from pipeline.arrays import NEVER, Array, chunks, ranges
+from pipeline.logs.event_log import EventLog
+from pipeline.logs.moments import Moments
+
+UNSEEN_COST = 10.0
+PENALTY = 1.0
+"""What AIC gives: two for each cut, against twice the cost."""
+MOST_SEGMENTS = 12
+MOST_SINGLE_EVENTS = 40
+CELLS_AT_ONCE = 200_000
+
+
+@dataclass(frozen=True, eq=False)
+class Segments:
+    """Runs of events that tile each moment, in order."""
+
+    moment: Array
+    first: Array
+    stop: Array
+    """Among the moment's events, from 0."""
+
+    @classmethod
+    def opening_at(cls, opens: Array, lengths: Array) -> Self:
+        """Return the segments that open at the marked ones of all moments' events, and at each moment's first."""
+        offsets, opens = np.cumsum(lengths) - lengths, opens.copy()
+        opens[offsets] = True
+        starts = np.flatnonzero(opens)
+        moment = np.searchsorted(offsets, starts, side="right") - 1
+        return cls(moment, starts - offsets[moment], np.append(starts, len(opens))[1:] - offsets[moment])
+
+    @property
+    def sizes(self) -> Array:
+        return self.stop - self.first
+
+    @property
+    def counts(self) -> Array:
+        """How many segments each moment has."""
+        return np.bincount(self.moment)
+
+    @property
+    def numbers(self) -> Array:
+        """Each segment's position in its moment, from 0."""
+        return ranges(np.zeros_like(self.counts), self.counts)
+
+    def table(self) -> pd.DataFrame:
+        """Return the segments as users count them: from 1, with both ends included."""
+        return pd.DataFrame({"segment": self.numbers + 1, "first_event": self.first + 1, "last_event": self.stop})
+
+
+class Segmenter(BaseModel, frozen=True):
+    """A segment costs the surprise of the steps inside it, and a cut costs the penalty instead of its step."""
+
+    activities: tuple[str, ...]
+    steps: tuple[int, ...]
+    """Ascending; each is an activity's position times the number of activities, plus the next one's."""
+    costs: tuple[float, ...]
+    """Minus the natural logarithm of each step's chance."""
+    penalty: float = PENALTY
+    most_segments: int = MOST_SEGMENTS
+
+    @classmethod
+    def learn(cls, log: EventLog, until: int = NEVER - 1, penalty: float = PENALTY) -> Self:
+        """Count the directly-follows steps that had been completed by an instant."""
+        activity = log.events["activity"].cat
+        codes, count = activity.codes.to_numpy(np.int64), len(activity.categories)
+        taken = (np.diff(log.case_of) == 0) & (log.ends[1:] <= until)
+        steps, times = np.unique((codes[:-1] * count + codes[1:])[taken], return_counts=True)
+        costs = np.log(np.bincount(steps // count, times)[steps // count] / times)
+        return cls(activities=tuple(activity.categories), steps=steps.tolist(), costs=costs.tolist(), penalty=penalty)
+
+    def step_costs(self, moments: Moments) -> Array:
+        """Return the cost of the step to each of `moments.rows()`; nothing for a case's first."""
+        activity = moments.log.events["activity"].cat
+        codes = pd.Index(self.activities).get_indexer(activity.categories)[activity.codes.to_numpy()[moments.rows()]]
+        before = np.roll(codes, 1)
+        found = pd.Index(self.steps, dtype=int).get_indexer(before * len(self.activities) + codes)
+        costs = np.append(self.costs, UNSEEN_COST)[np.where((before < 0) | (codes < 0), -1, found)]
+        costs[np.cumsum(moments.length) - moments.length] = 0
+        return costs
+
+    def segment(self, moments: Moments) -> Segments:
+        return cheapest_segments(self.step_costs(moments), moments.length, self.penalty, self.most_segments)
+
+
+def single_events(moments: Moments, most: int = MOST_SINGLE_EVENTS) -> Segments:
+    """Return a segment for each event. In a case with more than `most`, the first segment holds all the early ones."""
+    events_left = -ranges(-moments.length, np.zeros(len(moments), dtype=int))
+    return Segments.opening_at(events_left < most, moments.length)
+
+
+def cheapest_segments(costs: Array, lengths: Array, penalty: float, most: int) -> Segments:
+    """Return each case's cheapest division into at most `most` segments of at least two events.
+
+    Holding the number down gives what raising that case's penalty would, and also settles ties among equal steps.
+    """
+    offsets, opens = np.cumsum(lengths) - lengths, np.zeros(len(costs), dtype=bool)
+    order = np.argsort(lengths, kind="stable")
+    for some in chunks(lengths[order], CELLS_AT_ONCE):
+        cases = order[some]
+        place = np.arange(lengths[cases].max())
+        allowed = (place >= 2) & (place <= lengths[cases, None] - 2)
+        events = offsets[cases, None] + place
+        savings = np.where(allowed, costs.take(events, mode="clip") - penalty, -np.inf)
+        opens[events[_best_cuts(savings, most - 1)]] = True
+    return Segments.opening_at(opens, lengths)
+
+
+def _best_cuts(savings: Array, most: int) -> Array:
+    """Mark, in each row, up to `most` places, no two of them neighbours, that save the most together."""
+    rows, place = np.arange(len(savings)), np.arange(savings.shape[1])
+    best, count = np.zeros(len(rows)), np.zeros(len(rows), dtype=int)
+    # ending[k][:, p] is the most that k + 1 cuts save if the last is at p: a running maximum over ending[k - 1].
+    ending: list[Array] = []
+    earlier = np.zeros_like(savings)
+    for cuts in range(1, most + 1):
+        ending.append(savings + earlier)
+        reached = np.maximum.accumulate(ending[-1], axis=1)
+        better = reached[:, -1] > best + 1e-12
+        if not better.any():  # Each further cut saves less than the one before.
+            break
+        best[better], count[better] = reached[better, -1], cuts
+        earlier[:, 2:] = reached[:, :-2]
+
+    marked, limit = np.zeros(savings.shape, dtype=bool), np.full(len(rows), len(place))
+    for cuts in range(count.max(), 0, -1):
+        some = rows[count >= cuts]
+        chosen = np.where(place <= limit[some, None], ending[cuts - 1][some], -np.inf).argmax(axis=1)
+        marked[some, chosen], limit[some] = True, chosen - 2
+    return marked

@@ -1,0 +1,129 @@
+"""The segments of an LSTM's view: worked out ahead within a time budget, and on demand for the rest.
+
+segments.parquet, sorted by case: case_id, segment, first_event, last_event, effect, error, base, prediction, and the
+keys `pattern` and `stretch` of `patterns`. The effect, error and base are missing where the budget ran out.
+"""
+
+import time
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from pipeline.arrays import Array, ranges, to_instant
+from pipeline.errors import InputError
+from pipeline.explain.segment_shap import EXACT_STEPS, SegmentExplainer, exact_steps
+from pipeline.explain.segmentation import Segmenter, Segments, single_events
+from pipeline.logs.event_log import ROW_GROUP, EventLog
+from pipeline.logs.moments import Moments
+from pipeline.models.fitting import Fitted
+from pipeline.progress import Progress, silent
+from pipeline.views.part import Part, View, ViewName
+from pipeline.views.patterns import find_patterns, keyed
+
+COLUMNS = ["case_id", "segment", "first_event", "last_event", "effect", "base", "prediction", "error"]
+STAGES: tuple[ViewName, ...] = ("completed-start", "completed-halfway", "completed-end")
+RUNNING_SECONDS, STAGE_SECONDS = 45.0, 10.0
+RANDOM_EVERY = 4
+"""One turn in this many goes to a random case instead of the next riskiest, so that every pattern gets effects."""
+CASES_AT_ONCE = 20_000
+
+
+def learn_segments(fitted: Fitted, history: EventLog, penalty: float, model_folder: Path) -> None:
+    """Store what explains running and held-out cases, and the segments of the held-out ones."""
+    part = Part(model_folder, model_folder)
+    latest = SegmentExplainer(fitted.forecaster, Segmenter.learn(history, penalty=penalty))
+    latest.save(_explainer_folder(part.view("running")))
+    earlier = SegmentExplainer(fitted.earlier, Segmenter.learn(history, to_instant(fitted.split), penalty))
+    earlier.save(_explainer_folder(part.view("completed")))
+    for stage in STAGES:
+        write_segments(part.view(stage), STAGE_SECONDS)
+
+
+def write_segments(view: View, seconds: float = RUNNING_SECONDS, progress: Progress = silent) -> None:
+    """Segment every case of the view, explain the riskiest until the time is up, and sum up their patterns."""
+    explainer, cases, moments = SegmentExplainer.load(_explainer_folder(view)), _cases(view), view.moments()
+    segments = explainer.segmenter.segment(moments)
+    stops = np.cumsum(segments.counts)
+    found = np.full((len(segments.moment), 3), np.nan)
+    turns = _turns(cases)
+    work = np.cumsum(np.minimum(exact_steps(segments), EXACT_STEPS)[turns] + EXACT_STEPS / CASES_AT_ONCE)
+    started = time.monotonic()
+    for batch in np.split(turns, np.flatnonzero(np.diff(work // EXACT_STEPS)) + 1):
+        if (spent := time.monotonic() - started) >= seconds or not len(batch):
+            break
+        progress("Explaining segments", spent / seconds)
+        rows = ranges(stops[batch] - segments.counts[batch], stops[batch])
+        found[rows] = _explain(explainer, moments[batch], cases.take(batch))[["effect", "error", "base"]]
+
+    table = _of_cases(segments.table(), cases, segments.moment)
+    table[["effect", "error", "base"]] = found
+    table = keyed(table, segments, moments, cases, explainer.forecaster.kpi)
+    patterns = find_patterns(table, moments)
+    table[[*COLUMNS, "pattern", "stretch"]].to_parquet(view.path("segments"), index=False, row_group_size=ROW_GROUP)
+    (view.folder / "patterns.json").write_text(patterns.model_dump_json(), encoding="utf-8")
+
+
+def read_segments(view: View, case_ids: list[str] | None = None) -> pd.DataFrame:
+    """Return the explained segments of some cases, or of all, in the order of the view."""
+    if not view.path("segments").exists():
+        raise InputError("Segments come from the LSTM, which this view lacks. Train with --model lstm or both.")
+    table = pd.read_parquet(view.path("segments"), columns=COLUMNS, filters=_among(case_ids))
+    waiting = table.loc[table["effect"].isna(), "case_id"].unique().tolist()
+    for at in range(0, len(waiting), CASES_AT_ONCE):
+        ids = waiting[at : at + CASES_AT_ONCE]
+        explained = _explain(_loaded(_explainer_folder(view)), view.moments(ids), _cases(view, ids))
+        table.loc[table["case_id"].isin(ids), ["effect", "error", "base"]] = explained[
+            ["effect", "error", "base"]
+        ].to_numpy()
+    return table
+
+
+def explain_events(view: View, case_id: str) -> pd.DataFrame:
+    """Return one case's table like `read_segments`, with its single events as the segments."""
+    moments = view.moments([case_id])
+    return _explain(_loaded(_explainer_folder(view)), moments, _cases(view, [case_id]), single_events(moments))
+
+
+def _explain(
+    explainer: SegmentExplainer, moments: Moments, cases: pd.DataFrame, segments: Segments | None = None
+) -> pd.DataFrame:
+    classes = pd.Index(explainer.forecaster.kpi.classes, dtype="str").get_indexer(cases["label"]).clip(0)
+    explanation = explainer.explain(moments.compact(), classes, segments)
+    table = explanation.table()
+    moment = table["moment"].to_numpy()
+    return _of_cases(table.assign(base=explanation.base[moment]), cases, moment)[COLUMNS]
+
+
+def _of_cases(table: pd.DataFrame, cases: pd.DataFrame, moment: Array) -> pd.DataFrame:
+    return table.join(cases[["case_id", "prediction"]].take(moment).reset_index(drop=True))
+
+
+def _turns(cases: pd.DataFrame) -> Array:
+    """Return the cases in the order of their turn: first those that can still be saved, the worst first."""
+    risk = cases["over_by"].fillna(cases["prediction"])
+    by_risk = np.argsort(np.lexsort((-risk, cases["status"] == "over")))
+    by_chance = (np.random.default_rng(0).permutation(len(cases)) + 1) * (RANDOM_EVERY - 1)
+    return np.argsort(np.minimum(by_risk, by_chance), kind="stable")
+
+
+def _cases(view: View, case_ids: list[str] | None = None) -> pd.DataFrame:
+    columns = ["case_id", "prediction", "label", "target", "over_by", "status", "actual"]
+    cases = pd.read_parquet(view.path("cases"), columns=columns, filters=_among(case_ids))
+    # In a replay the running cases' ends are known too, but their patterns go by the forecast alone.
+    return cases if view.folder.name in STAGES else cases.assign(actual=np.nan)
+
+
+def _among(case_ids: list[str] | None) -> list[tuple[str, str, list[str]]] | None:
+    return None if case_ids is None else [("case_id", "in", case_ids or [""])]
+
+
+def _explainer_folder(view: View) -> Path:
+    """Held-out cases are explained by the model that had not seen them."""
+    return view.model_folder / "segments" / ("latest" if view.folder.name == "running" else "earlier")
+
+
+@lru_cache(maxsize=8)
+def _loaded(folder: Path) -> SegmentExplainer:
+    return SegmentExplainer.load(folder)
