@@ -22,7 +22,7 @@ def read_rates(path: Path) -> Rates:
         raise InputError(f"{path.name} needs the columns kind, name and rate, with rows such as: role,Clerk,32")
     frame = type_attributes(table, ReadOptions(), {found[name]: kind for name, kind in COLUMNS.items()}).frame
     rates: dict[str, Any] = {}
-    for row, kind, name, rate in frame[list(found.values())].itertuples(name=None):
+    for row, kind, name, rate in frame[list(found.values())].dropna(how="all").itertuples(name=None):
         where = f"{path.name}, row {table.numbers[row]}"
         field = FIELDS.get(str(kind).casefold())
         if field is None:

@@ -10,7 +10,7 @@ from pipeline.kpis import KpiOptions
 from pipeline.logs.endings import EndingOptions
 from pipeline.logs.simulator import OUTCOMES
 from pipeline.logs.writing import to_table
-from pipeline.scoring import add_events, read_export, score_snapshot
+from pipeline.scoring import add_events, catch_up, read_export, score_snapshot
 from pipeline.training import retrain, start_retraining, start_training, train, train_model
 from pipeline.workspace import Workspace, log_store
 from pipeline.workspace.storage import Storage
@@ -199,3 +199,17 @@ def test_a_kill_at_any_write_leaves_the_previous_run_whole(loans, bring, tmp_pat
         assert stored_events(survivor) == len(export_at(DAYS[0]))
     bring(survivor, export_at(DAYS[1]))
     assert set(forecasts(survivor).index) == running_in(export_at(DAYS[1]))
+
+
+def test_a_slower_model_joins_the_runs_that_came_meanwhile_and_those_after(bring, tmp_path):
+    workspace, both = Workspace(tmp_path / "both"), QUICKLY.model_copy(update={"models": ("catboost", "lstm")})
+    training = train_on(workspace, saved(export_at(DAYS[0]), tmp_path / "log.csv"), both)
+    assert latest(workspace).models("remaining-time") == ["catboost"]
+    train_model(
+        workspace, training, "remaining-time", "lstm", once_at("Checking", lambda: bring(workspace, export_at(DAYS[1])))
+    )
+    bring(workspace, export_at(DAYS[2]))
+    catch_up(workspace, training)
+    runs = workspace.runs(workspace.project("Loans"))
+    for run, day in zip(reversed(runs), DAYS[:3], strict=True):
+        assert set(workspace.part(run, model="lstm").view().segments()["case_id"]) == running_in(export_at(day))
