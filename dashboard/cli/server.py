@@ -82,14 +82,7 @@ def create_wsgi_app(workspace: "Workspace | None" = None) -> "Flask":
     """Return the dashboard for any WSGI server; by default on the workspace that the environment names."""
     from dashboard.app import create_app
 
-    workspace = workspace or Location().open()
-    app = create_app(workspace).server
-
-    def health() -> tuple[dict[str, str], int]:
-        return ({"status": "ok"}, 200) if workspace.database.is_up() else ({"status": "the database is down"}, 503)
-
-    app.add_url_rule("/health", view_func=health)
-    return app
+    return create_app(workspace or Location().open()).server
 
 
 def _listen(host: str, port: int) -> socket.socket:

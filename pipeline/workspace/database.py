@@ -103,13 +103,6 @@ class Database:
         with Session(self._writer, expire_on_commit=False) as session, session.begin():
             yield session
 
-    def is_up(self) -> bool:
-        try:
-            with self.engine.connect():
-                return True
-        except sa.exc.DBAPIError:
-            return False
-
     def get(self, kind: type[R], identifier: str) -> R:
         with self.read() as session:
             return fetch(session, kind, identifier)

@@ -12,7 +12,7 @@ from dashboard.cli import main
 from pipeline import demo
 from pipeline.jobs import Jobs, State
 from pipeline.workspace import Workspace
-from tests.servers import LOOPBACK, Server, free_port
+from tests.servers import LOOPBACK, Server, free_port, wait_until
 
 PROGRAMS = Path(sys.executable).parent
 PROCFILE = Path(__file__).parents[3] / "Procfile"
@@ -42,9 +42,10 @@ def test_the_dashboard_is_served_on_the_loopback_address(command, tmp_path):
 
 def test_the_demo_opens_before_its_lstms_and_is_trained_once(tmp_path):
     workspace = Workspace(tmp_path)
+    jobs = Jobs(workspace)
     with running("casecast demo --no-browser --port $PORT", workspace) as server:
         answers(server)
-    jobs = Jobs(workspace)
+        wait_until(lambda: not jobs.of(workspace.project(demo.NAME))[-1].is_active, "the demo's job to end")
     project = jobs.start_demo()
     (run,) = workspace.runs(project)
     assert list(run.kpis) == list(demo.SETTINGS.kpis)
