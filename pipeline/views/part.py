@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 from pydantic import BaseModel
 
 from pipeline.arrays import to_micros
@@ -64,6 +65,9 @@ class View:
 
     def path(self, table: str) -> Path:
         return (self.log_folder if table == "history" else self.folder) / f"{table}.parquet"
+
+    def size(self) -> int:
+        return pq.read_metadata(self.path("cases")).num_rows
 
     def forecasts(self) -> pd.DataFrame:
         """Return what `predict --out` writes."""

@@ -1,0 +1,75 @@
+// The address is the only state. Links change it without a reload, and the server draws the page from it.
+(() => {
+  const here = () => location.pathname + location.search;
+  const draw = () => dash_clientside.set_props("address", { data: here() });
+  let drawn = null;
+  let lastUsed = null;
+
+  function push(address) {
+    if (address !== here()) history.pushState(null, "", address);
+  }
+
+  function withParameters(values) {
+    const url = new URL(location.href);
+    for (const [name, value] of Object.entries(values)) {
+      if (value) url.searchParams.set(name, value);
+      else url.searchParams.delete(name);
+    }
+    return url.pathname + url.search;
+  }
+
+  function go(address) {
+    if (!address) return;
+    push(address);
+    draw();
+  }
+
+  // A redrawn page has new elements, so the keyboard's place is found again by its region and its text.
+  const nameOf = (link) => (link.querySelector(".label") ?? link).textContent;
+
+  function restoreFocus() {
+    if (!lastUsed || document.activeElement !== document.body) return;
+    const links = document.getElementById(lastUsed.region)?.querySelectorAll("a[href]") ?? [];
+    [...links].find((link) => nameOf(link) === lastUsed.name)?.focus({ preventScroll: true });
+  }
+
+  addEventListener("popstate", draw);
+
+  // A link with a target or a download is left to the browser.
+  document.addEventListener("click", (event) => {
+    if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+    const row = getSelection().isCollapsed && !event.target.closest("button, input") && event.target.closest("tr.case");
+    const link = event.target.closest("a[href]") ?? (row && row.querySelector("a[href]"));
+    if (!link || link.origin !== location.origin || link.target || link.hasAttribute("download")) return;
+    event.preventDefault();
+    const byKeyboard = event.detail === 0;
+    lastUsed = byKeyboard ? { region: link.parentElement.closest("[id]").id, name: nameOf(link) } : null;
+    go(link.pathname + link.search);
+  });
+
+  window.dash_clientside ??= {};
+  dash_clientside.casecast = {
+    ...dash_clientside.casecast,
+    go,
+    follow(address) {
+      if (address) push(address);
+      return here();
+    },
+    arrive({ address, title }) {
+      document.title = title;
+      if (address.split("?")[0] !== drawn?.split("?")[0]) scrollTo(0, 0);
+      drawn = address;
+      requestAnimationFrame(() => {
+        restoreFocus();
+        document.body.dataset.drawn = address;
+      });
+    },
+    find(submits, text) {
+      if (submits) go(withParameters({ find: text.trim(), page: "" }));
+    },
+    noteSearch(search) {
+      history.replaceState(null, "", withParameters({ search }));
+      document.body.dataset.drawn = here();
+    },
+  };
+})();

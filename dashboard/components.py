@@ -1,0 +1,125 @@
+"""The small pieces that pages are made of. Their looks are in assets/."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import dash_mantine_components as dmc
+from dash import html
+
+Children = Any
+
+
+def attributes(**values: object) -> dict[str, Any]:
+    """Return HTML attributes whose names Python cannot spell: aria_label becomes aria-label."""
+    return {name.replace("_", "-"): value for name, value in values.items() if value not in (None, "")}
+
+
+def tip(text: str) -> dict[str, Any]:
+    """Return the attribute that gives any element a tooltip, on hover and on focus."""
+    return attributes(data_tip=text)
+
+
+def icon(name: str) -> html.Span:
+    return html.Span(className="icon", style={"maskImage": f"url(/assets/icons/{name}.svg)"})
+
+
+def hint(text: str) -> html.Span | None:
+    if not text:
+        return None
+    return html.Span("?", className="hint", tabIndex=0, role="note", **attributes(aria_label=text), **tip(text))
+
+
+def card(title: str, *children: Children, help: str = "", controls: Children = None, **props: Any) -> html.Section:
+    head = html.Header([html.H2([title, hint(help)]), html.Div(controls, className="controls")])
+    return html.Section([head, *children], className="card", **props)
+
+
+def tile(title: str, value: Children, note: Children = None, *, help: str = "", **props: Any) -> html.Div:
+    parts = [html.H3([title, hint(help)]), html.Div(value, className="value"), html.Div(note, className="note")]
+    return html.Div(parts, className="tile", **props)
+
+
+def empty_state(title: str, advice: Children, *actions: Children) -> html.Div:
+    """Say why there is nothing to show, and what to do next."""
+    return html.Div([html.H2(title), html.P(advice), html.Div(list(actions), className="controls")], className="empty")
+
+
+def notice(*children: Children, **props: Any) -> html.Div:
+    return html.Div([icon("warning"), html.P(list(children))], className="notice", role="status", **props)
+
+
+def button(label: Children, href: str | None, *, primary: bool = False, **props: Any) -> html.A:
+    """Return a link that looks like a button; without an address it is disabled."""
+    disabled = attributes(aria_disabled=None if href else "true")
+    return html.A(label, href=href, className="button primary" if primary else "button", **disabled, **props)
+
+
+def badge(text: str, tone: str = "neutral") -> html.Span:
+    """The tones are worse, over, better and neutral."""
+    return html.Span(text, className=f"badge {tone}")
+
+
+def switch(
+    name: str,
+    options: Mapping[Any, str],
+    chosen: object,
+    link: Callable[[Any], str],
+    tips: Mapping[Any, str] | None = None,
+    look: str = "switch",
+) -> html.Nav:
+    """Return a row of links of which one is chosen. The other look is "tabs"."""
+    links = [
+        html.A(
+            label,
+            href=link(value),
+            **attributes(aria_current="true" if value == chosen else None, data_tip=(tips or {}).get(value)),
+        )
+        for value, label in options.items()
+    ]
+    return html.Nav(links, className=look, **attributes(aria_label=name))
+
+
+def menu(label: Children, links: Iterable[tuple[str, str]], *, name: str, chosen: str = "", **props: Any) -> dmc.Menu:
+    """Return a button that opens a list of links, given as (text, address)."""
+    items = [
+        html.A(
+            text,
+            href=href,
+            role="menuitem",
+            **attributes(data_menu_item="true", aria_current="true" if text == chosen else None),
+            **props,
+        )
+        for text, href in links
+    ]
+    target = html.Button(
+        [html.Span(label, className="clipped"), icon("down")], className="button", **attributes(data_menu=name)
+    )
+    return dmc.Menu([dmc.MenuTarget(target), dmc.MenuDropdown(items, className="menu")], position="bottom-start")
+
+
+def table(head: Sequence[Children], rows: Sequence[html.Tr], **props: Any) -> html.Div:
+    """The head is a list of Th, or of plain titles."""
+    titles = [title if isinstance(title, html.Th) else html.Th(title) for title in head]
+    return html.Div(html.Table([html.Thead(html.Tr(titles)), html.Tbody(rows)], **props), className="table")
+
+
+def page_bounds(page: int, size: int, total: int) -> tuple[int, int]:
+    """Return the first row of a page and the row after its last; a page past the end is the last one."""
+    first = (max(1, min(page, math.ceil(total / size))) - 1) * size
+    return first, min(first + size, total)
+
+
+def pager(page: int, size: int, total: int, link: Callable[[int], str]) -> html.Nav | None:
+    if total <= size:
+        return None
+    first, stop = page_bounds(page, size, total)
+    page, last = first // size + 1, math.ceil(total / size)
+    steps = {"First": 1, "Previous": page - 1, "Next": page + 1, "Last": last}
+    buttons = [button(name, link(to) if 1 <= to <= last and to != page else None) for name, to in steps.items()]
+    position = html.Span(f"{first + 1:,}–{stop:,} of {total:,}")
+    return html.Nav([position, *buttons], className="pager", **attributes(aria_label="Pages"))
+
+
+def facts_list(facts: Mapping[str, Children]) -> html.Dl:
+    return html.Dl([html.Div([html.Dt(name), html.Dd(value)]) for name, value in facts.items()], className="facts")

@@ -1,0 +1,1 @@
+"""Pure functions: data in, a chart out."""

@@ -1,0 +1,37 @@
+"""What the shell needs to know about a page."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from dash import Dash
+
+from dashboard.components import Children
+from dashboard.selection import Selection
+from dashboard.site import Site
+
+ADDRESS = "address"
+"""A store with the page's path and query. Callbacks read it with `site.at(address)`."""
+
+GO_TO = "go-to"
+"""A store that leads to the address written to it: `dash.set_props(GO_TO, {"data": address})`."""
+
+
+def no_callbacks(app: Dash, site: Site) -> None:
+    """For a page whose controls are all links."""
+
+
+@dataclass(frozen=True)
+class Page:
+    path: str
+    title: str
+    layout: Callable[[Site, Selection], Children]
+    """Called whenever the address changes. An InputError is shown in the page's place."""
+    register: Callable[[Dash, Site], None] = no_callbacks
+    """Adds the page's callbacks and routes."""
+    scope: Literal["workspace", "project", "kpi", "view"] = "view"
+    """What the header lets the user choose; each includes those before it."""
+    icon: str = ""
+    """A file in assets/icons. A page without one is not in the navigation."""
+    under: str = ""
+    """The path of the navigation entry that such a page belongs to."""

@@ -1,0 +1,9 @@
+"""One file a page, listed here in the order of the navigation."""
+
+from dashboard.pages import case, overview, projects
+
+PAGES = (
+    projects.PAGE,
+    overview.PAGE,
+    case.PAGE,
+)

@@ -1,0 +1,1 @@
+"""The parts of pages: each takes a Scene and returns what is shown."""

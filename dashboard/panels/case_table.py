@@ -1,0 +1,183 @@
+"""The cases that pass the filters: one page of them, sorted on the server, and all of them as a file."""
+
+import io
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import dash_mantine_components as dmc
+import pandas as pd
+from dash import ClientsideFunction, Dash, Input, State, html
+from flask import Response, request, send_file
+from werkzeug.utils import secure_filename
+
+from dashboard.components import Children, attributes, card, icon, menu, page_bounds, pager, table, tip
+from dashboard.panels.tiles import count_cases
+from dashboard.site import Scene, Site
+from dashboard.wording import (
+    count_of,
+    effect_phrase,
+    status_names,
+    target_meaning,
+    tone,
+    write_actual,
+    write_date,
+    write_days,
+    write_range,
+)
+from pipeline.logs.writing import write_table
+from pipeline.units import Unit
+from pipeline.views.export import export_table
+from pipeline.views.queries import Cases, Sort
+
+FIND = "find-case"
+PAGE_SIZE = 15
+FORMATS = {"csv": "CSV", "xlsx": "Excel"}
+TEXT_COLUMNS = ("case_id", "last_activity", "label")
+
+
+@dataclass(frozen=True)
+class Column:
+    sort: Sort
+    title: str
+    cell: Callable[[pd.Series], html.Td]
+    help: str = ""
+    is_figure: bool = True
+
+
+def case_card(scene: Scene) -> html.Section:
+    selection, total = scene.selection, count_cases(scene)
+    first, _ = page_bounds(selection.page, PAGE_SIZE, total)
+    cases = scene.ask(Cases.page, selection.sort, selection.descending, first, PAGE_SIZE)
+    shown = columns(scene)
+    rows, status = [], None
+    for _, case in cases.iterrows():
+        if selection.sort == "urgency" and not scene.kpi.classes and case["status"] != status:
+            rows.append(_group(scene, status := case["status"], len(shown)))
+        rows.append(html.Tr([column.cell(case) for column in shown], className="case"))
+
+    find = dmc.TextInput(
+        id=FIND,
+        value=selection.find,
+        placeholder="Find a case",
+        leftSection=icon("search"),
+        size="xs",
+        **attributes(aria_label="Find a case"),
+    )
+    files = [(name, selection.link(path=f"/export/cases.{ending}")) for ending, name in FORMATS.items()]
+    by_urgency = html.A("Most urgent first", href=selection.link(sort="urgency", descending=False))
+    return card(
+        "Cases",
+        table([_head(scene, column) for column in shown], rows),
+        pager(selection.page, PAGE_SIZE, total, lambda page: selection.link(page=page)),
+        help="Click a case to see its forecast explained, or a heading to sort. The export has each case's influencers.",
+        controls=[
+            None if selection.sort == "urgency" else by_urgency,
+            find,
+            menu("Export", files, name="export", download=""),
+        ],
+        id="cases",
+    )
+
+
+def register(app: Dash, site: Site) -> None:
+    app.clientside_callback(
+        ClientsideFunction("casecast", "find"), Input(FIND, "n_submit"), State(FIND, "value"), prevent_initial_call=True
+    )
+
+    @app.server.get(f"/export/cases.<any({', '.join(FORMATS)}):ending>")
+    def export_cases(ending: str) -> Response:
+        scene = site.at(request.full_path)
+        with TemporaryDirectory() as scratch:
+            file = Path(scratch) / f"cases.{ending}"
+            write_table(export_table(scene.cases, scene.selection.sort, scene.selection.descending), file)
+            content = io.BytesIO(file.read_bytes())
+        name = secure_filename(f"{scene.project.name[:60]} {scene.kpi.title[:60]} {scene.selection.view}")
+        return send_file(content, as_attachment=True, download_name=f"{name}.{ending}")
+
+
+def columns(scene: Scene) -> list[Column]:
+    kpi, selection, timezone = scene.kpi, scene.selection, scene.part.info.timezone
+    averaged = selection.view == "completed"
+
+    def case_id(case: pd.Series) -> html.Td:
+        link = html.A(case["case_id"], href=selection.link_to_case(case["case_id"]), title=case["case_id"])
+        return html.Td(link, className="id")
+
+    def step(case: pd.Series) -> html.Td:
+        return _text(case["last_activity"], "in progress" if case["in_progress"] else "")
+
+    def expected(case: pd.Series) -> html.Td:
+        return _figure(kpi.write(case["prediction"]), write_range(kpi, case) if kpi.is_number else "", "strong")
+
+    def versus(case: pd.Series) -> html.Td:
+        difference = case["prediction"] - case["target"]
+        return _figure(kpi.write_change(difference), look=f"toned {tone(kpi, difference)}")
+
+    def main(case: pd.Series) -> html.Td:
+        if pd.isna(case["influencer"]):
+            return html.Td("–")
+        effect = case["main_effect"]
+        meaning = f"{case['influencer']}\nThis {effect_phrase(kpi, effect)}.\n{case['definition']}".strip()
+        size = html.Small(kpi.write_change(effect), className=f"toned {tone(kpi, effect)}")
+        return html.Td([case["influencer"], size], className="text main", **tip(meaning))
+
+    shown = [Column("case_id", "Case", case_id, is_figure=False)]
+    if not averaged:
+        shown.append(Column("last_activity", "Last activity", step, is_figure=False))
+    if scene.is_running:
+        idle = "The time since the case's last event."
+        shown.append(Column("waiting_days", "Waiting", lambda case: _figure(write_days(case["waiting_days"])), idle))
+    if kpi.unit is Unit.MONEY and kpi.only_grows and not averaged:
+        spent = "What the case's completed activities have cost."
+        shown.append(Column("so_far", "So far", lambda case: _figure(kpi.write(case["so_far"])), spent))
+    elif not averaged:
+        age = "The time since the case started."
+        shown.append(Column("elapsed_days", "Age", lambda case: _figure(write_days(case["elapsed_days"])), age))
+    if kpi.classes:
+        shown.append(Column("label", "Predicted", lambda case: _text(case["label"]), is_figure=False))
+    meaning = f"{kpi.title}, as forecast." + " Below it, the range that should hold 8 times in 10." * kpi.is_number
+    shown.append(Column("prediction", "Expected" if kpi.is_number else "Chance", expected, meaning))
+    if kpi.unit is Unit.DAYS and not averaged:
+        shown.append(
+            Column("expected_end", "Expected on", lambda case: _figure(write_date(case["expected_end"], timezone)))
+        )
+    if not kpi.classes:
+        shown.append(Column("over_by", "vs target", versus, target_meaning(kpi)))
+    if scene.knows_outcomes:
+        cell = _text if kpi.classes else _figure
+        actual = Column(
+            "actual", "Actual", lambda case: cell(write_actual(kpi, case)), "What really happened.", not kpi.classes
+        )
+        shown.append(actual)
+    strongest = "The fact that moves this case's forecast most."
+    return [*shown, Column("main_effect", "Main influencer", main, strongest, is_figure=False)]
+
+
+def _text(text: str, note: str = "") -> html.Td:
+    return html.Td([text, html.Small(note)] if note else text, className="text", title=text)
+
+
+def _figure(text: str, note: str = "", look: str = "") -> html.Td:
+    return html.Td([text, html.Small(note)] if note else text, className=f"figure {look}")
+
+
+def _head(scene: Scene, column: Column) -> html.Th:
+    selection = scene.selection
+    is_sorted = selection.sort == column.sort
+    descending = not selection.descending if is_sorted else column.sort not in TEXT_COLUMNS
+    link = html.A(column.title, href=selection.link(sort=column.sort, descending=descending), **tip(column.help))
+    order = ("descending" if selection.descending else "ascending") if is_sorted else None
+    return html.Th(link, className="figure" if column.is_figure else "", **attributes(aria_sort=order))
+
+
+def _group(scene: Scene, status: str, span: int) -> Children:
+    summary = scene.ask(Cases.summary)
+    cases = count_of(summary.loc[summary["status"] == status, "cases"].sum())
+    hope = ", which can still be saved" if status == "heading" and scene.is_running else ""
+    return html.Tr(
+        html.Td(f"{status_names(scene.kpi)[status]}: {cases}{hope}", colSpan=span),
+        className="group",
+        **attributes(data_status=status),
+    )

@@ -1,0 +1,116 @@
+"""The filters in force, and the way to add one. Any page of cases can show it."""
+
+from typing import Any
+
+import dash_mantine_components as dmc
+import pyarrow as pa
+from dash import ClientsideFunction, Dash, Input, Output, State, html
+
+from dashboard.components import attributes, icon
+from dashboard.page import ADDRESS
+from dashboard.selection import NO_FILTERS, Selection
+from dashboard.site import Scene, Site
+from dashboard.wording import status_names
+from pipeline.views.queries import Cases
+
+FIELD, VALUE = "filter-field", "filter-value"
+LAST_ACTIVITY, ATTRIBUTE = "activity", "attribute:"
+EMPTY = "(empty)"
+
+
+def filter_bar(scene: Scene) -> html.Div:
+    selection = scene.selection
+    chips = [
+        html.A(
+            [html.Span(text, className="clipped"), icon("close")],
+            href=selection.link(**change),
+            className="chip",
+            **attributes(aria_label=f"Remove filter: {text}", data_tip=text),
+        )
+        for text, change in _removals(scene)
+    ]
+    clear = html.A("Clear all", href=selection.link(**NO_FILTERS)) if len(chips) > 1 else None
+    return html.Div([*chips, clear, _picker(scene)], className="controls", id="filters")
+
+
+def register(app: Dash, site: Site) -> None:
+    app.clientside_callback(ClientsideFunction("casecast", "go"), Input(VALUE, "value"), prevent_initial_call=True)
+
+    @app.callback(
+        Output(VALUE, "data"),
+        Output(VALUE, "disabled"),
+        Input(FIELD, "value"),
+        Input(VALUE, "searchValue"),
+        State(ADDRESS, "data"),
+        prevent_initial_call=True,
+    )
+    def offer_values(field: str | None, typed: str | None, address: str) -> tuple[list[dict[str, str]], bool]:
+        return (value_options(site, Selection.parse(address), field, typed or "") if field else []), not field
+
+
+def value_options(site: Site, selection: Selection, field: str, typed: str) -> list[dict[str, str]]:
+    """Return a field's values, each leading to the address that adds it. Those of one field are alternatives, so the
+    field's own filter is lifted for the counts."""
+    attribute = None if field == LAST_ACTIVITY else field.removeprefix(ATTRIBUTE)
+    lifted = (
+        {"activity": ()} if attribute is None else _pairs([pair for pair in selection.pairs if pair[0] != attribute])
+    )
+    values = site.at(selection.link(**lifted)).ask(Cases.values, attribute, typed)
+
+    def link(value: str) -> str:
+        if attribute is None:
+            return selection.link(activity=tuple(dict.fromkeys([*selection.activity, value])))
+        return selection.link(**_pairs([*dict.fromkeys([*selection.pairs, (attribute, value)])]))
+
+    return [
+        {"label": f"{value or EMPTY} ({cases:,})", "value": link(value)}
+        for value, cases in zip(values["value"], values["cases"], strict=True)
+    ]
+
+
+def _pairs(pairs: list[tuple[str, str]]) -> dict[str, Any]:
+    return {"attribute": tuple(name for name, _ in pairs), "value": tuple(value for _, value in pairs)}
+
+
+def _removals(scene: Scene) -> list[tuple[str, dict[str, Any]]]:
+    selection = scene.selection
+    texts = {
+        "influencer": str,
+        "activity": "Last activity is {}".format,
+        "label": "Predicted: {}".format,
+        "status": status_names(scene.kpi).get,
+    }
+    removals: list[tuple[Any, dict[str, Any]]] = [
+        (write(value), selection.toggled(name, value))  # type: ignore[operator]
+        for name, write in texts.items()
+        for value in getattr(selection, name)
+    ]
+    removals += [
+        (f"{name} is {value or EMPTY}", _pairs([pair for pair in selection.pairs if pair != (name, value)]))
+        for name, value in selection.pairs
+    ]
+    return removals + [(f"Case contains {selection.find}", {"find": ""})] * bool(selection.find)
+
+
+def _picker(scene: Scene) -> dmc.Popover:
+    fields = [{"label": "Last activity", "value": LAST_ACTIVITY}] + [
+        {"label": name, "value": ATTRIBUTE + name}
+        for name, kind in scene.cases.attribute_types.items()
+        if not pa.types.is_timestamp(kind)
+    ]
+    # In a portal, a click on an option would count as one outside the popover, and close it.
+    common: dict[str, Any] = {"searchable": True, "comboboxProps": {"withinPortal": False}, "size": "xs"}
+    form = [
+        dmc.Select(id=FIELD, label="Filter by", placeholder="Choose a column", data=fields, **common),
+        dmc.Select(
+            id=VALUE, label="Value", data=[], disabled=True, nothingFoundMessage="No such value", mt="xs", **common
+        ),
+    ]
+    target = html.Button([icon("filter"), "Add filter"], className="button")
+    return dmc.Popover(
+        [dmc.PopoverTarget(target), dmc.PopoverDropdown(form)],
+        width=300,
+        position="bottom-end",
+        shadow="md",
+        trapFocus=True,
+    )

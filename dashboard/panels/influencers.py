@@ -1,0 +1,124 @@
+"""What drives the forecasts of the cases that pass the filters."""
+
+from typing import Any
+
+import dash_mantine_components as dmc
+from dash import ClientsideFunction, Dash, Input, Output, State, html
+
+from dashboard.components import Children, attributes, card, empty_state, icon, menu, switch
+from dashboard.figures.bars import Bar, direction_legend, effect_bars
+from dashboard.page import ADDRESS
+from dashboard.panels.tiles import count_cases
+from dashboard.selection import Selection
+from dashboard.site import Scene, Site
+from dashboard.wording import count_of, effect_phrase, subject, tone, write_share, write_size
+from pipeline.views.queries import Cases
+from pipeline.views.ranking import FloorName, Floors, rank
+
+SEARCH, CHART = "influencer-search", "influencer-chart"
+FEW, MANY = 10, 40
+
+KINDS = {"all": "All", "log": "Log attributes", "derived": "Derived"}
+KIND_TIPS = {
+    "log": "Values that stand in the log's own columns.",
+    "derived": "Figures that Casecast works out from the events, such as a case's age. Point at one for its meaning.",
+}
+ORDERS = {"impact": "Impact", "mean": "Mean", "median": "Median", "frequency": "Frequency"}
+ORDER_TIPS = {
+    "impact": "Order by the mean effect times the number of cases: what matters most overall.",
+    "mean": "Order by the mean effect on the cases that have the influencer.",
+    "median": "Order by the median effect, which a few extreme cases cannot sway.",
+    "frequency": "Order by the number of cases that have the influencer.",
+}
+
+
+def influencer_card(scene: Scene) -> html.Section:
+    search = dmc.TextInput(
+        id=SEARCH,
+        value=scene.selection.search,
+        placeholder="Search influencers",
+        leftSection=icon("search"),
+        debounce=200,
+        size="xs",
+        **attributes(aria_label="Search influencers"),
+    )
+    meaning = (
+        f"An influencer is a fact about a case that raises or lowers {subject(scene.kpi)}, compared with a typical "
+        "case. It shows what goes together in the log, which need not be the cause. Click one to see its cases."
+    )
+    return card(
+        "What drives the forecasts", html.Div(chart(scene), id=CHART), help=meaning, controls=search, id="influencers"
+    )
+
+
+def register(app: Dash, site: Site) -> None:
+    app.clientside_callback(
+        ClientsideFunction("casecast", "noteSearch"), Input(SEARCH, "value"), prevent_initial_call=True
+    )
+
+    # Only the chart is drawn again, so that typing is not interrupted.
+    @app.callback(Output(CHART, "children"), Input(SEARCH, "value"), State(ADDRESS, "data"), prevent_initial_call=True)
+    def search(text: str, address: str) -> Children:
+        return chart(site.at(Selection.parse(address).link(search=text or "")))
+
+
+def chart(scene: Scene) -> list[Children]:
+    selection, total = scene.selection, count_cases(scene)
+    influencers = scene.ask(Cases.influencers, selection.order == "median")
+    floors = {name: Floors.of(influencers, total, name) for name in ("standard", "low", "none")}
+    ranked = rank(influencers, selection.order, selection.kind, selection.search)
+    # Whoever searches for an influencer wants it, however small.
+    passed = ranked if selection.search else ranked[floors[selection.floors].passed_by(ranked)]
+    bars = [_bar(scene, row, total) for row in passed.head(MANY if selection.more else FEW).itertuples()]
+
+    switches = [
+        switch("Kind of influencer", KINDS, selection.kind, lambda kind: selection.link(kind=kind), KIND_TIPS),
+        switch("Order", ORDERS, selection.order, lambda order: selection.link(order=order), ORDER_TIPS),
+    ]
+    statistic = "Median" if selection.order == "median" else "Mean"
+    head = [html.Span(text) for text in ("Influencer", "", f"{statistic} effect", "Cases")]
+    body = html.Div([html.Div(head, className="bar head"), *effect_bars(scene.kpi, bars)], className="bars counted")
+    if not bars:
+        body = empty_state("No influencer to show", "Search for something else, choose All, or lower the floors.")
+    shade = html.Span(["Darker: more cases", html.I()], className=f"shade {tone(scene.kpi, 1)}")
+    options = [] if selection.search else [_floor_menu(scene, floors)]
+    if len(passed) > FEW:
+        options.append(
+            html.A("Show fewer" if selection.more else "Show more", href=selection.link(more=not selection.more))
+        )
+    foot = html.Footer(
+        [*direction_legend(scene.kpi), shade, html.Div(options, className="controls")], className="legend"
+    )
+    return [html.Div(switches, className="controls spread"), body, foot]
+
+
+def _bar(scene: Scene, row: Any, total: int) -> Bar:
+    selection = scene.selection
+    how = "in the median" if selection.order == "median" else "on average"
+    lines = [
+        row.influencer,
+        f"In {count_of(row.cases)} ({write_share(row.cases / total)}) this {effect_phrase(scene.kpi, row.effect)} {how}.",
+        row.definition and f"Derived: {row.definition}",
+    ]
+    return Bar(
+        row.influencer,
+        row.effect,
+        tip="\n".join(filter(None, lines)),
+        href=selection.link(search="", **selection.toggled("influencer", row.influencer)),
+        note=f"{row.cases:,}",
+        darkness=row.cases / total,
+        is_derived=bool(row.definition),
+        is_chosen=row.influencer in selection.influencer,
+    )
+
+
+def _floor_menu(scene: Scene, floors: dict[FloorName, Floors]) -> dmc.Menu:
+    names = {
+        name: f"At least {count_of(floor.cases)} and {write_size(scene.kpi, floor.effect)}"
+        if floor.cases
+        else "No floors"
+        for name, floor in floors.items()
+    }
+    chosen = names[scene.selection.floors]
+    links = [(text, scene.selection.link(floors=name)) for name, text in names.items()]
+    return menu(chosen, links, name="floors", chosen=chosen)

@@ -1,0 +1,129 @@
+"""The figures at the top of the overview, for the cases that pass the filters."""
+
+import pandas as pd
+from dash import html
+
+from dashboard.components import hint, tile
+from dashboard.figures.donut import Slice, donut
+from dashboard.figures.theme import CATEGORIES
+from dashboard.site import Scene
+from dashboard.wording import count_of, status_names, target_meaning, write_days, write_share, write_size
+from pipeline.units import Unit
+from pipeline.views.queries import Cases
+
+STATUS_COLOURS = {"heading": "var(--worse)", "over": "var(--over)", "ok": "var(--better-soft)"}
+NAMED_CLASSES = 3
+
+
+def count_cases(scene: Scene) -> int:
+    return int(scene.ask(Cases.summary)["cases"].sum())
+
+
+def count_unfiltered(scene: Scene) -> int:
+    return scene.part.view(scene.selection.view).size()
+
+
+def tiles(scene: Scene) -> html.Div:
+    summary = scene.ask(Cases.summary)
+    totals = summary.sum(numeric_only=True)
+    shown = [_count(scene), _finished(scene), _expected(scene, totals)]
+    if scene.knows_outcomes:
+        shown.append(_actual(scene, totals))
+    ring = _classes(scene, summary) if scene.kpi.classes else _statuses(scene, summary)
+    return html.Div([*shown, ring], className="tiles", id="tiles")
+
+
+def _count(scene: Scene) -> html.Div:
+    if scene.is_running:
+        title, note, meaning = "Running cases", "open at the clock", "Open cases with something left to forecast."
+    else:
+        title, note = "Completed cases", "held out for testing"
+        meaning = "The most recently finished cases, each forecast as if it were still running."
+    if scene.selection.is_filtered:
+        note = f"of {count_unfiltered(scene):,} pass the filters"
+    return tile(title, f"{count_cases(scene):,}", note, help=meaning, id="case-count")
+
+
+def _finished(scene: Scene) -> html.Div:
+    info, kpi = scene.part.info, scene.kpi
+    cases, duration = count_of(info.finished_cases, "finished case"), write_days(info.average_days)
+    if kpi.classes:
+        meaning = f"How long the {cases} took on average, from start to end."
+        return tile("Average finished", duration, cases, help=meaning, id="average")
+    meaning = (
+        f"{kpi.title}, averaged over the {cases} in the log, each seen from its start. This is fact, not forecast."
+    )
+    note = cases if kpi.unit is Unit.DAYS else f"and took {duration}" if kpi.is_number else "of finished cases"
+    return tile("Average finished", kpi.write(kpi.average), note, help=meaning, id="average")
+
+
+def _expected(scene: Scene, totals: pd.Series) -> html.Div:
+    kpi = scene.kpi
+    mean = totals["prediction"] / totals["cases"] if totals["cases"] else None
+    if kpi.classes:
+        meaning = "The average chance of each case's predicted outcome."
+        return tile("Confidence", kpi.write(mean), "on average", help=meaning, id="expected")
+    note = {
+        Unit.MONEY: f"{kpi.write(totals['prediction'])} in all",
+        Unit.PROBABILITY: f"about {count_of(round(totals['prediction']))}",
+        Unit.DAYS: "still to go",
+    }.get(kpi.unit, "per case")
+    return tile(
+        "Average forecast", kpi.write(mean), note, help=f"{kpi.title}, as forecast for these cases.", id="expected"
+    )
+
+
+def _actual(scene: Scene, totals: pd.Series) -> html.Div:
+    kpi, known = scene.kpi, int(totals["known"])
+    meaning = f"What really happened in the {count_of(known)} whose outcome the log shows."
+    if not known:
+        return tile("Average actual", "–", "no outcome is known yet", help=meaning, id="actual")
+    mean = totals["actual"] / known
+    if kpi.classes:
+        return tile("Predicted right", write_share(mean), f"of {count_of(known)}", help=meaning, id="actual")
+    note = f"off by {kpi.write(totals['error'] / known)} a case"
+    if not kpi.is_number:
+        note = f"{kpi.write(totals['known_prediction'] / known)} was forecast"
+    return tile("Average actual", kpi.write(mean), note, help=meaning, id="actual")
+
+
+def _statuses(scene: Scene, summary: pd.DataFrame) -> html.Div:
+    kpi, selection = scene.kpi, scene.selection
+    sums = summary.groupby("status")[["cases", "over_by"]].sum().reindex(list(STATUS_COLOURS), fill_value=0)
+    slices = [
+        Slice(
+            name,
+            cases,
+            STATUS_COLOURS[status],
+            selection.link(**selection.toggled("status", status)),
+            f"by {write_size(kpi, sums.at[status, 'over_by'] / cases)} on average"
+            if status == "heading" and cases and kpi.is_number
+            else "",
+            status in selection.status,
+        )
+        for status, name in status_names(kpi).items()
+        if (cases := int(sums.at[status, "cases"])) or status != "over"
+    ]
+    missing, total = int(sums["cases"].drop("ok").sum()), sums["cases"].sum()
+    side = "below" if kpi.higher_is_better else "over"
+    title = f"{count_of(missing)} {f'will end {side} target' if kpi.is_number else 'to worry about'}"
+    meaning = target_meaning(kpi) if not kpi.is_number else f"The target is {kpi.target_text}."
+    link = html.A(title, href=selection.link(status=("heading", "over")))
+    ring = donut(slices, write_share(missing / total) if total else "")
+    return html.Div(
+        [html.H3([link, hint(f"{meaning} Click a line to see its cases.")]), ring], className="tile wide", id="risk"
+    )
+
+
+def _classes(scene: Scene, summary: pd.DataFrame) -> html.Div:
+    selection = scene.selection
+    counts = summary.groupby("label", sort=False)["cases"].sum()
+    named = counts if len(counts) <= NAMED_CLASSES + 1 else counts.iloc[:NAMED_CLASSES]
+    slices = [
+        Slice(label, cases, colour, selection.link(**selection.toggled("label", label)), "", label in selection.label)
+        for (label, cases), colour in zip(named.items(), CATEGORIES, strict=False)
+    ]
+    if len(rest := counts.drop(named.index)):
+        slices.append(Slice(f"{len(rest)} others", rest.sum(), CATEGORIES[-1], selection.link(label=tuple(rest.index))))
+    title = html.H3(["Predicted outcomes", hint("Each case's likeliest outcome. Click a line to see its cases.")])
+    return html.Div([title, donut(slices, "")], className="tile wide", id="risk")

@@ -1,0 +1,152 @@
+"""The header and the navigation around every page, and the one callback that draws a page from its address."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import dash_mantine_components as dmc
+from dash import ClientsideFunction, Dash, Input, Output, dcc, html
+
+from dashboard.components import Children, attributes, badge, button, empty_state, icon, menu, switch, tip
+from dashboard.figures.theme import FONT
+from dashboard.page import ADDRESS, GO_TO, Page
+from dashboard.selection import CASE, PROJECTS, Selection
+from dashboard.site import Scene, Site
+from dashboard.wording import write_time
+from pipeline.errors import InputError
+from pipeline.training import MODEL_TITLES
+
+THEME: Any = {"fontFamily": FONT, "headings": {"fontFamily": FONT}, "primaryColor": "indigo", "defaultRadius": "md"}
+
+STAGES = {
+    "completed": "Averaged over stages",
+    "completed-start": "After the first event",
+    "completed-halfway": "Halfway",
+    "completed-end": "Before the last event",
+}
+VIEW_TIPS = {
+    True: "The cases that are open at the clock.",
+    False: "Finished cases that the model had not seen, with what really happened.",
+}
+
+
+def frame() -> list[Children]:
+    brand = html.A([html.Img(src="/assets/icons/logo.svg", alt=""), "Casecast"], href=PROJECTS, className="brand")
+    scheme = dmc.ColorSchemeToggle(
+        lightIcon=icon("moon"), darkIcon=icon("sun"), color="gray", **attributes(aria_label="Light or dark")
+    )
+    return [
+        html.Header([brand, html.Div(id="choices"), scheme], id="top"),
+        html.Nav(id="navigation", **attributes(aria_label="Main")),
+        html.Main(id="content"),
+        *(dcc.Store(id=name) for name in (ADDRESS, GO_TO, "drawn")),
+    ]
+
+
+def register(app: Dash, site: Site, pages: Sequence[Page]) -> None:
+    app.clientside_callback(ClientsideFunction("casecast", "follow"), Output(ADDRESS, "data"), Input(GO_TO, "data"))
+    app.clientside_callback(ClientsideFunction("casecast", "arrive"), Input("drawn", "data"), prevent_initial_call=True)
+
+    @app.callback(
+        *(Output(name, "children") for name in ("choices", "navigation", "content")),
+        Output("drawn", "data"),
+        Input(ADDRESS, "data"),
+    )
+    def show(address: str) -> tuple[Children, Children, Children, dict[str, str]]:
+        choices, navigation, content, title = draw(site, pages, address)
+        return choices, navigation, content, {"address": address, "title": f"{title} · Casecast"}
+
+
+def draw(site: Site, pages: Sequence[Page], address: str) -> tuple[Children, Children, Children, str]:
+    """Return the header's choices, the navigation, the page and its title."""
+    selection, page, choices = Selection(), None, []
+    try:
+        selection = Selection.parse(address)
+        page = next((page for page in pages if page.path == selection.path), None)
+        if page is None:
+            raise InputError("There is no page at this address.")
+        if page.scope != "workspace":
+            scene = site.open(selection)
+            selection, choices = scene.selection, _choices(scene, page)
+        content = page.layout(site, selection)
+    except InputError as error:
+        way_out = button("See all projects", PROJECTS, primary=True)
+        if page and page.under and choices:
+            way_out = button("Go back", selection.link_to(page.under), primary=True)
+        content = empty_state("Nothing to show here", str(error), way_out)
+    title = " · ".join(filter(None, [page.title if page else "Not found", selection.project]))
+    return choices, _navigation(site, pages, page, selection), content, title
+
+
+def _navigation(site: Site, pages: Sequence[Page], current: Page | None, selection: Selection) -> list[html.A]:
+    here = current and (current.under or current.path)
+    has_projects = bool(selection.project or site.projects())
+    return [
+        html.A(
+            [icon(page.icon), page.title],
+            href=selection.link_to(page.path),
+            **attributes(aria_current="page" if page.path == here else None),
+        )
+        for page in pages
+        if page.icon and (has_projects or page.scope == "workspace")
+    ]
+
+
+def _choices(scene: Scene, page: Page) -> list[Children]:
+    start = Selection(path=page.under or page.path)
+    projects = [(project.name, start.link(project=project.name)) for project in scene.site.projects()]
+    choices = [menu(scene.project.name, projects, name="project", chosen=scene.project.name)]
+    # The page itself says why there is no run, or no such KPI.
+    with suppress(InputError):
+        if page.scope != "project":
+            choices.append(_kpis(scene))
+        if page.scope == "view":
+            choices += _views(scene, start.path)
+        choices.append(_clock(scene))
+        if page.scope != "project" and len(scene.run.models(scene.record.kpi)) > 1:
+            choices.append(_models(scene))
+    return choices
+
+
+def _kpis(scene: Scene) -> dmc.Menu:
+    selection, titles = scene.selection, scene.run.kpis
+    # Influencers, statuses and classes belong to one KPI; the other filters hold for all.
+    afresh: dict[str, Any] = {"influencer": (), "status": (), "label": (), "outcome": "", "sort": "urgency"}
+    links = [
+        (title, selection.link(kpi=kpi, model=selection.model * (selection.model in scene.run.models(kpi)), **afresh))
+        for kpi, title in titles.items()
+    ]
+    chosen = titles[scene.record.kpi]
+    return menu(chosen, links, name="kpi", chosen=chosen)
+
+
+def _views(scene: Scene, list_path: str) -> list[Children]:
+    selection = scene.selection
+
+    def link(running: bool) -> str:
+        view = "running" if running else "completed"
+        # No case is both running and completed.
+        return selection.link_to(list_path, view=view) if selection.path == CASE else selection.link(view=view)
+
+    views = switch("Cases", {True: "Running", False: "Completed"}, scene.is_running, link, VIEW_TIPS)
+    if scene.is_running:
+        return [views]
+    stages = [(title, selection.link(view=view, outcome="")) for view, title in STAGES.items()]
+    return [views, menu(STAGES[selection.view], stages, name="stage", chosen=STAGES[selection.view])]
+
+
+def _clock(scene: Scene) -> html.Div:
+    info = scene.part.info
+    meaning = f"Forecasts use what was known at this time ({info.timezone})."
+    if info.replay:
+        meaning += " This is a replay: the log goes on, so what really happened is shown too."
+    text = [badge("Replay") if info.replay else None, f"As of {write_time(info.clock, info.timezone)}"]
+    return html.Div(text, id="clock", tabIndex=0, **tip(meaning))
+
+
+def _models(scene: Scene) -> dmc.Menu:
+    titles = {model: f"Model: {MODEL_TITLES[model]}" for model in scene.run.models(scene.record.kpi)}
+    links = [(title, scene.selection.link(model=model, influencer=())) for model, title in titles.items()]
+    is_default = scene.record.model == scene.run.training.models[0]
+    chosen = titles[scene.record.model]
+    return menu("Advanced" if is_default else chosen, links, name="model", chosen=chosen)

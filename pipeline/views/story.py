@@ -1,0 +1,95 @@
+"""Everything that is known about one case."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+import pandas as pd
+
+from pipeline.errors import InputError, suggest
+from pipeline.logs.moments import Moments
+from pipeline.views.part import Part, ViewName
+from pipeline.views.queries import Cases
+
+if TYPE_CHECKING:
+    from pipeline.explain.influencers import Explainer
+
+DONE, IN_PROGRESS, LATER = "done", "in progress", "later"
+
+
+@lru_cache(maxsize=4)
+def load_explainer(model_folder: Path) -> "Explainer":
+    """Model folders never change, so the last few stay loaded."""
+    from pipeline.explain.influencers import Explainer
+
+    return Explainer.load(model_folder)
+
+
+@dataclass(frozen=True, eq=False)
+class Story:
+    case: pd.Series
+    """Its row of the view's cases."""
+    moment: Moments
+    influencers: pd.DataFrame
+    """influencer, definition and effect, strongest first. With the case's base they add up to its prediction."""
+    history: pd.DataFrame
+    """position (from 1), time, prediction, low, high."""
+    events: pd.DataFrame
+    """activity, start, end, and state: done, in progress, or later than the forecast."""
+    attributes: pd.DataFrame
+    """The user's columns, row by row with `events`."""
+
+    @classmethod
+    def of(cls, part: Part, view_name: ViewName, case_id: str, label: str = "") -> Self:
+        """Read a case. With several classes, `label` asks for the forecast of one that was not predicted."""
+        view, cases = part.view(view_name), Cases(part, view_name)
+        moment = view.moments([case_id])
+        case = cases.query("FROM cases WHERE case_id = $case_id", case_id=case_id).iloc[0]
+        influencers = cases.query(
+            """SELECT influencer, definition, effect * share AS effect FROM effects JOIN players USING (player)
+            WHERE row = $row ORDER BY abs(effect * share) DESC, influencer""",
+            row=int(case["row"]),
+        )
+        history = pd.read_parquet(view.path("history"), filters=[("case_id", "==", case_id)])
+        story = cls(case, moment, influencers, history, *_events(moment, view_name, case["clock"]))
+        # The stored history is about the class that was predicted last, which an earlier stage may not share.
+        if part.info.kpi.classes and (label or view_name in ("completed-start", "completed-halfway")):
+            return story._about(load_explainer(part.model_folder), label or case["label"])
+        return story
+
+    @property
+    def ended(self) -> pd.Timestamp | None:
+        """When the case really ended, if the log tells."""
+        end = self.moment.log.cases["end"].iloc[0]
+        return None if pd.isna(end) else end
+
+    def _about(self, explainer: "Explainer", label: str) -> Self:
+        classes = explainer.forecaster.kpi.classes
+        if label not in classes:
+            raise InputError(f"This KPI has no outcome {label!r}. {suggest(label, classes)}")
+        wanted = np.array([classes.index(label)])
+        explanation = explainer.explain(self.moment, wanted)
+        case = self.case.copy()
+        case["label"], case["base"] = label, explanation.base[0]
+        case["prediction"] = explanation.base[0] + explanation.totals[0]
+        prefixes = Moments.after(self.moment.log, self.history["position"].to_numpy() - 1)
+        forecasts = explainer.forecaster.forecast(prefixes, wanted.repeat(len(prefixes)))
+        influencers = explanation.table().sort_values("effect", key=abs, ascending=False, kind="stable")
+        return replace(
+            self, case=case, influencers=influencers, history=self.history.assign(prediction=forecasts.values)
+        )
+
+
+def _events(moment: Moments, view: ViewName, clock: pd.Timestamp) -> tuple[pd.DataFrame, pd.DataFrame]:
+    log = moment.log
+    if view != "running":
+        seen = len(log.events) if view == "completed" else moment.completed[0]
+        return log.events.assign(state=np.where(log.events.index < seen, DONE, LATER)), log.attributes
+    known, later = log.as_of(clock), log.events["start"] > clock
+    events = known.events.assign(state=np.where(known.events["end"].isna(), IN_PROGRESS, DONE))
+    return (
+        pd.concat([events, log.events[later].assign(state=LATER)], ignore_index=True),
+        pd.concat([known.attributes, log.attributes[later]], ignore_index=True),
+    )

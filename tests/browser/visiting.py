@@ -1,0 +1,32 @@
+"""Moving about the dashboard as a user does."""
+
+
+def settle(page):
+    """Wait until the page shown is the one in the address."""
+    page.wait_for_function("document.body.dataset.drawn === location.pathname + location.search")
+
+
+def visit(page, url):
+    page.goto(url)
+    settle(page)
+
+
+def click(page, locator):
+    """Follow a link within the dashboard."""
+    locator.click()
+    settle(page)
+
+
+def follow(page, name, within="body"):
+    click(page, page.locator(within).get_by_role("link", name=name, exact=True))
+
+
+def choose(page, menu, item):
+    page.locator(f"[data-menu={menu}]").click()
+    click(page, page.get_by_role("menuitem", name=item))
+
+
+def tooltip_of(page, locator):
+    page.mouse.move(0, 0)
+    locator.hover()
+    return page.get_by_role("tooltip").inner_text()
