@@ -35,12 +35,12 @@ class Typed:
 
 def type_attributes(table: Table, options: ReadOptions, kinds: Mapping[str, Kind]) -> Typed:
     """Type every column of the table, guessing those that `kinds` does not name."""
-    columns = {name: _without(column, NO_TEXT) for name, column in table.columns.items()}
+    columns = {name: column.without(NO_TEXT) for name, column in table.columns.items()}
     settled = {name: kinds.get(name) or _guess_kind(name, column) for name, column in columns.items()}
     numerals = {}
     for name, column in columns.items():
         if settled[name] == "number" and not _holds_numbers(column):
-            columns[name] = _without(column.text(), NO_NUMBER)
+            columns[name] = column.text().without(NO_NUMBER)
             numerals[name] = Numerals.of(columns[name].values)
     marks = {found.mark for found in numerals.values()} - {None}
     decimal = options.decimal or (marks.pop() if len(marks) == 1 else None)
@@ -64,12 +64,6 @@ def _holds_numbers(column: Column) -> bool:
     return pa.types.is_integer(column.values.type) or pa.types.is_floating(column.values.type)
 
 
-def _without(column: Column, placeholders: str) -> Column:
-    if not column.is_text:
-        return column
-    return column.recode(pc.if_else(pc.match_substring_regex(column.values, placeholders), None, column.values))
-
-
 def _with_plain_booleans(column: Column) -> Column:
     """Spreadsheets write TRUE, Python True and XES true."""
     if len(column.values) > 6 or not {value.lower() for value in column.values.to_pylist()} <= {"true", "false"}:
@@ -87,7 +81,7 @@ def _guess_kind(name: str, column: Column) -> Kind:
         return "text" if is_code and (column.values.to_numpy() % 1 == 0).all() else "number"
     if not Numerals.of(column.values[:200]).numeric.any():
         return "text"
-    column = _without(column, NO_NUMBER)
+    column = column.without(NO_NUMBER)
     if as_mask(pc.match_substring_regex(column.values, NOT_A_QUANTITY)).any():
         return "text"
     if is_code and not as_mask(pc.match_substring_regex(column.values, r"[.,]\d*[1-9]")).any():

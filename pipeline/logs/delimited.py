@@ -27,10 +27,10 @@ GUARDED_FORMULA = r"^'([-+=@])"
 OPEN_QUOTE = 'opens a quote (") that is not closed, and so swallows the rows after it. Close or remove the quote.'
 
 
-def read_delimited(path: Path, encoding: str | None, head_bytes: int | None) -> Table:
-    encoding = encoding or _detect_encoding(path, head_bytes)
+def read_delimited(path: Path, given_encoding: str | None, head_bytes: int | None) -> Table:
+    encoding = given_encoding or _detect_encoding(path, head_bytes)
     try:
-        return _read(path, codecs.lookup(encoding).name, head_bytes)
+        table = _read(path, codecs.lookup(encoding).name, head_bytes)
     except LookupError:
         raise InputError(f"{encoding!r} is not an encoding. Give --encoding a name such as utf-8 or cp1252.") from None
     except (UnicodeError, pa.ArrowInvalid, csv.Error) as error:
@@ -39,6 +39,13 @@ def read_delimited(path: Path, encoding: str | None, head_bytes: int | None) -> 
                 f"The file is not {encoding} text throughout. Name its encoding with --encoding."
             ) from None
         raise InputError(f"The file is damaged, or a cell {OPEN_QUOTE}") from None
+    if not given_encoding and not table.source["encoding"].startswith("utf"):
+        # Older encodings can only be guessed, and only a reader of the language can check the guess.
+        texts = pa.chunked_array([column.values for column in table.columns.values()], pa.string())
+        accented = texts.filter(pc.invert(pc.string_is_ascii(texts)))
+        message = f"Values read as {encoding} (if they look wrong, give --encoding)"
+        table.findings.add("guessed_encoding", len(accented), message, (text.as_py() for text in accented))
+    return table
 
 
 def _detect_encoding(path: Path, head_bytes: int | None) -> str:
@@ -48,7 +55,7 @@ def _detect_encoding(path: Path, head_bytes: int | None) -> str:
             if not block or (head_bytes and file.tell() >= head_bytes):
                 return "utf-8"
     telling = block if b"\0" in block else b"\n".join(line for line in block.splitlines() if not line.isascii())
-    found = chardet.detect(telling)["encoding"]
+    found = chardet.detect(telling, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)["encoding"]
     if not found:
         raise InputError("This is not a CSV, Excel, Parquet or XES file. If it is text, name its --encoding.")
     return found

@@ -77,7 +77,7 @@ def learn_endings(log: EventLog, options: EndingOptions = NOT_GIVEN) -> EndingRu
             raise InputError(f"No case contains the activity {name!r}. {suggest(name, activities)}")
     open_ended = log.ends == NEVER
     never_lasts = _count(log, ~open_ended & (log.ends > log.starts)) == 0
-    instant = tuple(activities[never_lasts & (_count(log, open_ended) >= SILENT_CASES)])
+    instant = tuple(activities[never_lasts & ((_count(log, open_ended) >= SILENT_CASES) | open_ended.all())])
     if options != NOT_GIVEN:
         days = parse_duration(options.closed_after) / pd.Timedelta(days=1) if options.closed_after else None
         return EndingRules(**options.model_dump(), closed_after_days=days, instant_activities=instant)

@@ -15,6 +15,8 @@ from pipeline.logs.table import Table
 from pipeline.logs.times import TimeColumn, Times, resolve_repeated_hour, settle_format
 
 MAX_UNREADABLE_SHARE = 0.2
+NO_NAME = r"(?i)^(\?|#n/a|\\N|[(\[<](null|blank|empty|na)[)\]>])$"
+"""Bare words are not among these: in a log that counts its cases in letters, NA and NULL are ids."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +62,8 @@ def timed_rows(table: Table, roles: dict[str, str], times: dict[str, Times], wan
     table.note("filtered_rows", np.flatnonzero(data & ~wanted), "Rows left out by the filter")
     when, named = roles["timestamp"], (roles["case"], roles["activity"], roles["timestamp"])
     for kind, bad, reason in (
-        ("no_case", ~case.filled, f"an empty {roles['case']!r}"),
-        ("no_activity", ~table[roles["activity"]].filled, f"an empty {roles['activity']!r}"),
+        ("no_case", ~case.without(NO_NAME).filled, f"an empty {roles['case']!r}"),
+        ("no_activity", ~table[roles["activity"]].without(NO_NAME).filled, f"an empty {roles['activity']!r}"),
         ("unreadable_times", end.unreadable, f"a {when!r} that is not a time"),
         ("placeholder_dates", end.placeholder & ~timed, f"a placeholder date in {when!r}"),
         ("no_time", ~timed, f"an empty {when!r}"),
@@ -79,6 +81,19 @@ def timed_rows(table: Table, roles: dict[str, str], times: dict[str, Times], wan
             table.note(kind, np.flatnonzero(keep & odd), message, roles["case"], begin, when)
     rows = np.flatnonzero(keep)
     return Executions(rows, rows, np.minimum(starts, ends)[rows], ends[rows]), int(data.sum())
+
+
+def note_oddities(table: Table, roles: dict[str, str], found: Executions) -> None:
+    """Point out what is probably wrong but cannot be mended: the id 1.23E+11, or the year 2204, which sets the clock."""
+    ids = table[roles["case"]].text()
+    rounded = found.rows[~ids.without(r"^\d[.,]\d+E\+\d+$").filled[found.rows]]
+    message = "Rows whose id a spreadsheet has rounded, which may join different cases (export the ids as text)"
+    table.note("rounded_ids", rounded, message, roles["case"])
+    early, late = np.quantile(found.starts, [0.02, 0.98], method="nearest")
+    margin = max(late - early, 5 * 365 * DAY)
+    stray = (found.starts < early - margin) | (np.where(found.ends < NEVER, found.ends, found.starts) > late + margin)
+    message = "Events years away from all others, kept (correct them, or leave their cases out)"
+    table.note("stray_dates", found.rows[stray], message, roles["case"], roles["timestamp"])
 
 
 def _decoration(table: Table, roles: dict[str, str], timed: Array) -> Array:

@@ -42,6 +42,8 @@ def read_table(path: Path, options: ReadOptions, head_bytes: int | None = None, 
             return _read_plain(_unpack(path, Path(folder) / "log", head_bytes), options, head_bytes, progress)
     except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile):
         raise InputError(f"{path.name} is cut off or damaged. Export or download it again.") from None
+    except NotImplementedError:
+        raise InputError(f"{path.name} is damaged, or packed in an unusual way. Unpack it first.") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
 
@@ -91,10 +93,6 @@ def _read_plain(path: Path, options: ReadOptions, head_bytes: int | None, progre
     start = _first_bytes(path)
     if start.startswith(GZIP):
         raise InputError("The file is packed twice. Unpack it once first.")
-    if start.startswith(ZIP_STARTS):
-        with zipfile.ZipFile(path) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-        limits.check_size(size, limits.MAX_WORKBOOK_BYTES, "Unpacked, the workbook")
     if start.startswith((*ZIP_STARTS, OLD_EXCEL)):
         return read_workbook(path, options.sheet)
     if start.startswith(PARQUET):

@@ -28,7 +28,7 @@ def transitions(column: Column) -> Array:
 def holds_transitions(column: Column) -> bool:
     """Tell a real lifecycle from a sub status that is merely stored as one."""
     kinds = transitions(column)
-    return bool((kinds == UNKNOWN).mean() < 0.05 and (kinds == COMPLETE).any())
+    return bool((kinds == UNKNOWN).mean() < 0.05 and (kinds <= COMPLETE).any())
 
 
 def pair(keys: Sequence[Array], instants: Array, opens: Array, closes: Array) -> tuple[Array, Array]:

@@ -9,6 +9,8 @@ MAX_WORKBOOK_BYTES = 2 * 2**30
 MAX_PACKING_RATIO = 300
 """Logs pack 5 to 60 times. The ratio is checked only above `SMALL_FILE_BYTES`."""
 SMALL_FILE_BYTES = 128 * 2**20
+MAX_SHEET_CELLS = 100_000_000
+"""From the first cell to the last one used, empty ones included."""
 MAX_COLUMNS = 1_000
 MAX_CASE_EVENTS = 100_000
 

@@ -12,7 +12,7 @@ from pipeline.logs.options import DecimalMark
 from pipeline.logs.table import as_mask
 
 _CURRENCY = r"(?:[€£¥₹]|(?:US|R)?\$|EUR|USD|GBP|CHF)"
-_SPACES = "[ \u00a0\u202f\u2009'’]"
+_SPACES = "[ '’]"
 _PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
@@ -34,6 +34,7 @@ class Numerals:
     @classmethod
     def of(cls, text: pa.Array) -> Self:
         if not as_mask(pc.match_substring_regex(text, _PLAIN)).all():
+            text = pc.utf8_normalize(text, "NFKC")  # Full-width digits and no-break spaces.
             text = pc.replace_substring_regex(text, rf"{_SPACES}*({_CURRENCY}|%$){_SPACES}*", "")
             text = pc.replace_substring_regex(text, r"^\((.+)\)$|^(.+)-$|^[−–](.+)$", r"-\1\2\3")
         return cls(text, {mark: as_mask(pc.match_substring_regex(text, regex)) for mark, regex in PATTERNS.items()})

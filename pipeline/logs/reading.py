@@ -14,6 +14,7 @@ from pipeline.logs.case_table import join_case_table
 from pipeline.logs.event_log import EventLog, Schema
 from pipeline.logs.executions import (
     Executions,
+    note_oddities,
     pair_transitions,
     read_event_times,
     timed_rows,
@@ -130,6 +131,7 @@ def _find_executions(
     found = without_excluded_cases(table, roles["case"], found, options)
     if not len(found.rows):
         raise InputError(" ".join(["No events are left.", *map(str, table.findings)]))
+    note_oddities(table, roles, found)
     return found, row_count, time_format
 
 

@@ -20,8 +20,8 @@ ROLES = (*REQUIRED, "start", "resource", "role", "lifecycle", "instance", "sorti
 
 _ID = r" ?(id|key|number|no|nr|num|nummer|identifier|ref|reference)"
 _THING = (
-    r"(ticket|incident|order|request|application|claim|patient|invoice|issue|document|loan|session|po|sr|vorgang|"
-    r"auftrag|fall|caso|dossier|zaak|pratica)"
+    r"(ticket|incident|order|request|application|claim|patient|invoice|issue|document|loan|session|po|sr|vorgangs?|"
+    r"auftrags?|fall|caso|dossier|zaak|pratica)"
 )
 _WHEN = r"( ?(time ?stamp|date ?time|time|date|ts|at|on|zeit|datum))*"
 # For each role, patterns of names from the surest to the weakest.
@@ -37,12 +37,13 @@ NAMES = {
         r"^concept name$",
         r"^(activity|aktivität|activité|actividad|attività|activiteit|atividade)( ?name)?( en)?$",
         rf"^(?!.*({_ID}|cost|instance|duration|type)$).*(activit|aktivit)",
-        r"^(event|task|action|step|process step|operation|ereignis|schritt|tätigkeit)( ?(name|type|label))?$",
+        r"^(event|task|act|action|step|process step|operation|ereignis|schritt|tätigkeit)( ?(name|type|label))?$",
         r"activit",
     ),
     "likely activity": (r"\b(event|task|action|step|stage|phase|transaction)\b", r"\b(state|status)\b"),
     "end": (rf"^(event |activity |task )?(complet\w*|end\w?|ended|finish\w*|stop){_WHEN}$", r"complet|\bend|finish"),
-    "moment": (r"^time timestamp$", r"time ?stamp|event ?(time|date)", r"updat|chang|modif", TIME_WORDS, ""),
+    "exact moment": (r"^(event )?(time ?stamp|date ?time|time|date|date time|zeitstempel)$",),
+    "moment": (r"time ?stamp|event ?(time|date)", r"updat|chang|modif", TIME_WORDS, ""),
     "start": (rf"^(event |activity |task )?(start\w*|begin\w*){_WHEN}$", r"start|begin|inicio|début|inizio"),
     "resource": (
         r"^org resource$",
@@ -183,18 +184,21 @@ class _Guesser:
     def _timestamp(self) -> list[str]:
         times = self._event_times()
         if not times:
-            return [name for name in self._free(False) if self._holds_epoch(name)]
+            others = self._free(times=False)
+            return _named("exact moment", others) or [name for name in others if self._holds_epoch(name)]
         starts = _named("start", times)
         # In a small export most ends may still be empty.
         ends = [name for name in self._free(True) if starts and re.search(NAMES["end"][0], words(name))]
         ends = [name for name in ends if self._change_rate(name) > 0 or not self._change_rate(starts[0])]
         standard = [name for name in times if name == "time:timestamp"]
         others = [name for name in times if name not in starts]
-        return standard or ends or _named("end", others) or _named("moment", others) or starts
+        ends += [name for name in others if re.search(NAMES["end"][0], words(name))]
+        weaker = _named("exact moment", others) or _named("end", others) or _named("moment", others)
+        return standard or ends or weaker or starts
 
     def _holds_epoch(self, name: str) -> bool:
         values = self.sample[name].text().values
-        return len(values) > 1 and as_mask(pc.match_substring_regex(values, r"^1\d{9}(\d{3})?$")).all()
+        return len(values) > 1 and bool(as_mask(pc.match_substring_regex(values, r"^1\d{9}(\d{3})?$")).all())
 
     def _start(self) -> list[str]:
         if "timestamp" not in self.roles:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from pipeline.logs.options import ReadOptions
 from pipeline.logs.table import Column, Table, as_mask, words
-from pipeline.logs.times import looks_like_times
+from pipeline.logs.times import NO_TIME, looks_like_times
 
 JOINT = " + "
 MIDNIGHT = r"[ T]00?:00(:00(\.0+)?)?$"
@@ -26,8 +26,8 @@ def join_dates_and_times(table: Table, options: ReadOptions) -> Table:
             date_of |= {clock: date} if clock and date else {}
     columns = {name: column for name, column in table.columns.items() if name not in (*date_of, *date_of.values())}
     for clock, date in date_of.items():
-        time = table.columns[clock].rewritten(PACKED_TIME, r"\1:\2:\3")
-        joined = table.columns[date].rewritten(MIDNIGHT, "").joined(time, " ")
+        time = table.columns[clock].text().without(NO_TIME).rewritten(PACKED_TIME, r"\1:\2:\3")
+        joined = table.columns[date].text().without(NO_TIME).rewritten(MIDNIGHT, "").joined(time, " ")
         if list(date_of.values()).count(date) > 1:  # One date serves a start and an end, which may be yet to come.
             joined = joined.take(np.where(time.filled, np.arange(len(table)), -1))
         columns[f"{date}{JOINT}{clock}"] = joined

@@ -19,6 +19,7 @@ from pipeline.logs.report import EXAMPLES, Findings
 
 DATE_LIKE = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d:\d\d"
 HEADER_SEARCH_ROWS = 100
+HEADER_WORDS = r"\b(case|id|key|number|activity|event|time|timestamp|date|datum|start|end|resource|user|name)\b"
 
 
 def as_mask(flags: pa.Array) -> Array:
@@ -110,6 +111,12 @@ class Column:
         )
         both = pc.coalesce(pc.binary_join_element_wise(left, right, separator), left)
         return type(self)(codes.astype(np.int32), pa.nulls(len(pairs))).recode(both)
+
+    def without(self, placeholders: str) -> Self:
+        """Return the column with the cells that match this regular expression emptied."""
+        if not self.is_text:
+            return self
+        return self.recode(pc.if_else(pc.match_substring_regex(self.values, placeholders), None, self.values))
 
     def rewritten(self, regex: str, replacement: str) -> Self:
         column = self.text()
@@ -228,14 +235,24 @@ class Table:
 
 
 def find_header(rows: Sequence[Sequence[str]]) -> int:
-    """Return the position of the first row that is about as wide as the table and holds no date."""
+    """Return the position of the row, among the first that are about as wide as the table, that names columns."""
     rows = rows[:HEADER_SEARCH_ROWS]
     widths = [sum(bool(cell.strip()) for cell in row) for row in rows]
     if not any(widths):
         raise InputError("The file is empty. Export the log again.")
     usual = sorted(widths)[-2] if len(widths) > 3 else max(widths)
     wide = [position for position, width in enumerate(widths) if width >= max(min(3, max(widths)), 0.75 * usual)]
-    for position in wide[:5]:
-        if not any(re.match(DATE_LIKE, cell.strip()) for cell in rows[position]):
-            return position
-    raise InputError("The file has no header row. Add a first row that names the columns.")
+    # Only a row that clearly names columns displaces the first that could, since data may hold such words too.
+    plausible = [position for position in wide[:10] if _likeness_to_header(rows[position]) >= 0]
+    clear = [position for position in plausible if _likeness_to_header(rows[position]) >= 2]
+    if not plausible:
+        raise InputError("The file has no header row. Add a first row that names the columns.")
+    return (clear or plausible)[0]
+
+
+def _likeness_to_header(row: Sequence[str]) -> int:
+    names = sum(
+        bool(re.search(HEADER_WORDS, words(cell))) and len(cell) < 40 for cell in row if not re.search(r"\d", cell)
+    )
+    has_time = any(re.match(rf"{DATE_LIKE}|\d{{5}}", cell.strip()) for cell in row)
+    return names - 3 * has_time

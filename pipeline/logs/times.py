@@ -102,9 +102,8 @@ def looks_like_times(name: str, column: Column, share: float = 0.7) -> bool:
         dates, bare = times.parts.dates("dmy"), as_mask(pc.match_substring_regex(times.column.values, r"^[\d.,]+$"))
         bare &= pc.count_substring(times.column.values, ".").to_numpy() < 2
         years = 1970 + (np.where(dates < NEVER, dates, 0) + times.parts.clock // DAY) / 365.25
-        if np.sum(bare & ((years < 1990) | (years > 2060))) > max(1, 0.1 * len(bare)) or (
-            bare.all() and (years < 1990).all()
-        ):
+        unlikely = np.sum(bare & ((years < 1990) | (years > 2060)))
+        if unlikely > max(1, 0.1 * len(bare)) or unlikely == len(bare):
             return False
     return times.share_readable() >= share
 
@@ -128,9 +127,8 @@ def settle_format(columns: Sequence[TimeColumn]) -> str | None:
     shared = valid[best] & valid[rival]
     doubts = []
     # A single telling date may be a slip of the pen, unless the other dates lie closer together its way too.
-    undecided = (
-        (dates[best] != dates[rival]).any() if not proof else proof == 1 and span(best, shared) > span(rival, shared)
-    )
+    lone = proof == 1 and span(best, shared) > span(rival, shared)
+    undecided = lone or (not proof and (dates[best] != dates[rival]).any())
     if undecided or against > 0.02 * proof:
         doubts.append(rival)
     if valid["ymd"].sum() >= max(1, valid[best].sum()) and span("ymd", valid["ymd"]) < span(best, valid[best]):

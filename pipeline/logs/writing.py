@@ -80,10 +80,8 @@ def _write_csv(frame: pd.DataFrame, file: IO[bytes]) -> None:
 def _csv_cells(values: pd.Series) -> pa.Array:
     if pd.api.types.is_datetime64_any_dtype(values):
         times = pa.array(pd.to_datetime(values, utc=True).dt.tz_localize(None).dt.as_unit("us"))
-        unit = next(
-            unit for unit in ("s", "ms", "us") if times.cast(f"timestamp[{unit}]", False).cast(times.type) == times
-        )
-        return times.cast(pa.timestamp(unit))
+        rounded = (times.cast(pa.timestamp(unit), safe=False) for unit in ("s", "ms", "us"))
+        return next(coarse for coarse in rounded if coarse.cast(times.type) == times)
     if pd.api.types.is_numeric_dtype(values):
         return pa.array(values, from_pandas=True)
     text = pd.Categorical(values)
