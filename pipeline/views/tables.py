@@ -83,7 +83,10 @@ class Tables:
         over_by = self.worse * (self.cases["prediction"] - self.cases["target"])
         status = np.select([self.cases["status"] == "over", over_by > 0], ["over", "heading"], "ok")
         weighted = self.effects["effect"] * self.effects["share"]
-        main = self.effects.loc[weighted.abs().groupby(self.effects["row"]).idxmax()].set_index("row")
+        # The main influencer pushes towards the side of the target that the case is on: it answers "why?".
+        side = np.sign(self.cases["prediction"] - self.cases["target"].fillna(self.cases["base"])).to_numpy()
+        push = weighted * side[self.effects["row"]]
+        main = self.effects.loc[push.groupby(self.effects["row"]).idxmax()].set_index("row")
         cases = self.cases.assign(row=self.cases.index, over_by=over_by, status=pd.array(status, dtype="str"))
         cases = cases.assign(main_player=main["player"].reindex(cases.index).astype("Int32"))
         cases = cases.assign(main_effect=(main["effect"] * main["share"]).reindex(cases.index))
