@@ -84,7 +84,7 @@ def timed_rows(table: Table, roles: dict[str, str], times: dict[str, Times], wan
 
 
 def note_oddities(table: Table, roles: dict[str, str], found: Executions) -> None:
-    """Point out what is probably wrong but cannot be mended: the id 1.23E+11, or the year 2204, which sets the clock."""
+    """Point out what is probably wrong but cannot be mended: the id 1.23E+11, or an event in the year 2204."""
     ids = table[roles["case"]].text()
     rounded = found.rows[~ids.without(r"^\d[.,]\d+E\+\d+$").filled[found.rows]]
     message = "Rows whose id a spreadsheet has rounded, which may join different cases (export the ids as text)"

@@ -9,7 +9,7 @@ from pandas.api.types import union_categoricals
 from pipeline.arrays import NEVER, Array, to_times
 from pipeline.errors import InputError
 from pipeline.logs import lifecycle
-from pipeline.logs.assembly import assemble, event_order
+from pipeline.logs.assembly import assemble, constant_in_cases, event_order
 from pipeline.logs.event_log import EventLog
 
 
@@ -41,7 +41,8 @@ def merge(old: EventLog, new: EventLog) -> EventLog:
     for name, values in old.attributes.items():
         stacked = _stack(values, new.attributes.get(name, values[:0].reindex(new.events.index)))
         filled = stacked.notna().to_numpy()
-        if name in old.schema.case_attributes:
+        # If the newer export shows a case attribute changing after all, its history is kept.
+        if name in old.schema.case_attributes and constant_in_cases(stacked[len(values) :], new.case_of):
             last_filled = np.full(len(ids), -1)
             np.maximum.at(last_filled, case[filled], np.flatnonzero(filled))
             source = last_filled[case[rows]]

@@ -90,7 +90,7 @@ def interpret(table: Table, options: ReadOptions, cases: Table | None = None, pr
     staff = {role: names[role] if names[role] in typed.kinds else None for role in ("resource", "role")}
     constant = options.case_attributes
     if constant is None:
-        others = (name for name in typed.kinds if name not in staff.values())
+        others = (name for name in typed.kinds if name not in staff.values() and typed.frame[name].count())
         constant = tuple(name for name in others if constant_in_cases(typed.frame[name], case.codes))
     schema = Schema.model_validate({**names, **staff, "case_attributes": constant, "timezone": options.timezone})
     log = assemble(case, activity.categorical(), found.starts, found.ends, typed.frame, schema)

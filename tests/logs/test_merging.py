@@ -54,6 +54,11 @@ def test_newer_values_win_and_case_attributes_stay_constant():
     assert case["Cost"].tolist()[:2] == [1, TABLE["Cost"][1]] and case["Resource"].iloc[0] == TABLE["Resource"][0]
 
 
+def test_a_case_attribute_that_changes_after_all_keeps_its_history():
+    new = read_frame(TABLE[:2].assign(Amount=[1.0, 2.0]), WHOLE.options).log
+    assert {1, 2} < set(merge(WHOLE.log, new).attributes["Amount"])
+
+
 def test_a_file_of_running_cases_joins_a_saved_log_of_finished_ones(tmp_path):
     running = TABLE["Case ID"].isin(["A5", "A6"])
     first = read_frame(TABLE[~running].assign(Note=None))
