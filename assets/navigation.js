@@ -35,6 +35,10 @@
 
   addEventListener("popstate", draw);
 
+  document.addEventListener("keydown", ({ key, target }) => {
+    if (key === "Enter" && target.id === "find-case") go(withParameters({ find: target.value.trim(), page: "" }));
+  });
+
   // A link with a target or a download is left to the browser.
   document.addEventListener("click", (event) => {
     if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
@@ -55,7 +59,9 @@
       if (address) push(address);
       return here();
     },
-    arrive({ address, title }) {
+    arrive(page) {
+      if (!page) return;
+      const { address, title } = page;
       document.title = title;
       if (address.split("?")[0] !== drawn?.split("?")[0]) scrollTo(0, 0);
       drawn = address;
@@ -63,9 +69,6 @@
         restoreFocus();
         document.body.dataset.drawn = address;
       });
-    },
-    find(submits, text) {
-      if (submits) go(withParameters({ find: text.trim(), page: "" }));
     },
     noteSearch(search) {
       history.replaceState(null, "", withParameters({ search }));

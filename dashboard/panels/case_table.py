@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import dash_mantine_components as dmc
 import pandas as pd
-from dash import ClientsideFunction, Dash, Input, State, html
+from dash import Dash, html
 from flask import Response, request, send_file
 from werkzeug.utils import secure_filename
 
@@ -71,7 +71,7 @@ def case_card(scene: Scene) -> html.Section:
         "Cases",
         table([_head(scene, column) for column in shown], rows),
         pager(selection.page, PAGE_SIZE, total, lambda page: selection.link(page=page)),
-        help="Click a case to see its forecast explained, or a heading to sort. The export has each case's influencers.",
+        help="Click a case to see why, or a heading to sort. The export has each case's influencers.",
         controls=[
             None if selection.sort == "urgency" else by_urgency,
             find,
@@ -82,10 +82,6 @@ def case_card(scene: Scene) -> html.Section:
 
 
 def register(app: Dash, site: Site) -> None:
-    app.clientside_callback(
-        ClientsideFunction("casecast", "find"), Input(FIND, "n_submit"), State(FIND, "value"), prevent_initial_call=True
-    )
-
     @app.server.get(f"/export/cases.<any({', '.join(FORMATS)}):ending>")
     def export_cases(ending: str) -> Response:
         scene = site.at(request.full_path)
@@ -151,7 +147,7 @@ def columns(scene: Scene) -> list[Column]:
             "actual", "Actual", lambda case: cell(write_actual(kpi, case)), "What really happened.", not kpi.classes
         )
         shown.append(actual)
-    strongest = "The fact that moves this case's forecast most."
+    strongest = "The fact that does most to put this case's forecast where it is."
     return [*shown, Column("main_effect", "Main influencer", main, strongest, is_figure=False)]
 
 
