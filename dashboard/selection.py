@@ -43,6 +43,11 @@ class Selection(Filters, frozen=True):
     outcome: str = ""
     """With several classes, the one to explain instead of the predicted one."""
     axis: Literal["time", "order"] = "time"
+    colour: Literal["", "segments", "events"] = ""
+    """What the timeline colours; by default the case's length decides."""
+    pattern: int | None = None
+    stretch: int | None = None
+    """The one whose cases the Patterns page lists."""
     tab: str = ""
     tab_page: int = Field(default=1, ge=1, le=10**9)
 

@@ -24,7 +24,7 @@ EXACT_STEPS = 1_000_000
 """A case is solved exactly if the LSTM has to read no more steps than this for it: about a second."""
 PAIRS = 32
 """Otherwise its segments join in this many random orders, and in the reverse of each."""
-COALITIONS_AT_ONCE = 4096
+COALITIONS_AT_ONCE = 131_072
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,8 @@ class SegmentExplainer:
         for count, is_exact in sorted({*zip(counts[~certain].tolist(), solvable[~certain].tolist(), strict=True)}):
             alike = np.flatnonzero((counts == count) & (solvable == is_exact) & ~certain)
             estimator = shapley.exact(count) if is_exact else shapley.sampled(count, PAIRS, self._lstm.stored.seed)
-            room = np.maximum(len(estimator.coalitions), moments.length[alike] // 16)
+            # An event's gates take about as much memory as 32 coalitions' scores.
+            room = np.maximum(len(estimator.coalitions), moments.length[alike] * 32)
             for some in chunks(room, COALITIONS_AT_ONCE):
                 batch = alike[some]
                 players = offsets[batch, None] + np.arange(count)

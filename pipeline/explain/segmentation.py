@@ -82,7 +82,7 @@ class Segmenter(BaseModel, frozen=True):
         activity = moments.log.events["activity"].cat
         codes = pd.Index(self.activities).get_indexer(activity.categories)[activity.codes.to_numpy()[moments.rows()]]
         before = np.roll(codes, 1)
-        found = pd.Index(self.steps, dtype=int).get_indexer(before * len(self.activities) + codes)
+        found = pd.Index(np.array(self.steps, dtype=int)).get_indexer(before * len(self.activities) + codes)
         costs = np.append(self.costs, UNSEEN_COST)[np.where((before < 0) | (codes < 0), -1, found)]
         costs[np.cumsum(moments.length) - moments.length] = 0
         return costs

@@ -40,9 +40,8 @@ class Stretch(BaseModel, frozen=True):
 class Pattern(BaseModel, frozen=True):
     key: int
     cases: int
-    example: str
     route: tuple[Stretch, ...]
-    """The example's stretches: the pattern's commonest route, with the mean effects of the cases that took it."""
+    """Its commonest route, with the mean effects of the cases that took it."""
 
 
 class Group(BaseModel, frozen=True):
@@ -89,13 +88,12 @@ def pattern_keys(segments: Segments, moments: Moments) -> Array:
 
 
 def keyed(table: pd.DataFrame, segments: Segments, moments: Moments, cases: pd.DataFrame, kpi: Kpi) -> pd.DataFrame:
-    """Return the table of segments with their moment, verdict and label, and their pattern, route and stretch."""
+    """Return the table of segments with their verdict and label, and their pattern, route and stretch."""
     events = pd.DataFrame({"segment": np.repeat(table.index, segments.sizes), "code": _activity_codes(moments)})
     events = events.drop_duplicates()
     stretch = _fingerprints(events["code"].to_numpy(), np.bincount(events["segment"]))
     moment = segments.moment
     table = table.assign(
-        moment=moment,
         verdict=_verdicts(cases, kpi)[moment],
         label=cases["label"].fillna("").array.take(moment),
         pattern=pattern_keys(segments, moments)[moment],
@@ -122,8 +120,8 @@ def find_patterns(table: pd.DataFrame, moments: Moments) -> Patterns:
     return Patterns(
         cases=len(cases),
         explained=cases["effect"].count(),
-        groups=sorted(groups, key=lambda group: (VERDICTS.index(group.verdict), -group.cases)),
-        stretches=[_stretch(table[table["stretch"] == key], moments) for key in top],
+        groups=tuple(sorted(groups, key=lambda group: (VERDICTS.index(group.verdict), -group.cases))),
+        stretches=tuple(_stretch(table[table["stretch"] == key], moments) for key in top),
     )
 
 
@@ -135,11 +133,11 @@ def _group(verdict: Verdict, label: str, cases: pd.DataFrame, table: pd.DataFram
         members = explained[explained["pattern"] == key]
         route = members["route"].value_counts().index[0]
         taken = table[(table["pattern"] == key) & (table["route"] == route)]
-        stretches = [_stretch(segments, moments) for _, segments in taken.groupby("segment")]
-        patterns.append(Pattern(key=key, cases=size, example=taken["case_id"].iloc[0], route=stretches))
+        stretches = tuple(_stretch(segments, moments) for _, segments in taken.groupby("segment"))
+        patterns.append(Pattern(key=key, cases=size, route=stretches))
     coverage = sizes.head(TOP_PATTERNS).sum() / len(cases)
     return Group(
-        verdict=verdict, label=label, cases=len(cases), distinct=len(sizes), coverage=coverage, patterns=patterns
+        verdict=verdict, label=label, cases=len(cases), distinct=len(sizes), coverage=coverage, patterns=tuple(patterns)
     )
 
 

@@ -5,6 +5,7 @@ keys `pattern` and `stretch` of `patterns`. The effect, error and base are missi
 """
 
 import time
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from pipeline.views.part import Part, View, ViewName
 from pipeline.views.patterns import find_patterns, keyed
 
 COLUMNS = ["case_id", "segment", "first_event", "last_event", "effect", "base", "prediction", "error"]
+COMPUTED = ["effect", "error", "base"]
 STAGES: tuple[ViewName, ...] = ("completed-start", "completed-halfway", "completed-end")
 RUNNING_SECONDS, STAGE_SECONDS = 45.0, 10.0
 RANDOM_EVERY = 4
@@ -46,7 +48,7 @@ def write_segments(view: View, seconds: float = RUNNING_SECONDS, progress: Progr
     explainer, cases, moments = SegmentExplainer.load(_explainer_folder(view)), _cases(view), view.moments()
     segments = explainer.segmenter.segment(moments)
     stops = np.cumsum(segments.counts)
-    found = np.full((len(segments.moment), 3), np.nan)
+    found = np.full((len(segments.moment), len(COMPUTED)), np.nan)
     turns = _turns(cases)
     work = np.cumsum(np.minimum(exact_steps(segments), EXACT_STEPS)[turns] + EXACT_STEPS / CASES_AT_ONCE)
     started = time.monotonic()
@@ -55,10 +57,10 @@ def write_segments(view: View, seconds: float = RUNNING_SECONDS, progress: Progr
             break
         progress("Explaining segments", spent / seconds)
         rows = ranges(stops[batch] - segments.counts[batch], stops[batch])
-        found[rows] = _explain(explainer, moments[batch], cases.take(batch))[["effect", "error", "base"]]
+        found[rows] = _explain(explainer, moments[batch], cases["label"].take(batch))[COMPUTED]
 
-    table = _of_cases(segments.table(), cases, segments.moment)
-    table[["effect", "error", "base"]] = found
+    table = segments.table().assign(moment=segments.moment).join(cases[["case_id", "prediction"]], on="moment")
+    table[COMPUTED] = found
     table = keyed(table, segments, moments, cases, explainer.forecaster.kpi)
     patterns = find_patterns(table, moments)
     table[[*COLUMNS, "pattern", "stretch"]].to_parquet(view.path("segments"), index=False, row_group_size=ROW_GROUP)
@@ -73,31 +75,34 @@ def read_segments(view: View, case_ids: list[str] | None = None) -> pd.DataFrame
     waiting = table.loc[table["effect"].isna(), "case_id"].unique().tolist()
     for at in range(0, len(waiting), CASES_AT_ONCE):
         ids = waiting[at : at + CASES_AT_ONCE]
-        explained = _explain(_loaded(_explainer_folder(view)), view.moments(ids), _cases(view, ids))
-        table.loc[table["case_id"].isin(ids), ["effect", "error", "base"]] = explained[
-            ["effect", "error", "base"]
-        ].to_numpy()
+        explained = _explain(_loaded(_explainer_folder(view)), view.moments(ids), _cases(view, ids)["label"])
+        table.loc[table["case_id"].isin(ids), COMPUTED] = explained[COMPUTED].to_numpy()
     return table
 
 
-def explain_events(view: View, case_id: str) -> pd.DataFrame:
-    """Return one case's table like `read_segments`, with its single events as the segments."""
-    moments = view.moments([case_id])
-    return _explain(_loaded(_explainer_folder(view)), moments, _cases(view, [case_id]), single_events(moments))
+def explain_case(view: View, moment: Moments, label: str = "", *, singly: bool = False) -> pd.DataFrame:
+    """Return the segments, or the single events, of one case at the view's stage. The view need not hold it.
+
+    With several classes, `label` names the one to explain.
+    """
+    ids = moment.case_ids.tolist()
+    if not singly and view.path("segments").exists():
+        stored = pd.read_parquet(view.path("segments"), columns=COLUMNS, filters=_among(ids))
+        if stored["effect"].count() and (not label or _cases(view, ids)["label"].eq(label).all()):
+            return stored
+    explainer = _loaded(_explainer_folder(view))
+    return _explain(explainer, moment, [label], single_events(moment) if singly else None)
 
 
 def _explain(
-    explainer: SegmentExplainer, moments: Moments, cases: pd.DataFrame, segments: Segments | None = None
+    explainer: SegmentExplainer, moments: Moments, labels: Sequence[str], segments: Segments | None = None
 ) -> pd.DataFrame:
-    classes = pd.Index(explainer.forecaster.kpi.classes, dtype="str").get_indexer(cases["label"]).clip(0)
+    classes = pd.Index(explainer.forecaster.kpi.classes, dtype="str").get_indexer(labels).clip(0)
     explanation = explainer.explain(moments.compact(), classes, segments)
-    table = explanation.table()
-    moment = table["moment"].to_numpy()
-    return _of_cases(table.assign(base=explanation.base[moment]), cases, moment)[COLUMNS]
-
-
-def _of_cases(table: pd.DataFrame, cases: pd.DataFrame, moment: Array) -> pd.DataFrame:
-    return table.join(cases[["case_id", "prediction"]].take(moment).reset_index(drop=True))
+    cases = pd.DataFrame({"case_id": moments.case_ids, "base": explanation.base})
+    return explanation.table().join(cases.assign(prediction=explanation.base + explanation.totals), on="moment")[
+        COLUMNS
+    ]
 
 
 def _turns(cases: pd.DataFrame) -> Array:

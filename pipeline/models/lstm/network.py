@@ -55,6 +55,7 @@ class Network(nn.Module):
         super().__init__()
         hidden = settings.hidden
         self.settings = settings
+        self.outputs = len(encoder.plan.kpi.classes) or 1
         self.steps = Embedding(encoder.steps, settings.embedding)
         self.context = Embedding(encoder.context, hidden)
         self.lstm = nn.LSTM(settings.embedding, hidden, settings.layers, batch_first=True)
@@ -62,9 +63,7 @@ class Network(nn.Module):
         # off anywhere along one pass over their case.
         self.in_progress = nn.GRUCell(settings.embedding, hidden)
         self.summary = nn.Linear(hidden, hidden)
-        self.head = nn.Sequential(
-            nn.ReLU(), nn.Linear(hidden, hidden), nn.ReLU(), nn.Linear(hidden, len(encoder.plan.kpi.classes) or 1)
-        )
+        self.head = nn.Sequential(nn.ReLU(), nn.Linear(hidden, hidden), nn.ReLU(), nn.Linear(hidden, self.outputs))
         with torch.no_grad():
             self.steps.table[list(encoder.steps.each[ACTIVITY].values.values())] *= 10
             for layer in range(settings.layers):

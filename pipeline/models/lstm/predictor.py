@@ -138,7 +138,7 @@ class LstmPredictor:
     @torch.no_grad()
     def read(self, sequences: Sequences) -> Array:
         """Return the scores of moments that are already encoded."""
-        scores = np.zeros((len(sequences), len(self.plan.kpi.classes) or 1))
+        scores = np.zeros((len(sequences), self.network.outputs))
         for moments in by_length(sequences):
             scores[moments] = self.scores(self.network(Batch.of(sequences[moments])))
         return scores

@@ -1,58 +1,116 @@
 """The network's output when some segments of a case are replaced by ordinary events.
 
 The LSTM reads from left to right, so coalitions that agree on their first segments share that work. They form a
-binary tree, which is walked one segment at a time for many cases at once.
+binary tree, which is walked a segment at a time: for many cases at once while it is narrow, then depth first.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from pipeline.arrays import Array
 from pipeline.features.channels import UNKNOWN
 from pipeline.features.sequences import SequenceEncoder, Sequences
-from pipeline.models.lstm.batches import MOST_STEPS
 from pipeline.models.lstm.network import Network, one_thread
+
+BRANCHES_AT_ONCE = 512
+"""Their gates fit the processor's cache."""
+
+
+class Twig(NamedTuple):
+    """Some moments and coalitions, read up to a segment."""
+
+    segment: int
+    moments: Array
+    coalitions: Array
+    branch: Array
+    """For each of those coalitions."""
+    state: Tensor
+    """By layer, output or memory, moment and branch."""
 
 
 @one_thread()
-@torch.no_grad()
+@torch.inference_mode()
 def walk(network: Network, encoder: SequenceEncoder, sequences: Sequences, sizes: Array, coalitions: Array) -> Tensor:
     """Return the outputs by moment and coalition, flattened.
 
     `sizes` has each moment's segment lengths in a row. `coalitions` are distinct, ascending, and say which
     segments keep their own events.
     """
-    ordinary = np.array(encoder.ordinary_event, dtype=np.float32)
-    filler = network.steps(torch.from_numpy(ordinary))
-    events = network.steps(torch.from_numpy(sequences.padded(sequences.first, sequences.completed)))
-    stops = np.minimum(sizes.cumsum(axis=1), sequences.completed[:, None])
+    cell, ordinary = Cell(network.lstm), np.array(encoder.ordinary_event, dtype=np.float32)
+    events = sequences.padded(sequences.first, sequences.completed)
+    gates = cell.gates(_both(network, ordinary, events))
+    current = _both(network, np.where(encoder.known_at_start, ordinary, UNKNOWN), sequences.current)
+    context = network.context(torch.from_numpy(sequences.context))
     starts = sizes.cumsum(axis=1) - sizes
+    lengths = np.minimum(sizes, sequences.completed[:, None] - starts)
+    # A coalition has a branch of its own from the first segment on which it differs from the one before it.
+    forks = np.append(0, (coalitions[1:] != coalitions[:-1]).argmax(axis=1))
 
-    # A coalition opens a new branch from the first segment on which it differs from the one before it.
-    forks = np.append(-1, (coalitions[1:] != coalitions[:-1]).argmax(axis=1))
-    branch = np.zeros(len(coalitions), dtype=int)
-    state = torch.zeros(2, network.lstm.num_layers, len(sequences), 1, network.lstm.hidden_size)
-    for segment, (start, stop) in enumerate(zip(starts.T, stops.T, strict=True)):
-        opens = forks <= segment
-        state = state.index_select(3, torch.from_numpy(branch[opens]))
-        branch, kept = np.cumsum(opens) - 1, torch.from_numpy(coalitions[opens, segment])
-        for length in np.unique((stop - start)[stop > start]):
-            alike = np.flatnonzero(stop - start == length)
-            own = events[alike[:, None], start[alike, None] + np.arange(length)]
-            state[:, :, alike] = _read(network, state[:, :, alike], own, filler, kept)
+    outputs = torch.empty(len(sequences), len(coalitions), network.outputs)
+    blank = torch.zeros(network.lstm.num_layers, 2, len(sequences), 1, network.lstm.hidden_size)
+    twigs = [Twig(0, np.arange(len(sequences)), np.arange(len(coalitions)), np.zeros_like(forks), blank)]
+    while twigs:
+        segment, moments, rows, branch, state = twig = twigs.pop()
+        opens = (forks[rows] <= segment) | (rows == rows[0])
+        if len(moments) * opens.sum() > BRANCHES_AT_ONCE:
+            twigs += _halves(twig, opens)
+            continue
+        order = np.argsort(-lengths[moments, segment], kind="stable")
+        moments, kept = moments[order], torch.from_numpy(coalitions[rows[opens], segment].astype(int))
+        parents = torch.from_numpy((order[:, None] * state.shape[3] + branch[opens]).ravel())
+        state = state.flatten(2, 3).index_select(2, parents)
+        for step in range(lengths[moments[0], segment]):
+            reading = moments[lengths[moments, segment] > step]
+            inputs = gates[reading, starts[reading, segment] + step].index_select(1, kept).flatten(end_dim=1)
+            cell.step(state[:, :, : len(inputs)], inputs)
+        state = state.unflatten(2, (len(moments), -1))
+        if segment + 1 < sizes.shape[1]:
+            twigs.append(Twig(segment + 1, moments, rows, np.cumsum(opens) - 1, state))
+        else:
+            busy = sequences.busy[moments]
+            last = network.with_current(state[-1, 0], current[moments[busy]][:, kept], torch.from_numpy(busy))
+            outputs[moments, rows[0] : rows[-1] + 1] = network.head(network.summary(last) + context[moments, None])
+    return outputs.flatten(end_dim=1)
 
-    busy = torch.from_numpy(sequences.busy)
-    started = network.steps(torch.from_numpy(np.where(encoder.known_at_start, ordinary, UNKNOWN)))
-    current = torch.where(kept[:, None], network.steps(torch.from_numpy(sequences.current))[busy, None], started)
-    output = network.summary(network.with_current(state[0, -1], current, busy))
-    return network.head(output + network.context(torch.from_numpy(sequences.context))[:, None]).flatten(end_dim=1)
+
+def _both(network: Network, ordinary: Array, own: Array) -> Tensor:
+    """Embed steps as a pair each: the ordinary one, and their own."""
+    return network.steps(torch.from_numpy(np.stack(np.broadcast_arrays(ordinary, own), axis=-2)))
 
 
-def _read(network: Network, state: Tensor, own: Tensor, filler: Tensor, kept: Tensor) -> Tensor:
-    """Return the state, by moment and branch, after one segment of the moment's own events or of fillers."""
-    output, memory = state.flatten(2, 3)
-    for piece in own.split(max(1, 4 * MOST_STEPS // output.shape[1]), dim=1):
-        inputs = torch.where(kept[:, None, None], piece[:, None], filler)
-        _, (output, memory) = network.lstm(inputs.flatten(end_dim=1), (output, memory))
-    return torch.stack([output, memory]).view_as(state)
+def _halves(twig: Twig, opens: Array) -> list[Twig]:
+    if len(twig.moments) > 1:
+        pairs = zip(np.array_split(twig.moments, 2), twig.state.tensor_split(2, dim=2), strict=True)
+        return [twig._replace(moments=moments, state=state) for moments, state in pairs]
+    middle = np.flatnonzero(opens)[opens.sum() // 2]
+    sides = (slice(middle), slice(middle, None))
+    return [twig._replace(coalitions=twig.coalitions[side], branch=twig.branch[side]) for side in sides]
+
+
+class Cell:
+    """An LSTM's step, written out so that all branches of a case share the work on its event."""
+
+    def __init__(self, lstm: nn.LSTM) -> None:
+        # tanh(x) is 2 sigmoid(2x) - 1, which lets one call serve all four gates.
+        doubled = torch.tensor([1, 1, 2, 1]).repeat_interleave(lstm.hidden_size)
+        self.layers = [
+            (from_input.T * doubled, (from_output.T * doubled).contiguous(), (bias + other_bias) * doubled)
+            for from_input, from_output, bias, other_bias in lstm.all_weights
+        ]
+
+    def gates(self, inputs: Tensor, layer: int = 0) -> Tensor:
+        """Return what inputs add to a layer's gates."""
+        from_input, _, bias = self.layers[layer]
+        return inputs @ from_input + bias
+
+    def step(self, state: Tensor, gates: Tensor) -> None:
+        """Advance a state (by layer, output or memory, and branch) in place, using up the first layer's `gates`."""
+        for layer, (_, from_output, _) in enumerate(self.layers):
+            output, memory = state[layer, 0], state[layer, 1]
+            gates = self.gates(state[layer - 1, 0], layer) if layer else gates
+            admit, keep, news, show = gates.addmm_(output, from_output).sigmoid_().chunk(4, dim=1)
+            memory.mul_(keep).addcmul_(admit, news, value=2).sub_(admit)
+            torch.add(memory, memory, out=output).sigmoid_().sub_(0.5).mul_(show).mul_(2)

@@ -1,0 +1,181 @@
+"""Which stretches drive the forecasts across the process, and the ways in which cases are made of them."""
+
+from typing import Literal
+
+from dash import html
+
+from dashboard.components import Children, attributes, button, card, empty_state, notice, page_bounds, pager, table
+from dashboard.figures.bars import Bar, direction_legend, effect_bars
+from dashboard.figures.segments import Block, Shades, stretch_name, strip
+from dashboard.page import Page
+from dashboard.panels.case_segments import ORDINARY, sequence_part
+from dashboard.selection import CASE, DATA, NO_FILTERS, Selection
+from dashboard.site import Scene, Site
+from dashboard.wording import count_of, effect_phrase, status_names, subject, write_actual, write_share
+from pipeline.views.part import View
+from pipeline.views.patterns import Group, Pattern, Patterns, Stretch, cases_with, read_patterns
+
+FEW_PATTERNS, FEW_STRETCHES, FEW_CLASSES = 3, 6, 6
+CASES_A_PAGE = 8
+NOTHING_OPEN = {"pattern": None, "stretch": None, "tab_page": 1}
+
+HELD_OUT = {
+    "flagged": ("Rightly flagged", "Forecast to go wrong, and they did."),
+    "clear": ("Rightly cleared", "Forecast to go well, and they did."),
+    "false alarm": ("False alarms", "Forecast to go wrong, but they went well."),
+    "miss": ("Misses", "Forecast to go well, but they went wrong."),
+}
+PATTERN_MEANING = (
+    "Cases share a pattern when they take the same unusual steps, at which their segments begin. Each row shows the "
+    "pattern's commonest route, with the mean effects of the cases that took it."
+)
+
+
+def layout(site: Site, selection: Selection) -> Children:
+    scene = site.open(selection)
+    title = html.H1(f"Patterns: {scene.kpi.title}")
+    if not (part := sequence_part(scene)):
+        return [html.Header(title, className="heading"), _no_model(scene)]
+    # A pattern belongs to one prefix, so there is none for the average over stages.
+    view = part.view("completed-halfway" if selection.view == "completed" else selection.view)
+    patterns = read_patterns(view)
+    if not patterns.cases:
+        other = "completed" if scene.is_running else "running"
+        way_on = button(f"See {other} cases", selection.link(view=other), primary=True)
+        return [html.Header(title, className="heading"), empty_state("No cases", "So there are no patterns.", way_on)]
+
+    more = button("Show fewer" if selection.more else "Show more", selection.link(more=not selection.more))
+    groups = patterns.groups if selection.more or not scene.kpi.classes else _largest(patterns.groups)
+    effects = [step.effect for group in groups for pattern in _shown(scene, group) for step in pattern.route]
+    shades = Shades.of(scene.kpi, effects)
+    return [
+        html.Header([title, more], className="heading"),
+        html.P(_source(scene, patterns), className="note", id="pattern-source"),
+        _stretch_card(scene, view, patterns),
+        *(_group_card(scene, view, group, shades) for group in groups),
+    ]
+
+
+def _no_model(scene: Scene) -> html.Div:
+    if "lstm" in scene.run.training.models:
+        advice = "Patterns come from the sequence model, which trains after the first forecasts are out."
+        title, action = "The patterns are not ready yet", "See its progress"
+    else:
+        advice = "Patterns come from the sequence model (LSTM). Train this project again with both models."
+        title, action = "This project has no sequence model", "Go to Data"
+    return empty_state(title, advice, button(action, scene.selection.link_to(DATA), primary=True))
+
+
+def _source(scene: Scene, patterns: Patterns) -> str:
+    kind = "running case" if scene.is_running else "held-out case"
+    stage = ", each seen halfway" if scene.selection.view == "completed" else ""
+    text = f"From the sequence model's (LSTM) forecasts of {count_of(patterns.cases, kind)}{stage}."
+    if patterns.explained < patterns.cases:
+        text += f" The effects are those of {patterns.explained:,} of them, mostly the riskiest."
+    return text + " The overview's filters do not apply here." * scene.selection.is_filtered
+
+
+def _largest(groups: tuple[Group, ...]) -> tuple[Group, ...]:
+    return tuple(sorted(groups, key=lambda group: -group.cases)[:FEW_CLASSES])
+
+
+def _shown(scene: Scene, group: Group) -> tuple[Pattern, ...]:
+    return group.patterns if scene.selection.more else group.patterns[:FEW_PATTERNS]
+
+
+def _stretch_card(scene: Scene, view: View, patterns: Patterns) -> html.Section:
+    selection, kpi = scene.selection, scene.kpi
+    stretches = patterns.stretches if selection.more else patterns.stretches[:FEW_STRETCHES]
+    bars = [
+        Bar(
+            stretch_name(stretch.activities, 8) + (f" (for {stretch.label})" if stretch.label else ""),
+            stretch.effect,
+            tip=_describe(scene, stretch),
+            href=_toggle(selection, "stretch", stretch.key),
+            note=f"{stretch.cases:,}",
+            darkness=stretch.cases / patterns.cases,
+            is_chosen=stretch.key == selection.stretch,
+        )
+        for stretch in stretches
+    ]
+    head = html.Div([html.Span(text) for text in ("Segment", "", "Mean effect", "Cases")], className="bar head")
+    body = [
+        html.Div([head, *effect_bars(kpi, bars)], className="bars counted"),
+        html.Footer([*direction_legend(kpi), html.Span("Darker: more cases")], className="legend"),
+        *(_cases(scene, view, "stretch", one.key) for one in stretches if one.key == selection.stretch),
+    ]
+    if not bars:
+        body = [empty_state("No segment repeats", "No two cases share a segment with an effect. Open them one by one.")]
+    meaning = (
+        f"A segment is a stretch of events that usually follow each other. It raises or lowers {subject(kpi)}, "
+        f"compared with ordinary events in its place. {ORDINARY} Click one to see its cases."
+    )
+    return card("The segments that matter most", *body, help=meaning, id="stretches")
+
+
+def _group_card(scene: Scene, view: View, group: Group, shades: Shades) -> html.Section:
+    title, meaning = _group_name(scene, group)
+    summary = f"{count_of(group.cases)} in {count_of(group.distinct, 'pattern')}."
+    if group.distinct > len(group.patterns):
+        summary += f" The ten commonest cover {write_share(group.coverage)}."
+    rows: list[Children] = [html.P(f"{meaning} {summary}".strip(), className="note")]
+    if not group.repeats and group.distinct > FEW_PATTERNS:
+        rows.append(notice("Patterns hardly repeat here: most cases take a route of their own. These are examples."))
+    for pattern in _shown(scene, group):
+        is_open = pattern.key == scene.selection.pattern
+        share = html.Small(write_share(pattern.cases / group.cases))
+        link = html.A(
+            [count_of(pattern.cases), share],
+            href=_toggle(scene.selection, "pattern", pattern.key),
+            **attributes(aria_expanded=str(is_open).lower()),
+        )
+        blocks = [Block(step.activities, step.events, step.effect, _describe(scene, step)) for step in pattern.route]
+        rows.append(html.Div([link, strip(shades, blocks)], className="pattern"))
+        rows.append(_cases(scene, view, "pattern", pattern.key) if is_open else None)
+    return card(
+        title,
+        *rows,
+        help=PATTERN_MEANING,
+        controls=shades.legend(),
+        id=f"group-{group.patterns[0].key}" if group.patterns else "group",
+        **attributes(data_verdict=group.verdict),
+    )
+
+
+def _group_name(scene: Scene, group: Group) -> tuple[str, str]:
+    if group.label:
+        how = "Expected" if scene.is_running else "Rightly expected" if group.verdict == "class" else "Wrongly expected"
+        return f"{how}: {group.label}", ""
+    if not scene.is_running and group.verdict in HELD_OUT:
+        return HELD_OUT[group.verdict]
+    return status_names(scene.kpi)[{"flagged": "heading", "clear": "ok", "over": "over"}[group.verdict]], ""
+
+
+def _describe(scene: Scene, stretch: Stretch) -> str:
+    phrase = effect_phrase(scene.kpi, stretch.effect, stretch.label and f"the chance of {stretch.label}")
+    return f"{stretch_name(stretch.activities, 16)}\nIn {count_of(stretch.cases)} this {phrase} on average."
+
+
+def _toggle(selection: Selection, kind: str, key: int) -> str:
+    return selection.link(**NOTHING_OPEN | {kind: None if getattr(selection, kind) == key else key})
+
+
+def _cases(scene: Scene, view: View, kind: Literal["pattern", "stretch"], key: int) -> html.Div:
+    selection, kpi, cases = scene.selection, scene.kpi, cases_with(view, kind, key)
+    first, stop = page_bounds(selection.tab_page, CASES_A_PAGE, len(cases))
+    # Each model has held-out cases of its own, so those open under the model that found the pattern.
+    target = {"view": view.folder.name, "colour": "segments", **({} if scene.is_running else {"model": "lstm"})}
+
+    def row(case: dict) -> html.Tr:
+        link = html.A(case["case_id"], href=selection.link_to(CASE, case=case["case_id"], **target, **NO_FILTERS))
+        cells = [link, case["last_activity"], f"{case['events']:,}", kpi.write(case["prediction"])]
+        return html.Tr([html.Td(cell) for cell in cells + [write_actual(kpi, case)] * knows], className="case")
+
+    knows = scene.knows_outcomes
+    head = ["Case", "Last activity", "Events", "Sequence model's forecast"] + ["Actual"] * knows
+    rows = [row(case) for case in cases.iloc[first:stop].to_dict("records")]
+    pages = pager(selection.tab_page, CASES_A_PAGE, len(cases), lambda page: selection.link(tab_page=page))
+    return html.Div([table(head, rows), pages], id="pattern-cases")
+
+
+PAGE = Page("/patterns", "Patterns", layout, icon="patterns")

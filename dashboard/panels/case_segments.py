@@ -1,0 +1,128 @@
+"""The colours of a case's timeline: which stretch of it drives the sequence model's forecast."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+from dash import html
+
+from dashboard.components import Children, hint, notice, switch
+from dashboard.figures.segments import Block, Shades, add_bands, stretch_name, strip
+from dashboard.figures.timeline import Timeline
+from dashboard.site import Scene
+from dashboard.wording import count_of, effect_phrase, write_days, write_size
+from pipeline.arrays import DAY
+from pipeline.views.part import Part
+from pipeline.views.segments import explain_case
+from pipeline.views.story import LATER, Story
+
+PLAYERS = {"segments": "Segments", "events": "Single events"}
+PLAYER_TIPS = {
+    "segments": "Stretches of events that usually follow each other. A new one starts at an unusual step.",
+    "events": "Each event by itself. In a long case the early events are taken together.",
+}
+FEW_EVENTS = 7
+"""So short a case is mostly one segment, so its single events say more."""
+DISAGREEING_CHANCES = 0.2
+ORDINARY = (
+    "An ordinary event has the log's commonest activity and values, and average times. The case's age, its wait and "
+    "its own attributes stay as they are, so their part shows among the influencers and not here."
+)
+
+
+def sequence_part(scene: Scene) -> Part | None:
+    """Return the LSTM's forecasts of the scene's KPI, whichever model gives the headline."""
+    kpi = scene.record.kpi
+    return scene.site.workspace.part(scene.run, kpi, "lstm") if "lstm" in scene.run.models(kpi) else None
+
+
+@dataclass(frozen=True, eq=False)
+class Colouring:
+    scene: Scene
+    story: Story
+    players: str
+    table: pd.DataFrame
+
+    @classmethod
+    def of(cls, scene: Scene, story: Story) -> Self | None:
+        if not (part := sequence_part(scene)):
+            return None
+        players = scene.selection.colour or ("events" if story.moment.length[0] <= FEW_EVENTS else "segments")
+        label = story.case["label"] if scene.kpi.classes else ""
+        table = explain_case(part.view(scene.selection.view), story.moment, label, singly=players == "events")
+        return cls(scene, story, players, table)
+
+    def switch(self) -> html.Nav:
+        link = self.scene.selection.link
+        return switch("Colours", PLAYERS, self.players, lambda players: link(colour=players), PLAYER_TIPS)
+
+    def paint(self, figure: go.Figure, timeline: Timeline) -> go.Figure:
+        # Of several activities in progress the model reads one, and its band covers them all.
+        seen = int((self.story.events["state"] != LATER).sum()) if self.story.moment.busy[0] else None
+        last_rows = (self.table["last_event"] - 1).tolist()
+        last_rows[-1] = seen - 1 if seen else last_rows[-1]
+        return add_bands(figure, timeline, self._shades, self._blocks, last_rows)
+
+    def explanation(self) -> list[Children]:
+        caption = html.Span([self._caption(), hint(ORDINARY)], id="segment-caption")
+        foot = html.Footer([caption, self._shades.legend()], className="legend caption")
+        return [self._disagreement(), strip(self._shades, self._blocks, self.players, id="segments"), foot]
+
+    @cached_property
+    def _shades(self) -> Shades:
+        return Shades.of(self.scene.kpi, self.table["effect"])
+
+    @cached_property
+    def _blocks(self) -> list[Block]:
+        moment = self.story.moment
+        log, rows = moment.log, moment.rows()
+        activities = log.events["activity"].take(rows)
+        times = np.append(log.case_starts[moment.case], np.minimum(log.ends[rows], moment.clock))
+
+        def block(segment: Any) -> Block:
+            first, last = segment.first_event, segment.last_event
+            names = activities.iloc[first - 1 : last].unique().tolist()
+            place = f"{first:,}" if first == last else f"{first:,}–{last:,}"
+            error = f" (give or take {write_size(self.scene.kpi, segment.error)})" if segment.error else ""
+            lines = [
+                stretch_name(names, 16),
+                f"{count_of(last - first + 1, 'event')} in {write_days((times[last] - times[first - 1]) / DAY)}",
+                f"This {effect_phrase(self.scene.kpi, segment.effect, self._subject)}{error}.",
+            ]
+            return Block(names, last - first + 1, segment.effect, "\n".join(lines), place)
+
+        return [block(segment) for segment in self.table.itertuples()]
+
+    @property
+    def _subject(self) -> str:
+        return f"the chance of {self.story.case['label']}" if self.scene.kpi.classes else ""
+
+    def _caption(self) -> str:
+        kpi, (base, forecast) = self.scene.kpi, self.table[["base", "prediction"]].iloc[0]
+        if kpi.certain(self.story.moment)[0]:
+            return "The deadline has passed, so no event changes the sequence model's forecast."
+        when = " before the last event" if self.scene.selection.view == "completed" else ""
+        text = (
+            f"The colours come from the sequence model (LSTM). They add up to the difference between its forecast"
+            f"{when}, {kpi.write(forecast)}, and {kpi.write(base)} for this case with ordinary events."
+        )
+        if error := self.table["error"].max():
+            text += f" They are estimates, with a standard error of at most {write_size(kpi, error)}."
+        return text
+
+    def _disagreement(self) -> html.Div | None:
+        kpi, case, forecast = self.scene.kpi, self.story.case, self.table["prediction"].iloc[0]
+        if kpi.is_number:
+            agrees = case["low"] <= forecast <= case["high"]
+        else:
+            agrees = abs(forecast - case["prediction"]) < DISAGREEING_CHANCES
+        if agrees or self.scene.record.model == "lstm" or self.scene.selection.view == "completed":
+            return None
+        return notice(
+            f"The sequence model disagrees: it expects {kpi.write(forecast)}, against {kpi.write(case['prediction'])} "
+            "in the headline. The colours explain its forecast, so read them with care.",
+            id="disagreement",
+        )
