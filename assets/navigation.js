@@ -1,7 +1,8 @@
 // The address is the only state. Links change it without a reload, and the server draws the page from it.
 (() => {
   const here = () => location.pathname + location.search;
-  const draw = () => dash_clientside.set_props("address", { data: here() });
+  const draw = () => hasStarted && dash_clientside.set_props("address", { data: here() });
+  let hasStarted = false;
   let drawn = null;
   let lastUsed = null;
 
@@ -24,19 +25,26 @@
     draw();
   }
 
-  // A redrawn page has new elements, so the keyboard's place is found again by its region and its text.
+  // Links move when a page is redrawn, so the keyboard's place is found again by its region and its text.
   const nameOf = (link) => (link.querySelector(".label") ?? link).textContent;
 
   function restoreFocus() {
-    if (!lastUsed || document.activeElement !== document.body) return;
+    if (!lastUsed) return;
     const links = document.getElementById(lastUsed.region)?.querySelectorAll("a[href]") ?? [];
     [...links].find((link) => nameOf(link) === lastUsed.name)?.focus({ preventScroll: true });
+    lastUsed = null;
   }
 
   addEventListener("popstate", draw);
 
   document.addEventListener("keydown", ({ key, target }) => {
     if (key === "Enter" && target.id === "find-case") go(withParameters({ find: target.value.trim(), page: "" }));
+  });
+
+  // A menu's items are plain links, so it does not know that one was chosen.
+  document.addEventListener("click", ({ target }) => {
+    const menu = target.closest(".menu a")?.closest(".menu");
+    if (menu) document.getElementById(menu.getAttribute("aria-labelledby")).click();
   });
 
   // A link with a target or a download is left to the browser.
@@ -56,6 +64,7 @@
     ...dash_clientside.casecast,
     go,
     follow(address) {
+      hasStarted = true;
       if (address) push(address);
       return here();
     },

@@ -11,7 +11,9 @@ from dashboard.selection import Selection
 from dashboard.site import Site
 
 ADDRESS = "address"
-"""A store with the page's path and query. Callbacks read it with `site.at(address)`."""
+"""A store with the page's path and query. Callbacks read it with `site.at(address)`.
+
+Link with `html.A`: assets/navigation.js follows it without a reload."""
 
 GO_TO = "go-to"
 """A store that leads to the address written to it: `dash.set_props(GO_TO, {"data": address})`."""

@@ -49,12 +49,14 @@ def odd_workspace(tmp_path_factory):
     log["Score"] = (log["Cost"] // 10 + 5 * (log["Loan type"] == "Car")).round()
     times = pd.date_range(end=REPLAYED_AT - pd.Timedelta(hours=1), periods=1800, freq="30min")
     steps = log[~log["Activity"].isin(OUTCOMES)].dropna().sample(1800, random_state=0)
-    long = steps.assign(**{name: steps[name].iloc[0] for name in ("Loan type", "Channel", "Campaign", "Amount", "Credit score")})
+    long = steps.assign(
+        **{name: steps[name].iloc[0] for name in ("Loan type", "Channel", "Campaign", "Amount", "Credit score")}
+    )
     long = long.assign(Case=LONG_CASE, Start=times, End=times)
     log = pd.concat([log, long, long.tail(1).assign(Case=SHORT_CASE, Activity="Submit application")])
 
     folder = tmp_path_factory.mktemp("odd")
-    log.rename(columns={"Loan type": ODD_COLUMN}).to_parquet(folder / "log.parquet")
+    log.rename(columns={"Loan type": ODD_COLUMN}).to_parquet(folder / "log.parquet", index=False)
     options = IntakeOptions(endings=EndingOptions(end_activities=OUTCOMES), as_of=REPLAYED_AT.isoformat())
     kpis = {"remaining-time": KpiOptions(), OUTCOME: KpiOptions(), SCORE: KpiOptions(higher_is_better=True)}
     settings = demo.SETTINGS.model_copy(update={"models": ("catboost",), "kpis": kpis})

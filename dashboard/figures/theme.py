@@ -16,7 +16,7 @@ CATEGORIES = ["#5c67e8", "#1a9e8f", "#e69f00", "#cc79a7", "#56b4e9", MUTED]
 GRID = "rgba(138, 147, 165, 0.18)"
 FONT = "Inter, system-ui, -apple-system, 'Segoe UI', Roboto, sans-serif"
 
-AXIS = {"gridcolor": GRID, "linecolor": GRID, "zeroline": False, "automargin": True}
+AXIS = {"gridcolor": GRID, "linecolor": GRID, "zeroline": False, "automargin": True, "ticklabelstandoff": 6}
 TEMPLATE = go.layout.Template(
     layout={
         "font": {"family": FONT, "size": 12, "color": MUTED},

@@ -20,6 +20,13 @@ LANE_HEIGHT, FORECAST_HEIGHT, GAP, MARGIN = 22, 130, 30, 44
 CROWDED = 120
 DAY = pd.Timedelta(days=1)
 
+DATE_FORMATS = [
+    {"dtickrange": [None, 59_999], "value": "%H:%M:%S\n%-d %b %Y"},
+    {"dtickrange": [60_000, 86_399_999], "value": "%H:%M\n%-d %b %Y"},
+    {"dtickrange": [86_400_000, None], "value": "%-d %b\n%Y"},
+]
+"""By the milliseconds between ticks: the day before the month, as everywhere else."""
+
 MARKS = {
     DONE: ("Completed", ACCENT, "circle"),
     IN_PROGRESS: ("In progress", "#e69f00", "diamond"),
@@ -115,7 +122,7 @@ class Timeline:
             }
         times = [self.local(self.story.events["start"]).min(), self.positions.max(), *self._moments.values()]
         room = (max(times) - min(times)) / 25 or DAY / 24
-        return {"type": "date", "range": [min(times) - room, max(times) + room]}
+        return {"type": "date", "range": [min(times) - room, max(times) + room], "tickformatstops": DATE_FORMATS}
 
     def _landmarks(self) -> dict[str, list[dict[str, Any]]]:
         colours = {"Expected": ACCENT, "Target": WORSE}
@@ -176,9 +183,9 @@ class Timeline:
         table = history[["prediction", "low", "high"]].assign(
             x=self.positions.iloc[rows].to_numpy(), occasion=occasions
         )
-        if self.view != "running":
+        if self.view != "running" and len(table):
             return table
-        now = pd.DataFrame([{"x": self._now, "occasion": "Now", **story.case[["prediction", "low", "high"]]}])
+        now = pd.DataFrame([{"x": self._now, "occasion": "This forecast", **story.case[["prediction", "low", "high"]]}])
         return pd.concat([table, now], ignore_index=True) if len(table) else now
 
     @property

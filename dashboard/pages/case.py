@@ -43,7 +43,7 @@ def _heading(scene: Scene, story: Story) -> html.Header:
         ]
     parts = [
         button([icon("back"), "Back"], back),
-        html.H1(f"Case {selection.case}"),
+        html.H1(selection.case if selection.case.lower().startswith("case") else f"Case {selection.case}"),
         None if scene.kpi.classes else badge(status_names(scene.kpi)[status], STATUS_TONES[status]),
         html.Nav(steps, className="controls", **attributes(aria_label="Other cases")),
     ]

@@ -19,7 +19,7 @@ def layout(site: Site, selection: Selection) -> Children:
     if not site.projects():
         return empty_state(
             "Which running cases will go wrong, and why?",
-            "Bring an event log and choose what to forecast, or look around a simulated bank's loan applications first.",
+            "Bring an event log and choose what to forecast, or first look around a simulated bank's loan process.",
             button([icon("plus"), "New project"], NEW_PROJECT, primary=True),
             html.Button("Try the demo", id=DEMO, className="button"),
         )

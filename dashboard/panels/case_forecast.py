@@ -16,13 +16,14 @@ from dashboard.wording import (
     target_meaning,
     tone,
     write_actual,
+    write_date,
     write_days,
     write_range,
     write_size,
     write_time,
 )
 from pipeline.kpis import Kpi
-from pipeline.units import Unit
+from pipeline.units import MINUS, Unit
 from pipeline.views.story import Story
 
 FEW, MANY = 7, 40
@@ -43,7 +44,7 @@ def headline(scene: Scene, story: Story) -> html.Section:
         None if kpi.classes else _versus(kpi, case),
         html.P(sentence(kpi, story), id="sentence"),
         facts_list(_facts(scene, story)),
-        controls=_outcome_menu(scene, story) if kpi.classes else None,
+        controls=_outcome_menu(scene, story) if kpi.classes and scene.is_running else None,
         id="headline",
     )
 
@@ -58,11 +59,14 @@ def sentence(kpi: Kpi, story: Story) -> str:
     agrees = (notable["effect"] > 0) == is_higher
 
     def named(rows: pd.DataFrame) -> str:
-        return " and ".join(f"“{row.influencer}” ({kpi.write_change(row.effect)})" for row in rows.itertuples())
+        return " and ".join(
+            f"“{row.influencer}” ({_unbroken(kpi.write_change(row.effect))})" for row in rows.itertuples()
+        )
 
     reasons = f"mostly because of {named(notable[agrees].head(2))}" if agrees.any() else "for many small reasons"
     despite = f", despite {named(notable[~agrees].head(1))}" if not agrees.all() else ""
-    return f"{'Higher' if is_higher else 'Lower'} than for a typical case, {reasons}{despite}."
+    more, less = ("Longer to go", "Less to go") if kpi.unit is Unit.DAYS else ("Higher", "Lower")
+    return f"{more if is_higher else less} than a typical running case, {reasons}{despite}."
 
 
 def reasons_card(scene: Scene, story: Story) -> html.Section:
@@ -72,9 +76,12 @@ def reasons_card(scene: Scene, story: Story) -> html.Section:
     if len(rest := story.influencers["effect"].iloc[shown:]):
         together = f"Their sum {effect_phrase(kpi, rest.sum(), _about(kpi, story))}."
         bars.append(Bar(count_of(len(rest), "other influencer"), rest.sum(), together, darkness=0.1))
-    typical = "What the model forecasts before it knows anything about a case."
+    typical = (
+        "The average forecast for a case caught while it runs. Long cases are caught more often, "
+        "so this can differ from the average finished case."
+    )
     rows = [
-        _total(["Typical case", hint(typical)], kpi.write(case["base"])),
+        _total(["Typical running case", hint(typical)], kpi.write(case["base"])),
         *effect_bars(kpi, bars),
         _total("This case", kpi.write(case["prediction"])),
     ]
@@ -84,9 +91,13 @@ def reasons_card(scene: Scene, story: Story) -> html.Section:
         "Why this forecast",
         html.Div(rows, className="bars"),
         html.Footer(legend, className="legend"),
-        help="The typical case plus these effects gives this case's forecast. Click one to see the cases that share it.",
+        help="The typical case plus these effects gives this case's forecast. Click one to see who shares it.",
         id="reasons",
     )
+
+
+def _unbroken(figure: str) -> str:
+    return figure.replace(" ", "\N{NO-BREAK SPACE}").replace(MINUS, MINUS + "\N{WORD JOINER}")
 
 
 def _about(kpi: Kpi, story: Story) -> str:
@@ -110,8 +121,10 @@ def _total(label: Children, value: str) -> html.Div:
 
 def _versus(kpi: Kpi, case: pd.Series) -> html.P:
     difference = case["prediction"] - case["target"]
-    target = "target" if kpi.unit is Unit.DAYS else f"the target of {kpi.write(case['target'])}"
-    text = f"{write_size(kpi, difference)} {'over' if difference > 0 else 'under'} {target}"
+    side = f"{'over' if difference > 0 else 'under'} the target of {kpi.write(case['target'])}"
+    if kpi.unit is Unit.DAYS:
+        side = f"{'later' if difference > 0 else 'earlier'} than its target date"
+    text = f"{write_size(kpi, difference)} {side}"
     return html.P([text, hint(target_meaning(kpi))], className=f"toned {tone(kpi, difference)}", id="versus")
 
 
@@ -123,7 +136,8 @@ def _facts(scene: Scene, story: Story) -> dict[str, Children]:
         if kpi.unit is Unit.MONEY and kpi.only_grows:
             facts["Cost so far"] = kpi.write(case["so_far"])
         if kpi.unit is Unit.DAYS:
-            facts["Expected on"] = write_time(case["expected_end"], timezone)
+            facts["Age"] = write_days(case["elapsed_days"])
+            facts["Expected on"] = write_date(case["expected_end"], timezone)
     if scene.is_running and not case["in_progress"]:
         facts["Waiting"] = write_days(case["waiting_days"])
     if scene.knows_outcomes:
@@ -132,7 +146,5 @@ def _facts(scene: Scene, story: Story) -> dict[str, Children]:
 
 
 def _outcome_menu(scene: Scene, story: Story) -> Children:
-    # The model explains one moment, so the average over stages gives way to the last stage.
-    view = "completed-end" if scene.selection.view == "completed" else scene.selection.view
-    links = [(label, scene.selection.link(outcome=label, view=view)) for label in scene.kpi.classes]
+    links = [(label, scene.selection.link(outcome=label)) for label in scene.kpi.classes]
     return menu("Explain another", links, name="outcome", chosen=story.case["label"])

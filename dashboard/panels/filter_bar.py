@@ -30,7 +30,9 @@ def filter_bar(scene: Scene) -> html.Div:
         for text, change in _removals(scene)
     ]
     clear = html.A("Clear all", href=selection.link(**NO_FILTERS)) if len(chips) > 1 else None
-    return html.Div([*chips, clear, _picker(scene)], className="controls", id="filters")
+    # A new key closes and empties the picker once it has led somewhere.
+    picker = html.Div(_picker(scene), key=selection.link())
+    return html.Div([*chips, clear, picker], className="controls", id="filters")
 
 
 def register(app: Dash, site: Site) -> None:
@@ -103,7 +105,14 @@ def _picker(scene: Scene) -> dmc.Popover:
     form = [
         dmc.Select(id=FIELD, label="Filter by", placeholder="Choose a column", data=fields, **common),
         dmc.Select(
-            id=VALUE, label="Value", data=[], disabled=True, nothingFoundMessage="No such value", mt="xs", **common
+            id=VALUE,
+            label="Value",
+            placeholder="Choose a value",
+            data=[],
+            disabled=True,
+            nothingFoundMessage="No such value",
+            mt="xs",
+            **common,
         ),
     ]
     target = html.Button([icon("filter"), "Add filter"], className="button")

@@ -79,7 +79,9 @@ def chart(scene: Scene) -> list[Children]:
     head = [html.Span(text) for text in ("Influencer", "", f"{statistic} effect", "Cases")]
     body = html.Div([html.Div(head, className="bar head"), *effect_bars(scene.kpi, bars)], className="bars counted")
     if not bars:
-        body = empty_state("No influencer to show", "Search for something else, choose All, or lower the floors.")
+        body = empty_state(
+            "No influencer to show", "Search for something else, choose All, or hide fewer of the small ones."
+        )
     shade = html.Span(["Darker: more cases", html.I()], className=f"shade {tone(scene.kpi, 1)}")
     options = [] if selection.search else [_floor_menu(scene, floors)]
     if len(passed) > FEW:
@@ -95,9 +97,10 @@ def chart(scene: Scene) -> list[Children]:
 def _bar(scene: Scene, row: Any, total: int) -> Bar:
     selection = scene.selection
     how = "in the median" if selection.order == "median" else "on average"
+    phrase = effect_phrase(scene.kpi, row.effect)
     lines = [
         row.influencer,
-        f"In {count_of(row.cases)} ({write_share(row.cases / total)}) this {effect_phrase(scene.kpi, row.effect)} {how}.",
+        f"In {count_of(row.cases)} ({write_share(row.cases / total)}) this {phrase} {how}.",
         row.definition and f"Derived: {row.definition}",
     ]
     return Bar(
@@ -114,9 +117,9 @@ def _bar(scene: Scene, row: Any, total: int) -> Bar:
 
 def _floor_menu(scene: Scene, floors: dict[FloorName, Floors]) -> dmc.Menu:
     names = {
-        name: f"At least {count_of(floor.cases)} and {write_size(scene.kpi, floor.effect)}"
+        name: f"Hide under {count_of(floor.cases)} or {write_size(scene.kpi, floor.effect)}"
         if floor.cases
-        else "No floors"
+        else "Hide nothing"
         for name, floor in floors.items()
     }
     chosen = names[scene.selection.floors]

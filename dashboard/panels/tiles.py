@@ -106,7 +106,7 @@ def _statuses(scene: Scene, summary: pd.DataFrame) -> html.Div:
     ]
     missing, total = int(sums["cases"].drop("ok").sum()), sums["cases"].sum()
     side = "below" if kpi.higher_is_better else "over"
-    title = f"{count_of(missing)} {f'will end {side} target' if kpi.is_number else 'to worry about'}"
+    title = f"{count_of(missing)} {f'expected {side} target' if kpi.is_number else 'to worry about'}"
     meaning = target_meaning(kpi) if not kpi.is_number else f"The target is {kpi.target_text}."
     link = html.A(title, href=selection.link(status=("heading", "over")))
     ring = donut(slices, write_share(missing / total) if total else "")

@@ -37,6 +37,9 @@ class Cases:
     part: Part
     view: ViewName = "running"
     filters: Filters = field(default_factory=Filters)
+    among: tuple[str, ...] | None = None
+    apart_from: tuple[str, ...] = ()
+    """Case ids."""
 
     def query(self, sql: str, **parameters: Any) -> pd.DataFrame:
         """Run a SELECT over `chosen` (the filtered cases), `chosen_effects`, and the whole `cases`, `effects` and
@@ -134,6 +137,10 @@ class Cases:
         ]
         if filters.find:
             conditions.append(f"contains(lower(case_id), lower({bind(filters.find)}))")
+        if self.among is not None:
+            conditions.append(f"case_id IN (SELECT unnest({bind(list(self.among))}::VARCHAR[]))")
+        if self.apart_from:
+            conditions.append(f"case_id NOT IN (SELECT unnest({bind(list(self.apart_from))}::VARCHAR[]))")
         return conditions, values
 
 

@@ -54,16 +54,14 @@ class Story:
         )
         history = pd.read_parquet(view.path("history"), filters=[("case_id", "==", case_id)])
         story = cls(case, moment, influencers, history, *_events(moment, view_name, case["clock"]))
+        if not part.info.kpi.classes:
+            return story
+        # Only for running cases: the stored model has learnt from the completed ones.
+        if view_name == "running":
+            return story._about(load_explainer(part.model_folder), label) if label else story
         # The stored history is about the class that was predicted last, which an earlier stage may not share.
-        if part.info.kpi.classes and (label or view_name in ("completed-start", "completed-halfway")):
-            return story._about(load_explainer(part.model_folder), label or case["label"])
-        return story
-
-    @property
-    def ended(self) -> pd.Timestamp | None:
-        """When the case really ended, if the log tells."""
-        end = self.moment.log.cases["end"].iloc[0]
-        return None if pd.isna(end) else end
+        last = Cases(part, "completed-end").query("FROM cases WHERE case_id = $case_id", case_id=case_id).iloc[0]
+        return story if last["label"] == case["label"] else replace(story, history=history.iloc[:0])
 
     def _about(self, explainer: "Explainer", label: str) -> Self:
         classes = explainer.forecaster.kpi.classes

@@ -1,0 +1,112 @@
+"""Filters, the address, the keyboard, exports and awkward text."""
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from dashboard.selection import CASE, OVERVIEW, Selection
+from pipeline import demo
+from pipeline.workspace import Workspace
+from tests.browser.visiting import choose, click, follow, settle, visit
+from tests.workspaces import LONG_CASE, ODD_ACTIVITY, ODD_COLUMN, ODD_PROJECT, ODD_VALUE, OUTCOME, SHORT_CASE
+
+
+def add_filter(page, column, value):
+    page.get_by_role("button", name="Add filter").click()
+    page.get_by_placeholder("Choose a column").click()
+    page.get_by_role("option", name=column, exact=True).click()
+    page.get_by_placeholder("Choose a value").click()
+    page.keyboard.type(value[:4])
+    page.get_by_role("option", name=value).click()
+    expect(page.locator("#filters .chip", has_text=value)).to_be_visible()
+
+
+def case_ids(page):
+    return page.locator("tr.case td.id").all_inner_texts()
+
+
+def test_filters_combine_and_survive_a_reload_and_back(page, demo_url, demo_workspace):
+    part = demo_workspace.part(demo_workspace.latest_run(demo_workspace.project(demo.NAME)))
+    cases = pd.read_parquet(part.view().path("cases"))
+    loan_type, channel = (cases[f"a{part.info.attributes.index(name)}"] for name in ("Loan type", "Channel"))
+    wanted = cases[(loan_type == "Mortgage") & (channel == "Broker") & (cases["status"] != "ok")]
+    count = page.locator("#case-count .value")
+
+    visit(page, demo_url + OVERVIEW)
+    page.locator("a.bar", has_text="Loan type = Mortgage").focus()
+    page.keyboard.press("Enter")
+    settle(page)
+    expect(page.locator("a.bar[aria-current]")).to_be_focused()
+    add_filter(page, "Channel", "Broker")
+    click(page, page.locator("#risk h3 a"))
+    page.reload()
+    expect(count).to_have_text(str(len(wanted)))
+
+    page.get_by_role("button", name="Export").click()
+    with page.expect_download() as download:
+        page.get_by_role("menuitem", name="CSV").click()
+    assert set(pd.read_csv(download.value.path())["Case"]) == set(wanted["case_id"])
+
+    page.go_back()
+    page.go_back()
+    expect(count).to_have_text(str((loan_type == "Mortgage").sum()))
+    click(page, page.get_by_label("Remove filter: Loan type = Mortgage"))
+    expect(count).to_have_text(str(len(cases)))
+
+
+def test_next_and_back_keep_the_order_of_the_table(page, demo_url):
+    visit(page, demo_url + OVERVIEW)
+    choose(page, "kpi", "Remaining time")
+    expect(page.get_by_role("menu")).to_have_count(0)
+    follow(page, "Waiting")
+    follow(page, "Next", within="#cases")
+    listed = case_ids(page)
+    follow(page, listed[0])
+    follow(page, "Next", within=".heading")
+    expect(page.locator("h1")).to_have_text(f"Case {listed[1]}")
+    expect(page.locator("#timeline .annotation-text", has_text="Expected")).to_be_visible()
+    follow(page, "Back")
+    assert case_ids(page) == listed
+
+
+def test_the_tour_and_the_dark_scheme_are_remembered(page, demo_url):
+    visit(page, demo_url + OVERVIEW)
+    tour = page.get_by_label("Tour")
+    tour.get_by_role("button", name="Next").click()
+    expect(tour.get_by_text("2 of 4")).to_be_visible()
+    tour.get_by_role("button", name="Close the tour").click()
+    page.get_by_label("Light or dark").click()
+    visit(page, demo_url + OVERVIEW)
+    expect(tour).to_be_hidden()
+    expect(page.locator("html")).to_have_attribute("data-mantine-color-scheme", "dark")
+
+
+def test_awkward_names_appear_as_typed(page, serve, odd_workspace):
+    visit(page, serve(odd_workspace))
+    follow(page, ODD_PROJECT)
+    add_filter(page, ODD_COLUMN, ODD_VALUE)
+    expect(page.locator("a.bar", has_text=f"{ODD_COLUMN} = {ODD_VALUE}")).to_be_visible()
+    click(page, page.locator("#filters .chip"))
+    page.get_by_label("Find a case").fill(LONG_CASE)
+    page.keyboard.press("Enter")
+    follow(page, LONG_CASE)
+    expect(page.locator("h1")).to_have_text(f"Case {LONG_CASE}")
+    expect(page.locator("#timeline .ytick", has_text=ODD_ACTIVITY[:25])).to_be_visible()
+    expect(page.locator("#content img, #timeline-figure a, h1 i")).to_have_count(0)
+
+
+@pytest.mark.parametrize(("case", "events"), [(SHORT_CASE, 1), (LONG_CASE, 1800)])
+def test_short_and_long_cases_fit_the_screen(page, serve, odd_workspace, case, events):
+    visit(page, serve(odd_workspace) + Selection(path=CASE, case=case, kpi=OUTCOME).link())
+    follow(page, "By order")
+    expect(page.locator("#timeline .subplot.xy .point")).to_have_count(events)
+    assert page.locator("#timeline").bounding_box()["height"] < 720 - 52
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_an_empty_workspace_offers_the_demo(page, serve, tmp_path):
+    workspace = Workspace(tmp_path)
+    visit(page, serve(workspace))
+    page.get_by_role("button", name="Try the demo").click()
+    expect(page.locator(".project", has_text=demo.NAME).locator(".badge")).to_have_text("Training")
+    assert [job.kind for job in workspace.job_store.find()] == ["demo"]

@@ -1,0 +1,149 @@
+"""Pages drawn without a browser: every kind of KPI in every view, and what is said when something is missing."""
+
+import io
+import json
+import re
+import shutil
+from typing import get_args
+
+import pandas as pd
+import pytest
+from flask import Flask
+from plotly.io.json import to_json_plotly
+
+from dashboard.app import create_app
+from dashboard.pages import PAGES
+from dashboard.selection import CASE, OVERVIEW, Selection
+from dashboard.shell import draw
+from dashboard.site import Site
+from pipeline import demo
+from pipeline.forecasting import forecast
+from pipeline.views.part import ViewName
+from pipeline.views.queries import Cases
+from pipeline.workspace import Workspace
+from tests.workspaces import LONG_CASE, ODD_COLUMN, ODD_VALUE, OUTCOME, SCORE, SHORT_CASE
+
+
+def site_of(workspace):
+    return Site(workspace, Flask(__name__))
+
+
+def text_at(site, **selected):
+    """Return all that a reader could see on a page, tooltips included."""
+
+    def texts(node, is_shown=False):
+        if isinstance(node, dict):
+            return [
+                text
+                for key, value in node.items()
+                for text in texts(value, key in ("children", "data-tip", "hovertext"))
+            ]
+        if isinstance(node, list):
+            return [text for child in node for text in texts(child, is_shown)]
+        return [str(node)] if is_shown and node is not None else []
+
+    drawn = draw(site, PAGES, Selection(**{"path": OVERVIEW} | selected).link())
+    return " | ".join(texts(json.loads(to_json_plotly(drawn))))
+
+
+def rewrite(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_text(encoding="utf-8")) | changes), encoding="utf-8")
+
+
+@pytest.mark.parametrize("view", get_args(ViewName))
+@pytest.mark.parametrize("name", ["demo_workspace", "odd_workspace"])
+def test_every_kpi_reads_well(request, name, view):
+    site = site_of(request.getfixturevalue(name))
+    for kpi in site.open(Selection()).run.kpis:
+        scene = site.open(Selection(kpi=kpi, view=view))
+        case = scene.part.view(view).forecasts().iloc[-1]
+        overview = text_at(site, kpi=kpi, view=view)
+        case_page = text_at(site, path=CASE, kpi=kpi, view=view, case=case["case_id"])
+        assert "What drives the forecasts" in overview
+        assert f"This case | {scene.kpi.write(case['prediction'])}" in case_page
+        assert ("Actual |" in overview) == ("Actual |" in case_page) == (view != "running" or name == "odd_workspace")
+        assert not re.findall(r"\b(nan|NaT|None(?! of)|inf)\b|\d\.\d{7}", overview + case_page)
+
+
+@pytest.mark.parametrize("case", [SHORT_CASE, LONG_CASE])
+def test_the_last_events_and_the_attributes_of_a_case_can_be_reached(odd_workspace, case):
+    site = site_of(odd_workspace)
+    assert f"| {1800 if case == LONG_CASE else 1} |" in text_at(site, path=CASE, case=case, tab_page=999, axis="order")
+    assert ODD_COLUMN in text_at(site, path=CASE, case=case, tab="attributes")
+
+
+def test_higher_is_better_turns_the_words_round(odd_workspace):
+    text = text_at(site_of(odd_workspace), kpi=SCORE)
+    assert "Raises (better)" in text
+    assert "Heading below target" in text
+
+
+def test_several_classes_have_no_target(odd_workspace):
+    text = text_at(site_of(odd_workspace), kpi=OUTCOME)
+    assert "Predicted outcomes" in text
+    assert "target" not in text
+
+
+@pytest.mark.parametrize(
+    ("selected", "message"),
+    [
+        ({"project": "Loan applications"}, f"Did you mean {demo.NAME!r}?"),
+        ({"kpi": "profit"}, "no KPI 'profit'"),
+        ({"model": "lstm"}, "no 'lstm' model"),
+        ({"path": CASE, "case": "gone"}, "no forecast for the case 'gone'"),
+        ({"path": "/nowhere"}, "no page at this address"),
+        ({"influencer": ["No such thing"]}, "No case passes these filters"),
+        ({"attribute": ["Colour"], "value": ["red"]}, "no attribute 'Colour'"),
+        ({"search": "(["}, "No influencer to show"),
+    ],
+)
+def test_an_empty_view_says_why(demo_workspace, selected, message):
+    assert message in text_at(site_of(demo_workspace), **selected)
+
+
+def test_a_weak_model_and_drift_are_announced(demo_copy):
+    site = site_of(demo_copy)
+    part = site.open(Selection()).part
+    rewrite(part.folder / "part.json", drift=[])
+    assert not re.search("no better than|has changed", text_at(site))
+    rewrite(part.model_folder / "quality.json", naive_error=part.quality.error / 2)
+    rewrite(part.folder / "part.json", drift=["Most cases now come from brokers."])
+    assert "no better than a simple guess" in text_at(site)
+    assert "Most cases now come from brokers." in text_at(site)
+
+
+def test_without_running_cases_the_overview_offers_the_completed_ones(demo_copy):
+    site = site_of(demo_copy)
+    scene = site.open(Selection())
+    log, folder = demo_copy.log_store.whole(scene.run.log), scene.part.folder
+    shutil.rmtree(folder / "running")
+    forecast(scene.part.model_folder, log.select(log.finished.nonzero()[0]), scene.run.clock, folder)
+    assert "No running cases to forecast" in text_at(site)
+    assert "What drives the forecasts" in text_at(site, view="completed")
+
+
+def test_answers_are_cached_by_part_and_filters(demo_copy):
+    site, asked = site_of(demo_copy), []
+
+    def count(cases):
+        asked.append(cases)
+        return int(Cases.summary(cases)["cases"].sum())
+
+    selections = [Selection(), Selection(status=["ok"]), Selection(status=["ok"], kpi="remaining-time")]
+    first, again = ([site.open(selection).ask(count) for selection in selections] for _ in range(2))
+    assert first == again
+    assert len(asked) == len(set(first)) == 3
+
+
+def test_an_excel_export_keeps_formulas_as_text(odd_workspace):
+    address = Selection(path="/export/cases.xlsx", attribute=[ODD_COLUMN], value=[ODD_VALUE]).link()
+    response = create_app(odd_workspace).server.test_client().get(address)
+    assert re.fullmatch(r"attachment; filename=\w[\w.]+\.xlsx", response.headers["Content-Disposition"])
+    assert set(pd.read_excel(io.BytesIO(response.data), engine="calamine")[ODD_COLUMN]) == {ODD_VALUE}
+
+
+def test_an_empty_workspace_is_healthy_and_has_nothing_to_export(tmp_path):
+    client = create_app(Workspace(tmp_path)).server.test_client()
+    assert client.get("/health").status_code == 200
+    refusal = client.get("/export/cases.csv?project=<b>")
+    assert (refusal.status_code, refusal.mimetype) == (400, "text/plain")
