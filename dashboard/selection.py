@@ -51,6 +51,9 @@ class Selection(Filters, frozen=True):
     tab: str = ""
     tab_page: int = Field(default=1, ge=1, le=10**9)
 
+    draft: str = ""
+    """What has been filled into a form so far: see dashboard/setup/draft.py."""
+
     @classmethod
     def parse(cls, address: str) -> Self:
         parts = urlsplit(address)

@@ -9,7 +9,7 @@ from pipeline.jobs.dispatch import Dispatcher
 from pipeline.jobs.status import JobStatus
 from pipeline.scoring import AS_STORED
 from pipeline.training import TrainingSettings
-from pipeline.workspace import Project, Workspace
+from pipeline.workspace import Project, Run, Workspace
 from pipeline.workspace.job_store import Job
 from pipeline.workspace.uploads import Upload
 
@@ -22,10 +22,14 @@ class Jobs:
         self, log: Upload, options: IntakeOptions, *, case_table: Upload | None = None, running: Upload | None = None
     ) -> JobStatus:
         """Read a log without storing it. The result has either a `question` (text, option, choices) or the `report`,
-        `endings`, settled `options`, `clock`, `running_cases`, `finished_cases` and `activities`."""
+        `endings`, settled `options`, `clock`, `running_cases`, `finished_cases` and `outline`."""
         files = _named(log=log, case_table=case_table, running=running)
         arguments = {"files": files, "options": options.model_dump(mode="json")}
         return self.submit(Job(kind="read", title=f"Read {log.name}", arguments=arguments, uploads=[*files.values()]))
+
+    def outline(self, run: Run) -> JobStatus:
+        """Look through a run's stored log, without waiting in its project's line. The result has the `outline`."""
+        return self.submit(Job(kind="outline", title="Look through the log", arguments={"run": run.id}))
 
     def train(
         self,

@@ -8,6 +8,7 @@ from pipeline import demo
 from pipeline.errors import InputError
 from pipeline.intake import Intake, IntakeOptions, LogFiles, take_in
 from pipeline.logs.options import Question
+from pipeline.outline import Outline
 from pipeline.progress import Progress, shares, within
 from pipeline.scoring import add_events, catch_up, read_export
 from pipeline.training import MODEL_TITLES, TrainingSettings, start_retraining, start_training, train_model
@@ -26,19 +27,20 @@ def read(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
         intake = _take_in(workspace, job, IntakeOptions.model_validate(job.arguments["options"]), progress)
     except Question as question:
         return Outcome({"question": {"text": str(question), "option": question.option, "choices": question.choices}})
-    log = intake.log
-    activities = log.events["activity"].value_counts()
-    last = log.events["activity"].take(log.bounds[1:] - 1).value_counts()
     facts = {
         "options": intake.options.model_dump(mode="json"),
         "clock": intake.clock.isoformat(),
         "running_cases": intake.running_cases,
         "finished_cases": intake.finished_cases,
-        "activities": [
-            {"name": name, "events": count, "last_in": int(last[name])} for name, count in activities.items()
-        ],
+        "outline": Outline.of(intake.log).model_dump(),
     }
     return Outcome(intake.findings | facts)
+
+
+def outline(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
+    progress("Loading the log", 0)
+    log = workspace.log_store.whole(workspace.run(job.arguments["run"]).log)
+    return Outcome({"outline": Outline.of(log).model_dump()})
 
 
 def train(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
@@ -92,6 +94,7 @@ def score(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
 
 KINDS: dict[str, Callable[[Workspace, Job, Progress], Outcome]] = {
     "read": read,
+    "outline": outline,
     "train": train,
     "demo": train_demo,
     "retrain": retrain,

@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+from contextlib import suppress
 from datetime import timedelta
 from functools import reduce
 from pathlib import Path
@@ -50,6 +51,13 @@ def read_workbook(path: Path, sheet: str | None) -> Table:
     others = [other.name for other in sheets if other is not chosen and other.height]
     table.findings.add("other_sheets", len(others), f"Sheets not read beside {chosen.name!r} (see --sheet)", others)
     return table
+
+
+def sheet_names(path: Path) -> list[str]:
+    """Return the sheets of a workbook that has been read; none if it is packed."""
+    with suppress(CalamineError), path.open("rb") as file:
+        return CalamineWorkbook.from_filelike(file).sheet_names
+    return []
 
 
 def _check_size(archive: zipfile.ZipFile) -> None:

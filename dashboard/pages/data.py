@@ -1,0 +1,192 @@
+"""A project's log, runs and jobs, and the daily work: adding events and retraining."""
+
+from collections.abc import Callable
+
+import dash_mantine_components as dmc
+from dash import Dash, Input, Output, State, html, no_update, set_props
+
+from dashboard import actions
+from dashboard.components import Children, button, card, empty_state, facts_list, notice
+from dashboard.page import ADDRESS, GO_TO, Page
+from dashboard.pages import kpis
+from dashboard.panels.job_progress import job_progress
+from dashboard.panels.log_report import ROLE_NAMES, chips, how_cases_end, what_was_read, what_was_skipped
+from dashboard.panels.project_history import jobs_card, runs_card
+from dashboard.selection import DATA, NEW_PROJECT, OVERVIEW, PROJECTS, Selection
+from dashboard.setup.draft import Draft
+from dashboard.setup.fields import DRAFT, Field, action, draft_store, folded, row
+from dashboard.setup.messages import failure
+from dashboard.setup.uploading import drop_zone
+from dashboard.site import Scene, Site
+from dashboard.wording import count_of, write_time
+from pipeline import jobs
+from pipeline.errors import InputError
+from pipeline.logs.report import Report
+from pipeline.training import TrainingSettings
+
+ADD, RETRAIN, RENAME, NAME, DELETE = "add-events", "retrain", "rename", "project-name", "delete"
+
+
+def layout(site: Site, selection: Selection) -> Children:
+    scene, draft = site.open(selection), Draft.parse(selection.draft)
+    its_jobs, runs = site.jobs.of(scene.project), site.workspace.runs(scene.project)
+    if not runs:
+        return [html.Header(html.H1(scene.project.name), className="heading"), *_untrained(scene, its_jobs)]
+    timezone = TrainingSettings.of(scene.run.training).intake.reading.timezone
+    active = [job_progress(job) for job in reversed(its_jobs) if job.is_active]
+    left = [_add_card(scene, draft), _read_card(scene, timezone), _endings_card(scene)]
+    right = [_models_card(scene, timezone), runs_card(runs, timezone), jobs_card(its_jobs, timezone), _manage(scene)]
+    return [
+        html.Header(html.H1("Data"), className="heading"),
+        _news(scene, its_jobs),
+        html.Section(active, className="card", id="active-jobs") if active else None,
+        html.Div([html.Div(left, className="stack"), html.Div(right, className="stack")], className="halves"),
+        draft_store(draft),
+    ]
+
+
+def register(app: Dash, site: Site) -> None:
+    def on_click(name: str, *states: State) -> Callable[[Callable[..., str]], None]:
+        """Register what a button does to the project. That returns the address to go to, or is refused in place."""
+
+        def connect(act: Callable[..., str]) -> None:
+            @app.callback(
+                Output(f"{name}-refused", "children"),
+                Input(name, "n_clicks"),
+                State(ADDRESS, "data"),
+                *states,
+                prevent_initial_call=True,
+            )
+            def click(clicks: int | None, address: str, *values: str) -> Children:
+                try:
+                    if clicks:
+                        set_props(GO_TO, {"data": act(site.at(address), *values)})
+                except InputError as error:
+                    return failure(str(error))
+                return no_update
+
+        return connect
+
+    @on_click(ADD, State(DRAFT, "data"))
+    def add_events(scene: Scene, chosen: str) -> str:
+        actions.add_events(scene, Draft.parse(chosen).uploads(site.workspace))
+        return scene.selection.link_to(DATA)
+
+    @on_click(RETRAIN)
+    def retrain(scene: Scene) -> str:
+        actions.retrain(scene)
+        return scene.selection.link_to(DATA)
+
+    @on_click(RENAME, State(NAME, "value"))
+    def rename(scene: Scene, name: str) -> str:
+        return scene.selection.link_to(DATA, project=actions.rename_project(scene, name or ""))
+
+    @on_click(DELETE)
+    def delete(scene: Scene) -> str:
+        actions.delete_project(scene)
+        return PROJECTS
+
+
+def _refusal(name: str) -> html.Div:
+    return html.Div(id=f"{name}-refused")
+
+
+def _untrained(scene: Scene, its_jobs: list[jobs.JobStatus]) -> list[Children]:
+    last = next((job for job in its_jobs if not job.background), None)
+    if last and last.is_active:
+        advice = "The forecasts open when they are ready. You can close this page: the training goes on."
+        progress = job_progress(last, when_done=scene.selection.link_to(OVERVIEW))
+        return [html.Div([html.H2("Learning from your log"), html.P(advice), progress], className="empty")]
+    if last and last.kind == "train":
+        title = "The training failed" if last.error else "The training was cancelled"
+        again = button("Review the choices", _address_of_choices(scene, last), primary=True)
+        state = empty_state(title, failure(last.error) if last.error else "Your file and choices are kept.", again)
+    else:
+        bring = button("Bring a log", scene.selection.link_to(NEW_PROJECT), primary=True)
+        state = empty_state("This project has no forecasts yet", (last and last.error) or "It needs a log.", bring)
+    return [state, _manage(scene)]
+
+
+def _address_of_choices(scene: Scene, job: jobs.JobStatus) -> str:
+    """Return the form as it stood when this training was asked for."""
+    asked = scene.site.workspace.job_store.get(job.id).arguments
+    draft = Draft.of(TrainingSettings.model_validate(asked["settings"]), asked.get("files", {}))
+    if job.kind == "train":
+        return scene.selection.link_to(NEW_PROJECT, tab="forecasts", draft=draft.text)
+    return scene.selection.link_to(kpis.PATH, draft=draft.text)
+
+
+def _news(scene: Scene, its_jobs: list[jobs.JobStatus]) -> Children:
+    """Say how the last thing that the user asked for went."""
+    last = next((job for job in its_jobs if not job.background), None)
+    if last and last.error:
+        has_choices = scene.site.workspace.job_store.get(last.id).arguments.get("settings")
+        again = button("Review the choices", _address_of_choices(scene, last)) if has_choices else None
+        return failure(f"{last.title} failed, so the forecasts stay as they were. {last.error}", again)
+    if not last or last.state is not jobs.State.DONE:
+        return None
+    if last.kind == "add" and scene.run.created_at < last.submitted_at:
+        return notice("The last file held nothing new, so the forecasts stay as they were.")
+    summary = f"The forecasts of {count_of(scene.run.log.running_cases, 'running case')} are ready."
+    overview = button("See the forecasts", Selection(project=scene.project.name).link_to(OVERVIEW), primary=True)
+    return html.Div([html.P(summary), overview], className="notice success", role="status")
+
+
+def _add_card(scene: Scene, draft: Draft) -> html.Section:
+    files, site = Field(draft)["files"], scene.site
+    advice = "Rows that are already here count once. Running cases are rescored without retraining."
+    parts = [drop_zone(site, files["log"], "Drop new events or a newer export", advice)]
+    if "log" in draft.files:
+        parts.append(drop_zone(site, files["case_table"], "Add its case table", "If the export comes with one"))
+        if scene.run.log.is_replay:
+            parts.append(notice("This project replays a past day. Its clock will move on to the file's last event."))
+        parts += [_refusal(ADD), html.Div(action("Add and rescore", "primary", id=ADD))]
+    return card("Add events", *parts)
+
+
+def _read_card(scene: Scene, timezone: str) -> html.Section:
+    report = Report.model_validate(scene.run.log.report)
+    roles = {ROLE_NAMES[role]: column for role, column in report.columns.items()}
+    source = {name.capitalize(): value.replace("\t", "Tab") for name, value in report.source.items()}
+    details = folded(
+        "Columns and format", facts_list(roles | source | {"Time zone": timezone}), chips([*report.attributes])
+    )
+    return card("The latest file", what_was_read(report, timezone), what_was_skipped(report), details, id="latest-file")
+
+
+def _endings_card(scene: Scene) -> html.Section:
+    log = scene.run.log
+    counts = facts_list({"Finished cases": f"{log.finished_cases:,}", "Running cases": f"{log.running_cases:,}"})
+    return card("How cases end", counts, *how_cases_end(log.endings), help="New events are judged by these rules.")
+
+
+def _models_card(scene: Scene, timezone: str) -> html.Section:
+    run, learnt = scene.run, scene.run.training.log
+    since = run.log.finished_cases - learnt.finished_cases
+    note = f"Trained on {write_time(run.training.created_at, timezone)}"
+    note += f" with {count_of(learnt.finished_cases, 'finished case')}."
+    note += f" Since then, {since:,} more {'has' if since == 1 else 'have'} finished." if since > 0 else ""
+    controls = [button("Change KPIs or targets", scene.selection.link_to(kpis.PATH)), action("Retrain", id=RETRAIN)]
+    return card(
+        "Models", chips([*run.kpis.values()]), html.P(note, className="note"), _refusal(RETRAIN), controls=controls
+    )
+
+
+def _manage(scene: Scene) -> html.Section:
+    name = dmc.TextInput(id=NAME, value=scene.project.name, label="Project name")
+    warning = html.P(f"This deletes {scene.project.name} with its log, models and forecasts. It cannot be undone.")
+    another = "Start over with another file, or with other columns and rules. The name and the address stay."
+    return card(
+        "Project",
+        row(name, action("Rename", id=RENAME)),
+        _refusal(RENAME),
+        folded(
+            "Replace the log", html.P(another), html.Div(button("Bring a log", scene.selection.link_to(NEW_PROJECT)))
+        ),
+        folded(
+            "Delete the project", warning, _refusal(DELETE), html.Div(action("Delete for good", "danger", id=DELETE))
+        ),
+    )
+
+
+PAGE = Page(DATA, "Data", layout, register, scope="project", icon="data")

@@ -1,0 +1,134 @@
+"""The step that shows how the file is read, and asks what cannot be guessed."""
+
+from dataclasses import replace
+from functools import cache
+from zoneinfo import available_timezones
+
+from dash import html
+
+from dashboard.components import Children, badge, card, table
+from dashboard.panels.log_report import ROLE_NAMES
+from dashboard.selection import Selection
+from dashboard.setup.draft import Draft
+from dashboard.setup.fields import Field, action, folded, row, select, text
+from dashboard.setup.looking import Glance, glance
+from dashboard.setup.messages import failure
+from dashboard.setup.step import Step, ask
+from dashboard.site import Site
+from dashboard.wording import write_time
+from pipeline.logs.roles import REQUIRED
+from pipeline.logs.times import FORMATS, LABELS
+
+SHOWN_ROWS, SHOWN_COLUMNS = 8, 60
+USUAL_ROLES = (*REQUIRED, "start", "resource")
+ENCODINGS = {
+    "utf-8": "Unicode (UTF-8)",
+    "utf-16": "Unicode (UTF-16)",
+    "cp1252": "Western European",
+    "cp1250": "Central European",
+    "cp1257": "Baltic",
+    "cp1251": "Cyrillic",
+    "cp1253": "Greek",
+    "cp1254": "Turkish",
+    "cp1255": "Hebrew",
+    "cp1256": "Arabic",
+    "cp874": "Thai",
+    "cp932": "Japanese",
+    "cp949": "Korean",
+    "gb18030": "Chinese, simplified",
+    "big5": "Chinese, traditional",
+}
+
+
+def columns_step(site: Site, selection: Selection, draft: Draft) -> Step:
+    seen, reading = glance(site, draft), Field(draft)["reading"]
+    trouble = ask(draft, seen.question) if seen.question else failure(seen.problem) if seen.problem else None
+    if not seen.source:
+        other = action("Choose another file", "primary", **{"data-step": "file"})
+        encoding = select("Encoding", reading["encoding"], ENCODINGS) if "--encoding" in seen.problem else None
+        return Step(draft, [failure(seen.problem, other), encoding and card("Reading", row(encoding))], False)
+    roles = {role: _role(reading[role], role, seen) for role in ROLE_NAMES}
+    reset = action("Use the guesses", "quiet", **reading.becomes(None)) if draft.reading != Draft().reading else None
+    rarer = [roles[role] for role in ROLE_NAMES if role not in USUAL_ROLES]
+    more_is_set = any(getattr(draft.reading, role) is not None for role in ROLE_NAMES if role not in USUAL_ROLES)
+    form = card(
+        "What the columns mean",
+        row(*(roles[role] for role in USUAL_ROLES), select("Time zone", reading["timezone"], _zones())),
+        row(*_doubts(reading, seen)),
+        folded(
+            "More about this file",
+            row(*rarer, *_formats(reading)),
+            is_open=more_is_set or bool(seen.problem and not seen.question),
+        ),
+        help="These are guesses from the start of the file. The time zone is that of times which name none.",
+        controls=reset,
+    )
+    understood = card("How the first events are understood", _events(seen, draft.reading.timezone))
+    body = [trouble, html.Div([form, understood], className="halves"), _rows(seen)]
+    return Step(draft, body, not seen.problem)
+
+
+def _role(field: Field, role: str, seen: Glance) -> Children:
+    shown = replace(field, value=seen.roles.get(role) if field.value is None else field.value)
+    return select(ROLE_NAMES[role], shown, seen.rows.columns, optional=role not in REQUIRED)
+
+
+def _doubts(reading: Field, seen: Glance) -> list[Children]:
+    """Return the guesses that only the user can check: the sheet among several, and the encoding."""
+    doubts = []
+    if len(seen.sheets) > 1:
+        sheet = replace(reading["sheet"], value=seen.source["sheet"])
+        doubts.append(select("Sheet", sheet, seen.sheets, description="Which one holds the events?"))
+    if (found := seen.source.get("encoding")) and (reading["encoding"].value or not found.startswith("utf")):
+        encoding = replace(reading["encoding"], value=reading["encoding"].value or found)
+        doubts.append(select("Encoding", encoding, ENCODINGS, description="Do the letters below look right?"))
+    return doubts
+
+
+def _formats(reading: Field) -> list[Children]:
+    orders = {FORMATS[order]: LABELS[order] for order in LABELS}
+    marks = {".": "Point: 1,234.5", ",": "Comma: 1.234,5"}
+    field = reading["time_format"]
+    is_own = field.value is not None and field.value not in orders
+    own = action("Give a pattern", "quiet", **field.becomes("%d.%m.%Y %H:%M"))
+    return [
+        select("Decimal mark", reading["decimal"], marks, placeholder="Guessed"),
+        *(
+            [text("Date format", field), action("Apply", **{"data-step": "columns"})]
+            if is_own
+            else [select("Date format", field, orders, placeholder="Guessed"), own]
+        ),
+    ]
+
+
+def _events(seen: Glance, timezone: str) -> Children:
+    if seen.events is None:
+        return html.P("They appear here once the file can be read.", className="note")
+    times = {"start": "Started", "end": "Completed"} if (seen.events["start"] != seen.events["end"]).any() else {}
+    times = times or {"end": "Time"}
+    rows = [
+        html.Tr(
+            [html.Td(event[name], title=event[name], className="name") for name in ("case", "activity")]
+            + [html.Td(write_time(event[name], timezone)) for name in times]
+        )
+        for event in seen.events.to_dict("records")
+    ]
+    return table(["Case", "Activity", *times.values()], rows, id="understood")
+
+
+def _rows(seen: Glance) -> html.Section:
+    roles = {column: ROLE_NAMES[role] for role, column in seen.roles.items()}
+    names = [*roles, *(name for name in seen.rows.columns if name not in roles)][:SHOWN_COLUMNS]
+    head = [html.Th([name, badge(roles[name], "better") if name in roles else None]) for name in names]
+    rows = [
+        html.Tr([html.Td(cell[:200]) for cell in cells])
+        for cells in seen.rows[names].head(SHOWN_ROWS).itertuples(index=False, name=None)
+    ]
+    hidden = len(seen.rows.columns) - len(names)
+    note = html.Span(f"{hidden} more columns are not shown", className="note") if hidden else None
+    return card("The first rows of the file", table(head, rows, id="raw-rows"), controls=note)
+
+
+@cache
+def _zones() -> list[str]:
+    return ["UTC", *sorted(zone for zone in available_timezones() if "/" in zone and not zone.startswith("Etc"))]

@@ -1,0 +1,95 @@
+"""The step that settles which cases are finished, and the clock."""
+
+from typing import Any
+
+import pandas as pd
+from dash import html
+
+from dashboard.components import Children, card, notice, tile
+from dashboard.panels.log_report import how_cases_end, what_was_read, what_was_skipped, why_finished
+from dashboard.selection import Selection
+from dashboard.setup.draft import Draft, Rules
+from dashboard.setup.fields import Field, action, day, number, one_of, row, select_several
+from dashboard.setup.looking import read_whole
+from dashboard.setup.messages import failure
+from dashboard.setup.step import Step, instead_of_result
+from dashboard.site import Site
+from dashboard.wording import count_of, write_time
+from pipeline.kpis.definition import FEWEST_FINISHED
+from pipeline.logs.report import Report
+from pipeline.outline import Outline
+
+ENDINGS = {
+    "learned": ("Work it out from the log", "From the steps and the silences after which cases stop."),
+    "rules": ("I will say how cases end", ""),
+    "all": ("Every case is finished", "The export holds closed cases only."),
+}
+CLOCKS = {
+    "latest": ("The cases that are running now", "As of the latest event in the file."),
+    "replay": ("Replay a past day", "Later events are hidden, so you can check the forecasts against what happened."),
+}
+
+
+def finished_step(site: Site, selection: Selection, draft: Draft) -> Step:
+    way_back = selection.link(tab="leave-out", draft=draft.text)
+    # The form is filled from a reading with our guesses, so that it stays while other rules are counted.
+    guessed = read_whole(site, draft.changed(endings="learned", clock="latest"))
+    if waiting := instead_of_result(guessed, draft, way_back):
+        return Step(draft, [waiting], False)
+    outline, learned = Outline.model_validate(guessed.result["outline"]), guessed.result["endings"]["rules"]
+    if draft.endings == "rules" and draft.rules is None:
+        draft = draft.changed(rules=Rules.model_validate(learned))
+    if draft.clock == "replay" and draft.as_of is None:
+        draft = draft.changed(as_of=outline.replay_day)
+    job = read_whole(site, draft)
+    waiting = instead_of_result(job, draft, way_back)
+    counts = waiting or card("With these choices", *_counts(job.result, draft), id="counts")
+    report = Report.model_validate(guessed.result["report"])
+    read = card("What was read", what_was_read(report, draft.reading.timezone), what_was_skipped(report))
+    body = [html.Div([_form(draft, outline), counts], className="halves"), read]
+    return Step(draft, body, not waiting and job.result["finished_cases"] >= FEWEST_FINISHED)
+
+
+def too_few_finished(result: dict[str, Any]) -> Children:
+    if result["finished_cases"] >= FEWEST_FINISHED:
+        return None
+    return failure(
+        f"With {count_of(result['finished_cases'], 'finished case')} there is too little to learn from: it takes at "
+        f"least {FEWEST_FINISHED}. Say how cases end, replay a later day, or bring a longer log."
+    )
+
+
+def _form(draft: Draft, outline: Outline) -> html.Div:
+    fields, recount = Field(draft), action("Count again", **{"data-step": "finished"})
+    rules = fields["rules"]
+    own_rules = [
+        select_several("Its last step is one of", rules["end_activities"], outline.activities),
+        select_several("Or it contains one of", rules["closing_activities"], outline.activities),
+        row(number("Or it has been silent for", rules["silent_days"], suffix=" days", placeholder="Never"), recount),
+    ]
+    endings = [one_of(fields["endings"], ENDINGS, "Finished cases"), *(own_rules if draft.endings == "rules" else ())]
+    if "running" in draft.files:
+        endings = [html.P("Every case in the log is, and those in the file of running cases are not.")]
+    replay = row(day("Day to replay", fields["as_of"]), recount) if draft.clock == "replay" else None
+    why = "Models learn from finished cases, and forecast the running ones."
+    cards = [
+        card("Which cases are finished?", *endings, help=why),
+        card("Which cases should be forecast?", one_of(fields["clock"], CLOCKS, "Clock"), replay),
+    ]
+    return html.Div(cards, className="stack")
+
+
+def _counts(result: dict[str, Any], draft: Draft) -> list[Children]:
+    clock = write_time(pd.Timestamp(result["clock"]), draft.reading.timezone)
+    tiles = [
+        tile("Finished", f"{result['finished_cases']:,}", "to learn from", id="finished-count"),
+        tile("Running", f"{result['running_cases']:,}", f"on {clock}", id="running-count"),
+    ]
+    doubt = too_few_finished(result)
+    if not doubt and not result["running_cases"]:
+        replay = action("Replay a past day", **Field(draft)["clock"].becomes("replay"))
+        doubt = notice("No case is running, so there is nothing to forecast yet. ", draft.clock == "latest" and replay)
+    elif not doubt and result["endings"]["counts"]["weak"]:
+        doubt = notice("The log does not show clearly how cases end. Check these counts, or say how they end.")
+    rules = how_cases_end(result["endings"]) if draft.endings == "learned" and "running" not in draft.files else []
+    return [html.Div(tiles, className="tiles"), doubt, why_finished(result["endings"]), *rules]

@@ -1,0 +1,126 @@
+"""The controls of one chosen KPI: what it is about, and what it is measured against."""
+
+from dataclasses import replace
+
+from dash import html
+
+from dashboard.components import Children, card
+from dashboard.setup.fields import Field, folded, number, remover, row, select, select_several, tags, text
+from dashboard.setup.kpi_choice import KINDS, TIMED, KpiChoice
+from dashboard.setup.uploading import drop_zone
+from dashboard.site import Site
+from pipeline.outline import MOST_VALUES, Outline
+
+UNITS = {"min": "minutes", "h": "hours", "d": "days", "bd": "business days", "w": "weeks"}
+MOST_GOALS = 24
+
+
+def kpi_card(site: Site, field: Field, outline: Outline) -> html.Section:
+    choice: KpiChoice = field.value
+    parts = [row(*_subject(field, outline))]
+    if choice.kind == "total-cost" and choice.source == "rates":
+        parts += _rates(site, field, outline)
+    if choice.kind in (*TIMED, "total-cost") or (choice.kind == "final" and _is_number(choice, outline)):
+        parts += _target(field, outline)
+    controls = [html.Span(KINDS[choice.kind].meaning, className="note"), remover(field, choice.question)]
+    return card(choice.question, *parts, controls=controls, **{"data-kpi": choice.kind})
+
+
+def _subject(field: Field, outline: Outline) -> list[Children]:
+    choice: KpiChoice = field.value
+
+    def steps(label: str, name: str = "activities") -> Children:
+        return select_several(label, field[name], outline.activities, placeholder="Choose steps")
+
+    def verdict(label: str, good: str, bad: str) -> Children:
+        return select(label, field["better"], {"lower": bad, "higher": good}, redraws=False)
+
+    news = verdict("If so, that is", "Good news", "Bad news")
+    match choice.kind:
+        case "time-until":
+            return [steps("The milestone is any of")]
+        case "occurs":
+            return [steps("Any of these steps"), news]
+        case "occurs-value":
+            column = select("Column", field["column"], outline.named("text", "number"))
+            return [column, tags("Any of these values", field["values"], outline.values_of(choice.column)), news]
+        case "outcome":
+            return [steps("The possible endings")]
+        case "follows":
+            return [steps("Whenever this happens"), steps("This comes later", "followed_by"), news]
+        case "final":
+            column = select("Column", field["column"], outline.named("text", "number"))
+            return [column, verdict("Better is", "Higher", "Lower") if _is_number(choice, outline) else None]
+        case "total-cost":
+            return _cost(field, outline)
+    return []
+
+
+def _is_number(choice: KpiChoice, outline: Outline) -> bool:
+    return choice.column in outline.named("number")
+
+
+def _cost(field: Field, outline: Outline) -> list[Children]:
+    choice: KpiChoice = field.value
+    source = select("Costs come from", field["source"], {"column": "A column of the log", "rates": "My rates"})
+    currency = text("Currency", field["currency"], placeholder="€, $ or CHF", className="narrow")
+    if choice.source == "rates":
+        return [source, currency]
+    controls = [source, select("Column", field["column"], outline.named("number"))]
+    if column := outline.columns.get(choice.column):
+        totals = {"sum": "Each event's own cost", "last": "The case's total" if column.per_case else "A running total"}
+        found = "last" if column.running_total or column.per_case else "sum"
+        shown = replace(field["total"], value=found if choice.total == "guess" else choice.total)
+        controls.append(select("It holds", shown, totals, redraws=False))
+    return [*controls, currency]
+
+
+def _rates(site: Site, field: Field, outline: Outline) -> list[Children]:
+    advice = "With the columns kind (activity, role, resource or default), name and rate"
+    file = drop_zone(site, field["rates_file"], "Or drop a table of rates", advice)
+    if field.value.rates_file:
+        return [file]
+    rates = field["rates"]
+    lists = {
+        "activities": ("A fixed cost for each activity", outline.activities[:MOST_VALUES]),
+        "roles": ("Hourly rates by role", outline.values_of(outline.role)),
+        "resources": ("Hourly rates by resource", outline.values_of(outline.resource)),
+    }
+    folds = [
+        folded(title, row(*(number(name, rates[kind][name]) for name in dict.fromkeys([*names, *rates[kind].value]))))
+        for kind, (title, names) in lists.items()
+        if names
+    ]
+    hours = "Paid from an activity's start to its end, so the log needs both times."
+    return [row(number("Usual hourly rate", rates["default"], description=hours)), *folds, file]
+
+
+def _target(field: Field, outline: Outline) -> list[Children]:
+    choice: KpiChoice = field.value
+    timed = choice.kind in TIMED
+    groups = [name for name, column in outline.columns.items() if 1 < len(column.values) <= MOST_GOALS]
+    ways = {
+        "average": "The average finished case",
+        "fixed": "A fixed time from its start" if timed else "A fixed amount",
+    }
+    ways |= {"by": "One for each priority, type…"} if groups or choice.by else {}
+    ways |= {"due": "A date in the log"} if timed and outline.named("time") else {}
+
+    def goal(label: str, place: Field) -> Children:
+        amount = number(label, place["amount"], allowNegative=choice.kind == "final")
+        unit = replace(place["unit"], value=place["unit"].value or "d")
+        units = select(f"Unit for {label}", unit, UNITS, redraws=False, unlabelled=True) if timed else None
+        return html.Div([amount, units], className="goal")
+
+    against = select("Deadline" if timed else "Target", field["against"], ways)
+    match choice.against:
+        case "fixed":
+            return [row(against, goal("Time allowed" if timed else "Amount", field["goal"]))]
+        case "due":
+            return [row(against, select("Due date", field["due"], outline.named("time"), redraws=False))]
+        case "by":
+            by = select("Depending on", field["by"], groups)
+            values = dict.fromkeys([*sorted(outline.values_of(choice.by)), *choice.goals.get(choice.by, ())])
+            goals = [goal(value, field["goals"][choice.by][value]) for value in values]
+            return [row(against, by), row(*goals, goal("All other cases", field["goal"])) if goals else None]
+    return [row(against)]

@@ -1,0 +1,58 @@
+"""The step for what should not be learnt from or stored: old periods, test cases and personal columns."""
+
+import dash_mantine_components as dmc
+from dash import html
+
+from dashboard.components import card
+from dashboard.selection import Selection
+from dashboard.setup.columns import columns_step
+from dashboard.setup.draft import Draft
+from dashboard.setup.fields import Field, day, row, tags
+from dashboard.setup.looking import glance
+from dashboard.setup.step import Step
+from dashboard.site import Site
+
+FEW_VALUES = 30
+
+
+def leaving_out_step(site: Site, selection: Selection, draft: Draft) -> Step:
+    outline, reading = glance(site, draft).outline, Field(draft)["reading"]
+    if outline is None:
+        return columns_step(site, selection, draft)
+    period = card(
+        "Periods",
+        html.P("Leave out the time when the process worked differently. Cases are kept whole.", className="note"),
+        row(
+            day("Keep cases started from", reading["started_from"], placeholder="The beginning"),
+            day("Keep cases started until", reading["started_until"], placeholder="Today"),
+        ),
+    )
+    conditions = [
+        f"{name}={value}"
+        for name, column in outline.columns.items()
+        if len(column.values) <= FEW_VALUES
+        for value in column.values
+    ]
+    cases = card(
+        "Cases",
+        html.P(
+            "Leave out test cases, or a kind of case that does not belong. * stands for any text.", className="note"
+        ),
+        tags("With an id like", reading["exclude_cases"], placeholder="TEST*"),
+        tags("With an event where", reading["exclude_where"], conditions, placeholder="Column=value"),
+    )
+    boxes = [
+        dmc.Checkbox(value=name, label=name, description=", ".join(column.values[:2])[:40] or f"{column.kind}s".title())
+        for name, column in outline.columns.items()
+    ]
+    columns = card(
+        "Columns",
+        html.P("Tick those to leave out, such as names and addresses. No model or page sees them.", className="note"),
+        dmc.CheckboxGroup(html.Div(boxes, className="boxes"), **reading["ignore"].control())
+        if boxes
+        else html.P("The file has no columns besides the case, the activity and the time."),
+    )
+    intro = html.P(
+        "All of this is optional. What you leave out here is left out of later exports too.", className="lead"
+    )
+    return Step(draft, [intro, html.Div([html.Div([period, cases], className="stack"), columns], className="halves")])

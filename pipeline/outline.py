@@ -1,0 +1,66 @@
+"""The names in a log that a user chooses among when defining its endings and KPIs."""
+
+from typing import Self
+
+import pandas as pd
+from pydantic import BaseModel
+
+from pipeline.kpis.amounts import is_running_total
+from pipeline.logs.event_log import EventLog
+from pipeline.logs.options import Kind
+
+MOST_ACTIVITIES, MOST_VALUES = 2_000, 100
+REPLAY_SHARE = 0.8
+
+
+class ColumnOutline(BaseModel, frozen=True):
+    kind: Kind
+    values: list[str] = []
+    """Of text, the most frequent first."""
+    running_total: bool = False
+    per_case: bool = False
+
+
+class Outline(BaseModel, frozen=True):
+    activities: list[str]
+    """The most frequent first."""
+    columns: dict[str, ColumnOutline]
+    resource: str | None
+    role: str | None
+    replay_day: str
+    """A day to replay that leaves most cases to learn from."""
+
+    @classmethod
+    def of(cls, log: EventLog) -> Self:
+        late_start = log.cases["start"].quantile(REPLAY_SHARE)
+        return cls(
+            activities=most_frequent(log.events["activity"], MOST_ACTIVITIES),
+            columns={name: _outline_column(log, name) for name in log.attributes},
+            resource=log.schema.resource,
+            role=log.schema.role,
+            replay_day=f"{late_start.tz_convert(log.schema.timezone):%Y-%m-%d}",
+        )
+
+    def named(self, *kinds: Kind) -> list[str]:
+        return [name for name, column in self.columns.items() if column.kind in kinds]
+
+    def values_of(self, column: str | None) -> list[str]:
+        return self.columns[column].values if column in self.columns else []
+
+
+def most_frequent(values: pd.Series, limit: int) -> list[str]:
+    counts = values.value_counts()
+    return [str(value) for value in counts.index[counts > 0][:limit]]
+
+
+def _outline_column(log: EventLog, name: str) -> ColumnOutline:
+    column, per_case = log.attributes[name], name in log.schema.case_attributes
+    if column.dtype.kind == "M":
+        return ColumnOutline(kind="time", per_case=per_case)
+    if column.dtype.kind != "f":
+        return ColumnOutline(kind="text", values=most_frequent(column, MOST_VALUES), per_case=per_case)
+    # Numbers such as a priority of 1 to 4 serve as categories too.
+    distinct = column.dropna().unique()
+    values = [f"{value:.15g}" for value in sorted(distinct)] if len(distinct) <= MOST_VALUES else []
+    running_total = not per_case and is_running_total(log, name)
+    return ColumnOutline(kind="number", values=values, running_total=running_total, per_case=per_case)
