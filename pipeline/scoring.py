@@ -11,8 +11,9 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
+from pipeline.alerts.checking import raise_alerts
 from pipeline.errors import InputError
-from pipeline.forecasting import forecast
+from pipeline.forecasting import Feedback, forecast
 from pipeline.intake import IntakeOptions, LogFiles, findings
 from pipeline.logs.event_log import EventLog
 from pipeline.logs.reading import Reading, ReadOptions, read_log
@@ -98,7 +99,8 @@ def catch_up(workspace: Workspace, training: Training, progress: Progress = sile
                 raise InputError("The project was given another log while it was retraining. Retrain it again.")
             log = latest.log
         _score_stored(workspace, training, log, progress)
-        store.publish(training, log, after=latest)
+        if store.publish(training, log, after=latest):
+            raise_alerts(workspace, project)
 
 
 def _publish(
@@ -116,12 +118,19 @@ def _publish(
         update = update_of(run.log)
         warnings = [warning for export in exports for warning in export.report.warnings] + _warnings(run, update)
         if update.changes_nothing:
+            warnings += raise_alerts(workspace, project)  # An earlier attempt may have stopped just short.
             return Scored(run, [*warnings, "Nothing is new, so the forecasts stay as they were."])
         models = [model for model in workspace.run_store.models(run.training) if model.model == run.training.models[0]]
         report = exports[-1].report.model_dump(mode="json") if exports else run.log.report
+        feedback = {
+            model: Feedback(update.archived, workspace.part(run, model.kpi, model.model).info.latest_errors)
+            for model in models
+        }
         with TemporaryDirectory() as scratch:
             share = within(progress, 0.1, 1)
-            parts = _forecast(workspace, run.training, models, update.current, update.clock, Path(scratch), share)
+            parts = _forecast(
+                workspace, run.training, models, update.current, update.clock, Path(scratch), share, feedback
+            )
             facts = findings(report, update.rules, update.counts)
             log = workspace.log_store.add(
                 project.id, update.current, update.archived, update.clock, base=run.log, **facts
@@ -129,7 +138,7 @@ def _publish(
             for model, folder in parts.items():
                 workspace.run_store.add_part(run.training, log, model, folder)
         if published := workspace.run_store.publish(run.training, log, after=run):
-            return Scored(workspace.run(published), warnings)
+            return Scored(workspace.run(published), warnings + raise_alerts(workspace, project))
 
 
 def _warnings(run: Run, update: Update) -> list[str]:
@@ -165,7 +174,9 @@ def _forecast(
     clock: pd.Timestamp,
     scratch: Path,
     progress: Progress,
+    feedback: dict[ModelRecord, Feedback] | None = None,
 ) -> dict[ModelRecord, Path]:
     for model, share in shares(models, progress):
-        forecast(workspace.run_store.model_folder(training, model), cases, clock, scratch / model.id, share)
+        model_folder = workspace.run_store.model_folder(training, model)
+        forecast(model_folder, cases, clock, scratch / model.id, share, (feedback or {}).get(model))
     return {model: scratch / model.id for model in models}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import typer
 
-from dashboard.cli import logs, projects, scoring, server, training
+from dashboard.cli import evaluation, logs, projects, scoring, server, training
 from dashboard.cli.options import with_option_sets
 from dashboard.cli.terminal import complain
 from pipeline.errors import InputError
@@ -18,6 +18,7 @@ COMMANDS = (
     scoring.predict,
     scoring.add,
     training.retrain,
+    evaluation.evaluate,
     projects.projects,
     projects.rename,
     projects.delete,

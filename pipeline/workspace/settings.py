@@ -22,8 +22,8 @@ VARIABLES = {
 class Settings(BaseModel, frozen=True):
     folder: Path = user_data_path("casecast", appauthor=False)
     """Holds whatever no URL sends elsewhere, and this machine's copies of remote files."""
-    database_url: str | None = Field(default=None, repr=False)
-    redis_url: str | None = Field(default=None, repr=False)
+    database_url: str | None = Field(default=None, repr=False, pattern=r"^(postgres(ql)?|sqlite)(\+\w+)?://")
+    redis_url: str | None = Field(default=None, repr=False, pattern="^(rediss?|unix)://")
     storage_url: str | None = Field(default=None, repr=False)
     keep_runs: int = Field(default=10, ge=2)
     """At least two, because a run is compared with the one before."""

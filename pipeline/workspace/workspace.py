@@ -10,14 +10,17 @@ import sqlalchemy as sa
 
 from pipeline.errors import InputError, suggest
 from pipeline.logs.event_log import EventLog
+from pipeline.workspace.alert_store import AlertStore
 from pipeline.workspace.database import Database
 from pipeline.workspace.job_store import ACTIVE, Job, JobStore
 from pipeline.workspace.log_store import LogStore
+from pipeline.workspace.outbox import Outbox
 from pipeline.workspace.records import Project, Run
 from pipeline.workspace.run_store import RunStore, newest_first
 from pipeline.workspace.settings import Settings
 from pipeline.workspace.storage import Storage
 from pipeline.workspace.uploads import Uploads
+from pipeline.workspace.work_store import WorkStore
 
 if TYPE_CHECKING:
     from huey import Huey
@@ -54,6 +57,18 @@ class Workspace:
     @cached_property
     def job_store(self) -> JobStore:
         return JobStore(self.database)
+
+    @cached_property
+    def work_store(self) -> WorkStore:
+        return WorkStore(self.database)
+
+    @cached_property
+    def alert_store(self) -> AlertStore:
+        return AlertStore(self.database)
+
+    @cached_property
+    def outbox(self) -> Outbox:
+        return Outbox(self.database)
 
     @cached_property
     def uploads(self) -> Uploads:

@@ -183,6 +183,7 @@ def test_settings_come_from_the_environment(monkeypatch, tmp_path):
         monkeypatch.setenv(variable, value)
     assert Settings.from_environment() == settings
     assert "secret" not in repr(settings)
-    monkeypatch.setenv("CASECAST_KEEP_RUNS", "1")
-    with pytest.raises(InputError, match="CASECAST_KEEP_RUNS"):
-        Settings.from_environment()
+    for variable, value in (("CASECAST_KEEP_RUNS", "1"), ("DATABASE_URL", "another program's")):
+        monkeypatch.setenv(variable, value)
+        with pytest.raises(InputError, match=variable):
+            Settings.from_environment()

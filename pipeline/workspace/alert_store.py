@@ -1,0 +1,125 @@
+"""Rules, and the alerts that they have raised."""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+import pandas as pd
+import sqlalchemy as sa
+from sqlalchemy.orm import Mapped, Session, mapped_column, relationship
+
+from pipeline.workspace.database import Database, Record, fetch, now
+from pipeline.workspace.outbox import Channel, Delivery
+from pipeline.workspace.records import Identified, Project, Run, belongs_to
+
+KEPT_FOR = pd.Timedelta(days=90)
+"""After an alert has closed."""
+
+News = dict[str, list[str]]
+"""The text of each new alert, most urgent first, by its rule's title."""
+
+
+class Rule(Identified, Record):
+    __tablename__ = "rules"
+
+    project_id: Mapped[str] = belongs_to("projects")
+    title: Mapped[str]
+    condition: Mapped[dict[str, Any]]
+    checked_run: Mapped[int] = mapped_column(default=0)
+    """The number of the last run that it was checked against."""
+
+
+class Alert(Identified, Record):
+    """A case matches a rule. While the alert is open, the case raises no other for that rule."""
+
+    __tablename__ = "alerts"
+    __table_args__ = (sa.Index("ix_alerts_rule_id", "rule_id", "closed_at"),)
+
+    rule_id: Mapped[str] = belongs_to("rules")
+    case_id: Mapped[str]
+    text: Mapped[str]
+    run_number: Mapped[int]
+    place: Mapped[int]
+    """By urgency, among the rule's alerts of that run."""
+    clock: Mapped[pd.Timestamp]
+    closed_at: Mapped[pd.Timestamp | None]
+    """When the case recovered or finished."""
+
+    rule: Mapped[Rule] = relationship(lazy="joined", viewonly=True)
+
+
+class AlertStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def rules(self, project: Project) -> list[Rule]:
+        with self._database.read() as session:
+            return list(session.scalars(sa.select(Rule).filter_by(project_id=project.id).order_by(Rule.created_at)))
+
+    def add_rule(self, project: Project, title: str, condition: dict[str, Any]) -> None:
+        with self._database.write() as session:
+            fetch(session, Project, project.id, lock=True)
+            session.add(Rule(project_id=project.id, title=title, condition=condition))
+
+    def delete_rule(self, project: Project, rule_id: str) -> None:
+        with self._database.write() as session:
+            fetch(session, Project, project.id, lock=True)
+            session.execute(sa.delete(Rule).filter_by(project_id=project.id, id=rule_id))
+
+    def alerts(self, project: Project, *, closed: bool, offset: int = 0, limit: int | None = None) -> list[Alert]:
+        """Return the open or the closed alerts: the newest run's first, and of those the most urgent."""
+        query = sa.select(Alert).join(Rule).where(Rule.project_id == project.id, _is_closed(closed))
+        query = query.order_by(Alert.run_number.desc(), Alert.place, Alert.rule_id)
+        with self._database.read() as session:
+            return list(session.scalars(query.offset(offset).limit(limit)))
+
+    def counts(self, project: Project, *, closed: bool) -> dict[str, int]:
+        """Count the open or the closed alerts, by rule id."""
+        query = sa.select(Alert.rule_id, sa.func.count()).join(Rule).group_by(Alert.rule_id)
+        with self._database.read() as session:
+            rows = session.execute(query.where(Rule.project_id == project.id, _is_closed(closed)))
+            return {rule_id: count for rule_id, count in rows}  # noqa: C416
+
+    def record(
+        self,
+        run: Run,
+        matches: Mapping[str, Mapping[str, str]],
+        muted: Collection[str],
+        digest: Callable[[Channel, News], Delivery],
+    ) -> None:
+        """Open and close alerts, and queue a digest for each channel, in one transaction and once for a rule and run.
+
+        `matches` has each matching case's text, by rule id and case id. Muted cases raise no new alert.
+        """
+        with self._database.write() as session:
+            fetch(session, Project, run.project_id, lock=True)
+            due = sa.select(Rule).where(Rule.id.in_(matches), Rule.checked_run < run.number).order_by(Rule.created_at)
+            news: News = {}
+            for rule in session.scalars(due).all():
+                rule.checked_run = run.number
+                if texts := _update_alerts(session, rule, run, matches[rule.id], muted):
+                    news.setdefault(rule.title, []).extend(texts)
+            if news:
+                channels = session.scalars(sa.select(Channel).filter_by(project_id=run.project_id)).all()
+                session.add_all(digest(channel, news) for channel in channels)
+
+
+def _is_closed(closed: bool) -> sa.ColumnElement[bool]:
+    return Alert.closed_at.is_not(None) if closed else Alert.closed_at.is_(None)
+
+
+def _update_alerts(
+    session: Session, rule: Rule, run: Run, matching: Mapping[str, str], muted: Collection[str]
+) -> list[str]:
+    """Return a line for each new alert."""
+    session.execute(sa.delete(Alert).where(Alert.rule_id == rule.id, Alert.closed_at < now() - KEPT_FOR))
+    rows = session.execute(sa.select(Alert.case_id, Alert.id).where(Alert.rule_id == rule.id, _is_closed(False)))
+    known = {row.case_id: row.id for row in rows}
+    closed_at = now()
+    if over := [{"id": known[case_id], "closed_at": closed_at} for case_id in known.keys() - matching.keys()]:
+        session.execute(sa.update(Alert), over)
+    new = [case_id for case_id in matching if case_id not in known and case_id not in muted]
+    common = {"rule_id": rule.id, "run_number": run.number, "clock": run.clock}
+    if new:
+        alerts = [{"case_id": case, "text": matching[case], "place": place, **common} for place, case in enumerate(new)]
+        session.execute(sa.insert(Alert), alerts)
+    return [f"{case_id}: {matching[case_id]}" for case_id in new]
