@@ -1,5 +1,6 @@
 """One model applied to the running cases: a model folder in, a part folder out."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -8,12 +9,28 @@ from pipeline.explain.influencers import Explainer
 from pipeline.logs.event_log import EventLog
 from pipeline.logs.moments import Moments
 from pipeline.progress import Progress, silent, within
+from pipeline.quality.drift import Errors, Usual
 from pipeline.views.part import ModelInfo, Part, PartInfo
 from pipeline.views.segments import write_segments
 from pipeline.views.tables import Tables, classes_of, write_log
 
 
-def forecast(model_folder: Path, log: EventLog, clock: pd.Timestamp, folder: Path, progress: Progress = silent) -> None:
+@dataclass(frozen=True)
+class Feedback:
+    """What has come true since the model's previous run."""
+
+    finished: EventLog
+    earlier: Errors
+
+
+def forecast(
+    model_folder: Path,
+    log: EventLog,
+    clock: pd.Timestamp,
+    folder: Path,
+    progress: Progress = silent,
+    feedback: Feedback | None = None,
+) -> None:
     """Forecast and explain the cases that run at the clock. Later events only serve to show what really happened."""
     progress("Explaining running cases", 0)
     trained = ModelInfo.model_validate_json((model_folder / "model.json").read_bytes())
@@ -27,6 +44,16 @@ def forecast(model_folder: Path, log: EventLog, clock: pd.Timestamp, folder: Pat
     write_log(explainer.forecaster, moments, classes, folder / "log")
     if trained.model == "lstm":
         write_segments(Part(folder, model_folder).view(), progress=within(progress, 0.8, 1))
-    info = PartInfo(**dict(trained), clock=clock, running_cases=len(moments), replay=log.latest_time > clock)
+    errors = feedback.earlier.then(Errors.of(explainer.forecaster, feedback.finished)) if feedback else Errors()
+    usual = Usual.model_validate_json((model_folder / "usual.json").read_bytes())
+    info = PartInfo(
+        **dict(trained),
+        clock=clock,
+        running_cases=len(moments),
+        replay=log.latest_time > clock,
+        latest_errors=errors,
+        # Right after training there is nothing newer to retrain on.
+        drift=usual.changes(explainer, moments, errors) if clock > trained.trained_at else (),
+    )
     (folder / "part.json").write_text(info.model_dump_json(), encoding="utf-8")
     progress("Forecast", 1)

@@ -15,10 +15,13 @@ from pipeline.models.fitting import fit
 from pipeline.models.predictor import Effort, ModelName
 from pipeline.progress import Progress, silent, within
 from pipeline.quality.backtest import measure
+from pipeline.quality.drift import Errors, Usual
 from pipeline.quality.leaks import screen_columns
 from pipeline.quality.report import Quality
 from pipeline.views.completed import write_completed
+from pipeline.views.evidence import write_evidence
 from pipeline.views.part import ModelInfo
+from pipeline.views.past import write_past
 from pipeline.views.segments import learn_segments
 
 COMPLETED_CASES = {"catboost": 600, "lstm": 300}
@@ -51,7 +54,7 @@ def learn(
     fitted = fit(history, clock, plan, model, options.effort, options.seed, within(progress, 0.05, 0.75))
 
     progress("Checking against held-out cases", 0.75)
-    quality = measure(fitted, history).model_copy(update={"left_out": left_out, "used": tuple(usable)})
+    quality = measure(fitted, clock).model_copy(update={"left_out": left_out, "used": tuple(usable)})
     explainer = Explainer.fit(fitted.forecaster, fitted.examples)
     info = ModelInfo(
         kpi=kpi,
@@ -67,10 +70,15 @@ def learn(
     (folder / "model.json").write_text(info.model_dump_json(), encoding="utf-8")
     (folder / "quality.json").write_text(quality.model_dump_json(), encoding="utf-8")
 
+    write_past(history, folder)
+    write_evidence(explainer, history, options.seed, folder)
+
     progress("Explaining held-out cases", 0.85)
     held_out = np.random.default_rng(options.seed).permutation(np.flatnonzero(history.cases["end"] > fitted.split))
     sample = history.select(np.sort(held_out[: COMPLETED_CASES[model]]))
     write_completed(Explainer(fitted.earlier, explainer.buckets), sample, info.attributes, folder)
+    usual = Usual.of(explainer, fitted.later.moments, Errors.of(fitted.earlier, sample))
+    (folder / "usual.json").write_text(usual.model_dump_json(), encoding="utf-8")
     if model == "lstm":
         learn_segments(fitted, history, options.segment_penalty, folder)
     progress("Learned", 1)

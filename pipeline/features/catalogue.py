@@ -12,6 +12,8 @@ from pipeline.kpis.targets import Deadline
 from pipeline.logs.event_log import Schema
 from pipeline.logs.moments import Moments
 
+LAST_ACTIVITY = "Last activity"
+
 
 def local_times(moments: Moments, micros: Array) -> pd.DatetimeIndex:
     return to_times(micros).tz_convert(moments.log.schema.timezone)
@@ -89,7 +91,7 @@ def duration(lag: int = 0) -> Feature:
     )
 
 
-def activity(schema: Schema, name: str = "Last activity", lag: int = 0) -> Feature:
+def activity(schema: Schema, name: str = LAST_ACTIVITY, lag: int = 0) -> Feature:
     return Feature(
         name,
         Style.CATEGORY,

@@ -12,7 +12,8 @@ from pipeline.kpis.amounts import TotalCost
 from pipeline.kpis.times import Late, Timed
 from pipeline.logs.event_log import EventLog, Schema
 
-MOST_COUNTED = 150
+MOST_COUNTED = 48
+MOST_TIMED = 8
 
 
 class Encoding(BaseModel, frozen=True):
@@ -30,7 +31,7 @@ class FeaturePlan(BaseModel, frozen=True):
     kpi: AnyKpi
     columns: Schema
     activities: tuple[str, ...]
-    """The most common first."""
+    """Those that the KPI names, then the most common."""
     attributes: dict[str, Style]
     """The columns that passed the leak check; dates have the style DAYS."""
     has_durations: bool
@@ -43,7 +44,7 @@ class FeaturePlan(BaseModel, frozen=True):
         return cls(
             kpi=kpi,
             columns=history.schema,
-            activities=tuple(counts.index[counts > 0]),
+            activities=tuple(dict.fromkeys([*kpi.activities, *counts.index[counts > 0]])),
             attributes={name: styles.get(history.attributes[name].dtype.kind, Style.CATEGORY) for name in attributes},
             has_durations=bool(np.any(history.ends > history.starts)),
         )
@@ -60,7 +61,7 @@ class FeaturePlan(BaseModel, frozen=True):
     def event_features(self, lag: int = 0) -> list[Feature]:
         """Return what describes the last event, or the one `lag` before it."""
         return [
-            catalogue.activity(self.columns, "Earlier activity" if lag else "Last activity", lag),
+            catalogue.activity(self.columns, "Earlier activity" if lag else catalogue.LAST_ACTIVITY, lag),
             catalogue.gap(lag),
             *[catalogue.duration(lag)] * self.has_durations,
             *(
@@ -77,4 +78,5 @@ class FeaturePlan(BaseModel, frozen=True):
             features += self.event_features(lag)
         if self.encoding.counts:
             features += [catalogue.count(self.columns, name) for name in self.activities[:MOST_COUNTED]]
+            features += [catalogue.time_since(self.columns, name) for name in self.activities[:MOST_TIMED]]
         return features

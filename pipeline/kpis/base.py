@@ -67,6 +67,11 @@ class Kpi(BaseModel, frozen=True):
         return "the probability above which flagging a case worked best on past cases"
 
     @property
+    def activities(self) -> tuple[str, ...]:
+        """The activities that the KPI asks about."""
+        return ()
+
+    @property
     def is_number(self) -> bool:
         return self.unit is not Unit.PROBABILITY
 

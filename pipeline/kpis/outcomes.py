@@ -29,6 +29,10 @@ class Occurs(Kpi, frozen=True):
     def already_over(self, moments: Moments) -> Array:
         return (moments.last_row(self._matches(moments.log)) >= 0) & (not self.higher_is_better)
 
+    @property
+    def activities(self) -> tuple[str, ...]:
+        return () if self.column else self.values
+
     def _matches(self, log: EventLog) -> Array:
         if self.column is None:
             return has_activity(log, self.values)
@@ -46,6 +50,10 @@ class Follows(Kpi, frozen=True):
         ends = at_end(moments.log)
         trigger, response = (ends.last_row(has_activity(ends.log, names)) for names in (self.triggers, self.responses))
         return once_finished(moments, ((trigger < 0) | (response > trigger))[moments.case])
+
+    @property
+    def activities(self) -> tuple[str, ...]:
+        return self.triggers + self.responses
 
 
 class Choice(Kpi, frozen=True):
@@ -65,6 +73,10 @@ class Outcome(Choice, frozen=True):
         log = moments.log
         rows = at_end(log).last_row(has_activity(log, self.classes[:-1]))[moments.case]
         return once_finished(moments, self._positions(_activities(log, rows)))
+
+    @property
+    def activities(self) -> tuple[str, ...]:
+        return self.classes[:-1]
 
 
 class FinalCategory(Choice, frozen=True):

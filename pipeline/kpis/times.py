@@ -23,13 +23,15 @@ class TimeLeft(Timed, frozen=True):
     milestones: tuple[str, ...] = ()
     only_grows: bool = True
 
+    def reached(self, moments: Moments) -> Array:
+        """Return the instant that each moment waits for, or NEVER."""
+        if not self.milestones:
+            return moments.log.case_ends[moments.case]
+        rows = moments.next_row(has_activity(moments.log, self.milestones))
+        return np.where(rows >= 0, moments.log.ends[rows], NEVER)
+
     def truth(self, moments: Moments) -> Array:
-        log = moments.log
-        if self.milestones:
-            rows = moments.next_row(has_activity(log, self.milestones))
-            reached = np.where(rows >= 0, log.ends[rows], NEVER)
-        else:
-            reached = log.case_ends[moments.case]
+        reached = self.reached(moments)
         return np.where(reached < NEVER, (reached - moments.clock) / DAY, np.nan)
 
     def applies(self, moments: Moments) -> Array:

@@ -93,6 +93,18 @@ class EventLog:
         return pd.Timestamp(self.known_until, unit="us", tz="UTC")
 
     @cached_property
+    def lasting(self) -> tuple[Array, Array]:
+        """The rows that take time, by case and start, and with each the latest end in its case so far."""
+        rows = np.flatnonzero(self.ends > self.starts)
+        case, starts = self.case_of[rows], self.starts[rows]
+        if ((np.diff(starts) <= 0) & (np.diff(case) == 0)).any():
+            # Equal starts go by name, since the log's own order would tell which ends first.
+            activity = self.events["activity"].cat
+            names = np.argsort(np.argsort(activity.categories))[activity.codes.to_numpy()[rows]]
+            rows = rows[np.lexsort((names, starts, case))]
+        return rows, pd.Series(self.ends[rows]).groupby(case, sort=False).cummax().to_numpy()
+
+    @cached_property
     def _rows_by_activity(self) -> dict[str, Array]:
         return self.events.groupby("activity", observed=True).indices
 
@@ -108,6 +120,12 @@ class EventLog:
     def select(self, cases: Array) -> Self:
         """Return the log of the cases at these ascending positions."""
         return self.keep_events(ranges(self.bounds[cases], self.bounds[cases + 1]))
+
+    def sample(self, cases: int, seed: int = 0) -> Self:
+        """Return the log of at most this many random cases."""
+        if cases >= len(self.cases):
+            return self
+        return self.select(np.sort(np.random.default_rng(seed).choice(len(self.cases), cases, replace=False)))
 
     def keep_events(self, rows: Array) -> Self:
         """Return the log of these ascending rows, less the cases that this leaves empty."""

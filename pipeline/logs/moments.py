@@ -48,6 +48,12 @@ class Moments:
     def prefixes(cls, log: EventLog) -> Self:
         return cls.after(log, np.flatnonzero(log.ends < NEVER))
 
+    @classmethod
+    def before_all(cls, log: EventLog) -> Self:
+        """Return every case at its start, with all of its events still to come."""
+        case = np.arange(len(log.cases))
+        return cls(log, case, log.case_starts, log.bounds[:-1], np.full(len(case), -1))
+
     def __len__(self) -> int:
         return len(self.case)
 
@@ -152,17 +158,12 @@ class Moments:
 
 def _in_progress(log: EventLog, case: Array, clock: Array) -> Array:
     current = np.full(len(case), -1)
-    lasting = np.flatnonzero(log.ends > log.starts)
+    lasting, furthest_end = log.lasting
     if not len(lasting):
         return current
-    # Equal starts go by name, since the log's own order would tell which ends first.
-    activity = log.events["activity"].cat
-    names = np.argsort(np.argsort(activity.categories))[activity.codes.to_numpy()[lasting]]
-    lasting = lasting[np.lexsort((names, log.starts[lasting], log.case_of[lasting]))]
     cases = log.case_of[lasting]
     first, stop = np.searchsorted(cases, case), np.searchsorted(cases, case, side="right")
     candidate = search_within(log.starts[lasting], first, stop, clock) - 1
-    furthest_end = pd.Series(log.ends[lasting]).groupby(cases, sort=False).cummax().to_numpy()
     unsettled = np.flatnonzero((candidate >= first) & (furthest_end[candidate] > clock))
     while len(unsettled):
         rows = lasting[candidate[unsettled]]

@@ -1,4 +1,4 @@
-"""From a log to a calibrated forecaster."""
+"""From a log to a calibrated forecaster: one model is checked on the latest cases, and a second learns from all."""
 
 from dataclasses import dataclass, replace
 
@@ -10,13 +10,14 @@ from pipeline.errors import InputError
 from pipeline.features.plan import FeaturePlan
 from pipeline.logs.event_log import EventLog
 from pipeline.models.calibration import Calibration
-from pipeline.models.examples import draw_examples, draw_moments, known_examples
 from pipeline.models.forecaster import Forecaster
 from pipeline.models.predictor import Effort, Examples, ModelName, focus, predictor_type
 from pipeline.progress import Progress, silent, within
 
-EXAMPLES = {"quick": 10_000, "standard": 30_000, "thorough": 60_000}
-HELD_OUT = 0.25
+EXAMPLES = {"quick": 8_000, "standard": 24_000, "thorough": 60_000}
+MOST_CASES = 40_000
+MOST_EVENTS = 2_000_000
+"""A larger log is learned from a random sample of its cases, which holds more than the examples can use."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,8 @@ class Fitted:
     earlier: Forecaster
     """Has learned only what was known at `split`."""
     split: pd.Timestamp
+    before: EventLog
+    """The log as it stood at `split`."""
     later: Examples
     """Moments after the split."""
 
@@ -40,19 +43,41 @@ def fit(
     seed: int,
     progress: Progress = silent,
 ) -> Fitted:
-    kpi, kind, now = plan.kpi, predictor_type(model), to_instant(clock)
-    split = history.cases["end"].quantile(1 - HELD_OUT, interpolation="lower")
-    before = draw_examples(history.as_of(split), to_instant(split), kpi, EXAMPLES[effort] // 2, seed)
-    later = known_examples(kpi, draw_moments(history, to_instant(split), now, 6000, np.random.default_rng(seed)))
-    later = later[history.finished[later.moments.case]]
-    if not len(before) or not len(later):
-        raise InputError("Too few cases were open for any length of time to learn from. Use a longer log.")
-    first = kind.fit(before, plan, effort, seed, within(progress, 0, 0.5))
-    calibration = calibrate(Forecaster(model, first, Calibration()), later)
-    examples = draw_examples(history, now, kpi, EXAMPLES[effort], seed)
-    final = kind.fit(examples, plan, effort, seed, within(progress, 0.5, 1), previous=first)
-    earlier = Forecaster(model, first, calibration)
-    return Fitted(replace(earlier, predictor=final), examples, earlier, split, later)
+    from pipeline.models.teacher import Teacher  # It imports CatBoost, which the pages must not wait for.
+
+    kind, size = predictor_type(model), EXAMPLES[effort]
+    history = history.sample(min(MOST_CASES, MOST_EVENTS * len(history.cases) // len(history.events)), seed)
+    split = _split(history, clock)
+    progress("Choosing examples", 0)
+    before = history.as_of(split)
+    lessons = Teacher(before, to_instant(split), plan, size // 4, seed).examples(size // 2)
+    teacher = Teacher(history, to_instant(clock), plan, size // 2, seed)
+    examples, later = teacher.examples(size), teacher.examples(size // 4, since=to_instant(split))
+    if not len(lessons) or not history.finished[later.moments.case].any():
+        raise InputError(
+            f"Too few cases were open for any length of time to learn {plan.kpi.spec} and to check it on later ones. "
+            "Use a log with more finished cases of several events, or a later --as-of."
+        )
+    first = kind.fit(lessons, plan, effort, seed, within(progress, 0.2, 0.6))
+    earlier = Forecaster(model, first, calibrate(Forecaster(model, first, Calibration()), later))
+    final = kind.fit(examples, plan, effort, seed, within(progress, 0.6, 1), previous=first)
+    return Fitted(replace(earlier, predictor=final), examples, earlier, split, before, later)
+
+
+def _split(history: EventLog, clock: pd.Timestamp) -> pd.Timestamp:
+    """Hold out the last quarter of the endings, or up to half if that gives slow cases the time to end."""
+    finished = history.cases[history.cases["end"] > history.cases["start"]]
+    if finished.empty:
+        return clock
+    slow = (finished["end"] - finished["start"]).quantile(0.9)
+    half, three_quarters = finished["end"].quantile([0.5, 0.75], interpolation="lower")
+    # Endings may come in one batch, and the last batch must fall after the split.
+    return min(max(half, min(three_quarters, clock - 1.5 * slow)), _before_last(finished["end"])).as_unit("us")
+
+
+def _before_last(ends: pd.Series) -> pd.Timestamp:
+    earlier = ends[ends < ends.max()]
+    return earlier.max() if len(earlier) else ends.max() - pd.Timedelta(minutes=1)
 
 
 def calibrate(forecaster: Forecaster, later: Examples) -> Calibration:
@@ -61,5 +86,5 @@ def calibrate(forecaster: Forecaster, later: Examples) -> Calibration:
     focused, case = focus(scores, classes), later.moments.case
     if kpi.is_number:
         return Calibration.for_numbers(forecaster.link(focused), later.targets, later.weights, case)
-    happened = (later.targets == classes).astype(float) if kpi.classes else later.targets
+    happened = np.equal(later.targets, classes).astype(float) if kpi.classes else later.targets
     return Calibration.for_chances(focused, happened, later.weights, case)

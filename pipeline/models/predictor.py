@@ -10,6 +10,7 @@ import numpy as np
 from pipeline.arrays import Array
 from pipeline.features.feature import Feature
 from pipeline.features.plan import FeaturePlan
+from pipeline.kpis import Kpi
 from pipeline.logs.moments import Moments
 from pipeline.progress import Progress, silent
 
@@ -86,6 +87,18 @@ def focus(scores: Array, classes: Array) -> Array:
         return scores[:, 0]
     chosen = np.arange(scores.shape[1]) == classes[:, None]
     return scores[chosen] - np.logaddexp.reduce(np.where(chosen, -np.inf, scores), axis=1)
+
+
+def loss(kpi: Kpi, scores: Array, examples: Examples) -> float:
+    """Return the mean absolute error of numbers, or the log loss of probabilities."""
+    targets = examples.targets
+    if kpi.is_number:
+        losses = np.abs(scores[:, 0] - targets)
+    elif kpi.classes:
+        losses = np.logaddexp(0, -focus(scores, targets.astype(int)))
+    else:
+        losses = np.logaddexp(0, scores[:, 0]) - targets * scores[:, 0]
+    return float(np.average(losses, weights=examples.weights))
 
 
 def rescale(base: Array, effects: Array, link: Callable[[Array], Array]) -> Array:

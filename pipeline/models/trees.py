@@ -11,23 +11,42 @@ from catboost import CatBoost, Pool
 from pydantic import BaseModel
 
 from pipeline.arrays import Array
-from pipeline.features.feature import Feature, Style, read_table
-from pipeline.features.plan import FeaturePlan
+from pipeline.features.feature import Feature
+from pipeline.features.plan import Encoding, FeaturePlan
 from pipeline.logs.moments import Moments
-from pipeline.models.codes import CategoryCodes, learn_codes
-from pipeline.models.predictor import Attribution, Effort, Examples
+from pipeline.models.boosting import TreeSettings, boost
+from pipeline.models.codes import Codes, encode, learn_codes
+from pipeline.models.predictor import Attribution, Effort, Examples, loss
+from pipeline.models.search import halve, search_history
 from pipeline.progress import Progress, silent
+
+SETTINGS = {
+    "quick": TreeSettings(iterations=80, learning_rate=0.2, depth=5),
+    "standard": TreeSettings(iterations=200, learning_rate=0.1, depth=5),
+}
+CANDIDATES = [
+    TreeSettings(iterations=iterations, learning_rate=rate, depth=depth, border_count=128)
+    for iterations, rate in ((300, 0.04), (600, 0.07))
+    for depth in (3, 5, 6, 8)
+]
+VALIDATION_SHARE = 0.2
+MOST_LAGS = 15
+UNSEEN_SCORE = -30.0
+"""The logit of a class that no example had."""
 
 
 class Stored(BaseModel, frozen=True):
     plan: FeaturePlan
-    codes: dict[int, CategoryCodes]
+    settings: TreeSettings
+    codes: Codes
+    classes: tuple[int, ...]
+    """Those that the examples had."""
 
 
 @dataclass(eq=False)
 class TreePredictor:
     plan: FeaturePlan
-    codes: dict[int, CategoryCodes]
+    stored: Stored
     trees: CatBoost
 
     @cached_property
@@ -44,52 +63,97 @@ class TreePredictor:
         progress: Progress = silent,
         previous: Self | None = None,
     ) -> Self:
-        kpi, features = plan.kpi, plan.features()
-        columns = read_table(features, examples.moments)
-        signal = pd.Series(examples.targets).rank(pct=True).to_numpy()
-        codes = {}
-        for index, feature in enumerate(features):
-            if feature.style is Style.CATEGORY:
-                codes[index], columns[index] = learn_codes(
-                    columns[index], signal, examples.weights, examples.moments.case
-                )
-        loss = "MAE" if kpi.is_number else "MultiClass" if kpi.classes else "CrossEntropy"
-        settings = {"classes_count": len(kpi.classes)} if kpi.classes else {}
-        trees = CatBoost(
-            {"loss_function": loss, "iterations": 150, "learning_rate": 0.1, "random_seed": seed, "verbose": False}
-            | {"allow_writing_files": False, "allow_const_label": True, "border_count": 32}
-            | settings
-        )
-        targets = examples.targets.astype(int) if kpi.classes else examples.targets
-        trees.fit(np.array(columns, dtype=np.float32).T, targets, sample_weight=examples.weights)
-        return cls(plan, codes, trees)
+        if previous is not None:
+            plan, settings = previous.plan, previous.stored.settings
+        elif effort == "thorough":
+            plan, settings = cls._search(examples, plan, seed, progress)
+        else:
+            settings = SETTINGS[effort]
+        progress("Growing trees", 0.8 if effort == "thorough" else 0)
+        return cls.grow(examples, plan, settings, seed)
+
+    @classmethod
+    def grow(cls, examples: Examples, plan: FeaturePlan, settings: TreeSettings, seed: int) -> Self:
+        kpi, targets, classes = plan.kpi, examples.targets, np.zeros(0, dtype=int)
+        signal = pd.Series(targets).rank(pct=True).to_numpy() if kpi.is_number or kpi.classes else targets
+        codes, table = learn_codes(plan.features(), examples.moments, signal, examples.weights)
+        objective, grown = "MAE" if kpi.is_number else "CrossEntropy", settings
+        if kpi.classes:
+            classes, targets = np.unique(targets.astype(int), return_inverse=True)
+        if len(classes) > 1:
+            # Each tree costs as much again for every class, so many classes get fewer and bolder trees.
+            fewer = np.clip(len(classes) / 4, 1, 3)
+            bolder = {"iterations": round(settings.iterations / fewer), "learning_rate": settings.learning_rate * fewer}
+            objective, grown = "MultiClass", settings.model_copy(update=bolder)
+        elif not kpi.is_number:
+            # Certainty has no log-odds to start from.
+            targets = np.clip(targets, 1e-4, 1 - 1e-4)
+        trees = boost(table, targets, examples.weights, objective, grown, seed)
+        return cls(plan, Stored(plan=plan, settings=settings, codes=codes, classes=classes.tolist()), trees)
+
+    @classmethod
+    def _search(
+        cls, examples: Examples, plan: FeaturePlan, seed: int, progress: Progress
+    ) -> tuple[FeaturePlan, TreeSettings]:
+        training, validation = examples.split(VALIDATION_SHARE, seed)
+        if not len(training):
+            return plan, SETTINGS["standard"]
+
+        def error(plan: FeaturePlan, settings: TreeSettings) -> float:
+            return loss(plan.kpi, cls.grow(training, plan, settings, seed).predict(validation.moments), validation)
+
+        def error_with(encoding: Encoding) -> float:
+            progress(f"Trying the {encoding}", 0.1)
+            return error(plan.model_copy(update={"encoding": encoding}), SETTINGS["standard"])
+
+        def error_after(settings: TreeSettings, share: float) -> float:
+            progress(f"Trying trees of depth {settings.depth}", 0.3 + share / 3)
+            # Fewer, bolder steps go about as far as the full number would.
+            shorter = {
+                "iterations": round(settings.iterations * share),
+                "learning_rate": settings.learning_rate / share,
+            }
+            return error(best, settings.model_copy(update=shorter))
+
+        usual_length = round(len(examples.moments.log.events) / len(examples.moments.log.cases))
+        best = plan.model_copy(update={"encoding": search_history(error_with, min(usual_length, MOST_LAGS))})
+        return best, halve(CANDIDATES, error_after)
 
     def predict(self, moments: Moments) -> Array:
-        return self.trees.predict(self._table(moments), prediction_type="RawFormulaVal").reshape(len(moments), -1)
+        scores = self.trees.predict(self._table(moments), prediction_type="RawFormulaVal")
+        return self._by_class(scores.reshape(len(moments), -1, 1))[:, :, 0]
 
     def attribute(self, moments: Moments, classes: Array) -> Attribution:
         values = self.trees.get_feature_importance(Pool(self._table(moments)), type="ShapValues")
-        if values.ndim == 3:
+        values = self._by_class(values.reshape(len(moments), -1, len(self.features) + 1))
+        if self.plan.kpi.classes:
             return against_the_rest(values, classes)
-        return Attribution(values[:, -1], values[:, :-1])
+        return Attribution(values[:, 0, -1], values[:, 0, :-1])
 
     def save(self, folder: Path) -> None:
         self.trees.save_model(str(folder / "trees.cbm"))
-        (folder / "trees.json").write_text(Stored(plan=self.plan, codes=self.codes).model_dump_json(), encoding="utf-8")
+        (folder / "trees.json").write_text(self.stored.model_dump_json(), encoding="utf-8")
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         stored = Stored.model_validate_json((folder / "trees.json").read_bytes())
-        return cls(stored.plan, stored.codes, CatBoost().load_model(str(folder / "trees.cbm")))
+        return cls(stored.plan, stored, CatBoost().load_model(str(folder / "trees.cbm")))
 
     def _table(self, moments: Moments) -> Array:
-        columns = read_table(self.features, moments)
-        encoded = [self.codes[i].encode(column) if i in self.codes else column for i, column in enumerate(columns)]
-        return np.array(encoded, dtype=np.float32).T
+        return encode(self.features, self.stored.codes, moments)
+
+    def _by_class(self, values: Array) -> Array:
+        """Spread values by moment, output and term over all the KPI's classes; the last term is the constant one."""
+        if not self.plan.kpi.classes:
+            return values
+        spread = np.zeros((len(values), len(self.plan.kpi.classes), values.shape[2]))
+        spread[:, :, -1] = UNSEEN_SCORE
+        spread[:, self.stored.classes] = values
+        return spread
 
 
 def against_the_rest(values: Array, classes: Array) -> Attribution:
-    """Turn Shapley values by class (moments, classes, features and base) into those of one class against the rest."""
+    """Turn Shapley values by moment, class and feature (the base last) into those of one class against the rest."""
     chosen = np.arange(values.shape[1]) == classes[:, None]
     base, moved = values[:, :, -1], values[:, :, :-1].sum(axis=2)
     rivals = np.where(chosen, -np.inf, base)

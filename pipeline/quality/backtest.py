@@ -1,13 +1,12 @@
-"""Measuring a model on cases that finished after all that it learned from."""
+"""Measuring a model on what happened after all that it learned from."""
 
 from dataclasses import fields, replace
 
 import numpy as np
 import pandas as pd
 
-from pipeline.arrays import Array
-from pipeline.kpis.times import Timed
-from pipeline.logs.event_log import EventLog
+from pipeline.arrays import DAY, Array, to_instant
+from pipeline.kpis.times import Timed, TimeLeft
 from pipeline.logs.moments import Moments
 from pipeline.models.fitting import Fitted, calibrate
 from pipeline.models.forecaster import Forecasts
@@ -19,41 +18,56 @@ FLAGGED = 50
 AGE_BANDS = 6
 
 
-def measure(fitted: Fitted, history: EventLog) -> Quality:
-    kpi, later = fitted.earlier.kpi, fitted.later
-    known = history.finished[later.moments.case]
-    moments = later.moments[known]
-    truth, forecasts = kpi.truth(moments), _cross_calibrated(fitted, known)
-    errors = metrics.errors(kpi, metrics.answers(kpi, forecasts), truth)
-    naive = metrics.errors(kpi, naive_forecasts(history.as_of(fitted.split), kpi, moments), truth)
-    targets = fitted.earlier.targets(moments)
-    happened = forecasts.classes == truth if kpi.classes else truth
+def measure(fitted: Fitted, clock: pd.Timestamp) -> Quality:
+    """Only real outcomes count here, never the guesses that open cases are learned with."""
+    kpi, scored = fitted.earlier.kpi, _scored(fitted, clock)
+    moments, forecasts = fitted.later.moments[scored], _cross_calibrated(fitted, scored)
+    # Scoring only the waits that ended would favour whoever guesses short. So the open ones count too, and every
+    # time, true or forecast, is cut off at the clock.
+    limit = (to_instant(clock) - moments.clock) / DAY if isinstance(kpi, TimeLeft) else np.full(len(moments), np.inf)
+    truth, targets = np.fmin(kpi.truth(moments), limit), fitted.earlier.targets(moments)
+    errors = metrics.errors(kpi, np.minimum(metrics.answers(kpi, forecasts), limit), truth)
+    naive = metrics.errors(kpi, np.minimum(naive_forecasts(fitted.before, kpi, moments), limit), truth)
+    seen = forecasts.high < limit
     return Quality(
         metric=metrics.metric_name(kpi),
         error=errors.mean(),
         naive_error=naive.mean(),
         cases=len(np.unique(moments.case)),
         moments=len(moments),
+        cut_off=np.isnan(kpi.truth(moments)).mean(),
         held_out_from=fitted.split,
-        coverage=metrics.coverage(forecasts.low, forecasts.high, truth) if kpi.is_number else None,
+        coverage=metrics.coverage(forecasts.low[seen], forecasts.high[seen], truth[seen]) if seen.any() else None,
         f1=None if kpi.is_number or kpi.classes else metrics.f1_score(forecasts.values > targets, truth),
         by_age=_by_age(moments.elapsed_days, errors, naive),
-        chances=() if kpi.is_number else _chance_bands(forecasts.values, happened),
-        flagging=None if kpi.classes else _flagging(fitted, moments, forecasts, targets, truth),
-        encoding=str(fitted.earlier.predictor.plan.encoding),
+        chances=()
+        if kpi.is_number
+        else _chance_bands(forecasts.values, forecasts.classes == truth if kpi.classes else truth),
+        flagging=_flagging(fitted, moments, targets < limit, forecasts.values - targets, truth - targets),
+        encoding=str(fitted.earlier.predictor.plan.encoding)
+        if fitted.earlier.model == "catboost"
+        else "whole sequence",
     )
 
 
-def _cross_calibrated(fitted: Fitted, known: Array) -> Forecasts:
+def _scored(fitted: Fitted, clock: pd.Timestamp) -> Array:
+    """Prefer the first half of the held-out period, whose cases have had the time to end."""
+    moments = fitted.later.moments
+    scored = moments.log.finished[moments.case] | isinstance(fitted.earlier.kpi, TimeLeft)
+    early = scored & (moments.clock <= (to_instant(fitted.split) + to_instant(clock)) // 2)
+    return early if early.sum() >= scored.sum() / 4 else scored
+
+
+def _cross_calibrated(fitted: Fitted, scored: Array) -> Forecasts:
     """Forecast each half of the cases with the calibration of the other, so that it cannot flatter itself."""
     later = fitted.later
     odd = np.unique(later.moments.case, return_inverse=True)[1] % 2 == 1
     halves = []
     for half in (~odd, odd):
         calibration = calibrate(fitted.earlier, later[~half]) if (~half).any() else fitted.earlier.calibration
-        halves.append(replace(fitted.earlier, calibration=calibration).forecast(later.moments[known]))
+        halves.append(replace(fitted.earlier, calibration=calibration).forecast(later.moments[scored]))
     names = [field.name for field in fields(Forecasts)]
-    return Forecasts(*(np.where(odd[known], getattr(halves[1], name), getattr(halves[0], name)) for name in names))
+    return Forecasts(*(np.where(odd[scored], getattr(halves[1], name), getattr(halves[0], name)) for name in names))
 
 
 def _by_age(ages: Array, errors: Array, naive: Array) -> tuple[ErrorAtAge, ...]:
@@ -73,14 +87,15 @@ def _chance_bands(chances: Array, happened: Array) -> tuple[ChanceBand, ...]:
     )
 
 
-def _flagging(fitted: Fitted, moments: Moments, forecasts: Forecasts, targets: Array, truth: Array) -> Flagging | None:
+def _flagging(fitted: Fitted, moments: Moments, judged: Array, expected: Array, actual: Array) -> Flagging | None:
+    """`expected` and `actual` are distances from the target, which only the `judged` moments have been seen to reach."""
     kpi = fitted.earlier.kpi
-    savable = np.random.default_rng(0).permutation(np.flatnonzero(~kpi.already_over(moments)))
+    savable = np.random.default_rng(0).permutation(np.flatnonzero(judged & ~kpi.already_over(moments)))
     chosen = savable[np.unique(moments.case[savable], return_index=True)[1]]
     if not (count := min(FLAGGED, len(chosen) // 4)):
         return None
-    wrong = kpi.worse * (truth - targets) > 0
-    riskiest = chosen[np.argsort(-kpi.worse * (forecasts.values - targets)[chosen], kind="stable")[:count]]
+    wrong = kpi.worse * actual > 0
+    riskiest = chosen[np.argsort(-kpi.worse * expected[chosen], kind="stable")[:count]]
     oldest = chosen[np.argsort(-moments.elapsed_days[chosen], kind="stable")[:count]]
     caught = moments[riskiest[wrong[riskiest]]]
     warnings = kpi.deadline.days_left(caught) if isinstance(kpi, Timed) else caught.days_to_end

@@ -40,7 +40,7 @@ class Column:
 
     @cached_property
     def at_first_event(self) -> pd.Series:
-        return at_start(self.log).value(self.name)
+        return self.values.take(self.log.bounds[:-1]).reset_index(drop=True)
 
     @cached_property
     def words(self) -> set[str]:
@@ -60,7 +60,7 @@ def screen_columns(history: EventLog, kpi: Kpi, keep: Collection[str] = ()) -> t
     trusted = {require_column(history, name) for name in keep}
     if isinstance(kpi, Timed) and kpi.deadline.due:
         trusted.add(kpi.deadline.due)
-    log = history.select(np.arange(0, len(history.cases), len(history.cases) // SAMPLE_CASES + 1))
+    log = history.sample(SAMPLE_CASES)
     usable, left_out = [], {}
     for name in log.attributes.columns.drop(kpi.source, errors="ignore") if kpi.source else log.attributes.columns:
         column = Column(name, log, kpi)
@@ -110,9 +110,10 @@ def _is_an_id(column: Column) -> str | None:
 
 
 def _is_missing_while_running(column: Column) -> str | None:
-    filled, finished = column.at_first_event.notna().to_numpy(), column.log.finished
-    # A first activity that is still in progress has not had its attributes yet.
-    running = ~finished & (column.log.ends[column.log.bounds[:-1]] < NEVER)
+    log, filled = column.log, column.at_first_event.notna().to_numpy()
+    # Cases that ended at once were never at that stage, and a first activity in progress lacks its attributes.
+    finished = log.finished & (log.case_ends > log.case_starts)
+    running = ~log.finished & (log.ends[log.bounds[:-1]] < NEVER)
     if min(running.sum(), finished.sum()) < ENOUGH_CASES or filled[running].mean() > 0.1 * filled[finished].mean():
         return None
     if filled[finished].mean() * running.sum() < ENOUGH_CASES / 2:

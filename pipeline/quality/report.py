@@ -35,13 +35,15 @@ class Flagging(BaseModel, frozen=True):
 
 
 class Quality(BaseModel, frozen=True):
-    """Measured on cases that finished after `held_out_from`, with a model that knew only the log up to then."""
+    """Measured on the cases open after `held_out_from`, with a model that knew only the log up to then."""
 
     metric: Literal["MAE", "Brier score", "Error rate"]
     error: float
     naive_error: float
     cases: int
     moments: int
+    cut_off: float = 0.0
+    """The share of the moments whose wait had not ended by the clock; their errors count up to the clock."""
     held_out_from: datetime
     coverage: float | None = None
     """How often the 80% range held the truth."""

@@ -17,6 +17,7 @@ from pipeline.kpis import AnyKpi
 from pipeline.logs.event_log import EventLog
 from pipeline.logs.moments import Moments
 from pipeline.models.predictor import ModelName
+from pipeline.quality.drift import Errors
 from pipeline.quality.report import Quality
 
 ViewName = Literal["running", "completed", "completed-start", "completed-halfway", "completed-end"]
@@ -41,6 +42,8 @@ class PartInfo(ModelInfo, frozen=True):
     running_cases: int
     replay: bool
     """Whether the log goes on past the clock, so that `actual` can be shown."""
+    latest_errors: Errors = Errors()
+    """On the cases that have finished since training."""
     drift: tuple[str, ...] = ()
     """Sentences on how the running cases differ from those at training; any of them is a reason to retrain."""
 

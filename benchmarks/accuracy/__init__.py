@@ -1,0 +1,1 @@
+"""Accuracy under the three protocols, beside the paper and its recipe."""

@@ -1,0 +1,28 @@
+"""The one call to CatBoost."""
+
+from typing import Any
+
+import numpy as np
+from catboost import CatBoost
+from pydantic import BaseModel
+
+from pipeline.arrays import Array
+
+
+class TreeSettings(BaseModel, frozen=True):
+    iterations: int
+    learning_rate: float
+    depth: int
+    border_count: int = 64
+    rsm: float = 0.3
+    """The share of the features that a split may choose from."""
+
+
+def boost(table: Array, targets: Array, weights: Array, loss: str, settings: TreeSettings, seed: int) -> CatBoost:
+    fixed: dict[str, Any] = {"verbose": False, "allow_writing_files": False, "allow_const_label": True}
+    fixed |= {"bootstrap_type": "No", "leaf_estimation_iterations": 1, "boost_from_average": loss != "MultiClass"}
+    if (np.fmax.reduce(table) <= np.fmin.reduce(table))[~np.isnan(table).all(axis=0)].all():
+        # CatBoost refuses a table with nothing to split on, which a log of a few alike cases gives.
+        table, targets, weights = np.vstack([table, table[:1] + 1]), np.r_[targets, targets[0]], np.r_[weights, 1e-9]
+    trees = CatBoost({"loss_function": loss, "random_seed": seed, **fixed, **settings.model_dump()})
+    return trees.fit(table, targets, sample_weight=weights / weights.mean())

@@ -1,0 +1,94 @@
+"""How much longer the open cases will take, learned from finished and open cases alike.
+
+Instants at which cases ended are told apart from instants at which they went on, each seen from some earlier moment.
+The classifier's odds are then the rate of ending, by moment and horizon, however the log was cut off.
+"""
+
+import numpy as np
+
+from pipeline.arrays import DAY, NEVER, Array
+from pipeline.features.feature import Feature
+from pipeline.logs.event_log import EventLog
+from pipeline.logs.moments import Moments
+from pipeline.models.boosting import TreeSettings, boost
+from pipeline.models.codes import encode, learn_codes
+from pipeline.models.examples import draw_instants
+
+SETTINGS = TreeSettings(iterations=80, learning_rate=0.2, depth=5)
+HORIZONS = 24
+
+
+class Survival:
+    """For each of some moments, the chance of still going on after any number of days."""
+
+    def __init__(self, days: Array, rates: Array) -> None:
+        """`rates` holds a row for each moment, with the endings a day between each two of `days`."""
+        self.days, self.rates = days, rates
+        self.hazards = np.cumsum(np.column_stack([np.zeros(len(rates)), rates * np.diff(days)]), axis=1)
+
+    def chance_of_lasting(self, which: Array, days: Array) -> Array:
+        step = np.clip(np.searchsorted(self.days, days) - 1, 0, len(self.days) - 2)
+        return np.exp(-self.hazards[which, step] - self.rates[which, step] * np.maximum(days - self.days[step], 0))
+
+    def draw_days(self, which: Array, rng: np.random.Generator) -> Array:
+        luck = rng.exponential(size=len(which))
+        step = (self.hazards[which, 1:-1] < luck[:, None]).sum(axis=1)
+        # Past the last horizon the log says nothing, so a draw goes only a little beyond it.
+        more = np.minimum((luck - self.hazards[which, step]) / self.rates[which, step], 2 * np.diff(self.days)[step])
+        return self.days[step] + more
+
+
+def watched_since(starts: Array, ends: Array) -> int:
+    """Return from when on a log shows every ending.
+
+    An export of the cases closed in some period reaches back through its slow cases alone, so that its starts thin out
+    before its first endings. That earlier time would teach that cases never end.
+    """
+    if not (ends < NEVER).any():
+        return int(starts.min())
+    first_endings = int(np.quantile(ends[ends < NEVER], 0.02, method="lower"))
+    leads = first_endings - starts[starts < first_endings]
+    thins_out = len(leads) >= 20 and np.median(leads) < np.quantile(leads, 0.98) / 4
+    return first_endings if thins_out else int(starts.min())
+
+
+def learn_survival(
+    log: EventLog, ends: Array, now: int, features: list[Feature], waiting: Moments, size: int, seed: int
+) -> Survival:
+    """Return the survival of the `waiting` moments, given each case's end, which is NEVER while it is open."""
+    rng, since = np.random.default_rng(seed), watched_since(log.case_starts, ends)
+    opened, closed = np.maximum(log.case_starts, since), np.minimum(ends, now)
+    going_on, instants = draw_instants(opened, closed, size, rng)
+    endings = np.flatnonzero((ends <= now) & (ends >= since) & (ends > log.case_starts))
+    # In a steady process the time left is spread like the ages. That guess rules until the log has been watched
+    # for longer than the open cases are old.
+    typical_age = max(float(np.median(waiting.elapsed_days)), 1 / 1440)
+    prior = np.log(2) / typical_age / (1 + ((now - since) / DAY / typical_age) ** 4)
+    if not len(going_on) or not len(endings):
+        return Survival(np.array([0, 4 * typical_age]), np.full((len(waiting), 1), np.log(2) / typical_age))
+
+    ended = rng.choice(endings, size // 2)
+    case, instants = np.concatenate([going_on, ended]), np.concatenate([instants, ends[ended]])
+    labels, ages = (np.arange(len(case)) >= size).astype(float), (instants - log.case_starts[case]) / DAY
+    # Horizons are spread evenly on a log scale up to the case's age; the weights undo that older cases have more.
+    scale = max(np.median(ages[:size]) / 5, 1 / 86_400)
+    reach = np.log1p(ages / scale) + 1e-9
+    horizons = scale * np.expm1(rng.random(len(case)) * reach)
+    clocks = np.maximum(instants - (horizons * DAY).astype(np.int64) - 1, log.case_starts[case])
+    seen = Moments.at(log, case, clocks)
+    codes, table = learn_codes(features, seen, labels, reach)
+    trees = boost(_looking_ahead(table, seen, horizons), labels, reach, "CrossEntropy", SETTINGS, seed)
+
+    days = scale * np.expm1(np.linspace(0, np.log1p(np.quantile(ages, 0.98) / scale) + 1e-9, HORIZONS + 1))
+    table = encode(features, codes, waiting)
+    log_odds = [
+        trees.predict(_looking_ahead(table, waiting, np.full(len(table), middle)), prediction_type="RawFormulaVal")
+        for middle in (days[1:] + days[:-1]) / 2
+    ]
+    usual_rate = len(endings) / (np.maximum(closed - opened, 0) / DAY).sum()
+    return Survival(days, np.exp(np.column_stack(log_odds)) * size / len(ended) * usual_rate + prior)
+
+
+def _looking_ahead(table: Array, moments: Moments, horizons: Array) -> Array:
+    ahead = [horizons, moments.waiting_days + horizons, moments.elapsed_days + horizons]
+    return np.concatenate([table.T, np.array(ahead, dtype=np.float32)]).T

@@ -1,0 +1,38 @@
+"""The searches of `--effort thorough`."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from pipeline.features.plan import Encoding
+
+Candidate = TypeVar("Candidate")
+
+LEAST_GAIN = 0.01
+PATIENCE = 2
+
+
+def histories(most_lags: int) -> list[Encoding]:
+    """Return the paper's encodings in the order of its search: none, counts, then 1, 2, ... earlier events."""
+    return [Encoding(counts=False), Encoding(), *(Encoding(counts=False, lags=n + 1) for n in range(most_lags))]
+
+
+def search_history(error: Callable[[Encoding], float], most_lags: int) -> Encoding:
+    """Return the best encoding seen until two steps in a row have gained less than 1% on the one before."""
+    errors: dict[Encoding, float] = {}
+    previous, idle = float("inf"), 0
+    for encoding in histories(most_lags):
+        errors[encoding] = error(encoding)
+        idle = 0 if errors[encoding] < previous * (1 - LEAST_GAIN) else idle + 1
+        previous = errors[encoding]
+        if idle == PATIENCE:
+            break
+    return min(errors, key=errors.__getitem__)
+
+
+def halve(candidates: Sequence[Candidate], error: Callable[[Candidate, float], float]) -> Candidate:
+    """Return the best candidate, dropping the worse half after each of ever larger shares of the full work."""
+    left = list(candidates)
+    while len(left) > 1:
+        share = min(1, 2 / len(left))
+        left = sorted(left, key=lambda candidate: error(candidate, share))[: len(left) // 2]
+    return left[0]

@@ -1,0 +1,84 @@
+"""Outcomes to learn from, for open cases too.
+
+Finished cases alone are a biased sample, since the slow ones are still open. So an open case counts with what it has
+used up to now, plus a forecast of the rest made from all that is known about it now.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pipeline.arrays import DAY, NEVER, Array
+from pipeline.features.plan import FeaturePlan
+from pipeline.kpis.times import Late, Timed, TimeLeft
+from pipeline.logs.event_log import EventLog
+from pipeline.logs.moments import Moments
+from pipeline.models.hazard import Survival, learn_survival, watched_since
+from pipeline.models.predictor import Examples
+from pipeline.models.examples import draw_moments, known_examples, questions
+from pipeline.models.trees import TreePredictor
+
+
+@dataclass(frozen=True, eq=False)
+class Teacher:
+    """Draws examples from a log as it stands at `now`."""
+
+    history: EventLog
+    now: int
+    plan: FeaturePlan
+    size: int
+    """How many moments the forecasts for the open cases learn from."""
+    seed: int
+
+    def examples(self, size: int, since: int = -NEVER) -> Examples:
+        kpi, rng = self.plan.kpi, np.random.default_rng([self.seed, size])
+        if isinstance(kpi, Timed):
+            since = max(since, watched_since(self.history.case_starts, self._ends))
+        examples = questions(kpi, draw_moments(self.history, since, self.now, size, rng))
+        unknown = np.isnan(examples.targets) & ~self.history.finished[examples.moments.case]
+        if unknown.any():
+            examples.targets[unknown] = self._guess(examples.moments[unknown], rng)
+        return examples[~np.isnan(examples.targets)]
+
+    def _guess(self, moments: Moments, rng: np.random.Generator) -> Array:
+        kpi, which = self.plan.kpi, np.searchsorted(self._open.case, moments.case)
+        since_then = (self.now - moments.clock) / DAY
+        if isinstance(kpi, Late):
+            return self._survival.chance_of_lasting(which, kpi.deadline.days_left(moments) - since_then)
+        if isinstance(kpi, TimeLeft):
+            return since_then + self._survival.draw_days(which, rng)
+        scores = self._scores[which]
+        if kpi.classes:
+            return np.where(np.isnan(scores[:, 0]), np.nan, (scores + rng.gumbel(size=scores.shape)).argmax(axis=1))
+        if kpi.is_number:
+            rest = np.maximum(scores[:, 0], 0) if kpi.only_grows else scores[:, 0]
+            return kpi.so_far(self._open)[which] - kpi.so_far(moments) + rest
+        return 1 / (1 + np.exp(-scores[:, 0]))
+
+    @cached_property
+    def _open(self) -> Moments:
+        case = np.flatnonzero(~self.history.finished)
+        return Moments.at(self.history, case, np.full(len(case), self.now))
+
+    @cached_property
+    def _ends(self) -> Array:
+        """When each case reached what a time KPI waits for. One that finished without it gets an empty span."""
+        log, kpi = self.history, self.plan.kpi
+        if not isinstance(kpi, TimeLeft) or not kpi.milestones:
+            return log.case_ends
+        reached = kpi.reached(Moments.before_all(log))
+        return np.where(log.finished & (reached == NEVER), log.case_starts, reached)
+
+    @cached_property
+    def _survival(self) -> Survival:
+        features = self.plan.features()
+        return learn_survival(self.history, self._ends, self.now, features, self._open, self.size, self.seed)
+
+    @cached_property
+    def _scores(self) -> Array:
+        finished = self.history.select(np.flatnonzero(self.history.finished))
+        moments = draw_moments(finished, -NEVER, self.now, self.size, np.random.default_rng(self.seed))
+        if not len(examples := known_examples(self.plan.kpi, moments)):
+            return np.full((len(self._open), 1), np.nan)
+        return TreePredictor.fit(examples, self.plan, "quick", self.seed).predict(self._open)

@@ -1,0 +1,113 @@
+"""Whether the running cases, and the latest errors, still look like those at training."""
+
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from pipeline.explain.buckets import label_values
+from pipeline.explain.influencers import Explainer
+from pipeline.features import catalogue
+from pipeline.features.feature import read_table
+from pipeline.logs.event_log import EventLog
+from pipeline.logs.moments import Moments
+from pipeline.models.examples import draw_moments, known_examples
+from pipeline.models.forecaster import Forecaster
+from pipeline.quality import metrics
+
+ENOUGH_CASES = 30
+LEAST_SHIFT = 0.2
+"""In the share of cases with some value; it must also be four standard errors."""
+WORSE_ERROR = 1.5
+REMEMBERED_CASES = 300
+MOST_SENTENCES = 3
+
+
+class Errors(BaseModel, frozen=True):
+    """The mean error over the whole lives of some finished cases."""
+
+    cases: int = 0
+    error: float = 0.0
+
+    @classmethod
+    def of(cls, forecaster: Forecaster, log: EventLog) -> Self:
+        kpi, log = forecaster.kpi, log.select(np.flatnonzero(log.finished)).sample(1000)
+        moments = draw_moments(log, -log.known_until, log.known_until, 3000, np.random.default_rng(0))
+        if not len(moments := known_examples(kpi, moments).moments):
+            return cls()
+        errors = metrics.errors(kpi, metrics.answers(kpi, forecaster.forecast(moments)), kpi.truth(moments))
+        return cls(cases=len(np.unique(moments.case)), error=errors.mean())
+
+    def then(self, later: Self) -> Self:
+        """Return the errors of both, with these fading as later cases come."""
+        earlier = min(self.cases, max(REMEMBERED_CASES - later.cases, 0))
+        cases = earlier + later.cases
+        return type(self)(cases=cases, error=(earlier * self.error + later.cases * later.error) / max(cases, 1))
+
+
+class Usual(BaseModel, frozen=True):
+    """How things were at training."""
+
+    shares: dict[str, float]
+    """Of the open cases, by attribute value and by age."""
+    cases: int
+    errors: Errors
+
+    @classmethod
+    def of(cls, explainer: Explainer, recent: Moments, errors: Errors) -> Self:
+        recent = recent[recent.waiting_days > 0]
+        shares = _shares(explainer, recent)
+        return cls(shares=shares[shares >= 0.01].to_dict(), cases=len(np.unique(recent.case)), errors=errors)
+
+    def changes(self, explainer: Explainer, running: Moments, latest: Errors) -> tuple[str, ...]:
+        """Return a sentence for each clear change, the gravest first."""
+        sentences = [*self._worse_errors(latest)]
+        if len(running) >= ENOUGH_CASES:
+            sentences += [*_new_activities(explainer, running), *self._shifts(explainer, running)]
+        return tuple(sentences[:MOST_SENTENCES])
+
+    def _worse_errors(self, latest: Errors) -> list[str]:
+        usual = self.errors
+        if (
+            min(latest.cases, usual.cases) < ENOUGH_CASES
+            or latest.error <= WORSE_ERROR * usual.error
+            or not usual.error
+        ):
+            return []
+        return [
+            f"Errors on the {latest.cases:,} latest finished cases are {latest.error / usual.error:.1f} times as large."
+        ]
+
+    def _shifts(self, explainer: Explainer, running: Moments) -> list[str]:
+        now, then = _shares(explainer, running).align(pd.Series(self.shares, dtype=float), fill_value=0)
+        pooled, shift = (now + then) / 2, (now - then).abs()
+        noise = np.sqrt(pooled * (1 - pooled) * (1 / len(running) + 1 / max(self.cases, 1)))
+        shifted = shift[(shift >= LEAST_SHIFT) & (shift >= 4 * noise)].sort_values(ascending=False).index
+        return [
+            f"{now[label]:.0%} of the running cases have {label}, against {then[label]:.0%} at training."
+            for label in shifted
+        ]
+
+
+def _shares(explainer: Explainer, moments: Moments) -> pd.Series:
+    """Leaves out the other derived features, which swing with the hour and the weekday."""
+    features = {
+        feature.name: feature
+        for feature in reversed(explainer.forecaster.predictor.features)
+        if not feature.definition or feature is catalogue.ELAPSED
+    }
+    shares = {}
+    for feature, values in zip(features.values(), read_table(list(features.values()), moments), strict=True):
+        positions, labels = label_values(feature, values, explainer.buckets.borders.get(feature.name, ()), "")
+        shares |= dict(zip(labels, np.bincount(positions, minlength=len(labels)) / max(len(moments), 1), strict=True))
+    return pd.Series(shares, dtype=float)
+
+
+def _new_activities(explainer: Explainer, running: Moments) -> list[str]:
+    activities = running.log.events["activity"]
+    rows = running.last_row(~activities.isin(explainer.forecaster.predictor.plan.activities).to_numpy())
+    if (share := (rows >= 0).mean()) < LEAST_SHIFT / 2:
+        return []
+    example = activities.take(rows[rows >= 0]).mode().iloc[0]
+    return [f"{share:.0%} of the running cases contain an activity that is new since training, such as {example}."]
