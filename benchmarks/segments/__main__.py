@@ -24,6 +24,7 @@ def main(
 
     training, test = simulated_log(3000, seed), simulated_log(1000, seed + 1)
     show("Table 1: change points on the simulator", simulated.change_points(training, test))
+    show("Other costs, on all finished cases", simulated.other_costs(test))
     show("The planted stretch", simulated.decisive_stretch(training, test, effort, seed))
 
     chosen = [studies.bpic2015(reveals=False), studies.bpic2015(reveals=True), studies.bpic2012()]

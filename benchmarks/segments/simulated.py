@@ -7,7 +7,7 @@ from benchmarks.segments.distribution import distribution_segments
 from benchmarks.segments.scores import change_point_scores
 from pipeline.arrays import Array
 from pipeline.explain.segment_shap import SegmentExplainer
-from pipeline.explain.segmentation import PENALTY, Segmenter, Segments, single_events
+from pipeline.explain.segmentation import MOST_SEGMENTS, PENALTY, Segmenter, Segments, cheapest_segments, single_events
 from pipeline.features.plan import FeaturePlan
 from pipeline.kpis import define_kpi
 from pipeline.kpis.base import at_end, has_activity
@@ -17,7 +17,7 @@ from pipeline.logs.simulator import CANCELLED, CHANGE_POINTS, DECISIVE_STRETCH, 
 from pipeline.models.fitting import fit
 from pipeline.models.predictor import Effort
 
-PENALTIES = np.arange(0, 31) / 20
+PENALTIES = np.arange(30, -1, -1) / 20
 
 
 def change_points(training: EventLog, test: EventLog) -> pd.DataFrame:
@@ -44,6 +44,30 @@ def change_points(training: EventLog, test: EventLog) -> pd.DataFrame:
             for way, found in ways.items()
         ]
     return pd.DataFrame(rows)
+
+
+def other_costs(log: EventLog) -> pd.DataFrame:
+    """Try other reasons to cut, each at the penalty that suits these very cases best."""
+    cases = at_end(log)[log.finished]
+    rows, opening = cases.rows(), np.cumsum(cases.length) - cases.length
+    activity, role = (column.cat.codes.to_numpy()[rows] for column in (log.events["activity"], log.attributes["Role"]))
+    steps = pd.DataFrame({"from": np.roll(activity, 1), "to": activity}).drop(opening)
+    times = steps.groupby(["from", "to"]).transform("size")
+    forwards, backwards = (np.log(steps.groupby(end).transform("size") / times) for end in ("from", "to"))
+    costs = {
+        "A rare next activity (the paper's)": forwards,
+        "A rare previous activity": backwards,
+        "After a choice (entropy of the next activity)": forwards.groupby(steps["from"]).transform("mean"),
+        "Before a join (entropy of the previous activity)": backwards.groupby(steps["to"]).transform("mean"),
+        "A handover to another role": pd.Series(role != np.roll(role, 1), dtype=float),
+    }
+
+    def best(cost: pd.Series) -> dict[str, float]:
+        filled = cost.reindex(range(len(rows)), fill_value=0).to_numpy()
+        found = (cheapest_segments(filled, cases.length, penalty, MOST_SEGMENTS) for penalty in PENALTIES)
+        return max((change_point_scores(cuts, _phases(cases)) for cuts in found), key=lambda scores: scores["F1"])
+
+    return pd.DataFrame({"Cut at": name, **best(cost)} for name, cost in costs.items())
 
 
 def decisive_stretch(training: EventLog, test: EventLog, effort: Effort, seed: int) -> pd.DataFrame:

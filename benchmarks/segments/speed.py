@@ -82,7 +82,10 @@ def extreme_cases(log: EventLog, seed: int) -> pd.DataFrame:
     """Explain a log's longest case, at its first event and at its last. Memory is the peak of the whole process."""
     plan = FeaturePlan.of(log, define_kpi("remaining-time", log), [])
     forecaster = fit(log, log.latest_time, plan, "lstm", "standard", seed).forecaster
-    explainer, longest = SegmentExplainer(forecaster, Segmenter.learn(log)), np.diff(log.bounds).argmax(0, keepdims=True)
+    explainer, longest = (
+        SegmentExplainer(forecaster, Segmenter.learn(log)),
+        np.diff(log.bounds).argmax(0, keepdims=True),
+    )
     rows = []
     for moment in (Moments.after(log, log.bounds[longest]), at_end(log)[longest]):
         moment = Moments.after(log, moment.latest).compact()

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self
 
-import pandas as pd
 import plotly.graph_objects as go
 from dash import html
 
@@ -15,12 +15,16 @@ from dashboard.wording import tone
 from pipeline.kpis import Kpi
 
 COLOURS = {"worse": WORSE, "better": BETTER, "likelier": "#7c5cd6", "unlikelier": "#c98a12"}
-DEEPEST = 0.5
+DEEPEST = 0.45
 """The opacity of the largest effect, which text still stands out from."""
 SLIGHT = 0.05
 """The scale reaches at least this share of the KPI's usual size, so that trifles stay pale."""
 MOST_NAMED = 6
+ROOMY = 6
+"""More blocks than this name only their first and last activity."""
 MOST_MARKS = 12
+LETTER = 1 / 115
+"""About the share of the timeline's width that one takes."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class Block:
     effect: float
     tip: str
     place: str = ""
+    """Which of a case's events it holds. Without that, it shows a mark for each."""
 
 
 @dataclass(frozen=True)
@@ -65,15 +70,15 @@ def stretch_name(activities: Sequence[str], most: int = MOST_NAMED) -> str:
 
 
 def strip(shades: Shades, blocks: Sequence[Block], look: str = "", **props: Any) -> html.Ol:
-    """Return segments in their order, each with its activities, a mark for each event, and its effect."""
+    """Return segments in their order, each with its activities and its effect."""
 
     def item(block: Block) -> html.Li:
         marks = "●" * block.events if block.events <= MOST_MARKS else f"{block.events:,} events"
-        notes = [html.Small(text) for text in (marks * (block.events > 1 or not block.place), block.place) if text]
-        foot = [html.B(shades.kpi.write_change(block.effect)), *notes]
+        foot = [html.B(shades.kpi.write_change(block.effect)), html.Small(block.place or marks)]
+        name = stretch_name(block.activities, MOST_NAMED if len(blocks) <= ROOMY else 3)
         return html.Li(
-            [html.Span(stretch_name(block.activities)), html.Div(foot)],
-            style={"background": shades.colour(block.effect), "flexGrow": min(len(block.activities), MOST_NAMED)},
+            [html.Span(name), html.Div(foot)],
+            style={"background": shades.colour(block.effect), "--letters": min(len(name), 150)},
             tabIndex=0,
             **tip(block.tip),
         )
@@ -82,34 +87,52 @@ def strip(shades: Shades, blocks: Sequence[Block], look: str = "", **props: Any)
 
 
 def add_bands(
-    figure: go.Figure, timeline: Timeline, shades: Shades, blocks: Sequence[Block], last_rows: Sequence[int]
+    figure: go.Figure, timeline: Timeline, shades: Shades, blocks: Sequence[Block], last_rows: Sequence[int], zoom: bool
 ) -> go.Figure:
-    """Colour the lanes behind each block, which ends at one of the story's events. It holds the wait before it."""
+    """Colour the lanes behind each block, which ends at one of the story's events. It holds the wait before it.
+
+    With `zoom`, the view opens near the end of the first block.
+    """
     if timeline.by_time:
         events = timeline.story.events
         ends = timeline.local(events["end"].fillna(timeline.story.case["clock"]))
         borders = [timeline.local(events["start"]).min(), *ends.iloc[list(last_rows)]]
     else:
         borders = [0.5, *(row + 1.5 for row in last_rows)]
-    spans = pd.DataFrame({"left": borders[:-1], "right": borders[1:]})
     low, high = figure.layout.xaxis.range
-    widths = (spans["right"] - spans["left"]) / (pd.Timestamp(high) - low if timeline.by_time else high - low)
+    if zoom:
+        high = high if timeline.by_time else min(high, borders[-1] + 1)
+        low = max(low, borders[1] - (high - borders[1]) / 6)
+    middles = [left + (right - left) / 2 for left, right in pairwise([max(low, borders[0]), *borders[1:]])]
     edge = {"color": "rgba(138, 147, 165, 0.4)", "width": 1}
     bands = [
         {"type": "rect", "layer": "below", "x0": left, "x1": right, "yref": "y domain", "y0": 0, "y1": 1}
         | {"fillcolor": shades.colour(block.effect), "line": edge, "name": "segment"}
-        for block, (left, right) in zip(blocks, spans.itertuples(index=False), strict=True)
+        for block, (left, right) in zip(blocks, pairwise(borders), strict=True)
     ]
-    values = [shades.kpi.write_change(block.effect) for block in blocks]
     figure.add_scatter(
-        x=(spans["left"] + (spans["right"] - spans["left"]) / 2).tolist(),
+        x=middles,
         y=[-0.9] * len(blocks),
         mode="text",
-        # A value that would spill over its neighbours is left to the strip.
-        text=[plain(value) if width > 0.008 * len(value) else "" for value, width in zip(values, widths, strict=True)],
+        text=_values(shades.kpi, blocks, [(middle - low) / (high - low) for middle in middles]),
+        cliponaxis=False,
         hovertext=["<br>".join(plain(line, 110) for line in block.tip.splitlines()) for block in blocks],
         hoverinfo="text",
         showlegend=False,
     )
     lanes = {"range": [figure.layout.yaxis.range[0], -1.5]}
-    return figure.update_layout(shapes=[*figure.layout.shapes, *bands], yaxis=lanes)
+    return figure.update_layout(shapes=[*figure.layout.shapes, *bands], xaxis={"range": [low, high]}, yaxis=lanes)
+
+
+def _values(kpi: Kpi, blocks: Sequence[Block], places: Sequence[float]) -> list[str]:
+    """Return each band's printed value. Where two would collide, the smaller is left to the strip."""
+    texts = [""] * len(blocks)
+    for number in sorted(range(len(blocks)), key=lambda number: -abs(blocks[number].effect)):
+        text = kpi.write_change(blocks[number].effect)
+        gaps = (
+            abs(place - places[number]) - LETTER * (len(text) + len(other)) / 2
+            for other, place in zip(texts, places, strict=True)
+            if other
+        )
+        texts[number] = text if min(gaps, default=1) > 0 else ""
+    return [plain(text) for text in texts]

@@ -8,10 +8,11 @@ from dashboard.components import Children, attributes, button, card, empty_state
 from dashboard.figures.bars import Bar, direction_legend, effect_bars
 from dashboard.figures.segments import Block, Shades, stretch_name, strip
 from dashboard.page import Page
-from dashboard.panels.case_segments import ORDINARY, sequence_part
+from dashboard.panels.case_segments import ORDINARY, PROGRESS, sequence_part
 from dashboard.selection import CASE, DATA, NO_FILTERS, Selection
 from dashboard.site import Scene, Site
 from dashboard.wording import count_of, effect_phrase, status_names, subject, write_actual, write_share
+from pipeline.units import Unit
 from pipeline.views.part import View
 from pipeline.views.patterns import Group, Pattern, Patterns, Stretch, cases_with, read_patterns
 
@@ -72,6 +73,7 @@ def _source(scene: Scene, patterns: Patterns) -> str:
     text = f"From the sequence model's (LSTM) forecasts of {count_of(patterns.cases, kind)}{stage}."
     if patterns.explained < patterns.cases:
         text += f" The effects are those of {patterns.explained:,} of them, mostly the riskiest."
+    text += PROGRESS * (scene.kpi.unit is Unit.DAYS)
     return text + " The overview's filters do not apply here." * scene.selection.is_filtered
 
 
@@ -80,7 +82,9 @@ def _largest(groups: tuple[Group, ...]) -> tuple[Group, ...]:
 
 
 def _shown(scene: Scene, group: Group) -> tuple[Pattern, ...]:
-    return group.patterns if scene.selection.more else group.patterns[:FEW_PATTERNS]
+    if scene.selection.more:
+        return group.patterns
+    return group.patterns[:1] + tuple(one for one in group.patterns[1:FEW_PATTERNS] if group.repeats or one.cases > 1)
 
 
 def _stretch_card(scene: Scene, view: View, patterns: Patterns) -> html.Section:
@@ -120,7 +124,7 @@ def _group_card(scene: Scene, view: View, group: Group, shades: Shades) -> html.
         summary += f" The ten commonest cover {write_share(group.coverage)}."
     rows: list[Children] = [html.P(f"{meaning} {summary}".strip(), className="note")]
     if not group.repeats and group.distinct > FEW_PATTERNS:
-        rows.append(notice("Patterns hardly repeat here: most cases take a route of their own. These are examples."))
+        rows.append(notice("Patterns hardly repeat here: most cases take a route of their own."))
     for pattern in _shown(scene, group):
         is_open = pattern.key == scene.selection.pattern
         share = html.Small(write_share(pattern.cases / group.cases))

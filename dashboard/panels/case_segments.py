@@ -15,6 +15,7 @@ from dashboard.figures.timeline import Timeline
 from dashboard.site import Scene
 from dashboard.wording import count_of, effect_phrase, write_days, write_size
 from pipeline.arrays import DAY
+from pipeline.units import Unit
 from pipeline.views.part import Part
 from pipeline.views.segments import explain_case
 from pipeline.views.story import LATER, Story
@@ -26,11 +27,13 @@ PLAYER_TIPS = {
 }
 FEW_EVENTS = 7
 """So short a case is mostly one segment, so its single events say more."""
-DISAGREEING_CHANCES = 0.2
+NEAR_CHANCES, NEAR_NUMBERS = 0.2, 0.1
+"""How far two models may differ without a word: in probability, and as a share of the average case."""
 ORDINARY = (
     "An ordinary event has the log's commonest activity and values, and average times. The case's age, its wait and "
     "its own attributes stay as they are, so their part shows among the influencers and not here."
 )
+PROGRESS = " Progress shortens the time left, so look for the stretches that brought little or none."
 
 
 def sequence_part(scene: Scene) -> Part | None:
@@ -64,12 +67,17 @@ class Colouring:
         seen = int((self.story.events["state"] != LATER).sum()) if self.story.moment.busy[0] else None
         last_rows = (self.table["last_event"] - 1).tolist()
         last_rows[-1] = seen - 1 if seen else last_rows[-1]
-        return add_bands(figure, timeline, self._shades, self._blocks, last_rows)
+        return add_bands(figure, timeline, self._shades, self._blocks, last_rows, zoom=self._is_lumped)
 
     def explanation(self) -> list[Children]:
         caption = html.Span([self._caption(), hint(ORDINARY)], id="segment-caption")
         foot = html.Footer([caption, self._shades.legend()], className="legend caption")
         return [self._disagreement(), strip(self._shades, self._blocks, self.players, id="segments"), foot]
+
+    @property
+    def _is_lumped(self) -> bool:
+        """Whether the case is too long for all its events to be taken singly."""
+        return self.players == "events" and self.table["last_event"].iloc[0] > 1
 
     @cached_property
     def _shades(self) -> Shades:
@@ -92,6 +100,7 @@ class Colouring:
                 f"{count_of(last - first + 1, 'event')} in {write_days((times[last] - times[first - 1]) / DAY)}",
                 f"This {effect_phrase(self.scene.kpi, segment.effect, self._subject)}{error}.",
             ]
+            names = ["All earlier events"] if self._is_lumped and first == 1 else names
             return Block(names, last - first + 1, segment.effect, "\n".join(lines), place)
 
         return [block(segment) for segment in self.table.itertuples()]
@@ -109,16 +118,18 @@ class Colouring:
             f"The colours come from the sequence model (LSTM). They add up to the difference between its forecast"
             f"{when}, {kpi.write(forecast)}, and {kpi.write(base)} for this case with ordinary events."
         )
+        text += PROGRESS * (kpi.unit is Unit.DAYS)
         if error := self.table["error"].max():
-            text += f" They are estimates, with a standard error of at most {write_size(kpi, error)}."
+            text += f" The effects are estimates, with a standard error of at most {write_size(kpi, error)}."
         return text
 
     def _disagreement(self) -> html.Div | None:
         kpi, case, forecast = self.scene.kpi, self.story.case, self.table["prediction"].iloc[0]
         if kpi.is_number:
-            agrees = case["low"] <= forecast <= case["high"]
+            is_near = abs(forecast - case["prediction"]) <= NEAR_NUMBERS * abs(kpi.average)
+            agrees = is_near or case["low"] <= forecast <= case["high"]
         else:
-            agrees = abs(forecast - case["prediction"]) < DISAGREEING_CHANCES
+            agrees = abs(forecast - case["prediction"]) < NEAR_CHANCES
         if agrees or self.scene.record.model == "lstm" or self.scene.selection.view == "completed":
             return None
         return notice(

@@ -1,6 +1,6 @@
 """Shapley values of a case's segments, against the same case with ordinary events in their place."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, cast
 
@@ -61,12 +61,26 @@ class SegmentExplainer:
                 worth[:, -1] = forecasts[batch]
                 base[batch] = worth[:, 0]
                 effects[players], errors[players] = estimator.share(worth)
-        table = pd.DataFrame({"moment": segments.moment, "player": np.arange(len(effects)), "effect": effects})
+        accrued = self._accrued(moments, segments)
+        base -= np.bincount(segments.moment, accrued, minlength=len(moments))
+        table = pd.DataFrame(
+            {"moment": segments.moment, "player": np.arange(len(effects)), "effect": effects + accrued}
+        )
         return Explanation(base, table, segments.table().assign(error=errors))
 
     @property
     def _lstm(self) -> "LstmPredictor":
         return cast("LstmPredictor", self.forecaster.predictor)
+
+    def _accrued(self, moments: Moments, segments: Segments) -> Array:
+        """Return what each segment has cost beyond ordinary events. Costs just add up, so that is its share of them."""
+        own = moments[segments.moment]
+        before, after = (
+            replace(own, stop=np.minimum(own.first + events, own.stop), current=np.full(len(own), -1))
+            for events in (segments.first, segments.stop)
+        )
+        ordinary = self._lstm.stored.ordinary_accrual * (after.completed - before.completed)
+        return self.forecaster.kpi.so_far(after) - self.forecaster.kpi.so_far(before) - ordinary
 
     def _worth(self, sequences: "Sequences", classes: Array, sizes: Array, coalitions: Array) -> Array:
         scores = self._lstm.without_segments(sequences, sizes, coalitions)

@@ -68,11 +68,11 @@ class Segmenter(BaseModel, frozen=True):
     most_segments: int = MOST_SEGMENTS
 
     @classmethod
-    def learn(cls, log: EventLog, until: int = NEVER - 1, penalty: float = PENALTY) -> Self:
-        """Count the directly-follows steps that had been completed by an instant."""
+    def learn(cls, log: EventLog, penalty: float = PENALTY) -> Self:
+        """Count the directly-follows steps between completed events."""
         activity = log.events["activity"].cat
         codes, count = activity.codes.to_numpy(np.int64), len(activity.categories)
-        taken = (np.diff(log.case_of) == 0) & (log.ends[1:] <= until)
+        taken = (np.diff(log.case_of) == 0) & (log.ends[1:] < NEVER)
         steps, times = np.unique((codes[:-1] * count + codes[1:])[taken], return_counts=True)
         costs = np.log(np.bincount(steps // count, times)[steps // count] / times)
         return cls(activities=tuple(activity.categories), steps=steps.tolist(), costs=costs.tolist(), penalty=penalty)

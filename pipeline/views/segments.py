@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pipeline.arrays import Array, ranges, to_instant
+from pipeline.arrays import Array, ranges
 from pipeline.errors import InputError
 from pipeline.explain.segment_shap import EXACT_STEPS, SegmentExplainer, exact_steps
 from pipeline.explain.segmentation import Segmenter, Segments, single_events
@@ -29,15 +29,17 @@ STAGES: tuple[ViewName, ...] = ("completed-start", "completed-halfway", "complet
 RUNNING_SECONDS, STAGE_SECONDS = 45.0, 10.0
 RANDOM_EVERY = 4
 """One turn in this many goes to a random case instead of the next riskiest, so that every pattern gets effects."""
-CASES_AT_ONCE = 20_000
+CASES_AT_ONCE, STEPS_AT_ONCE = 20_000, 1_000_000
+STEPS_A_CASE = 50
+"""What a case costs however short it is."""
 
 
 def learn_segments(fitted: Fitted, history: EventLog, penalty: float, model_folder: Path) -> None:
     """Store what explains running and held-out cases, and the segments of the held-out ones."""
     part = Part(model_folder, model_folder)
-    latest = SegmentExplainer(fitted.forecaster, Segmenter.learn(history, penalty=penalty))
+    latest = SegmentExplainer(fitted.forecaster, Segmenter.learn(history, penalty))
     latest.save(_explainer_folder(part.view("running")))
-    earlier = SegmentExplainer(fitted.earlier, Segmenter.learn(history, to_instant(fitted.split), penalty))
+    earlier = SegmentExplainer(fitted.earlier, Segmenter.learn(fitted.before, penalty))
     earlier.save(_explainer_folder(part.view("completed")))
     for stage in STAGES:
         write_segments(part.view(stage), STAGE_SECONDS)
@@ -50,14 +52,14 @@ def write_segments(view: View, seconds: float = RUNNING_SECONDS, progress: Progr
     stops = np.cumsum(segments.counts)
     found = np.full((len(segments.moment), len(COMPUTED)), np.nan)
     turns = _turns(cases)
-    work = np.cumsum(np.minimum(exact_steps(segments), EXACT_STEPS)[turns] + EXACT_STEPS / CASES_AT_ONCE)
-    started = time.monotonic()
-    for batch in np.split(turns, np.flatnonzero(np.diff(work // EXACT_STEPS)) + 1):
-        if (spent := time.monotonic() - started) >= seconds or not len(batch):
-            break
-        progress("Explaining segments", spent / seconds)
+    work = np.cumsum(np.minimum(exact_steps(segments), EXACT_STEPS)[turns] + STEPS_A_CASE)
+    deadline = time.monotonic() + seconds
+    for batch in filter(len, np.split(turns, np.flatnonzero(np.diff(work // STEPS_AT_ONCE)) + 1)):
+        progress("Explaining segments", np.isfinite(found[:, 0]).mean())
         rows = ranges(stops[batch] - segments.counts[batch], stops[batch])
         found[rows] = _explain(explainer, moments[batch], cases["label"].take(batch))[COMPUTED]
+        if time.monotonic() >= deadline:
+            break
 
     table = segments.table().assign(moment=segments.moment).join(cases[["case_id", "prediction"]], on="moment")
     table[COMPUTED] = found

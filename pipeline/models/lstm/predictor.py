@@ -52,6 +52,8 @@ class Stored(BaseModel, frozen=True):
     """For numbers."""
     usual_scores: tuple[float, ...] = ()
     """The mean over the training examples."""
+    ordinary_accrual: float
+    """What the average event adds to `kpi.so_far`."""
     effort: Effort
     seed: int
 
@@ -101,9 +103,14 @@ class LstmPredictor:
             searching = 0.6 * (len(candidates) > 1)
             best = sweep([trainer(one) for one in candidates], budget.training, within(progress, 0, searching))
             best.train(budget.training, within(progress, searching, 1))
-        stored = Stored(encoder=encoder, settings=best.best.settings, scale=scale, effort=effort, seed=seed)
-        usual = np.average(cls(plan, stored, best.best).read(lesson.sequences), axis=0, weights=lesson.weights)
-        return cls(plan, stored.model_copy(update={"usual_scores": tuple(usual.tolist())}), best.best)
+        seen = examples.moments.compact()
+        accrual = plan.kpi.so_far(seen).sum() / max(seen.completed.sum(), 1)
+        network = best.best
+        stored = Stored(
+            encoder=encoder, settings=network.settings, scale=scale, ordinary_accrual=accrual, effort=effort, seed=seed
+        )
+        usual = np.average(cls(plan, stored, network).read(lesson.sequences), axis=0, weights=lesson.weights)
+        return cls(plan, stored.model_copy(update={"usual_scores": tuple(usual.tolist())}), network)
 
     def predict(self, moments: Moments) -> Array:
         return self.read(self.stored.encoder.encode(moments))
