@@ -27,11 +27,22 @@
     else document.body.dataset.drawn = here();
   }
 
+  function whenDrawn(act) {
+    const observer = new MutationObserver(() => {
+      observer.disconnect();
+      act();
+    });
+    observer.observe(document.body, { attributeFilter: ["data-drawn"] });
+  }
+
+  const showNewestKpi = () => [...document.querySelectorAll("[data-kpi]")].at(-1)?.scrollIntoView({ block: "nearest" });
+
   document.addEventListener("click", (event) => {
     const { sets, step } = event.target.closest("[data-sets], [data-step]")?.dataset ?? {};
     if (sets) {
       const draft = withValue(currentDraft(), ...JSON.parse(sets));
       dash_clientside.set_props("draft", { data: draft });
+      if (event.target.closest(".offer")) whenDrawn(showNewestKpi);
       save(draft, true);
     } else if (step) {
       // A control that loses the focus to this click hands in its value first.

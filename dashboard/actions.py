@@ -1,7 +1,12 @@
 """Everything that the pages do to a project. Each takes the Scene that `Site.open` gave."""
 
+from typing import Any
+
 from dashboard.selection import Selection
 from dashboard.site import Scene, Site
+from pipeline.alerts import checking, sending
+from pipeline.alerts.conditions import Condition
+from pipeline.alerts.destinations import Destination
 from pipeline.jobs import JobStatus
 from pipeline.scoring import require_run
 from pipeline.training import TrainingSettings
@@ -44,3 +49,43 @@ def find_job(site: Site, job_id: str) -> JobStatus:
     if job.project_id:
         site.open(Selection(project=site.workspace.project_by_id(job.project_id).name))
     return job
+
+
+def mark_handled(scene: Scene, case_ids: list[str], note: str) -> None:
+    scene.site.workspace.work_store.mark_handled(scene.project, case_ids, note)
+
+
+def snooze_cases(scene: Scene, case_ids: list[str], days: int, note: str) -> None:
+    scene.site.workspace.work_store.snooze(scene.project, case_ids, days, note)
+
+
+def reopen_cases(scene: Scene, case_ids: list[str]) -> None:
+    scene.site.workspace.work_store.reopen(scene.project, case_ids)
+
+
+def save_view(scene: Scene, name: str, choices: dict[str, Any]) -> None:
+    scene.site.workspace.work_store.save_view(scene.project, name, choices)
+
+
+def delete_view(scene: Scene, view_id: str) -> None:
+    scene.site.workspace.work_store.delete_view(scene.project, view_id)
+
+
+def add_rule(scene: Scene, condition: Condition) -> None:
+    checking.add_rule(scene.site.workspace, scene.run, condition)
+
+
+def delete_rule(scene: Scene, rule_id: str) -> None:
+    scene.site.workspace.alert_store.delete_rule(scene.project, rule_id)
+
+
+def add_destination(scene: Scene, destination: Destination) -> None:
+    sending.add_destination(scene.site.workspace, scene.project, destination)
+
+
+def delete_destination(scene: Scene, channel_id: str) -> None:
+    scene.site.workspace.outbox.delete_channel(scene.project, channel_id)
+
+
+def send_test_message(scene: Scene, channel_id: str) -> None:
+    sending.send_test(scene.site.workspace, scene.project, channel_id)

@@ -27,6 +27,7 @@ class Outline(BaseModel, frozen=True):
     columns: dict[str, ColumnOutline]
     resource: str | None
     role: str | None
+    has_durations: bool
     replay_day: str
     """A day to replay that leaves most cases to learn from."""
 
@@ -38,6 +39,7 @@ class Outline(BaseModel, frozen=True):
             columns={name: _outline_column(log, name) for name in log.attributes},
             resource=log.schema.resource,
             role=log.schema.role,
+            has_durations=bool((log.events["end"] > log.events["start"]).any()),
             replay_day=f"{late_start.tz_convert(log.schema.timezone):%Y-%m-%d}",
         )
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import dash_mantine_components as dmc
+import pandas as pd
 from dash import Dash, Input, Output, State, html, no_update, set_props
 
 from dashboard import actions
@@ -24,6 +25,7 @@ from pipeline.errors import InputError
 from pipeline.logs.report import Report
 from pipeline.training import TrainingSettings
 
+NEWS_FOR = pd.Timedelta(minutes=15)
 ADD, RETRAIN, RENAME, NAME, DELETE = "add-events", "retrain", "rename", "project-name", "delete"
 
 
@@ -94,7 +96,7 @@ def _refusal(name: str) -> html.Div:
 def _untrained(scene: Scene, its_jobs: list[jobs.JobStatus]) -> list[Children]:
     last = next((job for job in its_jobs if not job.background), None)
     if last and last.is_active:
-        advice = "The forecasts open when they are ready. You can close this page: the training goes on."
+        advice = "The forecasts open when they are ready. Training goes on if you close this page."
         progress = job_progress(last, when_done=scene.selection.link_to(OVERVIEW))
         return [html.Div([html.H2("Learning from your log"), html.P(advice), progress], className="empty")]
     if last and last.kind == "train":
@@ -123,11 +125,11 @@ def _news(scene: Scene, its_jobs: list[jobs.JobStatus]) -> Children:
         has_choices = scene.site.workspace.job_store.get(last.id).arguments.get("settings")
         again = button("Review the choices", _address_of_choices(scene, last)) if has_choices else None
         return failure(f"{last.title} failed, so the forecasts stay as they were. {last.error}", again)
-    if not last or last.state is not jobs.State.DONE:
+    if not last or last.state is not jobs.State.DONE or pd.Timestamp.now("UTC") - last.updated_at > NEWS_FOR:
         return None
     if last.kind == "add" and scene.run.created_at < last.submitted_at:
         return notice("The last file held nothing new, so the forecasts stay as they were.")
-    summary = f"The forecasts of {count_of(scene.run.log.running_cases, 'running case')} are ready."
+    summary = f"The forecasts are up to date, with {count_of(scene.run.log.running_cases, 'running case')}."
     overview = button("See the forecasts", Selection(project=scene.project.name).link_to(OVERVIEW), primary=True)
     return html.Div([html.P(summary), overview], className="notice success", role="status")
 

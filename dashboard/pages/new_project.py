@@ -10,7 +10,7 @@ from dashboard.selection import DATA, NEW_PROJECT, PROJECTS, Selection
 from dashboard.setup import fields, uploading
 from dashboard.setup.columns import columns_step
 from dashboard.setup.draft import Draft
-from dashboard.setup.fields import DRAFT, action, draft_store
+from dashboard.setup.fields import DRAFT, action, draft_store, leads_to
 from dashboard.setup.files import files_step
 from dashboard.setup.finished import finished_step
 from dashboard.setup.forecasts import forecasts_step
@@ -38,9 +38,9 @@ def layout(site: Site, selection: Selection) -> Children:
         step = STEPS[names[place]][1](site, selection, draft)
     except InputError as error:
         step = Step(draft, [failure(str(error))], is_complete=False)
-    back = action("Back", **attributes(data_step=names[place - 1])) if place else None
+    back = action("Back", **leads_to(names[place - 1])) if place else None
     if place + 1 < len(names):
-        onward = action("Continue", "primary", disabled=not step.is_complete, **attributes(data_step=names[place + 1]))
+        onward = action("Continue", "primary", disabled=not step.is_complete, **leads_to(names[place + 1]))
     else:
         onward = action("Train", "primary", disabled=not step.is_complete, id=TRAIN)
     return [
@@ -84,7 +84,8 @@ def _steps(place: int, step: Step) -> html.Nav:
             [html.Span("✓" if number < place else number + 1), title],
             className="done" if number < place else "",
             disabled=number > place and not step.is_complete,
-            **attributes(data_step=name, aria_current="step" if number == place else None),
+            **leads_to(name),
+            **attributes(aria_current="step" if number == place else None),
         )
         for number, (name, (title, _)) in enumerate(STEPS.items())
     ]

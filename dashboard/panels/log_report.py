@@ -55,15 +55,15 @@ def what_was_skipped(report: Report) -> Children:
 def how_cases_end(endings: dict[str, Any]) -> list[Children]:
     rules = EndingRules.model_validate(endings["rules"])
     facts: dict[str, Children] = {}
-    if rules.end_activities:
-        facts["A case is finished when its last step is"] = chips(rules.end_activities)
+    if ends := [name for name in rules.end_activities if name not in rules.closing_activities]:
+        facts["Finished when its last step is"] = chips(ends)
     if rules.closing_activities:
-        facts["It is finished once it contains"] = chips(rules.closing_activities)
+        facts["Finished once it contains"] = chips(rules.closing_activities)
     if rules.final_silences:
         lasts = tuple(dict.fromkeys(silence.last for silence in rules.final_silences))
-        facts["It is presumed finished after an unusually long wait following"] = chips(lasts)
+        facts["Presumed finished after an unusually long wait following"] = chips(lasts)
     if rules.closed_after_days:
-        facts["It counts as finished after a silence of"] = write_days(rules.closed_after_days)
+        facts["Finished after a silence of"] = write_days(rules.closed_after_days)
     return [html.Div(facts_list(facts), className="rules")] if facts else []
 
 

@@ -4,7 +4,7 @@ from dash import html
 
 from dashboard.components import Children, badge, card, table
 from dashboard.setup.messages import reworded
-from dashboard.wording import write_time
+from dashboard.wording import count_of, write_time
 from pipeline.jobs import JobStatus, State
 from pipeline.workspace import Run
 
@@ -39,7 +39,7 @@ def jobs_card(jobs: list[JobStatus], timezone: str) -> html.Section:
     rows = [
         html.Tr(
             [
-                html.Td([job.title, *_notes(job)]),
+                html.Td([job.title, _notes(job)]),
                 html.Td(write_time(job.submitted_at, timezone), className="whole"),
                 html.Td(badge(*STATES[job.state]), className="whole"),
             ]
@@ -50,6 +50,8 @@ def jobs_card(jobs: list[JobStatus], timezone: str) -> html.Section:
     return card("Jobs", table(["Job", "Asked for", "State"], rows, className="wrapping") if rows else none, id="jobs")
 
 
-def _notes(job: JobStatus) -> list[Children]:
-    notes = [job.error] if job.error else job.result.get("warnings", []) if job.kind == "add" else []
-    return [html.Small(reworded(note)) for note in notes]
+def _notes(job: JobStatus) -> Children:
+    if job.error:
+        return html.Small(reworded(job.error))
+    notes = [html.Small(reworded(note)) for note in job.result.get("warnings", [])]
+    return html.Details([html.Summary(count_of(len(notes), "note")), *notes]) if notes else None

@@ -10,7 +10,7 @@ from dashboard.components import Children, badge, card, table
 from dashboard.panels.log_report import ROLE_NAMES
 from dashboard.selection import Selection
 from dashboard.setup.draft import Draft
-from dashboard.setup.fields import Field, action, folded, row, select, text
+from dashboard.setup.fields import Field, action, folded, leads_to, row, select, text
 from dashboard.setup.looking import Glance, glance
 from dashboard.setup.messages import failure
 from dashboard.setup.step import Step, ask
@@ -20,6 +20,7 @@ from pipeline.logs.roles import REQUIRED
 from pipeline.logs.times import FORMATS, LABELS
 
 SHOWN_ROWS, SHOWN_COLUMNS = 8, 60
+SOME_PATTERN = "%d.%m.%Y %H:%M"
 USUAL_ROLES = (*REQUIRED, "start", "resource")
 ENCODINGS = {
     "utf-8": "Unicode (UTF-8)",
@@ -42,13 +43,12 @@ ENCODINGS = {
 
 def columns_step(site: Site, selection: Selection, draft: Draft) -> Step:
     seen, reading = glance(site, draft), Field(draft)["reading"]
-    trouble = ask(draft, seen.question) if seen.question else failure(seen.problem) if seen.problem else None
-    if not seen.source:
-        other = action("Choose another file", "primary", **{"data-step": "file"})
-        encoding = select("Encoding", reading["encoding"], ENCODINGS) if "--encoding" in seen.problem else None
-        return Step(draft, [failure(seen.problem, other), encoding and card("Reading", row(encoding))], False)
-    roles = {role: _role(reading[role], role, seen) for role in ROLE_NAMES}
     reset = action("Use the guesses", "quiet", **reading.becomes(None)) if draft.reading != Draft().reading else None
+    if not seen.source:
+        other = action("Choose another file", "primary", **leads_to("file"))
+        encoding = select("Encoding", reading["encoding"], ENCODINGS) if "--encoding" in seen.problem else None
+        return Step(draft, [failure(seen.problem, reset, other), encoding and card("Reading", row(encoding))], False)
+    roles = {role: _role(reading[role], role, seen) for role in ROLE_NAMES}
     rarer = [roles[role] for role in ROLE_NAMES if role not in USUAL_ROLES]
     more_is_set = any(getattr(draft.reading, role) is not None for role in ROLE_NAMES if role not in USUAL_ROLES)
     form = card(
@@ -64,8 +64,17 @@ def columns_step(site: Site, selection: Selection, draft: Draft) -> Step:
         controls=reset,
     )
     understood = card("How the first events are understood", _events(seen, draft.reading.timezone))
-    body = [trouble, html.Div([form, understood], className="halves"), _rows(seen)]
+    body = [_trouble(draft, seen), html.Div([form, understood], className="halves"), _rows(seen)]
     return Step(draft, body, not seen.problem)
+
+
+def _trouble(draft: Draft, seen: Glance) -> Children:
+    if not seen.problem:
+        return None
+    if len(seen.sheets) > 1 and draft.reading.sheet is None and not REQUIRED.keys() <= seen.roles.keys():
+        doubt = f"The longest, {seen.source['sheet']!r}, does not look like a log."
+        return ask(draft, {"text": doubt, "option": "sheet", "choices": {name: name for name in seen.sheets}})
+    return ask(draft, seen.question) if seen.question else failure(seen.problem)
 
 
 def _role(field: Field, role: str, seen: Glance) -> Children:
@@ -86,19 +95,13 @@ def _doubts(reading: Field, seen: Glance) -> list[Children]:
 
 
 def _formats(reading: Field) -> list[Children]:
-    orders = {FORMATS[order]: LABELS[order] for order in LABELS}
     marks = {".": "Point: 1,234.5", ",": "Comma: 1.234,5"}
-    field = reading["time_format"]
-    is_own = field.value is not None and field.value not in orders
-    own = action("Give a pattern", "quiet", **field.becomes("%d.%m.%Y %H:%M"))
-    return [
-        select("Decimal mark", reading["decimal"], marks, placeholder="Guessed"),
-        *(
-            [text("Date format", field), action("Apply", **{"data-step": "columns"})]
-            if is_own
-            else [select("Date format", field, orders, placeholder="Guessed"), own]
-        ),
-    ]
+    decimal = select("Decimal mark", reading["decimal"], marks, placeholder="Guessed")
+    field, orders = reading["time_format"], {FORMATS[order]: LABELS[order] for order in LABELS}
+    if field.value is None or field.value in orders:
+        return [decimal, select("Date format", field, orders | {SOME_PATTERN: "Another…"}, placeholder="Guessed")]
+    pattern = text("Date format", field, description="%Y year, %m month, %d day, %H hour, %M minute, %S second")
+    return [decimal, pattern, action("Apply", **leads_to("columns"))]
 
 
 def _events(seen: Glance, timezone: str) -> Children:

@@ -13,6 +13,7 @@ from pipeline.learning import LearningOptions
 from pipeline.logs.durations import parse_duration
 from pipeline.logs.endings import EndingOptions
 from pipeline.logs.options import ReadOptions
+from pipeline.models.predictor import ModelName
 from pipeline.training import TrainingSettings
 from pipeline.workspace import Workspace
 from pipeline.workspace.uploads import Upload
@@ -104,5 +105,5 @@ class Draft(BaseModel, frozen=True):
             kpis[choice.spec] = choice.options(workspace)
         if not kpis:
             raise InputError("Choose at least one thing to forecast.")
-        models = ("catboost", "lstm") if self.models == "both" else (self.models,)
+        models: tuple[ModelName, ...] = ("catboost", "lstm") if self.models == "both" else (self.models,)
         return TrainingSettings(kpis=kpis, models=models, learning=self.learning, intake=self.intake())

@@ -33,9 +33,14 @@ class Field:
         value = list(self.value) if isinstance(self.value, tuple) else self.value
         return {"id": {"field": self.path, "redraws": redraws, "keeps_blank": keeps_blank}, "value": value}
 
-    def becomes(self, value: object) -> dict[str, str]:
+    def becomes(self, value: object) -> dict[str, Any]:
         """Return the attribute of a button that sets this field; None resets it."""
         return {"data-sets": json.dumps([self.path, value])}
+
+
+def leads_to(step: str) -> dict[str, Any]:
+    """Return the attribute of a button that draws a step with the draft as it then stands."""
+    return attributes(data_step=step)
 
 
 def draft_store(draft: Draft) -> dcc.Store:

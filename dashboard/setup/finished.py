@@ -9,7 +9,7 @@ from dashboard.components import Children, card, notice, tile
 from dashboard.panels.log_report import how_cases_end, what_was_read, what_was_skipped, why_finished
 from dashboard.selection import Selection
 from dashboard.setup.draft import Draft, Rules
-from dashboard.setup.fields import Field, action, day, number, one_of, row, select_several
+from dashboard.setup.fields import Field, action, day, leads_to, number, one_of, row, select_several
 from dashboard.setup.looking import read_whole
 from dashboard.setup.messages import failure
 from dashboard.setup.step import Step, instead_of_result
@@ -19,6 +19,7 @@ from pipeline.kpis.definition import FEWEST_FINISHED
 from pipeline.logs.report import Report
 from pipeline.outline import Outline
 
+FEW_RUNNING = 5
 ENDINGS = {
     "learned": ("Work it out from the log", "From the steps and the silences after which cases stop."),
     "rules": ("I will say how cases end", ""),
@@ -60,7 +61,7 @@ def too_few_finished(result: dict[str, Any]) -> Children:
 
 
 def _form(draft: Draft, outline: Outline) -> html.Div:
-    fields, recount = Field(draft), action("Count again", **{"data-step": "finished"})
+    fields, recount = Field(draft), action("Count again", **leads_to("finished"))
     rules = fields["rules"]
     own_rules = [
         select_several("Its last step is one of", rules["end_activities"], outline.activities),
@@ -86,9 +87,9 @@ def _counts(result: dict[str, Any], draft: Draft) -> list[Children]:
         tile("Running", f"{result['running_cases']:,}", f"on {clock}", id="running-count"),
     ]
     doubt = too_few_finished(result)
-    if not doubt and not result["running_cases"]:
-        replay = action("Replay a past day", **Field(draft)["clock"].becomes("replay"))
-        doubt = notice("No case is running, so there is nothing to forecast yet. ", draft.clock == "latest" and replay)
+    if not doubt and result["running_cases"] < FEW_RUNNING and draft.clock == "latest":
+        replay = action("Replay a past day", "link", **Field(draft)["clock"].becomes("replay"))
+        doubt = notice(f"{'Hardly any' if result['running_cases'] else 'No'} case is left to forecast. ", replay)
     elif not doubt and result["endings"]["counts"]["weak"]:
         doubt = notice("The log does not show clearly how cases end. Check these counts, or say how they end.")
     rules = how_cases_end(result["endings"]) if draft.endings == "learned" and "running" not in draft.files else []

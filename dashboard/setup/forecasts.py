@@ -18,6 +18,7 @@ from dashboard.site import Site
 from pipeline.outline import Outline
 
 EFFORTS = {"quick": "Quick: a first look", "standard": "Standard", "thorough": "Thorough: tries more settings"}
+ONCE_ONLY = ("remaining-time", "late", "next-activity")
 MODELS = {"both": "Influencers, then timelines", "catboost": "Influencers only (fastest)", "lstm": "Timelines only"}
 
 
@@ -28,7 +29,8 @@ def forecasts_step(site: Site, selection: Selection, draft: Draft) -> Step:
         return Step(draft, [waiting], False)
     outline = Outline.model_validate(job.result["outline"])
     if draft.kpis is None:
-        kinds: list[KindName] = ["remaining-time", "total-cost"] if _cost_column(outline) else ["remaining-time"]
+        cost = outline.columns.get(_cost_column(outline))
+        kinds: list[KindName] = ["remaining-time", "total-cost"] if cost and not cost.per_case else ["remaining-time"]
         draft = draft.changed(kpis={number: _guess(kind, outline) for number, kind in enumerate(kinds)})
     if selection.project:
         return Step(draft, [forecasts_form(site, draft, outline)])
@@ -39,12 +41,13 @@ def forecasts_step(site: Site, selection: Selection, draft: Draft) -> Step:
 
 def forecasts_form(site: Site, draft: Draft, outline: Outline, *first: Children) -> html.Div:
     fields, chosen = Field(draft), draft.kpis or {}
-    cards = [kpi_card(site, fields["kpis"][number], outline) for number in chosen]
+    cards: list[Children] = [kpi_card(site, fields["kpis"][number], outline) for number in chosen]
     place = fields["kpis"][max(chosen, default=-1) + 1]
     offers = [
         html.Button(
             [html.Span([html.Strong(wording.question), html.Span(wording.meaning, className="note")]), icon("plus")],
             className="offer",
+            disabled=kind in ONCE_ONLY and any(choice.kind == kind for choice in chosen.values()),
             **place.becomes(_guess(kind, outline).model_dump(mode="json", exclude_defaults=True)),
         )
         for kind, wording in KINDS.items()
@@ -78,8 +81,8 @@ def _guess(kind: KindName, outline: Outline) -> KpiChoice:
 
 
 def _cost_column(outline: Outline) -> str:
-    """Return the numbers that are named like a cost, and that build up within a case."""
-    names = [name for name in outline.named("number") if not outline.columns[name].per_case]
+    """Return the numbers that are named like a cost, if possible ones that build up within a case."""
+    names = sorted(outline.named("number"), key=lambda name: outline.columns[name].per_case)
     return next((name for name in names if re.search(r"(?i)cost(?!.?cent)|kosten(?!stelle)|coût", name)), "")
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from dash import html
 
-from dashboard.components import Children, card
+from dashboard.components import Children, attributes, card
 from dashboard.setup.fields import Field, folded, number, remover, row, select, select_several, tags, text
 from dashboard.setup.kpi_choice import KINDS, TIMED, KpiChoice
 from dashboard.setup.uploading import drop_zone
@@ -23,7 +23,7 @@ def kpi_card(site: Site, field: Field, outline: Outline) -> html.Section:
     if choice.kind in (*TIMED, "total-cost") or (choice.kind == "final" and _is_number(choice, outline)):
         parts += _target(field, outline)
     controls = [html.Span(KINDS[choice.kind].meaning, className="note"), remover(field, choice.question)]
-    return card(choice.question, *parts, controls=controls, **{"data-kpi": choice.kind})
+    return card(choice.question, *parts, controls=controls, **attributes(data_kpi=choice.kind))
 
 
 def _subject(field: Field, outline: Outline) -> list[Children]:
@@ -63,16 +63,15 @@ def _is_number(choice: KpiChoice, outline: Outline) -> bool:
 def _cost(field: Field, outline: Outline) -> list[Children]:
     choice: KpiChoice = field.value
     source = select("Costs come from", field["source"], {"column": "A column of the log", "rates": "My rates"})
-    currency = text("Currency", field["currency"], placeholder="€, $ or CHF", className="narrow")
     if choice.source == "rates":
-        return [source, currency]
+        return [source]
     controls = [source, select("Column", field["column"], outline.named("number"))]
     if column := outline.columns.get(choice.column):
         totals = {"sum": "Each event's own cost", "last": "The case's total" if column.per_case else "A running total"}
         found = "last" if column.running_total or column.per_case else "sum"
         shown = replace(field["total"], value=found if choice.total == "guess" else choice.total)
         controls.append(select("It holds", shown, totals, redraws=False))
-    return [*controls, currency]
+    return controls
 
 
 def _rates(site: Site, field: Field, outline: Outline) -> list[Children]:
@@ -81,18 +80,20 @@ def _rates(site: Site, field: Field, outline: Outline) -> list[Children]:
     if field.value.rates_file:
         return [file]
     rates = field["rates"]
-    lists = {
-        "activities": ("A fixed cost for each activity", outline.activities[:MOST_VALUES]),
-        "roles": ("Hourly rates by role", outline.values_of(outline.role)),
-        "resources": ("Hourly rates by resource", outline.values_of(outline.resource)),
-    }
-    folds = [
-        folded(title, row(*(number(name, rates[kind][name]) for name in dict.fromkeys([*names, *rates[kind].value]))))
-        for kind, (title, names) in lists.items()
-        if names
-    ]
-    hours = "Paid from an activity's start to its end, so the log needs both times."
-    return [row(number("Usual hourly rate", rates["default"], description=hours)), *folds, file]
+
+    def prices(title: str, kind: str, names: list[str], *, is_open: bool = False) -> Children:
+        inputs = [number(name, rates[kind][name]) for name in dict.fromkeys([*names, *rates[kind].value])]
+        return folded(title, row(*inputs), is_open=is_open) if inputs else None
+
+    fixed = outline.activities[:MOST_VALUES]
+    parts = [prices("A fixed cost for each activity", "activities", fixed, is_open=not outline.has_durations)]
+    if outline.has_durations:
+        parts += [
+            prices("Hourly rates by role", "roles", outline.values_of(outline.role)),
+            prices("Hourly rates by resource", "resources", outline.values_of(outline.resource)),
+            row(number("Usual hourly rate", rates["default"], description="For work that has no rate above")),
+        ]
+    return [*parts, file]
 
 
 def _target(field: Field, outline: Outline) -> list[Children]:
@@ -107,20 +108,24 @@ def _target(field: Field, outline: Outline) -> list[Children]:
     ways |= {"due": "A date in the log"} if timed and outline.named("time") else {}
 
     def goal(label: str, place: Field) -> Children:
-        amount = number(label, place["amount"], allowNegative=choice.kind == "final")
+        blank = "Average" if place == field["goal"] and choice.against != "fixed" else ""
+        amount = number(label, place["amount"], placeholder=blank, allowNegative=choice.kind == "final")
         unit = replace(place["unit"], value=place["unit"].value or "d")
         units = select(f"Unit for {label}", unit, UNITS, redraws=False, unlabelled=True) if timed else None
         return html.Div([amount, units], className="goal")
 
-    against = select("Deadline" if timed else "Target", field["against"], ways)
+    against: list[Children] = [select("Deadline" if timed else "Target", field["against"], ways)]
+    if choice.kind == "total-cost":
+        against.insert(0, text("Currency", field["currency"], placeholder="Such as €, $ or CHF"))
     match choice.against:
         case "fixed":
-            return [row(against, goal("Time allowed" if timed else "Amount", field["goal"]))]
+            return [row(*against, goal("Time allowed" if timed else "Amount", field["goal"]))]
         case "due":
-            return [row(against, select("Due date", field["due"], outline.named("time"), redraws=False))]
+            due = select("Due date", field["due"], outline.named("time"), redraws=False)
+            return [row(*against, due, goal("For cases without one", field["goal"]))]
         case "by":
             by = select("Depending on", field["by"], groups)
             values = dict.fromkeys([*sorted(outline.values_of(choice.by)), *choice.goals.get(choice.by, ())])
             goals = [goal(value, field["goals"][choice.by][value]) for value in values]
-            return [row(against, by), row(*goals, goal("All other cases", field["goal"])) if goals else None]
-    return [row(against)]
+            return [row(*against, by), row(*goals, goal("All other cases", field["goal"])) if goals else None]
+    return [row(*against)]

@@ -2,6 +2,7 @@
 
 from typing import Any, Literal, NamedTuple, Self
 
+from numpy import format_float_positional
 from pydantic import BaseModel
 
 from pipeline.errors import InputError
@@ -35,10 +36,10 @@ KINDS: dict[KindName, Wording] = {
     "time-until": Wording("When will it reach a milestone?", "The time until a step, such as Resolved"),
     "total-cost": Wording("What will it cost?", "From a cost column, or from your rates"),
     "occurs": Wording("Will a step happen?", "Such as rework, escalation or cancellation"),
-    "occurs-value": Wording("Will a column take a value?", "Such as being passed to second-line support"),
+    "occurs-value": Wording("Will a column take a value?", "Such as Team = Second line"),
     "outcome": Wording("How will it end?", "Which of several steps comes last"),
     "final": Wording("What will a column end up as?", "Such as satisfaction, or the closing code"),
-    "follows": Wording("Will a rule be kept?", "Whether one step is always followed by another"),
+    "follows": Wording("Will a rule be kept?", "One step is always followed by another"),
     "next-activity": Wording("What happens next?", "The next activity"),
 }
 TIMED = ("remaining-time", "late", "time-until")
@@ -121,7 +122,7 @@ class KpiChoice(BaseModel, frozen=True):
         if self.against != "fixed" and self.by:
             goals |= {f"{self.by}={value}:": goal for value, goal in self.goals.get(self.by, {}).items()}
         targets = tuple(
-            f"{whom}{goal.amount:f}{goal.unit if self.kind in TIMED else ''}"
+            f"{whom}{format_float_positional(goal.amount, trim='-')}{goal.unit if self.kind in TIMED else ''}"
             for whom, goal in goals.items()
             if goal.amount is not None
         )

@@ -13,6 +13,7 @@ from dashboard.setup.step import Step
 from dashboard.site import Site
 
 FEW_VALUES = 30
+KINDS = {"number": "Numbers", "time": "Dates"}
 
 
 def leaving_out_step(site: Site, selection: Selection, draft: Draft) -> Step:
@@ -38,16 +39,16 @@ def leaving_out_step(site: Site, selection: Selection, draft: Draft) -> Step:
         html.P(
             "Leave out test cases, or a kind of case that does not belong. * stands for any text.", className="note"
         ),
-        tags("With an id like", reading["exclude_cases"], placeholder="TEST*"),
+        tags("With an id like", reading["exclude_cases"], placeholder="Such as TEST*, then Enter"),
         tags("With an event where", reading["exclude_where"], conditions, placeholder="Column=value"),
     )
     boxes = [
-        dmc.Checkbox(value=name, label=name, description=", ".join(column.values[:2])[:40] or f"{column.kind}s".title())
+        dmc.Checkbox(value=name, label=name, description=KINDS.get(column.kind, ", ".join(column.values[:2])[:60]))
         for name, column in outline.columns.items()
     ]
     columns = card(
         "Columns",
-        html.P("Tick those to leave out, such as names and addresses. No model or page sees them.", className="note"),
+        html.P("Tick those to leave out, such as names and addresses.", className="note"),
         dmc.CheckboxGroup(html.Div(boxes, className="boxes"), **reading["ignore"].control())
         if boxes
         else html.P("The file has no columns besides the case, the activity and the time."),

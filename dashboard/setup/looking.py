@@ -90,7 +90,8 @@ def _once(site: Site, key: str, submit: Callable[[], JobStatus]) -> JobStatus:
 
 def _first_events(log: EventLog, shown_ids: pd.Series) -> pd.DataFrame:
     events = log.events.assign(case=log.cases["id"].to_numpy()[log.case_of])
-    shown = events[events["case"].isin(shown_ids.head(SHOWN_EVENTS))]
+    # The log is sorted by id, but the user compares these with the file's first rows.
+    shown = shown_ids.drop_duplicates().rename("case").to_frame().merge(events, on="case")
     return (shown if len(shown) else events).head(SHOWN_EVENTS).astype({"activity": str})
 
 

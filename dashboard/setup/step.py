@@ -13,6 +13,7 @@ from dashboard.setup.messages import failure, without_options
 from pipeline.jobs import JobStatus
 
 QUESTIONS = {
+    "sheet": "Which sheet holds the events?",
     "case": "Which column tells the cases apart?",
     "activity": "Which column says what was done?",
     "timestamp": "Which column says when it happened?",

@@ -33,7 +33,7 @@ def drop_zone(site: Site, field: Field, title: str, advice: str, look: str = "",
             name, size = upload.name, write_bytes(upload.size)
         except InputError:
             name, size = "This file is no longer kept", "Remove it, and upload it again"
-        about = html.Div([html.Strong(name), html.Span(size, className="note")])
+        about = html.Span([html.Strong(name), html.Span(size, className="note")])
         return html.Div([icon("data"), about, remover(field, name)], className=f"dropped {look}")
     about = html.Span([html.Strong(title), html.Span(advice, className="note")])
     return html.Button(

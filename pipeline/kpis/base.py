@@ -106,10 +106,24 @@ def at_start(log: EventLog) -> Moments:
     return Moments.at(log, np.arange(len(log.cases)), log.case_starts)
 
 
+def activity_names(log: EventLog) -> list[str]:
+    return [str(name) for name in log.events["activity"].unique()]
+
+
+def split_names(text: str, known: list[str], separator: str = "|") -> tuple[str, ...]:
+    """Split a list of names, keeping together the pieces that make a known one."""
+    pieces, names = text.split(separator), []
+    while pieces:
+        size = next((size for size in range(len(pieces), 1, -1) if separator.join(pieces[:size]).strip() in known), 1)
+        names.append(separator.join(pieces[:size]).strip())
+        del pieces[:size]
+    return tuple(names)
+
+
 def require_activities(log: EventLog, text: str, separator: str = "|") -> tuple[str, ...]:
     """Return the activities that the text names; a name may itself hold the separator."""
-    known = [str(name) for name in log.events["activity"].unique()]
-    names = (text,) if text in known else tuple(name.strip() for name in text.split(separator))
+    known = activity_names(log)
+    names = split_names(text, known, separator)
     for name in names:
         if name not in known:
             raise InputError(f"No case contains the activity {name!r}. {suggest(name, known)}")

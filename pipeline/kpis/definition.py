@@ -1,5 +1,6 @@
 """From what a user typed after --kpi to a KPI."""
 
+import re
 from collections.abc import Callable
 from typing import Annotated
 
@@ -9,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from pipeline.errors import InputError, suggest
 from pipeline.kpis.amounts import FinalNumber, TotalCost, is_running_total
-from pipeline.kpis.base import at_end, at_start, require_activities, require_column
+from pipeline.kpis.base import activity_names, at_end, at_start, require_activities, require_column, split_names
 from pipeline.kpis.outcomes import END, NONE, OTHER, FinalCategory, Follows, NextActivity, Occurs, Outcome
 from pipeline.kpis.rates import Rates
 from pipeline.kpis.targets import Deadline, define_deadline, parse_targets, require_values
@@ -131,7 +132,7 @@ def _occurs(argument: str, log: EventLog, options: KpiOptions) -> AnyKpi:
     column, equals, value = argument.partition("=")
     if column == log.schema.activity and equals:
         argument, equals = value, ""
-    if equals and not (log.events["activity"] == argument).any():
+    if equals and not _names_activities(argument, log):
         values = require_values(log, column, value)
         title = f"Chance of {column} = {' or '.join(values)}"
         return Occurs(spec="", title=title, unit=Unit.PROBABILITY, column=column, values=values)
@@ -152,9 +153,10 @@ def _final(argument: str, log: EventLog, options: KpiOptions) -> AnyKpi:
 
 
 def _follows(argument: str, log: EventLog, options: KpiOptions) -> AnyKpi:
-    first, arrow, second = argument.partition("->")
-    if not arrow:
+    cuts = [(argument[: arrow.start()], argument[arrow.end() :]) for arrow in re.finditer("->", argument)]
+    if not cuts:
         raise InputError(f"Cannot read follows:{argument}. Write it as follows:A->B, with two activities.")
+    first, second = next((cut for cut in cuts if all(_names_activities(side, log) for side in cut)), cuts[0])
     triggers, responses = require_activities(log, first.strip()), require_activities(log, second.strip())
     title = f"Chance that {' or '.join(responses)} follows {' or '.join(triggers)}"
     return Follows(spec="", title=title, unit=Unit.PROBABILITY, triggers=triggers, responses=responses)
@@ -170,6 +172,11 @@ def _next_activity(argument: str, log: EventLog, options: KpiOptions) -> AnyKpi:
     return NextActivity(
         spec="", title="Next activity", unit=Unit.PROBABILITY, classes=(*_most_common(later), END, OTHER)
     )
+
+
+def _names_activities(text: str, log: EventLog) -> bool:
+    known = activity_names(log)
+    return set(split_names(text, known)) <= set(known)
 
 
 def _most_common(values: pd.Series) -> list[str]:

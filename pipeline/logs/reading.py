@@ -25,7 +25,7 @@ from pipeline.logs.lifecycle import holds_transitions
 from pipeline.logs.numerals import Numerals
 from pipeline.logs.options import Kind, ReadOptions
 from pipeline.logs.report import Report
-from pipeline.logs.roles import ROLES, settle_roles
+from pipeline.logs.roles import REQUIRED, ROLES, settle_roles
 from pipeline.logs.split_times import join_dates_and_times
 from pipeline.logs.table import Column, Table
 from pipeline.progress import Progress, silent, within
@@ -33,6 +33,7 @@ from pipeline.progress import Progress, silent, within
 __all__ = ["ReadOptions", "Reading", "read_frame", "read_log"]
 
 GUESS = ReadOptions()
+Source = str | Path | pd.DataFrame
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,19 +46,25 @@ class Reading:
 
 
 def read_log(
-    path: Path, options: ReadOptions = GUESS, *, case_table: Path | None = None, progress: Progress = silent
+    source: Source, options: ReadOptions = GUESS, *, case_table: Source | None = None, progress: Progress = silent
 ) -> Reading:
     progress("Reading the file", 0)
-    table = read_table(Path(path), options, progress=within(progress, 0, 0.6))
+    table = _table_of(source, options, within(progress, 0, 0.6))
     return interpret(table, options, read_case_table(case_table, options), within(progress, 0.6, 1))
 
 
 def read_frame(frame: pd.DataFrame, options: ReadOptions = GUESS) -> Reading:
-    return interpret(Table.from_frame(frame, {"format": "DataFrame"}), options)
+    return read_log(frame, options)
 
 
-def read_case_table(path: Path | None, options: ReadOptions) -> Table | None:
-    return read_table(Path(path), options.model_copy(update={"sheet": None})) if path else None
+def read_case_table(source: Source | None, options: ReadOptions) -> Table | None:
+    return None if source is None else _table_of(source, options.model_copy(update={"sheet": None}))
+
+
+def _table_of(source: Source, options: ReadOptions, progress: Progress = silent) -> Table:
+    if isinstance(source, pd.DataFrame):
+        return Table.from_frame(source, {"format": "DataFrame"})
+    return read_table(Path(source), options, progress=progress)
 
 
 def interpret(table: Table, options: ReadOptions, cases: Table | None = None, progress: Progress = silent) -> Reading:
@@ -94,7 +101,8 @@ def interpret(table: Table, options: ReadOptions, cases: Table | None = None, pr
         constant = tuple(name for name in others if constant_in_cases(typed.frame[name], case.codes))
     schema = Schema.model_validate({**names, **staff, "case_attributes": constant, "timezone": options.timezone})
     log = assemble(case, activity.categorical(), found.starts, found.ends, typed.frame, schema)
-    table.note("repeated_rows", found.rows[_repeats(log)], "Rows that repeat another exactly, all kept")
+    quoted = (roles[role] for role in REQUIRED)  # Not the first columns, which the user may have left out as personal.
+    table.note("repeated_rows", found.rows[_repeats(log)], "Rows that repeat another exactly, all kept", *quoted)
 
     settled = {role: name or "" for role, name in (names | staff).items()}
     facts = {"kinds": typed.kinds, "decimal": typed.decimal, "pair_lifecycle": pairs, "case_attributes": constant}
