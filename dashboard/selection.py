@@ -12,8 +12,10 @@ from pipeline.views.queries import Sort
 from pipeline.views.ranking import FloorName, Kind, Order
 
 PROJECTS, NEW_PROJECT, OVERVIEW, CASE, QUALITY, DATA = "/", "/new", "/overview", "/case", "/quality", "/data"
+WORK, CHANGES, PROCESS, ALERTS, REPORT = "/work", "/changes", "/process", "/alerts", "/export/report.html"
 
 NO_FILTERS = Filters().model_dump()
+NO_SCENARIO: dict[str, Any] = {"change": (), "to": (), "step": "", "wait": 0}
 SHARED_BY_PAGES = {"project", "kpi", "model", "view", *NO_FILTERS}
 CHANGES_THE_ROWS = {*SHARED_BY_PAGES, "sort", "descending"}
 
@@ -50,6 +52,22 @@ class Selection(Filters, frozen=True):
     """The one whose cases the Patterns page lists."""
     tab: str = ""
     tab_page: int = Field(default=1, ge=1, le=10**9)
+    back: Literal["", "/work", "/changes", "/alerts"] = ""
+    """The list that the case was opened from, unless it was the overview."""
+
+    change: tuple[str, ...] = ()
+    to: tuple[str, ...] = ()
+    step: str = ""
+    wait: float = 0
+    """What if these attributes had these values, and this step came after so many days."""
+
+    group: str = ""
+    column: tuple[str, ...] = ()
+    work: Literal["open", "handled", "snoozed", "all"] = "open"
+
+    activities: int = Field(default=0, ge=0)
+    paths: int = Field(default=0, ge=0)
+    """How many the map shows; 0 leaves it to the map."""
 
     draft: str = ""
     """What has been filled into a form so far: see dashboard/setup/draft.py."""
@@ -89,7 +107,8 @@ class Selection(Filters, frozen=True):
         return type(self)(path=path, **self.model_dump(include=SHARED_BY_PAGES)).link(**changes)
 
     def link_to_case(self, case_id: str) -> str:
-        return self.link(path=CASE, case=case_id, outcome="", tab_page=1)
+        origin = {"back": self.path, "tab": ""} if self.path in (WORK, CHANGES) else {}
+        return self.link(path=CASE, case=case_id, outcome="", tab_page=1, **NO_SCENARIO, **origin)
 
     def toggled(self, name: str, value: str) -> dict[str, tuple[str, ...]]:
         """Return the change that adds a value to a filter, or takes it out if it is there."""

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,16 +12,16 @@ from pipeline.errors import InputError
 from pipeline.logs.endings import EndingCounts, EndingOptions, EndingRules, learn_endings, mark_endings
 from pipeline.logs.event_log import EventLog
 from pipeline.logs.overlay import overlay
-from pipeline.logs.reading import ReadOptions, read_log
+from pipeline.logs.reading import ReadOptions, Source, read_log
 from pipeline.logs.report import Report
 from pipeline.progress import Progress, silent, within
 
 
 @dataclass(frozen=True)
 class LogFiles:
-    log: Path
-    case_table: Path | None = None
-    running: Path | None = None
+    log: Source
+    case_table: Source | None = None
+    running: Source | None = None
     """The running cases; `log` then holds only finished ones."""
 
 
@@ -76,7 +75,7 @@ def take_in(files: LogFiles, options: IntakeOptions, progress: Progress = silent
         return Intake(log, clock, options, report, rules, counts)
 
     log, counts = mark_endings(log, EndingRules(all_finished=True))
-    if files.running:
+    if files.running is not None:
         running = read_log(files.running, reading.options, case_table=files.case_table)
         warnings = [f"In the file of running cases: {warning}" for warning in running.report.warnings]
         if in_both := int(log.cases["id"].isin(running.log.cases["id"]).sum()):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import typer
 
-from dashboard.cli import evaluation, logs, projects, scoring, server, training
+from dashboard.cli import evaluation, logs, projects, reporting, scoring, server, training
 from dashboard.cli.options import with_option_sets
 from dashboard.cli.terminal import complain
 from pipeline.errors import InputError
@@ -16,6 +16,7 @@ COMMANDS = (
     logs.convert,
     training.train,
     scoring.predict,
+    reporting.report,
     scoring.add,
     training.retrain,
     evaluation.evaluate,

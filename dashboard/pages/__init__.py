@@ -1,12 +1,17 @@
 """One file a page, listed here in the order of the navigation."""
 
-from dashboard.pages import case, data, kpis, new_project, overview, patterns, projects
+from dashboard.pages import alerts, case, changes, data, kpis, new_project, overview, patterns, process, projects, quality, work
 
 PAGES = (
     projects.PAGE,
     overview.PAGE,
     case.PAGE,
+    work.PAGE,
+    changes.PAGE,
     patterns.PAGE,
+    process.PAGE,
+    quality.PAGE,
+    alerts.PAGE,
     data.PAGE,
     kpis.PAGE,
     new_project.PAGE,

@@ -6,10 +6,12 @@ from dash import html
 
 from dashboard.components import Children, attributes, badge, button, icon, switch
 from dashboard.page import Page
+from dashboard.panels import marks, what_if
 from dashboard.panels.case_events import attribute_list, event_table
 from dashboard.panels.case_forecast import headline, reasons_card
 from dashboard.panels.case_timeline import timeline_card
-from dashboard.selection import CASE, OVERVIEW, Selection
+from dashboard.panels.similar_cases import similar_tab
+from dashboard.selection import CASE, NO_SCENARIO, OVERVIEW, PROCESS, Selection
 from dashboard.site import Scene, Site
 from dashboard.wording import status_names
 from pipeline.views.queries import Cases
@@ -18,6 +20,8 @@ from pipeline.views.story import Story
 TABS: dict[str, tuple[str, Callable[[Scene, Story], Children]]] = {
     "events": ("Events", event_table),
     "attributes": ("Attributes", attribute_list),
+    "what-if": ("What if", what_if.what_if_tab),
+    "similar": ("Similar cases", similar_tab),
 }
 """By their name in the address. Only the chosen one is computed."""
 
@@ -33,7 +37,9 @@ def layout(site: Site, selection: Selection) -> Children:
 
 def _heading(scene: Scene, story: Story) -> html.Header:
     selection, status = scene.selection, story.case["status"]
-    back = selection.link(path=OVERVIEW, case="", outcome="", tab="", tab_page=1, axis="time")
+    back = selection.link(
+        path=selection.back or OVERVIEW, back="", **NO_SCENARIO, case="", outcome="", tab="", tab_page=1, axis="time"
+    )
     steps = []
     for place in scene.ask(Cases.neighbours, selection.case, selection.sort, selection.descending).itertuples():
         steps = [
@@ -44,7 +50,12 @@ def _heading(scene: Scene, story: Story) -> html.Header:
     parts = [
         button([icon("back"), "Back"], back),
         html.H1(selection.case if selection.case.lower().startswith("case") else f"Case {selection.case}"),
-        None if scene.kpi.classes else badge(status_names(scene.kpi)[status], STATUS_TONES[status]),
+        None if scene.kpi.classes else badge(status_names(scene.kpi, scene.is_running)[status], STATUS_TONES[status]),
+        marks.case_mark(scene),
+        html.Div(
+            [marks.case_button(scene), button("Show on the map", selection.link_to(PROCESS, case=selection.case))],
+            className="controls",
+        ),
         html.Nav(steps, className="controls", **attributes(aria_label="Other cases")),
     ]
     return html.Header(parts, className="heading")
@@ -58,4 +69,4 @@ def _tabs(scene: Scene, story: Story) -> html.Section:
     return html.Section([tabs, TABS[chosen][1](scene, story)], className="card", id="details")
 
 
-PAGE = Page(CASE, "Case", layout, under=OVERVIEW)
+PAGE = Page(CASE, "Case", layout, what_if.register, under=OVERVIEW)

@@ -2,9 +2,11 @@
 
 from dash import Dash, html
 
+from dashboard import report
 from dashboard.components import Children, button, empty_state, notice
 from dashboard.page import Page
 from dashboard.panels import case_table, filter_bar, influencers
+from dashboard.panels.evidence import evidence_card
 from dashboard.panels.tiles import count_cases, count_unfiltered, tiles
 from dashboard.panels.tour import tour, tour_button
 from dashboard.selection import DATA, NO_FILTERS, OVERVIEW, QUALITY, Selection
@@ -17,16 +19,20 @@ def layout(site: Site, selection: Selection) -> Children:
     title = html.H1(scene.kpi.title)
     if not count_unfiltered(scene):
         return [html.Header(title, className="heading"), *_notices(scene), _no_cases(scene)]
-    heading = html.Header([title, filter_bar.filter_bar(scene), tour_button()], className="heading")
+    heading = html.Header(
+        [title, filter_bar.filter_bar(scene), report.report_button(scene), tour_button()], className="heading"
+    )
     if not count_cases(scene):
         clear = button("Clear the filters", selection.link(**NO_FILTERS), primary=True)
         return [heading, empty_state("No case passes these filters", "Remove one of them, or clear them all.", clear)]
-    panels = html.Div([influencers.influencer_card(scene), case_table.case_card(scene)], className="overview")
+    panels = html.Div(
+        [influencers.influencer_card(scene), evidence_card(scene), case_table.case_card(scene)], className="overview"
+    )
     return [heading, tour(), *_notices(scene), tiles(scene), panels]
 
 
 def register(app: Dash, site: Site) -> None:
-    for panel in (filter_bar, influencers, case_table):
+    for panel in (filter_bar, influencers, case_table, report):
         panel.register(app, site)
 
 
@@ -34,7 +40,7 @@ def _notices(scene: Scene) -> list[Children]:
     quality, drift, selection = scene.part.quality, scene.part.info.drift, scene.selection
     evidence = html.A("See the evidence", href=selection.link_to(QUALITY))
     notices = []
-    if not quality.beats_naive:
+    if quality.is_unproven or not quality.beats_naive:
         notices.append(notice(f"{quality.verdict(scene.kpi)} Treat them with care. ", evidence, id="weak-model"))
     if drift and scene.is_running:
         retrain = html.A("Retrain", href=selection.link_to(DATA))

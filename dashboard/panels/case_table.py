@@ -20,6 +20,7 @@ from dashboard.wording import (
     effect_phrase,
     status_names,
     target_meaning,
+    target_name,
     tone,
     write_actual,
     write_date,
@@ -69,7 +70,7 @@ def case_card(scene: Scene) -> html.Section:
     by_urgency = html.A("Most urgent first", href=selection.link(sort="urgency", descending=False))
     return card(
         "Cases",
-        table([_head(scene, column) for column in shown], rows),
+        table([column_head(scene, column) for column in shown], rows),
         pager(selection.page, PAGE_SIZE, total, lambda page: selection.link(page=page)),
         help="Click a case to see why, or a heading to sort. The export has each case's influencers.",
         controls=[
@@ -140,7 +141,7 @@ def columns(scene: Scene) -> list[Column]:
             Column("expected_end", "Expected on", lambda case: _figure(write_date(case["expected_end"], timezone)))
         )
     if not kpi.classes:
-        shown.append(Column("over_by", "vs target", versus, target_meaning(kpi)))
+        shown.append(Column("over_by", f"vs {target_name(kpi)}", versus, target_meaning(kpi)))
     if scene.knows_outcomes:
         cell = _text if kpi.classes else _figure
         actual = Column(
@@ -159,7 +160,7 @@ def _figure(text: str, note: str = "", look: str = "") -> html.Td:
     return html.Td([text, html.Small(note)] if note else text, className=f"figure {look}")
 
 
-def _head(scene: Scene, column: Column) -> html.Th:
+def column_head(scene: Scene, column: Column) -> html.Th:
     selection = scene.selection
     is_sorted = selection.sort == column.sort
     descending = not selection.descending if is_sorted else column.sort not in TEXT_COLUMNS
@@ -173,7 +174,7 @@ def _group(scene: Scene, status: str, span: int) -> Children:
     cases = count_of(summary.loc[summary["status"] == status, "cases"].sum())
     hope = ", which can still be saved" if status == "heading" and scene.is_running else ""
     return html.Tr(
-        html.Td(f"{status_names(scene.kpi)[status]}: {cases}{hope}", colSpan=span),
+        html.Td(f"{status_names(scene.kpi, scene.is_running)[status]}: {cases}{hope}", colSpan=span),
         className="group",
         **attributes(data_status=status),
     )

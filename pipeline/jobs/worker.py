@@ -13,6 +13,7 @@ from typing import Self
 
 import sqlalchemy as sa
 
+from pipeline.alerts.sending import keep_delivering
 from pipeline.jobs.dispatch import Dispatcher
 from pipeline.workspace import Workspace
 from pipeline.workspace.job_store import Job
@@ -41,6 +42,7 @@ class Worker:
         ]
         self._threads = [threading.Thread(target=self._read, args=(reader.loop,), daemon=True) for reader in readers]
         self._threads.append(threading.Thread(target=self._keep_house, daemon=True))
+        self._threads.append(threading.Thread(target=keep_delivering, args=(workspace, self._stopping), daemon=True))
 
     def __enter__(self) -> Self:
         for thread in self._threads:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -33,7 +34,7 @@ from pipeline.progress import Progress, silent, within
 __all__ = ["ReadOptions", "Reading", "read_frame", "read_log"]
 
 GUESS = ReadOptions()
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 
 
 @dataclass(frozen=True, eq=False)

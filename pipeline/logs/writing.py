@@ -37,10 +37,15 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
     """Write .csv, .csv.gz, .parquet or .xlsx, whole or not at all. Times are UTC, and no text becomes a formula."""
     path = Path(path)
     write = writer_for(path)
+    write_whole(path, lambda file: write(frame, file))
+
+
+def write_whole(path: Path, write: Callable[[IO[bytes]], object]) -> None:
+    """Write a file whole or not at all."""
     draft = path.with_name(f".{secrets.token_hex(8)}.part")
     try:
         with draft.open("xb") as file:
-            write(frame, file)
+            write(file)
         draft.replace(path)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None

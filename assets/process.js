@@ -1,0 +1,96 @@
+// Lays out the process map from top to bottom. Its box grows to fit, so that the page scrolls and the text stays legible.
+(() => {
+  const PADDING = 14;
+  const SMALLEST_ZOOM = 0.62;
+  const box = () => document.getElementById("process-map");
+  const graph = () => box()?._cyreg?.cy;
+
+  function recolour() {
+    const colours = getComputedStyle(document.documentElement);
+    graph()?.edges().style({
+      color: colours.getPropertyValue("--muted"),
+      "text-background-color": colours.getPropertyValue("--surface"),
+    });
+  }
+
+  function show(zoom) {
+    const cy = graph();
+    const bounds = cy.elements().boundingBox();
+    zoom ??= Math.max(SMALLEST_ZOOM, Math.min(1, (box().clientWidth - 2 * PADDING) / bounds.w));
+    box().style.height = `${Math.min(6000, bounds.h * zoom + 2 * PADDING)}px`;
+    cy.resize();
+    const x = box().clientWidth / 2 - (bounds.x1 + bounds.w / 2) * zoom;
+    cy.viewport({ zoom, pan: { x, y: PADDING - bounds.y1 * zoom } });
+  }
+
+  // Loops would stretch the map, so only the paths that lead away from the start decide the ranks.
+  function forwardEdges(cy) {
+    const forward = cy.collection();
+    const leadsTo = (from, to) => forward.union(cy.nodes()).dijkstra({ root: from, directed: true }).distanceTo(to) < Infinity;
+    const commonestFirst = cy.edges().sort((one, other) => other.data("times") - one.data("times"));
+    commonestFirst.forEach((edge) => void (leadsTo(edge.target(), edge.source()) || forward.merge(edge)));
+    return forward;
+  }
+
+  function layOut() {
+    requestAnimationFrame(() => {
+      const cy = graph();
+      if (!cy) return box() && layOut();
+      const edgeWeight = (edge) => 1 + Math.round(Math.log1p(edge.data("times")));
+      cy.nodes().union(forwardEdges(cy)).layout({ name: "dagre", rankSep: 34, nodeSep: 56, edgeWeight, fit: false }).run();
+      bendAroundNodes(cy);
+      recolour();
+      show();
+      cy.off("tap.casecast mouseover.casecast mouseout.casecast");
+      cy.on("tap.casecast", "node[href]", (event) => dash_clientside.casecast.go(event.target.data("href")));
+      cy.on("mouseover.casecast mouseout.casecast", "node[href]", (event) => {
+        box().style.cursor = event.type === "mouseover" ? "pointer" : "";
+      });
+      box().dataset.laidOut = location.search;
+    });
+  }
+
+  // Cytoscape draws straight lines, so one that would cross an activity takes the slightest bend that clears it.
+  function bendAroundNodes(cy) {
+    const BENDS = [0, 90, -90, 160, -160, 240, -240, 320, -320, 420, -420];
+    cy.edges().removeStyle().not(":loop").forEach((edge) => {
+      const [from, to] = [edge.source().position(), edge.target().position()];
+      const [dx, dy] = [to.x - from.x, to.y - from.y];
+      const length = Math.hypot(dx, dy);
+      const others = cy.nodes().not(edge.connectedNodes()).map((node) => node.boundingBox({ includeLabels: false }));
+      const crossings = (bend) => {
+        let count = 0;
+        for (let t = 0.025; t < 1; t += 0.025) {
+          const aside = (2 * t * (1 - t) * bend) / length;
+          const [x, y] = [from.x + t * dx - aside * dy, from.y + t * dy + aside * dx];
+          count += others.some((node) => x > node.x1 - 6 && x < node.x2 + 6 && y > node.y1 - 4 && y < node.y2 + 4);
+        }
+        return count;
+      };
+      const [bend] = BENDS.map((bend) => [bend, crossings(bend)]).reduce((best, next) => (next[1] < best[1] ? next : best));
+      if (bend) edge.style({ "curve-style": "unbundled-bezier", "control-point-distances": bend, "control-point-weights": 0.5 });
+    });
+  }
+
+  document.addEventListener("click", (event) => {
+    const factor = event.target.closest("[data-zoom]")?.dataset.zoom;
+    if (factor && graph()) show(Math.min(2, Math.max(0.2, graph().zoom() * factor)));
+  });
+  addEventListener("resize", () => graph() && show());
+  new MutationObserver(recolour).observe(document.documentElement, { attributeFilter: ["data-mantine-color-scheme"] });
+
+  window.dash_clientside ??= {};
+  dash_clientside.casecast = {
+    ...dash_clientside.casecast,
+    layOut,
+    thin(activities, paths, drawn) {
+      if (activities === drawn.activities && paths === drawn.paths) return;
+      const url = new URL(location.href);
+      url.searchParams.set("activities", activities);
+      // Other activities have other paths, so their number is chosen afresh.
+      if (activities === drawn.activities) url.searchParams.set("paths", paths);
+      else url.searchParams.delete("paths");
+      dash_clientside.casecast.go(url.pathname + url.search);
+    },
+  };
+})();

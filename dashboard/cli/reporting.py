@@ -1,0 +1,35 @@
+"""The command that writes a report."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from dashboard.cli.options import Location, ProjectArgument
+from dashboard.cli.terminal import say
+from pipeline.errors import InputError
+
+
+def report(
+    project: ProjectArgument,
+    out: Annotated[Path, typer.Option(metavar="FILE.html", help="Where to write it.")],
+    location: Location,
+    kpi: Annotated[str | None, typer.Option(metavar="KPI", help="As given to train; else the first.")] = None,
+    model: Annotated[Literal["catboost", "lstm"] | None, typer.Option(help="CatBoost, if it was trained.")] = None,
+) -> None:
+    """Write one self-contained page about a project's latest forecasts, to send to someone."""
+    from flask import Flask
+
+    from dashboard.report import report_html
+    from dashboard.selection import Selection
+    from dashboard.site import Scene, Site
+    from pipeline.logs.writing import write_whole
+
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"The report is a web page, so end the name {out.name!r} with .html.")
+    workspace = location.open()
+    found = workspace.project(project)
+    selection = Selection(project=found.name, kpi=kpi or "", model=model or "")
+    page = report_html(Scene(Site(workspace, Flask(__name__)), selection, found))
+    write_whole(out, lambda file: file.write(page.encode()))
+    say(f"Wrote the report to {out}.")

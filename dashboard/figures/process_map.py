@@ -1,0 +1,116 @@
+"""The process map as Cytoscape elements. assets/process.js lays them out."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import dash_cytoscape as cyto
+from plotly.colors import sample_colorscale
+
+from dashboard.figures.theme import ACCENT, MUTED
+from dashboard.wording import write_days, write_share
+from pipeline.kpis import Kpi
+from pipeline.views.process_map import END, START, ProcessMap
+
+cyto.load_extra_layouts()
+
+FONT = "Inter, system-ui, sans-serif"
+RISK_SCALE = ["#b5d4f6", "#f1e9ea", "#f0998d"]
+LONGEST_LABEL, LINE_LETTERS = 70, 24
+
+STYLE = {
+    "node": {
+        "shape": "round-rectangle",
+        "width": 178,
+        "height": "data(height)",
+        "label": "data(label)",
+        "text-wrap": "wrap",
+        "text-max-width": 170,
+        "text-valign": "center",
+        "line-height": 1.25,
+        "font-size": 12.5,
+        "font-family": FONT,
+        "color": "#1a2030",
+        "background-color": "data(colour)",
+        "border-width": 1,
+        "border-color": "#a5adbd",
+    },
+    "node.terminal": {"width": 54, "color": "#ffffff", "border-width": 0},
+    "edge": {
+        "curve-style": "bezier",
+        "width": "data(width)",
+        "label": "data(label)",
+        "font-size": 11.5,
+        "font-family": FONT,
+        "line-color": "#a5adbd",
+        "target-arrow-color": "#a5adbd",
+        "target-arrow-shape": "triangle",
+        "arrow-scale": 0.9,
+        "text-background-opacity": 1,
+        "text-background-padding": 1.5,
+    },
+    "edge.terminal": {"line-style": "dashed"},
+    "edge:loop": {
+        "loop-direction": "90deg",
+        "loop-sweep": "-14deg",
+        "control-point-step-size": 84,
+        "text-margin-x": 26,
+    },
+    ".aside": {"opacity": 0.35},
+    "edge.taken": {"line-color": ACCENT, "target-arrow-color": ACCENT, "width": 3, "font-weight": "bold"},
+    "node.taken": {"border-color": ACCENT, "border-width": 2},
+    "node.current": {"border-color": ACCENT, "border-width": 5},
+}
+
+
+def process_graph(
+    process: ProcessMap, kpi: Kpi, link: Callable[[str], str], path: tuple[str, ...], **props: Any
+) -> cyto.Cytoscape:
+    """`link` leads from an activity to its cases, and `path` is that of a case to pick out."""
+    elements = [_node(node, kpi, link, path) for node in process.nodes.itertuples()]
+    used = {*process.edges["source"], *process.edges["target"]}
+    elements += [
+        {"data": {"id": str(code), "label": label, "height": 24, "colour": MUTED}, "classes": "terminal"}
+        for code, label in ((START, "Start"), (END, "End"))
+        if code in used
+    ]
+    elements += [_edge(edge, process.edges["times"].max(), bool(path)) for edge in process.edges.itertuples()]
+    return cyto.Cytoscape(
+        elements=elements,
+        stylesheet=[{"selector": selector, "style": style} for selector, style in STYLE.items()],
+        layout={"name": "preset", "fit": False},
+        autoRefreshLayout=False,
+        userZoomingEnabled=False,
+        autounselectify=True,
+        style={},
+        **props,
+    )
+
+
+def _node(node: Any, kpi: Kpi, link: Callable[[str], str], path: tuple[str, ...]) -> dict[str, Any]:
+    name = node.activity if len(node.activity) <= LONGEST_LABEL else node.activity[: LONGEST_LABEL - 1] + "…"
+    data = {"id": str(node.Index), "label": name, "colour": "#f5f6f9"}
+    if node.cases:
+        risk = node.at_risk / node.cases
+        data["label"] += f"\n{node.cases:,} here" + ("" if kpi.classes else f" · {write_share(risk)} at risk")
+        data["colour"] = "#d3c7f5" if kpi.classes else sample_colorscale(RISK_SCALE, risk)[0]
+        data["href"] = link(node.activity)
+    data["height"] = 12 + 16 * (math.ceil(len(name) / LINE_LETTERS) + bool(node.cases))
+    look = "current" if node.activity in path[-1:] else "taken" if node.activity in path else "aside" * bool(path)
+    return {"data": data, "classes": look}
+
+
+def _edge(edge: Any, most: float, has_path: bool) -> dict[str, Any]:
+    is_terminal = edge.source == START or edge.target == END
+    label = "" if math.isnan(edge.days) else write_days(edge.days)
+    if has_path:
+        label = f"step {edge.step}" if edge.step else ""
+    data = {
+        "id": f"{edge.source}>{edge.target}",
+        "source": str(edge.source),
+        "target": str(edge.target),
+        "label": label,
+        "times": edge.times,
+        "width": 1 + (1 if is_terminal else 3.5) * math.sqrt(edge.times / max(most, 1)),
+    }
+    return {"data": data, "classes": f"{'terminal' * is_terminal} {'taken' if edge.step else 'aside' * has_path}"}

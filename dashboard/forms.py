@@ -1,0 +1,86 @@
+"""Fields and buttons whose values go to the server together."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import dash_mantine_components as dmc
+from dash import ALL, Dash, Input, Output, State, ctx, html, no_update, set_props
+
+from dashboard.components import Children, attributes
+from dashboard.page import ADDRESS, GO_TO
+from dashboard.site import Scene, Site
+from pipeline.errors import InputError
+
+Fields = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Say:
+    """An answer that leaves the page as it is."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Form:
+    name: str
+
+    def id(self, field: str) -> dict[str, str]:
+        return {"form": self.name, "field": field}
+
+    def text(self, field: str, label: str, **props: Any) -> dmc.TextInput:
+        return dmc.TextInput(id=self.id(field), label=label, size="xs", **{"value": "", **props})
+
+    def number(self, field: str, label: str, **props: Any) -> dmc.NumberInput:
+        return dmc.NumberInput(id=self.id(field), label=label, size="xs", hideControls=True, **props)
+
+    def select(self, field: str, label: str, options: dict[str, str], **props: Any) -> dmc.Select:
+        data = [{"value": value, "label": text} for value, text in options.items()]
+        usual = {"searchable": len(data) > 8, "allowDeselect": False, "nothingFoundMessage": "No such value"}
+        return dmc.Select(id=self.id(field), label=label, data=data, size="xs", **(usual | props))
+
+    def button(self, label: Children, press: str = "", look: str = "", **props: Any) -> html.Button:
+        """`press` tells the handler which button it was."""
+        return html.Button(label, id={"form": self.name, "press": press}, className=f"button {look}", **props)
+
+    def answer(self) -> html.Div:
+        """Return the place where a refusal appears."""
+        return html.Div(id={"answer": self.name}, className="answer", **attributes(aria_live="polite"))
+
+    def handle(self, app: Dash, site: Site, handler: Callable[[Scene, str, Fields], str | Say | None]) -> None:
+        """Call `handler(scene, press, fields)` on a press, then draw the address that it returns, or this one again."""
+
+        @app.callback(
+            Output({"answer": self.name}, "children"),
+            Input({"form": self.name, "press": ALL}, "n_clicks"),
+            State({"form": self.name, "field": ALL}, "value"),
+            State(ADDRESS, "data"),
+            prevent_initial_call=True,
+        )
+        def pressed(_clicks: list[int | None], _values: list[Any], address: str) -> Children:
+            if not ctx.triggered or not ctx.triggered[0]["value"]:  # The buttons have only been drawn.
+                return no_update
+            fields = {state["id"]["field"]: state.get("value") for state in ctx.states_list[0]}
+            try:
+                outcome = handler(site.at(address), ctx.triggered_id["press"], fields)
+            except InputError as error:
+                return html.P(str(error), className="toned worse", role="alert")
+            if isinstance(outcome, Say):
+                return html.P(outcome.text, role="status")
+            set_props(GO_TO, {"data": outcome or address})
+            return None
+
+
+def number_in(fields: Fields, name: str) -> float | None:
+    """An emptied number field holds text."""
+    try:
+        return float(fields[name])
+    except (KeyError, TypeError, ValueError):
+        return None
+
+
+def popover(label: Children, *children: Children, width: int = 300, position: Any = "bottom-end") -> dmc.Popover:
+    target = dmc.PopoverTarget(html.Button(label, className="button"))
+    body = dmc.PopoverDropdown(html.Div(list(children), className="form"))
+    return dmc.Popover([target, body], width=width, position=position, shadow="md", trapFocus=True, keepMounted=True)

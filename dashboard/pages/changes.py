@@ -1,0 +1,114 @@
+"""What changed since the previous run: which cases turned, which moved most, and why."""
+
+import pandas as pd
+from dash import html
+
+from dashboard.components import Children, button, card, empty_state, notice, pager, switch, table, tile, tip
+from dashboard.page import Page
+from dashboard.panels.filter_bar import filter_bar
+from dashboard.panels.moves import move_label
+from dashboard.selection import CHANGES, DATA, Selection
+from dashboard.site import Scene, Site
+from dashboard.wording import tone, write_date, write_time
+from pipeline.kpis import Kpi
+from pipeline.units import Unit
+from pipeline.views.changes import SHOWN, Changes
+
+NAMED_MOVES = 2
+
+
+def layout(site: Site, selection: Selection) -> Children:
+    scene = site.open(selection.model_copy(update={"view": "running"}))
+    record, title = scene.record, html.H1("What changed")
+    runs = (run for run in site.workspace.runs(scene.project) if run.number < scene.run.number)
+    previous = next((run for run in runs if record.model in run.models(record.kpi)), None)
+    if previous is None:
+        add = button("Add events", selection.link_to(DATA), primary=True)
+        advice = "This is the first run of this KPI. Add newer events, and this page compares the two."
+        return [html.Header(title, className="heading"), empty_state("Nothing to compare yet", advice, add)]
+
+    names = _list_names(scene.kpi)
+    listing = selection.tab if selection.tab in names else "turned"
+    earlier = site.workspace.part(previous, record.kpi, record.model)
+    changes = scene.ask(Changes.of, earlier, listing, (selection.page - 1) * SHOWN)
+    since = html.Span(f"since the run of {write_time(previous.clock, scene.part.info.timezone)}", className="note")
+    retrained = notice("The model was retrained between these runs, which moves forecasts too.")
+    return [
+        html.Header([title, since, filter_bar(scene)], className="heading"),
+        retrained if previous.training_id != scene.run.training_id else None,
+        _tiles(scene.kpi, changes.counts),
+        _list_card(scene, changes, listing),
+    ]
+
+
+def _list_names(kpi: Kpi) -> dict[str, str]:
+    if kpi.classes:
+        return {"turned": "Another outcome predicted", "movers": "Biggest movers", "new": "New cases"}
+    turned = f"Newly {'below' if kpi.higher_is_better else 'over'} target" if kpi.is_number else "Newly at risk"
+    return {"turned": turned, "movers": "Biggest movers", "recovered": "Back on track", "new": "New cases"}
+
+
+def _tiles(kpi: Kpi, counts: dict[str, int]) -> html.Div:
+    notes = {
+        "turned": "than in the previous run" if kpi.classes else "were on track before",
+        "recovered": "were not before",
+        "new": "were not in the previous run",
+        "left": "have finished or left, of all cases",
+    }
+    names = _list_names(kpi) | {"left": "No longer forecast"}
+    shown = [
+        tile(names[name], f"{counts[name]:,}", note, id=f"count-{name}")
+        for name, note in notes.items()
+        if name in names
+    ]
+    return html.Div(shown, className="tiles")
+
+
+def _list_card(scene: Scene, changes: Changes, listing: str) -> html.Section:
+    selection, is_time = scene.selection, scene.kpi.unit is Unit.DAYS
+    before, now = ("Was expected on", "Now expected on") if is_time else ("Before", "Now")
+    figures = [html.Th(title, className="figure") for title in (before, now, "Change")]
+    why = html.Th("What moved it", **tip("The influencers whose effect changed most in the direction of the move."))
+    rows = [_row(scene, case, changes.moves.get(case["case_id"])) for _, case in changes.rows.iterrows()]
+    body = table(["Case", "Last activity", *figures, why], rows)
+    tabs = switch("List", _list_names(scene.kpi), listing, lambda tab: selection.link(tab=tab, page=1))
+    return card(
+        "Cases",
+        body if rows else empty_state("No such case", "Choose another list, or remove a filter."),
+        pager(selection.page, SHOWN, changes.counts[listing], lambda page: selection.link(page=page)),
+        controls=tabs,
+        id="changes",
+    )
+
+
+def _row(scene: Scene, case: pd.Series, moves: pd.DataFrame | None) -> html.Tr:
+    kpi, change = scene.kpi, case["change"]
+    link = html.A(case["case_id"], href=scene.selection.link_to_case(case["case_id"]))
+    step: list[Children] = [case["last_activity"]]
+    if not case["is_new"] and case["last_activity"] != case["last_activity_before"]:
+        step.append(html.Small(f"was {case['last_activity_before']}"))
+    reasons = []
+    if moves is not None:
+        for move in moves[moves["change"] * change > 0].head(NAMED_MOVES).itertuples():
+            size = html.Span(kpi.write_change(move.change), className=f"toned strong {tone(kpi, move.change)}")
+            reasons.append(html.Div([size, " ", move_label(move)], className="clipped", title=move_label(move)))
+    cells = [
+        html.Td(link, className="strong"),
+        html.Td(step, className="step"),
+        html.Td("–" if case["is_new"] else _forecast(scene, case, "_before"), className="figure"),
+        html.Td(_forecast(scene, case), className="figure strong"),
+        html.Td(kpi.write_change(change), className=f"figure toned {'' if moves is None else tone(kpi, change)}"),
+        html.Td(reasons, className="fill"),
+    ]
+    return html.Tr(cells, className="case")
+
+
+def _forecast(scene: Scene, case: pd.Series, when: str = "") -> Children:
+    kpi = scene.kpi
+    if kpi.unit is Unit.DAYS:
+        return write_date(case[f"expected_end{when}"], scene.part.info.timezone)
+    value = kpi.write(case[f"prediction{when}"])
+    return [case[f"label{when}"], html.Small(value)] if kpi.classes else value
+
+
+PAGE = Page(CHANGES, "Changes", layout, scope="kpi", icon="changes")

@@ -1,0 +1,124 @@
+"""Where in the process the cases wait, and where the risk sits."""
+
+import dash_mantine_components as dmc
+from dash import ClientsideFunction, Dash, Input, Output, State, dcc, html
+
+from dashboard.components import Children, attributes, button, card, empty_state, icon
+from dashboard.figures.process_map import RISK_SCALE, process_graph
+from dashboard.page import Page
+from dashboard.panels.filter_bar import filter_bar
+from dashboard.panels.groups import group_table
+from dashboard.selection import CASE, OVERVIEW, PROCESS, Selection
+from dashboard.site import Scene, Site
+from dashboard.wording import count_of
+from pipeline.views.groups import groups
+from pipeline.views.process_map import MOST_ACTIVITIES, MOST_PATHS, ProcessMap
+
+MAP, ACTIVITIES, PATHS, DRAWN = "process-map", "map-activities", "map-paths", "map-drawn"
+LAID_OUT = "map-laid-out"
+"""Only a callback with an output runs when its input is first drawn."""
+LISTED = 20
+
+
+def layout(site: Site, selection: Selection) -> Children:
+    scene = site.open(selection)
+    path: tuple[str, ...] = ()
+    if selection.case:
+        moment = scene.part.view(selection.view).moments([selection.case])
+        path = tuple(moment.log.events["activity"].take(moment.rows()))
+    process = scene.ask(ProcessMap.of, selection.activities, selection.paths, path)
+    heading = html.Header([html.H1("Process"), *_followed(scene), filter_bar(scene)], className="heading")
+    if process.nodes.empty:
+        return [heading, empty_state("No case passes these filters", "Remove one of them.")]
+    return [heading, html.Div([_map_card(scene, process, path), _waiting_card(scene)], className="process")]
+
+
+def register(app: Dash, site: Site) -> None:
+    app.clientside_callback(ClientsideFunction("casecast", "layOut"), Output(LAID_OUT, "data"), Input(MAP, "elements"))
+    app.clientside_callback(
+        ClientsideFunction("casecast", "thin"),
+        Input(ACTIVITIES, "value"),
+        Input(PATHS, "value"),
+        State(DRAWN, "data"),
+        prevent_initial_call=True,
+    )
+
+
+def _link(scene: Scene, activity: str) -> str:
+    return scene.selection.link_to(OVERVIEW, activity=(activity,))
+
+
+def _followed(scene: Scene) -> list[Children]:
+    selection = scene.selection
+    if not selection.case:
+        return []
+    text = f"Path of {selection.case}"
+    chip = html.A(
+        [html.Span(text, className="clipped"), icon("close")],
+        href=selection.link(case=""),
+        className="chip",
+        **attributes(aria_label=f"Hide: {text}"),
+    )
+    return [chip, button("Open the case", selection.link_to(CASE, case=selection.case))]
+
+
+def _map_card(scene: Scene, process: ProcessMap, path: tuple[str, ...]) -> html.Section:
+    shown = len(process.nodes)
+    sliders = [
+        _slider(ACTIVITIES, "Activities", shown, process.activities, MOST_ACTIVITIES),
+        _slider(PATHS, "Paths", process.paths, process.all_paths, MOST_PATHS),
+        dcc.Store(id=LAID_OUT),
+        dcc.Store(id=DRAWN, data={"activities": shown, "paths": process.paths}),
+    ]
+    zoom = [
+        html.Button(sign, className="button", **attributes(data_zoom=factor, aria_label=name))
+        for sign, factor, name in (("−", 0.8, "Zoom out"), ("+", 1.25, "Zoom in"))
+    ]
+    notes: list[Children] = ["Arrows: the order of this case's steps" if path else "Arrows: the median wait"]
+    if not scene.kpi.classes:
+        shades = {"background": f"linear-gradient(90deg, {', '.join(RISK_SCALE)})"}
+        notes.append(html.Span(["From none to all at risk", html.I(style=shades)], className="shade"))
+    if process.hidden_cases:
+        notes.append(f"At hidden activities: {count_of(process.hidden_cases)}")
+    meaning = (
+        f"Which activity follows which in the latest {count_of(process.finished_cases, 'finished case')}; a thicker "
+        "arrow is taken more often. Arrows lead straight through hidden activities, and those that connect the map "
+        "always stay. Filters choose the cases on the activities, and those on case attributes choose the finished "
+        "cases too. Click an activity to see its cases."
+    )
+    return card(
+        "Map",
+        html.Footer([html.Span(note) for note in notes], className="legend"),
+        process_graph(process, scene.kpi, lambda activity: _link(scene, activity), path, id=MAP),
+        help=meaning,
+        controls=[*sliders, *zoom],
+        id="map",
+    )
+
+
+def _slider(name: str, title: str, value: int, total: int, most: int) -> html.Div:
+    slider = dmc.Slider(
+        id=name,
+        value=value,
+        min=1,
+        max=max(2, min(total, most)),
+        size="sm",
+        w=110,
+        thumbLabel=title,
+        disabled=total < 2,
+    )
+    return html.Div([html.Span(f"{title} {value:,} of {total:,}", className="note"), slider], className="controls")
+
+
+def _waiting_card(scene: Scene) -> html.Section:
+    found = scene.ask(groups, None, LISTED)
+    body = group_table(scene, "Last activity", found, lambda activity: _link(scene, activity), brief=True)
+    return card(
+        "Where cases are",
+        body if len(found) else empty_state("No cases", "None passes the filters."),
+        help=f"By last activity: the {LISTED} with the most cases at risk.",
+        id="waiting",
+    )
+
+
+PAGE = Page(PROCESS, "Process", layout, register, icon="process")

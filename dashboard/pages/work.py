@@ -1,0 +1,161 @@
+"""The running cases as a list to work through: by group, with chosen columns, and marked once they are dealt with."""
+
+from dataclasses import replace
+from typing import Any
+
+import dash_mantine_components as dmc
+import pandas as pd
+from dash import Dash, html
+
+from dashboard.components import Children, attributes, card, empty_state, menu, page_bounds, pager, switch, table
+from dashboard.forms import Fields, Form, popover
+from dashboard.page import Page
+from dashboard.panels import marks, saved_views
+from dashboard.panels.case_table import Column, column_head, columns
+from dashboard.panels.filter_bar import ATTRIBUTE, LAST_ACTIVITY, filter_bar
+from dashboard.panels.filter_bar import _pairs as pairs_change
+from dashboard.panels.groups import group_table
+from dashboard.selection import WORK, Selection
+from dashboard.site import Scene, Site
+from dashboard.wording import write_cell
+from pipeline.logs.event_log import EventLog
+from pipeline.views.groups import groups
+from pipeline.views.queries import Cases
+from pipeline.workspace.work_store import Mark
+
+COLUMNS = Form("columns")
+PAGE_SIZE = 20
+FEW, MANY = 5, 100
+STATES = {"open": "To do", "handled": "Handled", "snoozed": "Snoozed", "all": "All"}
+USUALLY_HIDDEN = ("elapsed_days", "so_far", "actual")
+
+
+def layout(site: Site, selection: Selection) -> Children:
+    scene = site.open(selection.model_copy(update={"view": "running"}))
+    marked = site.workspace.work_store.marks(scene.project)
+    heading = html.Header([html.H1("Work list"), saved_views.controls(scene), filter_bar(scene)], className="heading")
+    return [heading, _groups_card(scene, marked), _cases_card(scene, marked)]
+
+
+def register(app: Dash, site: Site) -> None:
+    COLUMNS.handle(app, site, choose_columns)
+    for panel in (marks, saved_views):
+        panel.register(app, site)
+
+
+def choose_columns(scene: Scene, press: str, fields: Fields) -> str:
+    return scene.selection.link(column=("case_id", *fields["shown"]))
+
+
+def filter_fields(scene: Scene) -> dict[str, str]:
+    return {LAST_ACTIVITY: "Last activity"} | {ATTRIBUTE + name: name for name in scene.part.info.attributes}
+
+
+def _in_state(cases: Cases, marked: dict[str, Mark], state: str) -> Cases:
+    if state in ("open", "all"):
+        return replace(cases, apart_from=tuple(marked) * (state == "open"))
+    return replace(cases, among=tuple(case_id for case_id, mark in marked.items() if mark.state == state))
+
+
+def _groups_card(scene: Scene, marked: dict[str, Mark]) -> html.Section:
+    selection, fields = scene.selection, filter_fields(scene)
+    schema = EventLog.load(scene.part.view().log_folder, []).schema
+    usual = (selection.group, *(f"{ATTRIBUTE}{name}" for name in (schema.role, schema.resource)), LAST_ACTIVITY)
+    field = next(field for field in usual if field in fields)
+    attribute = None if field == LAST_ACTIVITY else field.removeprefix(ATTRIBUTE)
+    others = [pair for pair in selection.pairs if pair[0] != attribute]
+    chosen = (
+        selection.activity if attribute is None else [value for name, value in selection.pairs if name == attribute]
+    )
+
+    def only(*values: str) -> str:
+        if attribute is None:
+            return selection.link(activity=values)
+        return selection.link(**pairs_change([*others, *((attribute, value) for value in values)]))
+
+    # The group's own filter is lifted, so that the other groups stay in view.
+    cases = _in_state(scene.site.at(only()).cases, marked, selection.work)
+    found = groups(cases, attribute, MANY if selection.more else FEW)
+    controls: list[Children] = []
+    if len(found) and (total := int(found["groups"].iloc[0])) > FEW:
+        more = "Show fewer" if selection.more else f"Show {'all' if total <= MANY else f'{MANY} of'} {total:,}"
+        controls.append(html.A(more, href=selection.link(more=not selection.more)))
+    links = [(title, selection.link(group=name)) for name, title in fields.items()]
+    body = group_table(scene, fields[field], found, lambda value: only() if value in chosen else only(value), chosen)
+    return card(
+        "Where the risk is",
+        body if len(found) else None,
+        help="The groups with the most cases at risk come first. Click one to list its cases.",
+        controls=[*controls, menu(f"Group by {fields[field]}", links, name="group", chosen=fields[field])],
+        id="groups",
+    )
+
+
+def _cases_card(scene: Scene, marked: dict[str, Mark]) -> html.Section:
+    selection = scene.selection
+    counts = {state: int(_in_state(scene.cases, marked, state).summary()["cases"].sum()) for state in STATES}
+    total = counts[selection.work]
+    first, _ = page_bounds(selection.page, PAGE_SIZE, total)
+    cases = _in_state(scene.cases, marked, selection.work).page(selection.sort, selection.descending, first, PAGE_SIZE)
+    offered = _offered_columns(scene)
+    usual = [name for name in offered if not name.startswith(ATTRIBUTE) and name not in USUALLY_HIDDEN]
+    shown = {name: column for name, column in offered.items() if name in ("case_id", *(selection.column or usual))}
+
+    head = [html.Th(className="tick"), *(_head(scene, name, column) for name, column in shown.items())]
+    rows = []
+    for _, case in cases.iterrows():
+        tick = dmc.Checkbox(
+            value=case["case_id"], size="xs", radius="sm", **attributes(aria_label=f"Tick {case['case_id']}")
+        )
+        cells = [html.Td(tick, className="tick"), *(column.cell(case) for column in shown.values())]
+        if selection.work != "open":
+            cells.append(html.Td(marks.describe(scene, marked.get(case["case_id"])), className="mark"))
+        rows.append(html.Tr(cells, className="case"))
+    head += ["Mark"] * (selection.work != "open")
+    body: Children = [marks.toolbar(), dmc.CheckboxGroup(table(head, rows), id=marks.TICKED, value=[])]
+    if not rows:
+        advice = "Tick cases under To do, and mark them." if selection.work != "open" else "No open case is left here."
+        body = [empty_state("No cases", advice)]
+    names = {state: f"{name} ({counts[state]:,})" for state, name in STATES.items()}
+    return card(
+        "Cases",
+        *body,
+        pager(selection.page, PAGE_SIZE, total, lambda page: selection.link(page=page)),
+        help="Tick cases to mark them as handled or to snooze them. Marks stay when the cases are scored again.",
+        controls=[
+            switch("State", names, selection.work, lambda state: selection.link(work=state, page=1)),
+            _column_picker(offered, list(shown)),
+        ],
+        id="cases",
+    )
+
+
+def _offered_columns(scene: Scene) -> dict[str, Column]:
+    info = scene.part.info
+
+    def of_attribute(number: int, name: str) -> Column:
+        def cell(case: pd.Series) -> html.Td:
+            text = write_cell(case[f"a{number}"], info.timezone)
+            return html.Td(text, className="text", title=text)
+
+        return Column("urgency", name, cell, is_figure=False)
+
+    own: dict[str, Column] = {column.sort: column for column in columns(scene)}
+    return own | {ATTRIBUTE + name: of_attribute(number, name) for number, name in enumerate(info.attributes)}
+
+
+def _head(scene: Scene, name: str, column: Column) -> Any:
+    return column.title if name.startswith(ATTRIBUTE) else column_head(scene, column)
+
+
+def _column_picker(offered: dict[str, Column], shown: list[str]) -> dmc.Popover:
+    boxes = [
+        dmc.Checkbox(label=one.title, value=name, size="xs", radius="sm")
+        for name, one in offered.items()
+        if name != "case_id"
+    ]
+    choices = dmc.CheckboxGroup(html.Div(boxes, className="form choices"), id=COLUMNS.id("shown"), value=shown[1:])
+    return popover("Columns", choices, COLUMNS.button("Show these columns", look="primary"), COLUMNS.answer())
+
+
+PAGE = Page(WORK, "Work list", layout, register, scope="kpi", icon="work")

@@ -1,0 +1,96 @@
+"""Where a project's digests go, and the form that adds a place."""
+
+import dash_mantine_components as dmc
+from dash import Dash, Input, Output, html
+from flask import request
+
+from dashboard import actions
+from dashboard.components import Children, attributes, badge, card, icon
+from dashboard.forms import Fields, Form, Say
+from dashboard.selection import ALERTS, Selection
+from dashboard.site import Scene, Site
+from dashboard.wording import count_of, write_time
+from pipeline.alerts.destinations import EXAMPLES, KINDS, Destination
+from pipeline.workspace.outbox import Channel, Delivery
+
+FORM, EDITOR = Form("destination"), "destination-editor"
+SECURITY = {"starttls": "STARTTLS", "ssl": "SSL/TLS", "insecure": "None"}
+MAIL_FIELDS = ("to", "sender", "user", "password", "security")
+
+
+def destinations_card(scene: Scene) -> html.Section:
+    outbox = scene.site.workspace.outbox
+    deliveries = [*outbox.deliveries(scene.project, sent=True), *outbox.deliveries(scene.project)]
+    items = [
+        _channel(scene, channel, [delivery for delivery in deliveries if delivery.channel_id == channel.id])
+        for channel in outbox.channels(scene.project)
+    ]
+    nowhere = html.P("Alerts stay on this page until you add somewhere to send them.", className="note")
+    return card(
+        "Digests",
+        html.Ul(items, className="items") if items else nowhere,
+        _editor(),
+        FORM.answer(),
+        help="Each run's new alerts go out as one message, with case ids, forecasts and influencers. "
+        "A message that cannot be delivered is kept and tried again.",
+        id="destinations",
+    )
+
+
+def register(app: Dash, site: Site) -> None:
+    FORM.handle(app, site, change_destinations)
+    app.clientside_callback("choice => choice", Output(EDITOR, "data-choice"), Input(FORM.id("kind"), "value"))
+
+
+def change_destinations(scene: Scene, press: str, fields: Fields) -> Say | None:
+    action, _, channel_id = press.partition(":")
+    if action == "test":
+        actions.send_test_message(scene, channel_id)
+        return Say("The test message was delivered.")
+    if action == "delete":
+        actions.delete_destination(scene, channel_id)
+        return None
+    kind = fields["kind"]
+    details: Fields = {name: fields[name] or "" for name in MAIL_FIELDS if kind == "email"}
+    link = request.host_url.rstrip("/") + Selection(path=ALERTS, project=scene.project.name).link()
+    address = fields["server" if kind == "email" else "address"] or ""
+    actions.add_destination(scene, Destination(kind=kind, address=address, link=link, **details))
+    return None
+
+
+def _channel(scene: Scene, channel: Channel, deliveries: list[Delivery]) -> html.Li:
+    destination = Destination(**channel.destination)
+    waiting = [delivery for delivery in deliveries if delivery.sent_at is None]
+    note, look = "Nothing has been sent yet.", "note"
+    if waiting:
+        note = f"{count_of(len(waiting), 'digest')} waiting. {waiting[0].error or ''}"
+        look = "note toned worse" if waiting[0].error else look
+    elif deliveries:
+        note = f"Last digest: {write_time(deliveries[-1].sent_at, scene.part.info.timezone)}"
+    name = attributes(aria_label=f"Delete destination: {destination.title}")
+    parts = [
+        badge(KINDS[destination.kind]),
+        html.Span([destination.title, html.Div(note, className=look)], className="what"),
+        FORM.button("Send a test", f"test:{channel.id}"),
+        FORM.button(icon("close"), f"delete:{channel.id}", "quiet", **name),
+    ]
+    return html.Li(parts)
+
+
+def _editor() -> html.Div:
+    mail: list[Children] = [
+        FORM.text("to", "To", placeholder="team@example.com"),
+        FORM.text("server", "Mail server", placeholder=EXAMPLES["email"]),
+        FORM.select("security", "Encryption", SECURITY, value="starttls"),
+        FORM.text("sender", "From", placeholder="Optional"),
+        FORM.text("user", "User name", placeholder="Optional", autoComplete="off"),
+        dmc.PasswordInput(id=FORM.id("password"), label="Password", size="xs", value="", autoComplete="new-password"),
+    ]
+    address = FORM.text("address", "Address of its incoming webhook", placeholder="https://…", autoComplete="off")
+    parts = [
+        FORM.select("kind", "Send to", KINDS, value="teams", w=110),
+        html.Div(mail, **attributes(data_for="email")),
+        html.Div(address, **attributes(data_for="teams slack webhook")),
+        FORM.button("Add destination", "add"),
+    ]
+    return html.Div(parts, id=EDITOR, className="editor", **attributes(data_choice="teams"))

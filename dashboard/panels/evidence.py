@@ -1,0 +1,109 @@
+"""Whether the finished cases bear out the influencer that was clicked last."""
+
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+from dash import html
+
+from dashboard.components import Children, attributes, badge, card, table, tip
+from dashboard.site import Scene
+from dashboard.wording import count_of, tone
+from pipeline.units import Unit
+from pipeline.views.evidence import Evidence, Group
+from pipeline.views.queries import Cases
+
+MOST_VALUES = 12
+VERDICTS = {
+    "agrees": ("Borne out", "better", "Finished cases differ the way that the effect points."),
+    "disagrees": (
+        "Points the other way",
+        "worse",
+        "Finished cases differ the other way. The effect compares cases that are otherwise alike, and these are not.",
+    ),
+    "unclear": ("No clear difference", "neutral", "The difference among finished cases is within chance."),
+    "too few": ("Too few cases", "neutral", "Too few finished cases are on one side to compare."),
+}
+
+
+def evidence_card(scene: Scene) -> html.Section | None:
+    if not scene.selection.influencer:
+        return None
+    influencer, kpi = scene.selection.influencer[-1], scene.kpi
+    # With several classes an effect is on one of them: that which most of these cases are predicted to have.
+    label = scene.ask(Cases.summary)["label"].iloc[0] if kpi.classes else ""
+    effects = scene.ask(effects_of_its_feature, label)
+    if influencer not in effects.index:
+        return None
+    evidence = Evidence.of(scene.part, effects.at[influencer, "feature"], influencer, label)
+    if evidence is None:
+        return None
+    name, look, meaning = VERDICTS[evidence.verdict(effects.at[influencer, "mean"])]
+    measure = _measure(scene, evidence, label)
+    sentence = [f"{measure}: ", *_side(scene, evidence.having, "with"), ", against "]
+    sentence += [*_side(scene, evidence.lacking, "without"), "."]
+    how = "This fact holds for a whole case, so the figures count from each case's start."
+    if not evidence.whole_case:
+        how = "This fact comes and goes, so each finished case is caught at one random moment, and counts from there."
+    values = html.Details([html.Summary("Compare all values"), _values(scene, evidence, effects, influencer, measure)])
+    return card(
+        f"Evidence for “{influencer}”",
+        html.P(sentence),
+        values,
+        help=f"What really happened in the cases that had finished at training, whatever the filters. {how}",
+        controls=html.Span(badge(name, look), tabIndex=0, **tip(meaning)),
+        id="evidence",
+    )
+
+
+def effects_of_its_feature(cases: Cases, label: str) -> pd.DataFrame:
+    """Return the mean effect of each value of the last influencer's feature, with that filter lifted."""
+    *others, influencer = cases.filters.influencer
+    filters = cases.filters.model_copy(update={"influencer": tuple(others), "label": (label,) if label else ()})
+    effects = replace(cases, filters=filters).influencers().set_index("influencer")
+    return effects[effects["feature"] == effects["feature"].get(influencer)]
+
+
+def _measure(scene: Scene, evidence: Evidence, label: str) -> str:
+    kpi = scene.kpi
+    title = kpi.title[0].lower() + kpi.title[1:]
+    if kpi.classes:
+        return f"Actual share of {label}"
+    if kpi.unit is Unit.DAYS and evidence.whole_case:
+        return "Average duration" if kpi.spec == "remaining-time" else f"Average {title}, from the start"
+    return f"Average {title}" if kpi.is_number else f"Actual {title}"
+
+
+def _side(scene: Scene, group: Group, side: str) -> list[Children]:
+    if not group.cases:
+        return [f"no finished case {side} it"]
+    figure = html.Strong(scene.kpi.write(group.mean), id=f"evidence-{side}")
+    return [figure, f" in the {count_of(group.cases, 'finished case')} {side} it"]
+
+
+def _values(scene: Scene, evidence: Evidence, effects: pd.DataFrame, influencer: str, measure: str) -> html.Div:
+    kpi, values = scene.kpi, evidence.values
+    commonest = values["cases"].rank(ascending=False, method="first") <= MOST_VALUES
+    values = values[commonest | (values["influencer"] == influencer)]
+    values = values if evidence.is_ordered else values.sort_values("actual", ascending=False)
+    values = values.join(effects[["mean", "cases"]], on="influencer", rsuffix="_now")
+    largest = values["actual"].abs().max() or 1
+
+    def row(value: Any) -> html.Tr:
+        is_held = pd.notna(value.mean)
+        cells = [
+            html.Td(value.influencer, title=value.influencer),
+            html.Td(f"{value.cases:,}", className="figure"),
+            html.Td(kpi.write(value.actual), className="figure strong"),
+            html.Td(
+                html.I(className="plain-bar", style={"width": f"{abs(value.actual) / largest:.1%}"}), className="fill"
+            ),
+            html.Td(kpi.write_change(value.mean), className=f"figure toned {tone(kpi, value.mean) if is_held else ''}"),
+            html.Td(f"{value.cases_now:,.0f}" if is_held else "–", className="figure"),
+        ]
+        return html.Tr(cells, **attributes(aria_current="true" if value.influencer == influencer else None))
+
+    titles = ("Finished cases", measure, "", "Mean effect", "Running cases" if scene.is_running else "Held-out cases")
+    return table(
+        ["Value", *(html.Th(title, className="figure") for title in titles)], list(map(row, values.itertuples()))
+    )

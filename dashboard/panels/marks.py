@@ -1,0 +1,61 @@
+"""Marking cases as handled, or snoozing them: the ticked ones in the work list, or the one on its own page."""
+
+from dash import Dash, html
+
+from dashboard import actions
+from dashboard.components import Children, attributes, badge
+from dashboard.forms import Fields, Form, popover
+from dashboard.site import Scene, Site
+from dashboard.wording import write_date
+from pipeline.workspace.work_store import HANDLED, Mark
+
+FORM = Form("mark")
+TICKED = FORM.id("cases")
+SNOOZES = {"1": "1 day", "7": "1 week", "30": "30 days"}
+
+
+def toolbar() -> html.Div:
+    return html.Div([html.Div(_controls(), className="controls"), FORM.answer()], id="marking")
+
+
+def case_button(scene: Scene) -> Children:
+    return popover("Mark", *_controls(), FORM.answer(), width=240) if scene.is_running else None
+
+
+def case_mark(scene: Scene) -> Children:
+    case_id = scene.selection.case
+    mark = scene.site.workspace.work_store.marks(scene.project, [case_id]).get(case_id)
+    return html.Div(describe(scene, mark), id="mark") if mark else None
+
+
+def describe(scene: Scene, mark: Mark | None) -> list[Children]:
+    if mark is None:
+        return []
+    timezone = scene.part.info.timezone
+    state = f"Snoozed until {write_date(mark.until, timezone)}"
+    if mark.state == HANDLED:
+        state = f"Handled on {write_date(mark.created_at, timezone)}"
+    return [badge(state), html.Small(mark.note, title=mark.note)]
+
+
+def register(app: Dash, site: Site) -> None:
+    FORM.handle(app, site, mark_cases)
+
+
+def mark_cases(scene: Scene, press: str, fields: Fields) -> None:
+    case_ids, note = fields.get("cases", [scene.selection.case]) or [], fields["note"] or ""
+    if press == "reopen":
+        actions.reopen_cases(scene, case_ids)
+    elif press == "handled":
+        actions.mark_handled(scene, case_ids, note)
+    else:
+        actions.snooze_cases(scene, case_ids, int(press), note)
+
+
+def _controls() -> list[Children]:
+    return [
+        FORM.text("note", "", placeholder="Add a note", **attributes(aria_label="Note")),
+        FORM.button("Mark as handled", "handled", "primary"),
+        *(FORM.button(f"Snooze {length}", days) for days, length in SNOOZES.items()),
+        FORM.button("Reopen", "reopen"),
+    ]

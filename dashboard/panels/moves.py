@@ -1,0 +1,11 @@
+"""Influencers before and after, in words."""
+
+from typing import Any
+
+
+def move_label(move: Any) -> str:
+    """Return "Channel = Broker (was Online)" for a row of `pipeline.views.moves`."""
+    before, after = move.influencer_before, move.influencer_after
+    if not before or not after or before == after:
+        return after or f"No longer: {before}"
+    return f"{after} (was {before.removeprefix(move.feature).lstrip(' =:').removeprefix('from ')})"

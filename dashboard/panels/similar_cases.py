@@ -1,0 +1,71 @@
+"""The finished cases that were most like this one at the same step, and how they ended."""
+
+from typing import Any
+
+import pandas as pd
+from dash import html
+
+from dashboard.components import Children, empty_state, table, tip
+from dashboard.site import Scene
+from dashboard.wording import count_of, tone, write_date, write_days, write_share
+from pipeline.kpis import Kpi
+from pipeline.units import Unit
+from pipeline.views.similar import similar_cases
+from pipeline.views.story import Story
+
+NAMED_STEPS = 3
+
+
+def similar_tab(scene: Scene, story: Story) -> Children:
+    kpi, step = scene.kpi, story.case["last_activity"]
+    cases = scene.ask(similar_cases, scene.selection.case)
+    if cases.empty:
+        return empty_state("No similar case", f"No recently finished case waited at {step}.")
+    likeness = "How close the two were in what moves this forecast. 100% is no difference at all."
+    actual = "Time it still took" if kpi.unit is Unit.DAYS else "Actual"
+    head = [
+        "Case",
+        html.Th("Likeness", className="figure", **tip(likeness)),
+        "Differs most in",
+        html.Th("Age then", className="figure"),
+        html.Th(actual, className="" if kpi.classes else "figure"),
+        "What followed",
+        html.Th("Ended", className="figure"),
+    ]
+    intro = f"Of the {count_of(len(cases), 'finished case')} most like this one at “{step}”, "
+    rows = [_row(scene, case) for case in cases.itertuples()]
+    return html.Div([html.P([intro, html.Strong(_summary(kpi, cases)), "."]), table(head, rows)], id="similar")
+
+
+def _summary(kpi: Kpi, cases: pd.DataFrame) -> str:
+    actual = cases["actual"]
+    if kpi.classes:
+        return ", ".join(f"{count} had {kpi.classes[int(one)]}" for one, count in actual.value_counts().head(3).items())
+    if not kpi.is_number:
+        return f"it happened in {actual.sum():.0f}"
+    missed = (kpi.worse * (actual - cases["target"]) > 0).sum()
+    middle = f"half took no more than another {kpi.write(actual.median())}"
+    if kpi.unit is not Unit.DAYS:
+        middle = f"the median was {kpi.write(actual.median())}"
+    return f"{missed} missed the target, and {middle}"
+
+
+def _row(scene: Scene, case: Any) -> html.Tr:
+    kpi, steps = scene.kpi, case.steps
+    if kpi.classes:
+        actual = html.Td(kpi.classes[int(case.actual)], className="strong")
+    else:
+        text = kpi.write(case.actual) if kpi.is_number else "Yes" if case.actual else "No"
+        look = tone(kpi, case.actual - (case.target if kpi.is_number else 0.5))
+        actual = html.Td(text, className=f"figure strong toned {look}")
+    brief = steps if len(steps) <= NAMED_STEPS else [steps[0], f"{len(steps) - 2} more", steps[-1]]
+    cells = [
+        html.Td(case.case_id, className="strong"),
+        html.Td(write_share(case.likeness), className="figure"),
+        html.Td(case.differs or "–", className="step", title=case.differs),
+        html.Td(write_days(case.age_days), className="figure"),
+        actual,
+        html.Td(" → ".join(brief) or "Nothing", className="fill", title=" → ".join(steps[:40])),
+        html.Td(write_date(case.ended, scene.part.info.timezone), className="figure"),
+    ]
+    return html.Tr(cells)

@@ -1,0 +1,179 @@
+"""A running case's forecast if something were different, and after each of the steps that usually come next."""
+
+from typing import Any
+
+import pandas as pd
+from dash import Dash, html
+
+from dashboard.components import Children, badge, button, empty_state, notice, table, tip
+from dashboard.forms import Fields, Form, number_in
+from dashboard.panels.moves import move_label
+from dashboard.selection import NO_SCENARIO
+from dashboard.site import Scene, Site
+from dashboard.wording import count_of, tone, write_cell, write_date, write_share
+from pipeline.errors import InputError
+from pipeline.explain.scenario import Scenario
+from pipeline.units import Unit
+from pipeline.views.story import Story
+from pipeline.views.what_if import RARE, Outlook, WhatIf
+
+FORM = Form("what-if")
+VALUE = "value:"
+MOST_FIELDS, MOST_VALUES, MOST_MOVES = 9, 300, 6
+CAUTION = "These forecasts show what went together in past cases. They are associations, not proven causes."
+
+
+def what_if_tab(scene: Scene, story: Story) -> Children:
+    if not scene.is_running:
+        return empty_state("This case has finished", "What-if is for running cases.")
+    selection = scene.selection
+    if len(selection.change) != len(selection.to):
+        raise InputError("This address is damaged (each change needs one value). Check that all of it was copied.")
+    what_if = WhatIf.of(scene.part, story.moment, story.case["label"] if scene.kpi.classes else "")
+    scenario = Scenario(dict(zip(selection.change, selection.to, strict=True)), selection.step, selection.wait)
+    now = what_if.forecast(Scenario())
+    try:
+        result = _result(scene, what_if, scenario, now)
+    except InputError as error:
+        result = [notice(str(error))]
+    caution = html.P(CAUTION, className="note")
+    answers = html.Div([*result, _next_steps(scene, what_if, now), caution], className="answers")
+    return html.Div([_form(scene, story, what_if, scenario), answers], id="what-if")
+
+
+def register(app: Dash, site: Site) -> None:
+    FORM.handle(app, site, try_scenario)
+
+
+def try_scenario(scene: Scene, press: str, fields: Fields) -> str:
+    moment = scene.part.view().moments([scene.selection.case])
+    asked = {name.removeprefix(VALUE): value for name, value in fields.items() if name.startswith(VALUE)}
+    changed = {
+        name: str(value)
+        for name, value in asked.items()
+        if value not in (None, "") and value != moment.value(name).iloc[0]
+    }
+    wait = number_in(fields, "wait") or 0
+    return scene.selection.link(change=tuple(changed), to=tuple(changed.values()), step=fields["step"] or "", wait=wait)
+
+
+def _form(scene: Scene, story: Story, what_if: WhatIf, scenario: Scenario) -> html.Div:
+    past, schema = what_if.past, what_if.past.schema
+    pull = story.influencers["influencer"].tolist()
+
+    def importance(name: str) -> tuple[bool, int]:
+        place = next((place for place, text in enumerate(pull) if text.startswith(name)), len(pull))
+        return name != schema.resource and name not in scenario.values, place
+
+    def field(name: str) -> Children:
+        own = story.moment.value(name).iloc[0]
+        value: Any = scenario.values.get(name, None if pd.isna(own) else own)
+        was = {"description": f"Now: {write_cell(own, schema.timezone)}"} if name in scenario.values else {}
+        if past.attributes[name].dtype.kind == "f":
+            number = pd.to_numeric(value, errors="coerce")
+            return FORM.number(VALUE + name, name, value=None if pd.isna(number) else number, **was)
+        known = [*past.attributes[name].value_counts().loc[lambda count: count > 0].index[:MOST_VALUES], own, value]
+        options = sorted({text for text in known if isinstance(text, str)}, key=lambda text: (len(text) > 40, text))
+        return FORM.select(VALUE + name, name, {text: text for text in options}, value=value, **was)
+
+    names = sorted(what_if.attributes, key=importance)[:MOST_FIELDS]
+    fixed = [field(name) for name in names if name in schema.case_attributes]
+    steps = {name: name for name in sorted(past.events["activity"].unique())}
+    parts = [
+        html.H3("What if"),
+        FORM.number("wait", "Days pass", value=scenario.wait_days or None, min=0, placeholder="0"),
+        FORM.select("step", "Then comes", steps, value=scenario.step or None, clearable=True, placeholder="Nothing"),
+        *(field(name) for name in names if name not in schema.case_attributes),
+        *([html.H3("Had the case been different"), *fixed] if fixed else []),
+        FORM.answer(),
+        html.Div(
+            [FORM.button("Forecast", look="primary"), button("Reset", scene.selection.link(**NO_SCENARIO))],
+            className="controls",
+        ),
+    ]
+    return html.Div(parts, className="form")
+
+
+def _result(scene: Scene, what_if: WhatIf, scenario: Scenario, now: Outlook) -> list[Children]:
+    kpi, is_changed = scene.kpi, scenario != Scenario()
+    then = what_if.forecast(scenario)
+    about = f"Chance of {what_if.label}" if kpi.classes else "Forecast"
+    figures = [
+        _figure(scene, f"{about} now", now, "what-if-before"),
+        html.Span("→", className="note"),
+        _figure(scene, "In this scenario", then, "what-if-after"),
+        _change(scene, then.value - now.value, id="what-if-change") if is_changed else None,
+    ]
+    parts: list[Children] = [html.Div(figures, className="before-after")]
+    if not is_changed:
+        return [*parts, html.P("Change something on the left, or try a next step.", className="note")]
+    seen = what_if.support(scenario)
+    among = (
+        f"{seen:,} of the latest {count_of(len(what_if.past.cases), 'finished case')} went through this combination."
+    )
+    rare = notice(f"Rarely seen: {among} Treat the forecast with care.", id="rare")
+    parts.append(rare if seen < RARE else html.P(among, className="note"))
+    if then.is_settled:
+        return [*parts, html.P("This step settles the outcome, so nothing is left to forecast.")]
+    moves = what_if.moves(scenario)
+    if moves["change"].abs().max() < 1e-9:
+        return [*parts, html.P("The model's forecast does not depend on this change.")]
+    head = ["Influencer", *(html.Th(title, className="figure") for title in ("Effect before", "After", "Change"))]
+    rows = [
+        html.Tr(
+            [
+                html.Td(move_label(move), className="wrapped"),
+                *(
+                    html.Td(kpi.write_change(one or None), className="figure")
+                    for one in (move.effect_before, move.effect_after)
+                ),
+                html.Td(_change(scene, move.change), className="figure"),
+            ]
+        )
+        for move in moves[moves["change"].abs() >= moves["change"].abs().max() / 50].head(MOST_MOVES).itertuples()
+    ]
+    return [*parts, table(head, rows, id="what-if-moves")]
+
+
+def _figure(scene: Scene, title: str, outlook: Outlook, name: str) -> html.Div:
+    kpi, info, note = scene.kpi, scene.part.info, ""
+    if kpi.unit is Unit.DAYS:
+        end = info.clock + pd.Timedelta(days=min(outlook.value, 36_500))
+        note = f"from now, on {write_date(end, info.timezone)}"
+    elif kpi.classes:
+        note = f"Likeliest: {outlook.label}"
+    elif pd.notna(outlook.low):
+        note = f"{kpi.write(outlook.low)} – {kpi.write(outlook.high)}"
+    value = html.Strong(kpi.write(outlook.value), id=name)
+    return html.Div([html.Span(title, className="note"), value, html.Span(note, className="note")])
+
+
+def _change(scene: Scene, change: float, **props: Any) -> html.Span:
+    text = scene.kpi.write_change(change)
+    look = tone(scene.kpi, change) if text[0] in "+−" else "neutral"
+    return html.Span(text, className=f"toned strong {look}", **props)
+
+
+def _next_steps(scene: Scene, what_if: WhatIf, now: Outlook) -> html.Div:
+    kpi, title = scene.kpi, html.H3("What came next at this point")
+    steps = what_if.next_steps()
+    if steps.empty:
+        return html.Div([title, html.P("No recently finished case went on from this step.", className="note")])
+
+    def row(step: Any) -> html.Tr:
+        link = html.A(step.step, href=scene.selection.link(**NO_SCENARIO | {"step": step.step}))
+        cells = [
+            html.Td([link, " ", badge("Rarely seen") if step.cases < RARE else None], className="wrapped"),
+            html.Td(f"{step.cases:,} ({write_share(step.share)})", className="figure"),
+            html.Td(kpi.write(step.outlook.value), className="figure strong"),
+            html.Td(_change(scene, step.outlook.value - now.value), className="figure"),
+        ]
+        return html.Tr(cells, className="case")
+
+    head = [
+        "Next step",
+        html.Th("Finished cases", className="figure", **tip("How many took it from here. A case can come back.")),
+        html.Th("Forecast if done now", className="figure"),
+        html.Th("Change", className="figure"),
+    ]
+    return html.Div([title, table(head, list(map(row, steps.itertuples())), id="next-steps")])

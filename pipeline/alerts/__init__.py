@@ -1,0 +1,1 @@
+"""Rules on the forecasts, checked after each run, and the digests that tell people of new matches."""

@@ -1,0 +1,207 @@
+"""Casecast from Python: read a log, train, forecast and explain with DataFrames. No workspace is involved."""
+
+import shutil
+import weakref
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any, Self, TypeVar
+
+import pandas as pd
+from pydantic import BaseModel, ValidationError
+
+from pipeline.errors import InputError, suggest
+from pipeline.explain.scenario import Scenario
+from pipeline.forecasting import forecast
+from pipeline.intake import Intake, IntakeOptions, LogFiles, not_ended_by, read_clock, take_in
+from pipeline.kpis import KpiOptions, define_kpi
+from pipeline.learning import LearningOptions, learn
+from pipeline.logs import reading
+from pipeline.logs.endings import EndingOptions, EndingRules, mark_endings
+from pipeline.logs.event_log import EventLog
+from pipeline.logs.options import ReadOptions
+from pipeline.logs.reading import Source
+from pipeline.logs.simulator import simulate
+from pipeline.logs.writing import to_table
+from pipeline.models.predictor import ModelName
+from pipeline.quality.report import Quality
+from pipeline.views.part import Part
+from pipeline.views.what_if import WhatIf
+
+__all__ = ["Forecast", "InputError", "Log", "Model", "read_log", "simulate", "train"]
+
+Options = TypeVar("Options", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Log:
+    _intake: Intake
+
+    @property
+    def events(self) -> pd.DataFrame:
+        """The log as it was understood: case_id, activity, timestamp, and then the rest."""
+        return to_table(self._intake.log)
+
+    @property
+    def cases(self) -> pd.DataFrame:
+        """case_id, start and end, which is missing while a case runs."""
+        return self._intake.log.as_of(self._intake.clock).cases.rename(columns={"id": "case_id"})
+
+    @property
+    def warnings(self) -> list[str]:
+        return self._intake.report.warnings
+
+    def __repr__(self) -> str:
+        intake = self._intake
+        return (
+            f"<Log of {intake.finished_cases:,} finished and {intake.running_cases:,} running cases at {intake.clock}>"
+        )
+
+
+def read_log(
+    source: Source,
+    *,
+    running: Source | None = None,
+    case_table: Source | None = None,
+    as_of: str | pd.Timestamp | None = None,
+    **options: Any,
+) -> Log:
+    """Read a file or a DataFrame. The options are those of `ReadOptions` and `EndingOptions`; the rest is guessed."""
+    _refuse_unknown(options, ReadOptions, EndingOptions)
+    given = IntakeOptions(
+        reading=_pick(ReadOptions, options), endings=_pick(EndingOptions, options), as_of=_clock_text(as_of)
+    )
+    return Log(take_in(LogFiles(source, case_table, running), given))
+
+
+def train(log: Log, kpi: str, *, model: ModelName = "catboost", **options: Any) -> "Model":
+    """Learn one KPI, written as after --kpi. The options are those of `KpiOptions` and `LearningOptions`."""
+    _refuse_unknown(options, KpiOptions, LearningOptions)
+    if model not in ("catboost", "lstm"):
+        raise InputError(f"There is no model {model!r}. Choose 'catboost' or 'lstm'.")
+    intake, learning, scratch = log._intake, _pick(LearningOptions, options), _Scratch()
+    defined = define_kpi(kpi, intake.log.as_of(intake.clock), _pick(KpiOptions, options))
+    learn(intake.log, intake.clock, defined, model, learning, scratch.folder)
+    how = _HowToRead(options=intake.options.reading, rules=intake.rules)
+    (scratch.folder / "reading.json").write_text(how.model_dump_json(), encoding="utf-8")
+    return Model(scratch.folder, scratch)
+
+
+@dataclass(frozen=True)
+class Model:
+    _folder: Path
+    _scratch: "_Scratch | None" = None
+
+    @property
+    def quality(self) -> Quality:
+        """The backtest: `error`, `naive_error`, `metric`, `coverage`, the columns `left_out`, and more."""
+        return Quality.model_validate_json((self._folder / "quality.json").read_bytes())
+
+    def forecast(
+        self, source: Log | Source, *, case_table: Source | None = None, as_of: str | pd.Timestamp | None = None
+    ) -> "Forecast":
+        """Forecast the running cases. A file or a DataFrame is read the way that the training log was."""
+        if isinstance(source, Log):
+            log, clock = source._intake.log, source._intake.clock
+            clock = clock if as_of is None else read_clock(_clock_text(as_of), log)
+        else:
+            log, clock = self._read(source, case_table, as_of)
+        scratch = _Scratch()
+        forecast(self._folder, not_ended_by(log, clock), clock, scratch.folder)
+        return Forecast(Part(scratch.folder, self._folder), (scratch, self))
+
+    def save(self, folder: str | Path) -> None:
+        if Path(folder).exists():
+            raise InputError(f"{folder} already exists. Name a new folder.")
+        shutil.copytree(self._folder, folder)
+
+    @classmethod
+    def load(cls, folder: str | Path) -> Self:
+        if not Path(folder, "reading.json").is_file():
+            raise InputError(f"{folder} holds no model. Name a folder that `Model.save` wrote.")
+        # A copy, since loaded models are cached by their folder, and this one may be written again.
+        scratch = _Scratch()
+        return cls(shutil.copytree(folder, scratch.folder, dirs_exist_ok=True), scratch)
+
+    def _read(
+        self, source: Source, case_table: Source | None, as_of: str | pd.Timestamp | None
+    ) -> tuple[EventLog, pd.Timestamp]:
+        how = _HowToRead.model_validate_json((self._folder / "reading.json").read_bytes())
+        log = reading.read_log(source, how.options, case_table=case_table).log
+        clock = read_clock(_clock_text(as_of), log)
+        return mark_endings(log, how.rules, max(clock, log.latest_time))[0], clock
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """The running cases at one clock. Its tables are those that `casecast predict` writes."""
+
+    _part: Part
+    _kept_alive: object
+
+    @property
+    def cases(self) -> pd.DataFrame:
+        return self._part.view().forecasts()
+
+    def influencers(self) -> pd.DataFrame:
+        """Return every effect. Those of a case add up, with its `base`, to its `prediction`."""
+        return self._part.view().influencers()
+
+    def segments(self, case_ids: Sequence[str] | None = None) -> pd.DataFrame:
+        if self._part.info.model != "lstm":
+            raise InputError("Segments come from the sequence model. Train with model='lstm'.")
+        return self._part.view().segments(None if case_ids is None else list(case_ids))
+
+    def what_if(
+        self, case_id: str, values: dict[str, str | float] | None = None, *, step: str = "", wait_days: float = 0
+    ) -> float:
+        """Return a case's forecast with other attribute values, a next step, or after a wait.
+
+        A time counts from the clock. With several classes it is the chance of the one that is predicted now.
+        """
+        moment, label = self._part.view().moments([case_id]), ""
+        if self._part.info.kpi.classes:
+            label = self.cases.set_index("case_id").at[case_id, "label"]
+        return float(WhatIf.of(self._part, moment, label).forecast(Scenario(values or {}, step, wait_days)).value)
+
+    def __repr__(self) -> str:
+        info = self._part.info
+        return f"<Forecast of {info.kpi.spec} for {info.running_cases:,} cases at {info.clock}>"
+
+
+class _HowToRead(BaseModel, frozen=True):
+    options: ReadOptions
+    rules: EndingRules
+
+
+class _Scratch:
+    """A temporary folder that lasts as long as this object."""
+
+    def __init__(self) -> None:
+        self.folder = Path(mkdtemp(prefix="casecast-"))
+        weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+
+
+def _clock_text(as_of: str | pd.Timestamp | None) -> str | None:
+    return None if as_of is None else str(as_of)
+
+
+def _refuse_unknown(options: dict[str, Any], *kinds: type[BaseModel]) -> None:
+    known = [name for kind in kinds for name in kind.model_fields]
+    for name in options.keys() - known:
+        raise InputError(f"There is no option {name!r}. {suggest(name, known)}")
+
+
+def _pick(kind: type[Options], options: dict[str, Any]) -> Options:
+    """Return the options of one kind. One text will do where several may be given."""
+    given = {
+        name: (value,) if isinstance(value, str) and field.annotation == tuple[str, ...] else value
+        for name, value in options.items()
+        if (field := kind.model_fields.get(name))
+    }
+    try:
+        return kind.model_validate(given)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"The option {problem['loc'][0]!r}: {problem['msg']}.") from None
