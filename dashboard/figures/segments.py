@@ -103,7 +103,7 @@ def add_bands(
     if zoom:
         high = high if timeline.by_time else min(high, borders[-1] + 1)
         low = max(low, borders[1] - (high - borders[1]) / 6)
-    middles = [left + (right - left) / 2 for left, right in pairwise([max(low, borders[0]), *borders[1:]])]
+    visible = [max(low, borders[0]), *borders[1:]]
     edge = {"color": "rgba(138, 147, 165, 0.4)", "width": 1}
     bands = [
         {"type": "rect", "layer": "below", "x0": left, "x1": right, "yref": "y domain", "y0": 0, "y1": 1}
@@ -111,10 +111,10 @@ def add_bands(
         for block, (left, right) in zip(blocks, pairwise(borders), strict=True)
     ]
     figure.add_scatter(
-        x=middles,
+        x=[left + (right - left) / 2 for left, right in pairwise(visible)],
         y=[-0.9] * len(blocks),
         mode="text",
-        text=_values(shades.kpi, blocks, [(middle - low) / (high - low) for middle in middles]),
+        text=_values(shades.kpi, blocks, [(border - low) / (high - low) for border in visible]),
         cliponaxis=False,
         hovertext=["<br>".join(plain(line, 110) for line in block.tip.splitlines()) for block in blocks],
         hoverinfo="text",
@@ -124,15 +124,15 @@ def add_bands(
     return figure.update_layout(shapes=[*figure.layout.shapes, *bands], xaxis={"range": [low, high]}, yaxis=lanes)
 
 
-def _values(kpi: Kpi, blocks: Sequence[Block], places: Sequence[float]) -> list[str]:
-    """Return each band's printed value. Where two would collide, the smaller is left to the strip."""
-    texts = [""] * len(blocks)
-    for number in sorted(range(len(blocks)), key=lambda number: -abs(blocks[number].effect)):
-        text = kpi.write_change(blocks[number].effect)
-        gaps = (
-            abs(place - places[number]) - LETTER * (len(text) + len(other)) / 2
-            for other, place in zip(texts, places, strict=True)
-            if other
-        )
-        texts[number] = text if min(gaps, default=1) > 0 else ""
-    return [plain(text) for text in texts]
+def _values(kpi: Kpi, blocks: Sequence[Block], borders: Sequence[float]) -> list[str]:
+    """Return the value of the strongest band, and of the others where there is room. The strip has them all."""
+    texts = [kpi.write_change(block.effect) for block in blocks]
+    middles = [(left + right) / 2 for left, right in pairwise(borders)]
+    top = max(range(len(blocks)), key=lambda number: abs(blocks[number].effect))
+
+    def has_room(number: int) -> bool:
+        width = LETTER * len(texts[number])
+        is_clear = abs(middles[number] - middles[top]) > (width + LETTER * len(texts[top])) / 2
+        return is_clear and borders[number + 1] - borders[number] > 0.9 * width
+
+    return [plain(text) if number == top or has_room(number) else "" for number, text in enumerate(texts)]
