@@ -8,6 +8,10 @@ class InputError(Exception):
     """Bad input. The message names the cause and the remedy, in the user's own words."""
 
 
+class NotFound(InputError):
+    """What was named does not exist, or is not the asker's to know about."""
+
+
 def suggest(wrong: str, valid: Iterable[str]) -> str:
     """Return a sentence that leads from a wrong name to the valid ones."""
     names = {name.casefold(): name for name in valid}

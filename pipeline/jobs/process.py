@@ -6,29 +6,27 @@ import time
 import traceback
 from contextlib import suppress
 
-import sqlalchemy as sa
-
 from pipeline.errors import InputError
 from pipeline.jobs.kinds import KINDS
 from pipeline.progress import Progress
 from pipeline.workspace import Settings, Workspace
 from pipeline.workspace.job_store import Job
+from pipeline.workspace.outages import OUTAGES, is_outage
 
 SECONDS_BETWEEN_REPORTS = 0.3
-OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, ConnectionError, TimeoutError)
 
 
 def do_job(workspace: Workspace, job: Job) -> None:
     """Do a claimed job and record how it ended. If nothing is recorded, the worker tries again."""
     try:
         outcome = KINDS[job.kind](workspace, job, _progress_of(workspace, job))
-    except OUTAGES:
-        raise
     except InputError as error:
         workspace.job_store.fail(job, str(error))
     except MemoryError:
         workspace.job_store.fail(job, "The machine ran out of memory. Leave out old cases or unused columns.")
     except Exception as error:
+        if is_outage(error):
+            raise
         # The message may quote the user's data, so it goes to the user and not into the log.
         print(f"Job {job.id}: {type(error).__name__}", *traceback.format_tb(error.__traceback__), file=sys.stderr)
         workspace.job_store.fail(job, f"Something went wrong in Casecast: {type(error).__name__}: {error}")
@@ -61,4 +59,7 @@ def main(job_id: str, attempt: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    try:
+        main(*sys.argv[1:])
+    except Exception as error:  # Without its message, which may quote the user's data.
+        sys.exit(f"Job {sys.argv[1]} was interrupted ({type(error).__name__})")

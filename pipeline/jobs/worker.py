@@ -72,6 +72,9 @@ class Worker:
                 return
 
     def _run(self, job_id: str) -> None:
+        if not self._workspace.storage.is_up():  # The job would only use up its attempts.
+            logger.warning("The storage is down; job %s will start when it is back", job_id)
+            return
         job = self._jobs.claim(job_id)
         if job is None:
             return

@@ -16,7 +16,7 @@ import pandas as pd
 import sqlalchemy as sa
 from sqlalchemy.orm import DeclarativeBase, Session
 
-from pipeline.errors import InputError
+from pipeline.errors import InputError, NotFound
 
 VERSION_TABLE = "casecast_version"
 MIGRATION_LOCK = 0xCA5ECA57
@@ -74,7 +74,7 @@ def fetch(session: Session, kind: type[R], identifier: str, *, lock: bool = Fals
         row := session.get(kind, identifier, with_for_update={"key_share": True} if lock else None)
     ):
         return row
-    raise InputError(f"This {kind.__tablename__.removesuffix('s')} does not exist. It may have been deleted.")
+    raise NotFound(f"This {kind.__tablename__.removesuffix('s')} does not exist. It may have been deleted.")
 
 
 class Database:
@@ -102,6 +102,14 @@ class Database:
         """Open one transaction. Rows that decide what it writes must be read `with_for_update`."""
         with Session(self._writer, expire_on_commit=False) as session, session.begin():
             yield session
+
+    @contextmanager
+    def snapshot(self) -> Iterator[sa.Connection]:
+        """Open a connection that sees every table as it was at one instant."""
+        with self.engine.connect() as connection:
+            if self.engine.dialect.name == "postgresql":
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
 
     def get(self, kind: type[R], identifier: str) -> R:
         with self.read() as session:

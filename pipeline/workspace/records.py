@@ -4,6 +4,7 @@ A training's models, applied to one log version, give one part each. A run names
 lists their parts: those that were there when it was published, and the slower ones as they come.
 """
 
+import unicodedata
 from typing import Any
 
 import pandas as pd
@@ -12,6 +13,16 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from pipeline.errors import InputError, suggest
 from pipeline.workspace.database import Record, new_id, now
+
+LONGEST_NAME = 200
+
+
+def one_line(text: str, whose: str) -> str:
+    """Return a name as it is stored. Any text will do, because a name never becomes a path."""
+    name = unicodedata.normalize("NFC", text).strip()
+    if not 0 < len(name) <= LONGEST_NAME or any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
+        raise InputError(f"{whose} needs a name of 1 to {LONGEST_NAME} characters, on one line.")
+    return name
 
 
 def belongs_to(table: str) -> Mapped[Any]:

@@ -79,9 +79,9 @@ class RunStore:
             run = Run(project_id=training.project_id, log_id=log.id, training_id=training.id, number=number)
             session.add(run)
             fetch(session, Training, training.id).published = True
-            used_before = _folders_in_use(session, training.project_id)
+            used_before = folders_in_use(session, training.project_id)
             self._prune(session, training.project_id)
-            used = _folders_in_use(session, training.project_id)
+            used = folders_in_use(session, training.project_id)
         unused = self._storage.folders(training.project_id) - used
         abandoned = {folder for folder in unused if age_of(folder) > ABANDONED_AFTER}
         self._storage.remove(training.project_id, unused & used_before | abandoned)
@@ -125,7 +125,7 @@ class RunStore:
         )
 
 
-def _folders_in_use(session: Session, project_id: str) -> set[str]:
+def folders_in_use(session: Session, project_id: str) -> set[str]:
     logs = session.scalars(sa.select(LogVersion).filter_by(project_id=project_id))
     folders = {folder for log in logs for folder in (log.current, *log.archive)}
     for kind in (ModelRecord, PartRecord):

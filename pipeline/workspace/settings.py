@@ -1,4 +1,4 @@
-"""Where a workspace keeps things. One machine and several differ only in these values."""
+"""Where a workspace keeps things, and whom it talks to. One machine and several differ only in these values."""
 
 import os
 from pathlib import Path
@@ -16,6 +16,13 @@ VARIABLES = {
     "storage_url": "CASECAST_STORAGE_URL",
     "keep_runs": "CASECAST_KEEP_RUNS",
     "job_timeout_seconds": "CASECAST_JOB_TIMEOUT",
+    "notify_hosts": "CASECAST_NOTIFY_HOSTS",
+    "public_url": "CASECAST_URL",
+    "proxies": "CASECAST_PROXIES",
+    "oidc_issuer": "CASECAST_OIDC_ISSUER",
+    "oidc_client_id": "CASECAST_OIDC_CLIENT_ID",
+    "oidc_client_secret": "CASECAST_OIDC_CLIENT_SECRET",
+    "oidc_domains": "CASECAST_OIDC_DOMAINS",
 }
 
 
@@ -29,6 +36,17 @@ class Settings(BaseModel, frozen=True):
     """At least two, because a run is compared with the one before."""
     job_timeout_seconds: float = Field(default=30, gt=0)
     """A job whose worker has been silent this long goes to another."""
+    notify_hosts: str = ""
+    """Where notifications may go, separated by commas."""
+    public_url: str | None = Field(default=None, pattern=r"^https?://[^/@\s]+/?$")
+    """The address at which users reach the dashboard."""
+    proxies: int = Field(default=0, ge=0)
+    """How many stand in front of it. Their X-Forwarded headers are believed."""
+    oidc_issuer: str | None = Field(default=None, pattern=r"^(https://|http://(127\.0\.0\.1|localhost)(:\d+)?(/|$))")
+    oidc_client_id: str = ""
+    oidc_client_secret: str = Field(default="", repr=False)
+    oidc_domains: str = ""
+    """If given, single sign-on admits only verified email addresses in these domains."""
 
     @classmethod
     def from_environment(cls, folder: Path | None = None) -> Self:
@@ -42,3 +60,8 @@ class Settings(BaseModel, frozen=True):
     def as_environment(self) -> dict[str, str]:
         """Return the variables that give another process these settings, whatever it inherits."""
         return {variable: str(getattr(self, name) or "") for name, variable in VARIABLES.items()}
+
+
+def listed(setting: str) -> list[str]:
+    """Return the names in a setting that holds several."""
+    return setting.lower().replace(",", " ").split()

@@ -26,9 +26,9 @@ class Storage:
         self._is_local = isinstance(self._files, LocalFileSystem)
         self._copies = copies
 
-    def put(self, owner: str, source: Path) -> str:
-        """Store a local folder and return its id."""
-        folder = self.create(owner)
+    def put(self, owner: str, source: Path, folder: str | None = None) -> str:
+        """Store a local folder and return its id. Only one that comes from a backup has an id already."""
+        folder = folder or self.create(owner)
         for file in filter(Path.is_file, source.rglob("*")):
             target = f"{self._path(owner, folder)}/{file.relative_to(source).as_posix()}"
             self._make_folder(target.rpartition("/")[0])
@@ -52,6 +52,19 @@ class Storage:
         if int((path / FORMAT_FILE).read_bytes()) > FORMAT:
             raise InputError(NEWER_FORMAT)
         return path
+
+    def files(self, owner: str, folder: str) -> list[str]:
+        source = self._path(owner, folder)
+        if files := self._files.find(source):
+            return [file.removeprefix(f"{source}/") for file in files]
+        raise FileNotFoundError(source)
+
+    def is_up(self) -> bool:
+        try:
+            self.folders("probe")
+        except Exception:  # Each kind of store has errors of its own.
+            return False
+        return True
 
     def folders(self, owner: str) -> set[str]:
         try:
@@ -80,11 +93,10 @@ class Storage:
             self._drop_stale_copies()
             path.parent.mkdir(parents=True, exist_ok=True)
             with TemporaryDirectory(dir=path.parent) as scratch:
-                source = self._path(owner, folder)
-                for file in self._files.find(source):
-                    target = Path(scratch, folder, file.removeprefix(f"{source}/"))
+                for name in self.files(owner, folder):
+                    target = Path(scratch, folder, name)
                     target.parent.mkdir(parents=True, exist_ok=True)
-                    self._files.get_file(file, str(target))
+                    self._files.get_file(f"{self._path(owner, folder)}/{name}", str(target))
                 with suppress(OSError):  # Another process got there first.
                     Path(scratch, folder).rename(path)
         return path

@@ -24,6 +24,8 @@ class Upload(Identified, Record):
     name: Mapped[str]
     """As the user had it."""
     size: Mapped[int] = mapped_column(sa.BigInteger)
+    account_id: Mapped[str | None]
+    """Who sent it, where there is a login."""
 
     @property
     def file_name(self) -> str:
@@ -37,10 +39,10 @@ class Uploads:
         self._database = database
         self._storage = storage
 
-    def add(self, name: str, stream: IO[bytes], max_bytes: int | None = None) -> Upload:
+    def add(self, name: str, stream: IO[bytes], max_bytes: int | None = None, account_id: str | None = None) -> Upload:
         """Store a stream a little at a time. Once this returns, the upload outlives any crash."""
         name = re.sub("[\0-\x1f\ud800-\udfff]", " ", name)[-255:]
-        upload = Upload(id=self._storage.create(OWNER), name=name, size=0)
+        upload = Upload(id=self._storage.create(OWNER), name=name, size=0, account_id=account_id)
         try:
             with self._storage.open(OWNER, upload.id, upload.file_name, "wb") as file:
                 while chunk := stream.read(CHUNK_BYTES):

@@ -1,6 +1,5 @@
 """The door to everything that is stored."""
 
-import unicodedata
 from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
@@ -10,15 +9,18 @@ import sqlalchemy as sa
 
 from pipeline.errors import InputError, suggest
 from pipeline.logs.event_log import EventLog
+from pipeline.workspace.accounts import Account, Accounts
 from pipeline.workspace.alert_store import AlertStore
 from pipeline.workspace.database import Database
 from pipeline.workspace.job_store import ACTIVE, Job, JobStore
 from pipeline.workspace.log_store import LogStore
+from pipeline.workspace.members import Member, Members
 from pipeline.workspace.outbox import Outbox
-from pipeline.workspace.records import Project, Run
+from pipeline.workspace.records import Project, Run, one_line
 from pipeline.workspace.run_store import RunStore, newest_first
 from pipeline.workspace.settings import Settings
 from pipeline.workspace.storage import Storage
+from pipeline.workspace.tokens import Tokens
 from pipeline.workspace.uploads import Uploads
 from pipeline.workspace.work_store import WorkStore
 
@@ -27,7 +29,7 @@ if TYPE_CHECKING:
 
     from pipeline.views.part import Part
 
-LONGEST_NAME = 200
+DATABASE_FILE, FILES = "casecast.db", "files"
 
 
 class Workspace:
@@ -39,12 +41,12 @@ class Workspace:
 
     @cached_property
     def database(self) -> Database:
-        file = sa.URL.create("sqlite", database=str(self._make_folder() / "casecast.db"))
+        file = sa.URL.create("sqlite", database=str(self._make_folder() / DATABASE_FILE))
         return Database(self.settings.database_url or file)
 
     @cached_property
     def storage(self) -> Storage:
-        return Storage(self.settings.storage_url or str(self.folder / "files"), self.folder / "copies")
+        return Storage(self.settings.storage_url or str(self.folder / FILES), self.folder / "copies")
 
     @cached_property
     def log_store(self) -> LogStore:
@@ -74,6 +76,18 @@ class Workspace:
     def uploads(self) -> Uploads:
         return Uploads(self.database, self.storage)
 
+    @cached_property
+    def accounts(self) -> Accounts:
+        return Accounts(self.database)
+
+    @cached_property
+    def tokens(self) -> Tokens:
+        return Tokens(self.database)
+
+    @cached_property
+    def members(self) -> Members:
+        return Members(self.database)
+
     def open_queue(self, name: str) -> "Huey":
         from pipeline.workspace.queues import open_queue
 
@@ -102,11 +116,14 @@ class Workspace:
     def project_by_id(self, project_id: str) -> Project:
         return self.database.get(Project, project_id)
 
-    def create_project(self, name: str, *, exist_ok: bool = False) -> Project:
+    def create_project(self, name: str, *, exist_ok: bool = False, owner: Account | None = None) -> Project:
         project = Project(name=project_name(name))
         try:
             with self.database.write() as session:
                 session.add(project)
+                session.flush()
+                if owner:
+                    session.add(Member(project_id=project.id, account_id=owner.id, role="owner"))
         except sa.exc.IntegrityError as error:
             if not exist_ok:
                 raise _name_taken(name) from error
@@ -168,11 +185,7 @@ class Workspace:
 
 
 def project_name(text: str) -> str:
-    """Return the name as it is stored. Any text will do, because a name never becomes a path."""
-    name = unicodedata.normalize("NFC", text).strip()
-    if not 0 < len(name) <= LONGEST_NAME or any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
-        raise InputError(f"A project needs a name of 1 to {LONGEST_NAME} characters, on one line.")
-    return name
+    return one_line(text, "A project")
 
 
 def _name_taken(name: str) -> InputError:

@@ -1,0 +1,166 @@
+"""Who may sign in, with a password or through an identity provider."""
+
+import secrets
+import unicodedata
+from functools import cache
+
+import pandas as pd
+import sqlalchemy as sa
+from argon2 import PasswordHasher
+from argon2.exceptions import VerificationError
+from sqlalchemy.orm import Mapped, mapped_column
+
+from pipeline.errors import InputError, suggest
+from pipeline.workspace.database import Database, Record, now
+from pipeline.workspace.records import Identified, one_line
+
+SHORTEST_PASSWORD, LONGEST_PASSWORD = 8, 1000
+ATTEMPTS_COUNT_FOR = pd.Timedelta(minutes=15)
+MOST_FOR_BOTH, MOST_FOR_A_NAME, MOST_FROM_AN_ADDRESS = 5, 30, 100
+"""Wrong passwords. One address cannot use up a name's allowance, and so cannot lock its owner out."""
+
+HASHER = PasswordHasher()
+
+
+class TooManyAttempts(InputError):
+    pass
+
+
+class Account(Identified, Record):
+    __tablename__ = "accounts"
+
+    name: Mapped[str] = mapped_column(unique=True)
+    password_hash: Mapped[str | None]
+    identity: Mapped[str | None] = mapped_column(unique=True)
+    """With single sign-on, the provider and its id for this person."""
+    is_admin: Mapped[bool] = mapped_column(default=False)
+    """Counts as an owner of every project."""
+
+
+class Attempt(Identified, Record):
+    __tablename__ = "attempts"
+
+    name: Mapped[str]
+    address: Mapped[str]
+
+
+class Secret(Record):
+    __tablename__ = "secrets"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    value: Mapped[str]
+
+
+class Accounts:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def exist(self) -> bool:
+        with self._database.read() as session:
+            return session.scalar(sa.select(Account.id).limit(1)) is not None
+
+    def everyone(self) -> list[Account]:
+        with self._database.read() as session:
+            return list(session.scalars(sa.select(Account).order_by(Account.name)))
+
+    def named(self, name: str) -> Account:
+        if account := self._find(name=account_name(name)):
+            return account
+        raise InputError(f"There is no account {name!r}. {suggest(name, [one.name for one in self.everyone()])}")
+
+    def add(self, name: str, password: str | None, *, is_admin: bool = False, identity: str | None = None) -> Account:
+        hashed = None if password is None else _hash(password)
+        account = Account(name=account_name(name), password_hash=hashed, is_admin=is_admin, identity=identity)
+        try:
+            with self._database.write() as session:
+                session.add(account)
+        except sa.exc.IntegrityError as error:
+            raise InputError(f"There is already an account {account.name!r}. Choose another name.") from error
+        return account
+
+    def of_identity(self, identity: str, name: str) -> Account:
+        """Return the account of someone whom a provider vouches for, creating it on their first visit.
+
+        A name never leads to an existing account, because people can often choose theirs at the provider.
+        """
+        if account := self._find(identity=identity):
+            return account
+        is_taken = self._find(name=account_name(name))
+        return self.add(f"{name} ({secrets.token_hex(2)})" if is_taken else name, None, identity=identity)
+
+    def set_password(self, account: Account, password: str) -> None:
+        hashed = _hash(password)
+        with self._database.write() as session:
+            session.execute(sa.update(Account).filter_by(id=account.id).values(password_hash=hashed))
+            session.execute(sa.delete(Attempt).filter_by(name=account.name))
+
+    def set_admin(self, account: Account, is_admin: bool) -> None:
+        with self._database.write() as session:
+            session.execute(sa.update(Account).filter_by(id=account.id).values(is_admin=is_admin))
+
+    def remove(self, account: Account) -> None:
+        with self._database.write() as session:
+            session.execute(sa.delete(Account).filter_by(id=account.id))
+
+    def check_password(self, name: str, password: str, address: str) -> Account:
+        """Return the account, or refuse in the same words and time whether the name or the password is wrong."""
+        name = account_name(name)
+        self._count_attempt(name, address)
+        account = self._find(name=name)
+        try:
+            HASHER.verify((account and account.password_hash) or _unguessable_hash(), _as_bytes(password))
+        except VerificationError:
+            account = None
+        if account is None:
+            raise InputError("The name or the password is wrong.")
+        with self._database.write() as session:
+            session.execute(sa.delete(Attempt).filter_by(name=name, address=address))
+        return account
+
+    def cookie_key(self) -> str:
+        """Return the key that signs cookies. It is made on first use, and every web process finds it here."""
+        try:
+            with self._database.write() as session:
+                if (key := session.get(Secret, "cookies")) is None:
+                    session.add(key := Secret(name="cookies", value=secrets.token_hex(32)))
+        except sa.exc.IntegrityError:  # Another process has just made it.
+            return self.cookie_key()
+        return key.value
+
+    def _find(self, **values: str) -> Account | None:
+        with self._database.read() as session:
+            return session.scalar(sa.select(Account).filter_by(**values))
+
+    def _count_attempt(self, name: str, address: str) -> None:
+        # Stored before it is counted, so that attempts made at the same instant see each other.
+        with self._database.write() as session:
+            session.execute(sa.delete(Attempt).where(Attempt.created_at < now() - ATTEMPTS_COUNT_FOR))
+            session.add(attempt := Attempt(name=name, address=address))
+        same_name, same_address = Attempt.name == name, Attempt.address == address
+        counts = (sa.func.count().filter(alike) for alike in (same_name & same_address, same_name, same_address))
+        with self._database.write() as session:
+            both, by_name, by_address = session.execute(sa.select(*counts).select_from(Attempt)).one()
+            if both <= MOST_FOR_BOTH and by_name <= MOST_FOR_A_NAME and by_address <= MOST_FROM_AN_ADDRESS:
+                return
+            session.execute(sa.delete(Attempt).filter_by(id=attempt.id))
+        raise TooManyAttempts(f"Too many wrong passwords. Try again in {ATTEMPTS_COUNT_FOR.seconds // 60} minutes.")
+
+
+def account_name(text: str) -> str:
+    return one_line(text.lower(), "An account")
+
+
+def _hash(password: str) -> str:
+    if not SHORTEST_PASSWORD <= len(password) <= LONGEST_PASSWORD:
+        raise InputError(f"A password needs {SHORTEST_PASSWORD} to {LONGEST_PASSWORD:,} characters.")
+    return HASHER.hash(_as_bytes(password))
+
+
+def _as_bytes(password: str) -> bytes:
+    """Keyboards differ in how they spell an accent."""
+    return unicodedata.normalize("NFKC", password).encode(errors="surrogatepass")
+
+
+@cache
+def _unguessable_hash() -> str:
+    return HASHER.hash(secrets.token_bytes())

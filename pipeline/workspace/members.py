@@ -1,0 +1,55 @@
+"""Who has which role in a project."""
+
+from typing import Literal, cast, get_args
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Mapped, relationship
+
+from pipeline.errors import InputError
+from pipeline.workspace.accounts import Account
+from pipeline.workspace.database import Database, Record, fetch
+from pipeline.workspace.records import Identified, Project, belongs_to
+
+Role = Literal["viewer", "editor", "owner"]
+ROLES: tuple[Role, ...] = get_args(Role)
+"""Each may do what those before it may."""
+
+
+class Member(Identified, Record):
+    __tablename__ = "members"
+    __table_args__ = (sa.UniqueConstraint("project_id", "account_id"),)
+
+    project_id: Mapped[str] = belongs_to("projects")
+    account_id: Mapped[str] = belongs_to("accounts")
+    role: Mapped[str]
+
+    account: Mapped[Account] = relationship(lazy="joined", viewonly=True)
+
+
+class Members:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def of(self, project: Project) -> list[Member]:
+        with self._database.read() as session:
+            members = session.scalars(sa.select(Member).filter_by(project_id=project.id))
+            return sorted(members, key=lambda member: member.account.name)
+
+    def roles(self, account: Account) -> dict[str, Role]:
+        """Return an account's role by project id."""
+        with self._database.read() as session:
+            rows = session.execute(sa.select(Member.project_id, Member.role).filter_by(account_id=account.id))
+            return {project_id: cast(Role, role) for project_id, role in rows}
+
+    def set_role(self, project: Project, account: Account, role: Role | None) -> None:
+        """With no role, the account leaves the project."""
+        if role not in (None, *ROLES):
+            raise InputError(f"There is no role {role!r}. Choose from {', '.join(ROLES)}.")
+        with self._database.write() as session:
+            fetch(session, Project, project.id, lock=True)
+            owners = session.scalars(sa.select(Member.account_id).filter_by(project_id=project.id, role="owner"))
+            if role != "owner" and list(owners) == [account.id]:
+                raise InputError(f"{account.name} is the only owner. Make someone else an owner first.")
+            session.execute(sa.delete(Member).filter_by(project_id=project.id, account_id=account.id))
+            if role:
+                session.add(Member(project_id=project.id, account_id=account.id, role=role))
