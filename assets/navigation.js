@@ -41,11 +41,23 @@
     if (key === "Enter" && target.id === "find-case") go(withParameters({ find: target.value.trim(), page: "" }));
   });
 
-  // A menu's items are plain links, so it does not know that one was chosen.
+  // A menu's items are plain links, so it neither closes when one is chosen nor moves between them.
   document.addEventListener("click", ({ target }) => {
     const menu = target.closest(".menu a")?.closest(".menu");
-    if (menu) document.getElementById(menu.getAttribute("aria-labelledby")).click();
+    const opener = menu && document.getElementById(menu.getAttribute("aria-labelledby"));
+    opener?.focus();
+    opener?.click();
   });
+
+  function moveInMenu(event) {
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (!step || !event.target.matches(".menu a")) return;
+    event.preventDefault();
+    event.stopPropagation();
+    const items = [...event.target.closest(".menu").querySelectorAll("a")];
+    items.at((items.indexOf(event.target) + step) % items.length).focus();
+  }
+  document.addEventListener("keydown", moveInMenu, { capture: true });
 
   // A link with a target or a download is left to the browser.
   document.addEventListener("click", (event) => {
@@ -54,7 +66,7 @@
     const link = event.target.closest("a[href]") ?? (row && row.querySelector("a[href]"));
     if (!link || link.origin !== location.origin || link.target || link.hasAttribute("download")) return;
     event.preventDefault();
-    const byKeyboard = event.detail === 0;
+    const byKeyboard = event.detail === 0 && !link.closest(".menu");
     lastUsed = byKeyboard ? { region: link.parentElement.closest("[id]").id, name: nameOf(link) } : null;
     go(link.pathname + link.search);
   });

@@ -1,6 +1,7 @@
 """The dashboard as a Dash application."""
 
 from importlib.resources import files
+from urllib.parse import quote
 
 import dash_mantine_components as dmc
 from dash import Dash
@@ -14,15 +15,18 @@ from pipeline.workspace import Workspace
 
 
 def create_app(workspace: Workspace) -> Dash:
+    assets = files("dashboard.assets")
     app = Dash(
         __name__,
         title="Casecast",
         update_title=None,
-        assets_folder=str(files("dashboard.assets")),
+        assets_folder=str(assets),
         suppress_callback_exceptions=True,
         enable_mcp=False,
     )
-    page_head = '<link rel="icon" href="/assets/icons/logo.svg">'
+    # Inline, because a browser asks for the icon again whenever the address changes.
+    logo = quote((assets / "icons" / "logo.svg").read_bytes())
+    page_head = f'<link rel="icon" href="data:image/svg+xml,{logo}">'
     app.index_string = app.index_string.replace("<html>", '<html lang="en">').replace("{%favicon%}", page_head)
     site = Site(workspace, app.server)
     app.layout = dmc.MantineProvider(shell.frame(), theme=shell.THEME, defaultColorScheme="auto")

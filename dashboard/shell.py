@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 import dash_mantine_components as dmc
-from dash import ClientsideFunction, Dash, Input, Output, dcc, html
+from dash import ClientsideFunction, Dash, Input, Output, dcc, html, set_props
 
 from dashboard.components import Children, attributes, badge, button, empty_state, icon, menu, switch, tip
 from dashboard.figures.theme import FONT
@@ -47,10 +47,16 @@ def register(app: Dash, site: Site, pages: Sequence[Page]) -> None:
     app.clientside_callback(ClientsideFunction("casecast", "follow"), Output(ADDRESS, "data"), Input(GO_TO, "data"))
     app.clientside_callback(ClientsideFunction("casecast", "arrive"), Input("drawn", "data"), prevent_initial_call=True)
 
+    def apologise(error: Exception) -> None:
+        app.server.logger.exception("A page could not be drawn", exc_info=error)
+        advice = "Reload the page. If this happens again, the server's log has the cause."
+        set_props("content", {"children": empty_state("Something went wrong", advice)})
+
     @app.callback(
         *(Output(name, "children") for name in ("choices", "navigation", "content")),
         Output("drawn", "data"),
         Input(ADDRESS, "data"),
+        on_error=apologise,
     )
     def show(address: str) -> tuple[Children, Children, Children, dict[str, str]]:
         choices, navigation, content, title = draw(site, pages, address)

@@ -69,11 +69,17 @@ def tone(kpi: Kpi, change: float) -> str:
     return "worse" if change * kpi.worse > 0 else "better"
 
 
-def status_names(kpi: Kpi) -> dict[str, str]:
+def status_names(kpi: Kpi, is_running: bool = True) -> dict[str, str]:
     if not kpi.is_number:
-        return {"heading": "At risk", "over": "Already happened", "ok": "On track"}
+        return {"heading": "At risk" if is_running else "Flagged", "over": "Already happened", "ok": "On track"}
     side = "below" if kpi.higher_is_better else "over"
-    return {"heading": f"Heading {side} target", "over": f"Already {side} target", "ok": "On track"}
+    heading = f"{'Heading' if is_running else 'Forecast'} {side} target"
+    return {"heading": heading, "over": f"Already {side} target", "ok": "On track"}
+
+
+def target_name(kpi: Kpi) -> str:
+    """Nobody aims at a probability."""
+    return "target" if kpi.is_number else "warning level"
 
 
 def target_meaning(kpi: Kpi) -> str:
@@ -82,7 +88,7 @@ def target_meaning(kpi: Kpi) -> str:
         return (
             f"How much later (+) or earlier (−) than its target the case is expected. The target is {kpi.target_text}."
         )
-    return f"The forecast minus the target. The target is {kpi.target_text}."
+    return f"The forecast minus the {target_name(kpi)}. The {target_name(kpi)} is {kpi.target_text}."
 
 
 def write_range(kpi: Kpi, case: pd.Series) -> str:

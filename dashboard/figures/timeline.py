@@ -9,7 +9,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from dashboard.figures.theme import ACCENT, MUTED, WORSE, new_figure, plain, value_ticks
-from dashboard.wording import write_days, write_range, write_time
+from dashboard.wording import target_name, write_days, write_range, write_time
 from pipeline.kpis import Kpi
 from pipeline.units import Unit
 from pipeline.views.part import ViewName
@@ -56,7 +56,7 @@ class Timeline:
                 "domain": [1 - lanes_height / plot_height, 1],
                 "range": [len(names), -1],
                 "tickvals": list(range(len(names))),
-                "ticktext": [plain(name, 32) for name in names],
+                "ticktext": [plain(name, 40) for name in names],
                 "fixedrange": True,
             },
             yaxis2={"domain": [0, FORECAST_HEIGHT / plot_height], "fixedrange": True, **self._forecast_axis()},
@@ -227,5 +227,6 @@ class Timeline:
         if (target := self._level_target) is not None:
             line = {"color": WORSE, "width": 1.5, "dash": "dot"}
             ends = self._x_axis()["range"]
-            traces.append(go.Scatter(name="Target", x=ends, y=[target] * 2, mode="lines", line=line, hoverinfo="skip"))
+            name = target_name(kpi).capitalize()
+            traces.append(go.Scatter(name=name, x=ends, y=[target] * 2, mode="lines", line=line, hoverinfo="skip"))
         return [trace.update(yaxis="y2") for trace in traces]

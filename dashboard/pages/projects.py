@@ -77,10 +77,11 @@ def _card(scene: Scene, jobs: list[JobStatus]) -> html.Article:
 
 def _facts(scene: Scene, run: Run) -> list[Children]:
     age = (pd.Timestamp.now("UTC") - run.created_at) / pd.Timedelta(days=1)
+    timezone = run.training.settings["intake"]["reading"]["timezone"]
     facts = {
         "Running cases": f"{run.log.running_cases:,}",
         "Finished cases": f"{run.log.finished_cases:,}",
-        "Replayed as of" if run.log.is_replay else "As of": write_time(run.clock, scene.part.info.timezone),
+        "Replayed as of" if run.log.is_replay else "As of": write_time(run.clock, timezone),
         "Updated": f"{write_days(age)} ago" if age > 1 / 1440 else "Just now",
     }
     kpis = [

@@ -5,11 +5,11 @@ from dash import html
 
 from dashboard.components import Children, empty_state, facts_list, page_bounds, pager, table
 from dashboard.site import Scene
-from dashboard.wording import write_cell, write_time
+from dashboard.wording import count_of, write_cell, write_time
 from pipeline.views.story import IN_PROGRESS, LATER, Story
 
 PAGE_SIZE = 25
-MOST_COLUMNS = 12
+MOST_COLUMNS = 30
 
 
 def event_table(scene: Scene, story: Story) -> Children:
@@ -17,7 +17,8 @@ def event_table(scene: Scene, story: Story) -> Children:
     first, stop = page_bounds(selection.tab_page, PAGE_SIZE, len(events))
     has_starts = bool((events["start"] != events["end"]).any())
     own = story.attributes.drop(columns=list(story.moment.log.schema.case_attributes), errors="ignore")
-    own = own.iloc[first:stop].dropna(axis=1, how="all").iloc[:, :MOST_COLUMNS]
+    own = own.iloc[first:stop].dropna(axis=1, how="all")
+    own, left_out = own.iloc[:, :MOST_COLUMNS], own.columns[MOST_COLUMNS:]
     head = ["#", "Activity", *(["Started", "Completed"] if has_starts else ["Time"]), *own.columns]
 
     rows, state = [], None
@@ -31,7 +32,8 @@ def event_table(scene: Scene, story: Story) -> Children:
         cells = [event.Index + 1, event.activity, *times, *(write_cell(value, timezone) for value in values)]
         rows.append(html.Tr([html.Td(cell) for cell in cells], className="later" if state == LATER else ""))
     pages = pager(selection.tab_page, PAGE_SIZE, len(events), lambda page: selection.link(tab_page=page))
-    return html.Div([table(head, rows, id="events"), pages])
+    more = html.P(f"{count_of(len(left_out), 'more column')}: see Attributes.", className="note")
+    return html.Div([table(head, rows, id="events"), more if len(left_out) else None, pages])
 
 
 def attribute_list(scene: Scene, story: Story) -> Children:

@@ -7,13 +7,14 @@ from dash import html
 
 from dashboard.components import Children, card, facts_list, hint, menu
 from dashboard.figures.bars import Bar, direction_legend, effect_bars
-from dashboard.selection import OVERVIEW
+from dashboard.selection import NO_FILTERS, OVERVIEW
 from dashboard.site import Scene
 from dashboard.wording import (
     count_of,
     effect_phrase,
     subject,
     target_meaning,
+    target_name,
     tone,
     write_actual,
     write_date,
@@ -26,6 +27,7 @@ from pipeline.kpis import Kpi
 from pipeline.units import MINUS, Unit
 from pipeline.views.story import Story
 
+AVERAGED = "The case was forecast at several stages. Each influencer counts for the share of them at which it held."
 FEW, MANY = 7, 40
 WORTH_A_MENTION = 0.25
 """Of the strongest influencer's effect."""
@@ -43,6 +45,7 @@ def headline(scene: Scene, story: Story) -> html.Section:
         html.Div(number, className="headline"),
         None if kpi.classes else _versus(kpi, case),
         html.P(sentence(kpi, story), id="sentence"),
+        html.P(AVERAGED, className="note") if scene.selection.view == "completed" else None,
         facts_list(_facts(scene, story)),
         controls=_outcome_menu(scene, story) if kpi.classes and scene.is_running else None,
         id="headline",
@@ -63,6 +66,9 @@ def sentence(kpi: Kpi, story: Story) -> str:
             f"“{row.influencer}” ({_unbroken(kpi.write_change(row.effect))})" for row in rows.itertuples()
         )
 
+    if abs(effects.sum()) < WORTH_A_MENTION * effects.abs().max():
+        against = story.influencers[effects * effects.iloc[0] < 0].head(2)
+        return f"Close to a typical running case: {named(notable.head(1))} is offset, mostly by {named(against)}."
     reasons = f"mostly because of {named(notable[agrees].head(2))}" if agrees.any() else "for many small reasons"
     despite = f", despite {named(notable[~agrees].head(1))}" if not agrees.all() else ""
     more, less = ("Longer to go", "Less to go") if kpi.unit is Unit.DAYS else ("Higher", "Lower")
@@ -111,7 +117,7 @@ def _bar(scene: Scene, story: Story, row: Any) -> Bar:
         f"This {phrase}, compared with a typical case.",
         row.definition and f"Derived: {row.definition}",
     ]
-    href = scene.selection.link_to(OVERVIEW, influencer=(row.influencer,))
+    href = scene.selection.link_to(OVERVIEW, **NO_FILTERS | {"influencer": (row.influencer,)})
     return Bar(row.influencer, row.effect, "\n".join(filter(None, lines)), href, is_derived=bool(row.definition))
 
 
@@ -121,7 +127,7 @@ def _total(label: Children, value: str) -> html.Div:
 
 def _versus(kpi: Kpi, case: pd.Series) -> html.P:
     difference = case["prediction"] - case["target"]
-    side = f"{'over' if difference > 0 else 'under'} the target of {kpi.write(case['target'])}"
+    side = f"{'over' if difference > 0 else 'under'} the {target_name(kpi)} of {kpi.write(case['target'])}"
     if kpi.unit is Unit.DAYS:
         side = f"{'later' if difference > 0 else 'earlier'} than its target date"
     text = f"{write_size(kpi, difference)} {side}"

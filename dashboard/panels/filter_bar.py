@@ -80,7 +80,7 @@ def _removals(scene: Scene) -> list[tuple[str, dict[str, Any]]]:
         "influencer": str,
         "activity": "Last activity is {}".format,
         "label": "Predicted: {}".format,
-        "status": status_names(scene.kpi).get,
+        "status": status_names(scene.kpi, scene.is_running).get,
     }
     removals: list[tuple[Any, dict[str, Any]]] = [
         (write(value), selection.toggled(name, value))  # type: ignore[operator]

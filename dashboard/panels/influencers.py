@@ -1,6 +1,6 @@
 """What drives the forecasts of the cases that pass the filters."""
 
-from typing import Any
+from typing import Any, get_args
 
 import dash_mantine_components as dmc
 from dash import ClientsideFunction, Dash, Input, Output, State, html
@@ -65,7 +65,7 @@ def register(app: Dash, site: Site) -> None:
 def chart(scene: Scene) -> list[Children]:
     selection, total = scene.selection, count_cases(scene)
     influencers = scene.ask(Cases.influencers, selection.order == "median")
-    floors = {name: Floors.of(influencers, total, name) for name in ("standard", "low", "none")}
+    floors = {name: Floors.of(influencers, total, name) for name in get_args(FloorName)}
     ranked = rank(influencers, selection.order, selection.kind, selection.search)
     # Whoever searches for an influencer wants it, however small.
     passed = ranked if selection.search else ranked[floors[selection.floors].passed_by(ranked)]

@@ -7,7 +7,7 @@ from dashboard.components import hint, tile
 from dashboard.figures.donut import Slice, donut
 from dashboard.figures.theme import CATEGORIES
 from dashboard.site import Scene
-from dashboard.wording import count_of, status_names, target_meaning, write_days, write_share, write_size
+from dashboard.wording import count_of, status_names, target_name, write_days, write_share, write_size
 from pipeline.units import Unit
 from pipeline.views.queries import Cases
 
@@ -40,7 +40,7 @@ def _count(scene: Scene) -> html.Div:
         title, note = "Completed cases", "held out for testing"
         meaning = "The most recently finished cases, each forecast as if it were still running."
     if scene.selection.is_filtered:
-        note = f"of {count_unfiltered(scene):,} pass the filters"
+        note = f"of {count_unfiltered(scene):,}, filtered"
     return tile(title, f"{count_cases(scene):,}", note, help=meaning, id="case-count")
 
 
@@ -54,7 +54,8 @@ def _finished(scene: Scene) -> html.Div:
         f"{kpi.title}, averaged over the {cases} in the log, each seen from its start. This is fact, not forecast."
     )
     note = cases if kpi.unit is Unit.DAYS else f"and took {duration}" if kpi.is_number else "of finished cases"
-    return tile("Average finished", kpi.write(kpi.average), note, help=meaning, id="average")
+    title = "Average finished" if kpi.is_number else "Past rate"
+    return tile(title, kpi.write(kpi.average), note, help=meaning, id="average")
 
 
 def _expected(scene: Scene, totals: pd.Series) -> html.Div:
@@ -76,15 +77,16 @@ def _expected(scene: Scene, totals: pd.Series) -> html.Div:
 def _actual(scene: Scene, totals: pd.Series) -> html.Div:
     kpi, known = scene.kpi, int(totals["known"])
     meaning = f"What really happened in the {count_of(known)} whose outcome the log shows."
+    title = "Predicted right" if kpi.classes else "Average actual" if kpi.is_number else "Actual rate"
     if not known:
-        return tile("Average actual", "–", "no outcome is known yet", help=meaning, id="actual")
+        return tile(title, "–", "no outcome is known yet", help=meaning, id="actual")
     mean = totals["actual"] / known
     if kpi.classes:
-        return tile("Predicted right", write_share(mean), f"of {count_of(known)}", help=meaning, id="actual")
+        return tile(title, write_share(mean), f"of {count_of(known)}", help=meaning, id="actual")
     note = f"off by {kpi.write(totals['error'] / known)} a case"
     if not kpi.is_number:
         note = f"{kpi.write(totals['known_prediction'] / known)} was forecast"
-    return tile("Average actual", kpi.write(mean), note, help=meaning, id="actual")
+    return tile(title, kpi.write(mean), note, help=meaning, id="actual")
 
 
 def _statuses(scene: Scene, summary: pd.DataFrame) -> html.Div:
@@ -101,13 +103,13 @@ def _statuses(scene: Scene, summary: pd.DataFrame) -> html.Div:
             else "",
             status in selection.status,
         )
-        for status, name in status_names(kpi).items()
+        for status, name in status_names(kpi, scene.is_running).items()
         if (cases := int(sums.at[status, "cases"])) or status != "over"
     ]
     missing, total = int(sums["cases"].drop("ok").sum()), sums["cases"].sum()
     side = "below" if kpi.higher_is_better else "over"
-    title = f"{count_of(missing)} {f'expected {side} target' if kpi.is_number else 'to worry about'}"
-    meaning = target_meaning(kpi) if not kpi.is_number else f"The target is {kpi.target_text}."
+    title = f"{count_of(missing)} {f'expected {side} target' if kpi.is_number else 'flagged'}"
+    meaning = f"The {target_name(kpi)} is {kpi.target_text}."
     link = html.A(title, href=selection.link(status=("heading", "over")))
     ring = donut(slices, write_share(missing / total) if total else "")
     return html.Div(

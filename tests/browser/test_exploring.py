@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from dashboard.selection import CASE, OVERVIEW, Selection
 from pipeline import demo
 from pipeline.workspace import Workspace
-from tests.browser.visiting import choose, click, follow, settle, visit
+from tests.browser.visiting import click, follow, settle, visit
 from tests.workspaces import LONG_CASE, ODD_ACTIVITY, ODD_COLUMN, ODD_PROJECT, ODD_VALUE, OUTCOME, SHORT_CASE
 
 
@@ -56,7 +56,11 @@ def test_filters_combine_and_survive_a_reload_and_back(page, demo_url, demo_work
 
 def test_next_and_back_keep_the_order_of_the_table(page, demo_url):
     visit(page, demo_url + OVERVIEW)
-    choose(page, "kpi", "Remaining time")
+    page.locator("[data-menu=kpi]").press("Enter")
+    expect(page.get_by_role("menu").locator(":focus")).to_have_count(1)
+    page.get_by_role("menuitem", name="Total cost").press("ArrowDown")
+    page.keyboard.press("Enter")
+    expect(page.locator("h1")).to_have_text("Remaining time")
     expect(page.get_by_role("menu")).to_have_count(0)
     follow(page, "Waiting")
     follow(page, "Next", within="#cases")
@@ -110,3 +114,10 @@ def test_an_empty_workspace_offers_the_demo(page, serve, tmp_path):
     page.get_by_role("button", name="Try the demo").click()
     expect(page.locator(".project", has_text=demo.NAME).locator(".badge")).to_have_text("Training")
     assert [job.kind for job in workspace.job_store.find()] == ["demo"]
+
+
+def test_a_page_that_fails_says_so(page, serve, demo_copy):
+    part = demo_copy.part(demo_copy.latest_run(demo_copy.project(demo.NAME)))
+    part.view().path("effects").write_bytes(b"damaged")
+    page.goto(serve(demo_copy) + OVERVIEW)
+    expect(page.get_by_text("Something went wrong")).to_be_visible()
