@@ -36,6 +36,7 @@ DATASETS = {
     "BPIC 2017 W": Dataset("bpic2017_w.csv.gz"),
     "BPIC 2020 domestic": Dataset("bpic2020_domestic.xes.gz"),
     "Fines": Dataset("road_traffic_fines.xes.gz", last_activities=("Payment", "Send for Credit Collection")),
+    "Fines, all cases": Dataset("road_traffic_fines.xes.gz"),
     "Bank sample": Dataset("bac_sample.csv.gz"),
     "ServiceNow": Dataset("servicenow_incidents.csv.gz"),
     "Sepsis": Dataset("sepsis.xes.gz"),

@@ -20,7 +20,7 @@ from pipeline.models.examples import known_examples
 from pipeline.models.fitting import calibrate, fit
 from pipeline.models.forecaster import Forecaster
 from pipeline.models.predictor import Examples, ModelName, Predictor, predictor_type
-from pipeline.progress import Progress, shares, silent
+from pipeline.progress import Progress, shares, silent, within
 from pipeline.quality import metrics
 from pipeline.quality.leaks import screen_columns
 from pipeline.quality.naive import naive_forecasts
@@ -106,6 +106,8 @@ class Split:
     training: EventLog
     validation: EventLog
     test: EventLog
+    known: EventLog
+    """Training and validation together."""
 
     @classmethod
     def of(cls, log: EventLog, protocol: Protocol, seed: int = 0) -> Self:
@@ -115,7 +117,7 @@ class Split:
         else:
             order, known = cases[np.argsort(log.case_starts[cases], kind="stable")], 0.8
         parts = np.split(order, [round(len(cases) * known * 0.8), round(len(cases) * known)])
-        return cls(protocol, *(log.select(np.sort(part)) for part in parts))
+        return cls(protocol, *(log.select(np.sort(part)) for part in (*parts, np.concatenate(parts[:2]))))
 
     def examples(self, log: EventLog, plan: FeaturePlan) -> Examples:
         prefixes = Moments.prefixes(log)
@@ -127,17 +129,19 @@ class Split:
             raise InputError(f"The log has too few finished cases of several events for the {self.protocol} protocol.")
         return examples
 
-    def lessons(self, plan: FeaturePlan, learning: LearningOptions) -> Examples:
-        examples = self.examples(self.training, plan)
+    def lessons(self, log: EventLog, plan: FeaturePlan, learning: LearningOptions) -> Examples:
+        examples = self.examples(log, plan)
         order = np.random.default_rng(learning.seed).permutation(len(examples))
         return examples[np.sort(order[: MOST_PREFIXES[learning.effort]])]
 
-    def score(self, model: ModelName, predictor: Predictor) -> Score:
-        calibration = calibrate(
-            Forecaster(model, predictor, Calibration()), self.examples(self.validation, predictor.plan)
-        )
-        test = self.examples(self.test, predictor.plan).moments
-        return Score.of(Forecaster(model, predictor, calibration), self.training, test)
+    def score(
+        self, model: ModelName, first: Predictor, learning: LearningOptions, progress: Progress = silent
+    ) -> Score:
+        """Calibrate a predictor on the validation cases, then learn from those too, as training does, and test."""
+        calibration = calibrate(Forecaster(model, first, Calibration()), self.examples(self.validation, first.plan))
+        lessons = self.lessons(self.known, first.plan, learning)
+        final = first.fit(lessons, first.plan, learning.effort, learning.seed, progress, previous=first)
+        return Score.of(Forecaster(model, final, calibration), self.known, self.examples(self.test, first.plan).moments)
 
 
 def clock_at(log: EventLog, cut: float) -> pd.Timestamp:
@@ -158,10 +162,9 @@ def evaluate(log: EventLog, question: Question, protocol: Protocol, progress: Pr
     else:
         split = Split.of(log, protocol, learning.seed)
         plan, left_out = question.plan(split.training)
-        predictor = predictor_type(model).fit(
-            split.lessons(plan, learning), plan, learning.effort, learning.seed, progress
-        )
-        scores.append(split.score(model, predictor))
+        lessons = split.lessons(split.training, plan, learning)
+        first = predictor_type(model).fit(lessons, plan, learning.effort, learning.seed, within(progress, 0, 0.6))
+        scores.append(split.score(model, first, learning, within(progress, 0.6, 1)))
     metric, unit = metrics.metric_name(plan.kpi), plan.kpi.unit
     return Evaluation(
         protocol=protocol, kpi=question.kpi, model=model, metric=metric, unit=unit, scores=scores, left_out=left_out

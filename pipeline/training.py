@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from pipeline.forecasting import forecast
 from pipeline.intake import Intake, IntakeOptions, ended_by, not_ended_by
-from pipeline.kpis import AnyKpi, KpiOptions, define_kpi
+from pipeline.kpis import AnyKpi, KpiOptions, define_kpis
 from pipeline.learning import LearningOptions, learn
 from pipeline.logs.event_log import EventLog
 from pipeline.models.predictor import ModelName
@@ -48,8 +48,7 @@ class Lesson:
 
     @classmethod
     def plan(cls, log: EventLog, clock: pd.Timestamp, settings: TrainingSettings) -> Self:
-        history = log.as_of(clock)
-        return cls(log, clock, settings, {text: define_kpi(text, history, how) for text, how in settings.kpis.items()})
+        return cls(log, clock, settings, define_kpis(settings.kpis, log.as_of(clock)))
 
     def teach(self, kpi: str, model: ModelName, folder: Path, progress: Progress) -> None:
         """Fill folder/model, and folder/part with its forecasts."""
@@ -109,7 +108,6 @@ def train_model(
         return
     progress("Loading the log", 0)
     settings = TrainingSettings.of(training)
-    settings = settings.model_copy(update={"kpis": {kpi: settings.kpis[kpi]}})
     lesson = Lesson.plan(workspace.log_store.whole(training.log), training.log.clock, settings)
     with TemporaryDirectory() as scratch:
         lesson.teach(kpi, model, Path(scratch), within(progress, 0.02, 1))

@@ -1,7 +1,7 @@
 """From what a user typed after --kpi to a KPI."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Annotated
 
 import numpy as np
@@ -9,12 +9,12 @@ import pandas as pd
 from pydantic import BaseModel, Field
 
 from pipeline.errors import InputError, suggest
-from pipeline.kpis.amounts import FinalNumber, TotalCost, is_running_total
+from pipeline.kpis.amounts import Amount, FinalNumber, TotalCost, is_running_total
 from pipeline.kpis.base import activity_names, at_end, at_start, require_activities, require_column, split_names
 from pipeline.kpis.outcomes import END, NONE, OTHER, FinalCategory, Follows, NextActivity, Occurs, Outcome
 from pipeline.kpis.rates import Rates
 from pipeline.kpis.targets import Deadline, define_deadline, parse_targets, require_values
-from pipeline.kpis.times import Late, TimeLeft
+from pipeline.kpis.times import Late, Timed, TimeLeft
 from pipeline.logs.event_log import EventLog
 from pipeline.logs.moments import Moments
 from pipeline.units import Unit
@@ -40,9 +40,27 @@ class KpiOptions(BaseModel, frozen=True):
     """Whether the cost column is a running total; None works it out."""
 
 
+def define_kpis(choices: Mapping[str, KpiOptions], history: EventLog) -> dict[str, AnyKpi]:
+    """Return the KPIs that the texts name, checked against the log as it stands at the clock."""
+    kpis = {text: _define(text, history, options) for text, options in choices.items()}
+    # KPIs may share their options, each taking the targets in its own unit; one that none takes is a mistake.
+    for options in choices.values():
+        sharing = [kpis[text] for text, same in choices.items() if same == options]
+        for times, taker in ((True, Timed), (False, Amount)):
+            given = parse_targets(options.target, history, times=times) or (times and options.due)
+            if given and not any(isinstance(kpi, taker) for kpi in sharing):
+                raise InputError(
+                    f"The target or due date fits none of the KPIs ({', '.join(kpi.spec for kpi in sharing)}). A time "
+                    "KPI takes a due date or a length such as 10d, and a cost or number takes an amount such as 250."
+                )
+    return kpis
+
+
 def define_kpi(text: str, history: EventLog, options: KpiOptions | None = None) -> AnyKpi:
-    """Return the KPI that the text names, checked against the log as it stands at the clock."""
-    options = options or KpiOptions()
+    return define_kpis({text: options or KpiOptions()}, history)[text]
+
+
+def _define(text: str, history: EventLog, options: KpiOptions) -> AnyKpi:
     name, _, argument = text.partition(":")
     if name not in BUILDERS:
         raise InputError(f"There is no KPI {name!r}. {suggest(name, BUILDERS)}")

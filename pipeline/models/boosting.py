@@ -1,6 +1,6 @@
 """The one call to CatBoost."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from catboost import CatBoost
@@ -16,6 +16,11 @@ class TreeSettings(BaseModel, frozen=True):
     border_count: int = 64
     rsm: float = 0.3
     """The share of the features that a split may choose from."""
+
+    def paced(self, steps: float, size: float) -> Self:
+        """Return these settings with the number of steps and their size multiplied."""
+        pace = {"iterations": max(1, round(self.iterations * steps)), "learning_rate": self.learning_rate * size}
+        return self.model_copy(update=pace)
 
 
 def boost(table: Array, targets: Array, weights: Array, loss: str, settings: TreeSettings, seed: int) -> CatBoost:

@@ -21,25 +21,33 @@ class Calibration(BaseModel, frozen=True):
     below: tuple[float, ...] = (0.0,)
     above: tuple[float, ...] = (0.0,)
     """How far the 80% range reaches down and up, at each of `forecasts`."""
+    offset: float = 0.0
+    shares: tuple[float, float] = (0.0, 0.0)
+    """How far it reaches down and up, as shares of the forecast plus `offset`."""
 
     def probability(self, log_odds: Array) -> Array:
         return np.exp(-np.logaddexp(0, -(self.slope * log_odds + self.shift)))
 
     def range(self, forecasts: Array) -> tuple[Array, Array]:
-        # Past the last band, ranges keep widening with the forecast.
-        stretch = np.maximum(forecasts / self.forecasts[-1], 1) if self.forecasts[-1] > 0 else 1
-        below, above = (np.interp(forecasts, self.forecasts, side) * stretch for side in (self.below, self.above))
+        """Average two views: the errors at similar forecasts, which are few, and all errors in proportion."""
+        below, above = (
+            (np.interp(forecasts, self.forecasts, side) + share * (np.abs(forecasts) + self.offset)) / 2
+            for side, share in zip((self.below, self.above), self.shares, strict=True)
+        )
         return forecasts - below, forecasts + above
 
     @classmethod
     def for_numbers(cls, forecasts: Array, truth: Array, weights: Array, case: Array) -> Self:
         count = int(np.clip(len(np.unique(case)) // CASES_PER_BAND, 1, MOST_BANDS))
-        errors = truth - forecasts
         bands = np.array_split(np.argsort(forecasts, kind="stable"), count)
+        errors, offset = truth - forecasts, float(np.median(np.abs(forecasts)) / 2 + np.abs(truth).mean() / 1000) or 1.0
+        below, above = zip(*(_reach(errors[band], weights[band]) for band in bands), strict=True)
         return cls(
             forecasts=tuple(float(np.median(forecasts[band])) for band in bands),
-            below=tuple(max(0, -weighted_quantile(errors[band], weights[band], LOW)) for band in bands),
-            above=tuple(max(0, weighted_quantile(errors[band], weights[band], HIGH)) for band in bands),
+            below=below,
+            above=above,
+            offset=offset,
+            shares=_reach(errors / (np.abs(forecasts) + offset), weights),
         )
 
     @classmethod
@@ -57,6 +65,10 @@ class Calibration(BaseModel, frozen=True):
         # A positive slope keeps every effect's sign.
         scaled = cls(slope=max(line[0], 0.05), shift=line[1])
         return scaled.model_copy(update={"threshold": best_threshold(scaled.probability(log_odds), truth, weights)})
+
+
+def _reach(errors: Array, weights: Array) -> tuple[float, float]:
+    return max(0, -weighted_quantile(errors, weights, LOW)), max(0, weighted_quantile(errors, weights, HIGH))
 
 
 def best_threshold(chances: Array, truth: Array, weights: Array) -> float:

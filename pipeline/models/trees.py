@@ -11,6 +11,7 @@ from catboost import CatBoost, Pool
 from pydantic import BaseModel
 
 from pipeline.arrays import Array
+from pipeline.features.catalogue import ELAPSED
 from pipeline.features.feature import Feature
 from pipeline.features.plan import Encoding, FeaturePlan
 from pipeline.logs.moments import Moments
@@ -19,10 +20,11 @@ from pipeline.models.codes import Codes, encode, learn_codes
 from pipeline.models.predictor import Attribution, Effort, Examples, loss
 from pipeline.models.search import halve, search_history
 from pipeline.progress import Progress, silent
+from pipeline.units import Unit
 
 SETTINGS = {
     "quick": TreeSettings(iterations=80, learning_rate=0.2, depth=5),
-    "standard": TreeSettings(iterations=200, learning_rate=0.1, depth=5),
+    "standard": TreeSettings(iterations=200, learning_rate=0.1, depth=5, rsm=0.4),
 }
 CANDIDATES = [
     TreeSettings(iterations=iterations, learning_rate=rate, depth=depth, border_count=128)
@@ -30,6 +32,7 @@ CANDIDATES = [
     for depth in (3, 5, 6, 8)
 ]
 VALIDATION_SHARE = 0.2
+SEARCH_EXAMPLES = 25_000
 MOST_LAGS = 15
 UNSEEN_SCORE = -30.0
 """The logit of a class that no example had."""
@@ -41,6 +44,9 @@ class Stored(BaseModel, frozen=True):
     codes: Codes
     classes: tuple[int, ...]
     """Those that the examples had."""
+    countdown: float
+    """How many days less are left for each day of age. Trees would have to build that line from steps."""
+    usual_age: float
 
 
 @dataclass(eq=False)
@@ -75,6 +81,9 @@ class TreePredictor:
     @classmethod
     def grow(cls, examples: Examples, plan: FeaturePlan, settings: TreeSettings, seed: int) -> Self:
         kpi, targets, classes = plan.kpi, examples.targets, np.zeros(0, dtype=int)
+        ages = examples.moments.elapsed_days - examples.moments.elapsed_days.mean()
+        countdown = _countdown(targets, ages) if kpi.unit is Unit.DAYS else 0.0
+        targets = targets + countdown * ages
         signal = pd.Series(targets).rank(pct=True).to_numpy() if kpi.is_number or kpi.classes else targets
         codes, table = learn_codes(plan.features(), examples.moments, signal, examples.weights)
         objective, grown = "MAE" if kpi.is_number else "CrossEntropy", settings
@@ -83,19 +92,20 @@ class TreePredictor:
         if len(classes) > 1:
             # Each tree costs as much again for every class, so many classes get fewer and bolder trees.
             fewer = np.clip(len(classes) / 4, 1, 3)
-            bolder = {"iterations": round(settings.iterations / fewer), "learning_rate": settings.learning_rate * fewer}
-            objective, grown = "MultiClass", settings.model_copy(update=bolder)
+            objective, grown = "MultiClass", settings.paced(1 / fewer, fewer)
         elif not kpi.is_number:
             # Certainty has no log-odds to start from.
             targets = np.clip(targets, 1e-4, 1 - 1e-4)
         trees = boost(table, targets, examples.weights, objective, grown, seed)
-        return cls(plan, Stored(plan=plan, settings=settings, codes=codes, classes=classes.tolist()), trees)
+        line = {"countdown": countdown, "usual_age": examples.moments.elapsed_days.mean()}
+        return cls(plan, Stored(plan=plan, settings=settings, codes=codes, classes=classes.tolist(), **line), trees)
 
     @classmethod
     def _search(
         cls, examples: Examples, plan: FeaturePlan, seed: int, progress: Progress
     ) -> tuple[FeaturePlan, TreeSettings]:
         training, validation = examples.split(VALIDATION_SHARE, seed)
+        training = training[np.arange(0, len(training), len(training) // SEARCH_EXAMPLES + 1)]
         if not len(training):
             return plan, SETTINGS["standard"]
 
@@ -109,25 +119,25 @@ class TreePredictor:
         def error_after(settings: TreeSettings, share: float) -> float:
             progress(f"Trying trees of depth {settings.depth}", 0.3 + share / 3)
             # Fewer, bolder steps go about as far as the full number would.
-            shorter = {
-                "iterations": round(settings.iterations * share),
-                "learning_rate": settings.learning_rate / share,
-            }
-            return error(best, settings.model_copy(update=shorter))
+            return error(best, settings.paced(share, 1 / share))
 
         usual_length = round(len(examples.moments.log.events) / len(examples.moments.log.cases))
         best = plan.model_copy(update={"encoding": search_history(error_with, min(usual_length, MOST_LAGS))})
-        return best, halve(CANDIDATES, error_after)
+        settings = halve(CANDIDATES, error_after)
+        # Twice as many steps of half the size are steadier, and more examples bear more of them.
+        longer = 2 * np.sqrt(len(examples) / len(training))
+        return best, settings.paced(min(longer, 5), 1 / 2)
 
     def predict(self, moments: Moments) -> Array:
         scores = self.trees.predict(self._table(moments), prediction_type="RawFormulaVal")
-        return self._by_class(scores.reshape(len(moments), -1, 1))[:, :, 0]
+        return self._by_class(scores.reshape(len(moments), -1, 1))[:, :, 0] + self._counted_down(moments)[:, None]
 
     def attribute(self, moments: Moments, classes: Array) -> Attribution:
         values = self.trees.get_feature_importance(Pool(self._table(moments)), type="ShapValues")
         values = self._by_class(values.reshape(len(moments), -1, len(self.features) + 1))
         if self.plan.kpi.classes:
             return against_the_rest(values, classes)
+        values[:, 0, self.features.index(ELAPSED)] += self._counted_down(moments)
         return Attribution(values[:, 0, -1], values[:, 0, :-1])
 
     def save(self, folder: Path) -> None:
@@ -142,6 +152,9 @@ class TreePredictor:
     def _table(self, moments: Moments) -> Array:
         return encode(self.features, self.stored.codes, moments)
 
+    def _counted_down(self, moments: Moments) -> Array:
+        return self.stored.countdown * (self.stored.usual_age - moments.elapsed_days)
+
     def _by_class(self, values: Array) -> Array:
         """Spread values by moment, output and term over all the KPI's classes; the last term is the constant one."""
         if not self.plan.kpi.classes:
@@ -150,6 +163,12 @@ class TreePredictor:
         spread[:, :, -1] = UNSEEN_SCORE
         spread[:, self.stored.classes] = values
         return spread
+
+
+def _countdown(days_left: Array, ages: Array) -> float:
+    """Return 1 where cases take about a set time, 0 where their age says nothing or that they are slow."""
+    totals = {slope: days_left + slope * ages for slope in (0.0, 0.25, 0.5, 0.75, 1.0)}
+    return min(totals, key=lambda slope: np.abs(totals[slope] - np.median(totals[slope])).mean())
 
 
 def against_the_rest(values: Array, classes: Array) -> Attribution:

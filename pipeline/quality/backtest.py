@@ -19,7 +19,7 @@ AGE_BANDS = 6
 
 
 def measure(fitted: Fitted, clock: pd.Timestamp) -> Quality:
-    """Only real outcomes count here, never the guesses that open cases are learned with."""
+    """Only real outcomes count, but for `full_error`, which uses the guesses that open cases are learned with."""
     kpi, scored = fitted.earlier.kpi, _scored(fitted, clock)
     moments, forecasts = fitted.later.moments[scored], _cross_calibrated(fitted, scored)
     # Scoring only the waits that ended would favour whoever guesses short. So the open ones count too, and every
@@ -29,6 +29,7 @@ def measure(fitted: Fitted, clock: pd.Timestamp) -> Quality:
     errors = metrics.errors(kpi, np.minimum(metrics.answers(kpi, forecasts), limit), truth)
     naive = metrics.errors(kpi, np.minimum(naive_forecasts(fitted.before, kpi, moments), limit), truth)
     seen = forecasts.high < limit
+    guessed = kpi.so_far(moments) + fitted.later.targets[scored]
     return Quality(
         metric=metrics.metric_name(kpi),
         error=errors.mean(),
@@ -36,8 +37,11 @@ def measure(fitted: Fitted, clock: pd.Timestamp) -> Quality:
         cases=len(np.unique(moments.case)),
         moments=len(moments),
         cut_off=np.isnan(kpi.truth(moments)).mean(),
+        full_error=np.abs(forecasts.values - guessed).mean() if isinstance(kpi, TimeLeft) else None,
         held_out_from=fitted.split,
-        coverage=metrics.coverage(forecasts.low[seen], forecasts.high[seen], truth[seen]) if seen.any() else None,
+        coverage=metrics.coverage(forecasts.low[seen], forecasts.high[seen], truth[seen])
+        if seen.mean() >= 0.25
+        else None,
         f1=None if kpi.is_number or kpi.classes else metrics.f1_score(forecasts.values > targets, truth),
         by_age=_by_age(moments.elapsed_days, errors, naive),
         chances=()

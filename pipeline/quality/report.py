@@ -7,6 +7,9 @@ from pydantic import BaseModel
 
 from pipeline.kpis import Kpi
 
+MOSTLY_OPEN = 0.8
+FEW_CASES = 20
+
 
 class ErrorAtAge(BaseModel, frozen=True):
     up_to_days: float
@@ -44,6 +47,8 @@ class Quality(BaseModel, frozen=True):
     moments: int
     cut_off: float = 0.0
     """The share of the moments whose wait had not ended by the clock; their errors count up to the clock."""
+    full_error: float | None = None
+    """An estimate of the error once those waits have ended too."""
     held_out_from: datetime
     coverage: float | None = None
     """How often the 80% range held the truth."""
@@ -58,19 +63,35 @@ class Quality(BaseModel, frozen=True):
 
     @property
     def beats_naive(self) -> bool:
-        return self.error < self.naive_error
+        return self.error < 0.99 * self.naive_error
 
     def write_error(self, error: float, kpi: Kpi) -> str:
         return kpi.write(error) if self.metric != "Brier score" else f"{error:.3f}"
 
+    @property
+    def is_unproven(self) -> bool:
+        """Whether too little has been seen to end for the figures to say much."""
+        return self.cut_off > MOSTLY_OPEN or self.cases < FEW_CASES
+
     def verdict(self, kpi: Kpi) -> str:
         ours, naive = (self.write_error(error, kpi) for error in (self.error, self.naive_error))
+        if self.cut_off > MOSTLY_OPEN:
+            return (
+                f"It is too early to say how good these forecasts are: {self.cut_off:.0%} of the held-out ones are "
+                f"about cases that have yet to get there. Expect them to be off by about {kpi.write(self.full_error)}."
+            )
         measured = {
             "MAE": f"off by {ours} on average, against {naive} when every case is taken for a typical one",
             "Brier score": f"a Brier score of {ours} (0 is perfect), against {naive} when every case gets the usual rate",
             "Error rate": f"wrong in {ours} of forecasts, against {naive} when the commonest answer is always given",
         }[self.metric]
-        if not self.beats_naive:
-            return f"These forecasts are no better than a simple guess: {measured}, on {self.cases:,} held-out cases."
-        gain = 1 - self.error / self.naive_error
-        return f"These forecasts have {gain:.0%} less error than a simple guess: {measured}, on {self.cases:,} held-out cases."
+        gain = (
+            f"have {1 - self.error / self.naive_error:.0%} less error than"
+            if self.beats_naive
+            else "are no better than"
+        )
+        cases = f"{'only ' * (self.cases < FEW_CASES)}{self.cases:,} held-out case{'s' * (self.cases != 1)}"
+        sentence = f"These forecasts {gain} a simple guess: {measured}, on {cases}."
+        if self.full_error and self.full_error > 1.1 * self.error:
+            sentence += f" Once the slow ones among them have ended, expect about {kpi.write(self.full_error)}."
+        return sentence

@@ -1,0 +1,106 @@
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+import shap
+
+from pipeline.evaluation import Question
+from pipeline.explain.buckets import label_values, learn_borders
+from pipeline.explain.explanation import Explanation
+from pipeline.explain.influencers import Explainer
+from pipeline.features import catalogue
+from pipeline.features.feature import Style
+from pipeline.features.plan import Encoding
+from pipeline.logs.moments import Moments
+from pipeline.logs.simulator import CANCELLED, DECLINED, NO_EFFECT, PLANTED_EFFECTS, simulated_log
+from pipeline.models.codes import encode
+from pipeline.models.fitting import fit
+
+LOG = simulated_log(1500, seed=1)
+RUNNING = Moments.running(LOG, LOG.latest_time)
+OUTCOME = f"outcome:{CANCELLED},{DECLINED}"
+KPIS = ["remaining-time", "total-cost:Cost", f"occurs:{CANCELLED}", "late", "time-until:Create offer", OUTCOME]
+
+
+@cache
+def explainer_of(spec, lags=0):
+    plan = Question(spec).plan(LOG)[0].model_copy(update={"encoding": Encoding(lags=lags)})
+    fitted = fit(LOG, LOG.latest_time, plan, "catboost", "quick", seed=0)
+    return Explainer.fit(fitted.forecaster, fitted.examples)
+
+
+def explain(explainer, classes=None) -> Explanation:
+    return explainer.explain(RUNNING, explainer.forecaster.forecast(RUNNING, classes).classes)
+
+
+@pytest.mark.parametrize("spec", KPIS)
+def test_effects_add_up_to_the_forecast_also_after_storing(spec, tmp_path):
+    explainer_of(spec).save(tmp_path)
+    explanation = explain(Explainer.load(tmp_path))
+    forecasts = explainer_of(spec).forecaster.forecast(RUNNING)
+    assert explanation.base + explanation.totals == pytest.approx(forecasts.values, abs=1e-6)
+    assert np.ptp(forecasts.values) > 0.3
+
+
+def test_any_class_can_be_explained():
+    explainer = explainer_of(OUTCOME)
+    for classes in np.arange(3)[:, None].repeat(len(RUNNING), axis=1):
+        explanation = explain(explainer, classes)
+        chances = explainer.forecaster.forecast(RUNNING, classes).values
+        assert explanation.base + explanation.totals == pytest.approx(chances, abs=1e-6)
+
+
+def test_chances_keep_the_proportions_and_signs_of_shaps_log_odds():
+    explainer = explainer_of(f"occurs:{CANCELLED}")
+    predictor = explainer.forecaster.predictor
+    expected = shap.TreeExplainer(predictor.trees).shap_values(
+        encode(predictor.features, predictor.stored.codes, RUNNING)
+    )
+    found = explain(explainer).table().pivot(index="moment", columns="feature", values="effect")
+    found = found.reindex(columns=[feature.name for feature in predictor.features]).fillna(0).to_numpy()
+    assert found / np.abs(found).sum(axis=1)[:, None] == pytest.approx(expected / np.abs(expected).sum(axis=1)[:, None])
+
+
+def test_equal_labels_are_summed_across_lags():
+    explainer = explainer_of("remaining-time", lags=2)
+    explanation = explain(explainer)
+    assert not explanation.table().duplicated(["moment", "influencer"]).any()
+    assert explanation.base + explanation.totals == pytest.approx(explainer.forecaster.forecast(RUNNING).values)
+
+
+@pytest.mark.parametrize("planted", PLANTED_EFFECTS, ids=str)
+def test_planted_effects_are_top_influencers_with_the_right_sign(planted):
+    effects = explain(explainer_of(planted.kpi)).table()
+    means = effects.groupby("influencer")["effect"].mean()
+    if planted.attribute == "Activity":
+        about = effects["feature"].str.endswith(planted.value) & ~effects["influencer"].str.contains("not yet")
+    else:
+        about = effects["influencer"] == f"{planted.attribute} = {planted.value}"
+    assert np.sign(effects[about].groupby("moment")["effect"].sum().mean()) == planted.sign
+    assert set(effects["influencer"][about]) & set((planted.sign * means).nlargest(5).index)
+    assert 10 * effects["effect"][effects["attribute"] == NO_EFFECT].abs().mean() < effects["effect"][about].abs().max()
+
+
+def test_buckets_find_the_steps_and_round_them():
+    amounts = np.random.default_rng(0).uniform(0, 50_000, 4000).round(2)
+    feature = catalogue.attribute("Amount", Style.NUMBER)
+    borders = learn_borders(feature, amounts, (amounts > 10_040) + 2.0 * (amounts > 29_870))
+    positions, labels = label_values(feature, pd.Series([9_999, 10_000, 30_000, None]), borders, "")
+    assert [labels[at] for at in positions] == [
+        "Amount < 10,000",
+        "Amount from 10,000 to under 30,000",
+        "Amount ≥ 30,000",
+        "Amount: missing",
+    ]
+
+
+def test_counts_always_tell_done_from_not_done():
+    counts = np.random.default_rng(0).integers(0, 5, 1000).astype(float)
+    feature = catalogue.count(LOG.schema, "Rework")
+    positions, labels = label_values(feature, pd.Series([0, 2, 4]), learn_borders(feature, counts, counts >= 3), "")
+    assert [labels[at] for at in positions] == [
+        "Rework: not yet done",
+        "Rework: done 1 to 2 times",
+        "Rework: done 3 or more times",
+    ]

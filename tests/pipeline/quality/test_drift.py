@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+
+from pipeline.forecasting import Feedback, forecast
+from pipeline.kpis import define_kpi
+from pipeline.learning import LearningOptions, learn
+from pipeline.quality.drift import Errors
+from pipeline.views.part import Part
+from tests.handmade import day, log_of, two_steps
+
+
+def cases_from(first_day, seed, web_share=0.2, slower=1):
+    rng = np.random.default_rng(seed)
+    channel = np.where(rng.random(1500) < web_share, "Web", "Desk")
+    return two_steps(first_day + rng.uniform(0, 150, 1500), slower * rng.gamma(8, 1, 1500), Channel=channel)
+
+
+@pytest.fixture(scope="module")
+def model_folder(tmp_path_factory):
+    log, folder = log_of(cases_from(0, seed=0)), tmp_path_factory.mktemp("model")
+    kpi = define_kpi("remaining-time", log.as_of(day(150)))
+    learn(log, day(150), kpi, "catboost", LearningOptions(effort="quick"), folder)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("later", "expected"),
+    [
+        (cases_from(150, seed=1), []),
+        (cases_from(150, seed=1, web_share=0.8), ["Channel = "]),
+        (cases_from(150, seed=1, slower=2), ["Errors on the", "Case age"]),
+        (cases_from(150, seed=1).replace({"Open": "Reopen"}), ["new since training, such as Reopen"]),
+    ],
+    ids=["the same", "other cases", "slower", "a new activity"],
+)
+def test_drift_is_reported_only_when_there_is_some(model_folder, tmp_path, later, expected):
+    log = log_of(later).as_of(day(300))
+    forecast(model_folder, log, day(300), tmp_path, feedback=Feedback(log, Errors()))
+    sentences = " ".join(Part(tmp_path, model_folder).info.drift)
+    assert bool(sentences) == bool(expected)
+    assert all(words in sentences for words in expected), sentences
