@@ -5,16 +5,18 @@ from urllib.parse import quote
 
 import dash_mantine_components as dmc
 from dash import Dash
-from flask import Response
+from werkzeug.middleware.proxy_fix import ProxyFix
 
-from dashboard import shell
+from dashboard import api, operations, shell
+from dashboard.access import login, single_sign_on
+from dashboard.access.guard import Guard
 from dashboard.pages import PAGES
 from dashboard.site import Site
-from pipeline.errors import InputError
 from pipeline.workspace import Workspace
 
 
-def create_app(workspace: Workspace) -> Dash:
+def create_app(workspace: Workspace, *, exposed: bool = False) -> Dash:
+    """An app that is `exposed` to other machines asks for a login even before there are accounts."""
     assets = files("dashboard.assets")
     app = Dash(
         __name__,
@@ -23,6 +25,7 @@ def create_app(workspace: Workspace) -> Dash:
         assets_folder=str(assets),
         suppress_callback_exceptions=True,
         enable_mcp=False,
+        on_error=operations.pass_on,
     )
     # Inline, because a browser asks for the icon again whenever the address changes.
     logo = quote((assets / "icons" / "logo.svg").read_bytes())
@@ -33,14 +36,11 @@ def create_app(workspace: Workspace) -> Dash:
     shell.register(app, site, PAGES)
     for page in PAGES:
         page.register(app, site)
-
-    @app.server.get("/health")
-    def health() -> dict[str, str]:
-        workspace.projects()
-        return {"status": "ok"}
-
-    @app.server.errorhandler(InputError)
-    def refuse(error: InputError) -> Response:
-        return Response(str(error), status=400, mimetype="text/plain")
-
+    api.register(app.server, site)
+    login.register(app.server, workspace)
+    single_sign_on.register(app.server, workspace)
+    operations.register(app, workspace)
+    Guard(app, workspace, exposed=exposed)
+    if proxies := workspace.settings.proxies:
+        app.server.wsgi_app = ProxyFix(app.server.wsgi_app, x_for=proxies, x_proto=1, x_host=1)
     return app

@@ -37,3 +37,5 @@ class Page:
     """A file in assets/icons. A page without one is not in the navigation."""
     under: str = ""
     """The path of the navigation entry that such a page belongs to."""
+    needs_login: bool = False
+    """Without one, the page is left out of the navigation."""

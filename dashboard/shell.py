@@ -94,7 +94,7 @@ def _navigation(site: Site, pages: Sequence[Page], current: Page | None, selecti
             **attributes(aria_current="page" if page.path == here else None),
         )
         for page in pages
-        if page.icon and (has_projects or page.scope == "workspace")
+        if page.icon and (has_projects or page.scope == "workspace") and (site.visitor.account or not page.needs_login)
     ]
 
 
@@ -102,6 +102,8 @@ def _choices(scene: Scene, page: Page) -> list[Children]:
     start = Selection(path=page.under or page.path)
     projects = [(project.name, start.link(project=project.name)) for project in scene.site.projects()]
     choices = [menu(scene.project.name, projects, name="project", chosen=scene.project.name)]
+    if not scene.may("editor"):
+        choices.append(html.Span(badge("View only"), id="view-only", **tip("An owner can make you an editor.")))
     # The page itself says why there is no run, or no such KPI.
     with suppress(InputError):
         if page.scope != "project":

@@ -5,19 +5,24 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 from flask import Flask
 from flask_caching import Cache
 
+from dashboard.access.visitor import Visitor, current_visitor
 from dashboard.selection import Selection
-from pipeline.errors import InputError
-from pipeline.jobs import Jobs
+from pipeline.errors import InputError, NotFound, suggest
+from pipeline.jobs import Jobs, JobStatus
 from pipeline.kpis import Kpi
+from pipeline.logs.limits import MAX_FILE_BYTES, check_size
 from pipeline.scoring import require_run
 from pipeline.views.part import Part
 from pipeline.views.queries import Cases
 from pipeline.workspace import PartRecord, Project, Run, Workspace
+from pipeline.workspace.members import Role
+from pipeline.workspace.uploads import Upload
+from pipeline.workspace.workspace import project_name
 
 Result = TypeVar("Result")
 
@@ -33,23 +38,56 @@ class Site:
         self.jobs = Jobs(workspace)
         self.cache = Cache(server, config=_cache_settings(workspace))
 
+    @property
+    def visitor(self) -> Visitor:
+        return current_visitor()
+
     def projects(self) -> list[Project]:
         """Return the projects that the visitor may see."""
-        return self.workspace.projects()
+        return [project for project in self.workspace.projects() if self.visitor.role_in(project)]
 
-    def open(self, selection: Selection) -> "Scene":
+    def open(self, selection: Selection, role: Role = "viewer") -> "Scene":
         """Return the selected project. Nothing reads or changes a project without passing through here."""
-        if selection.project:
-            project = self.workspace.project(selection.project)
-        elif projects := self.projects():
-            project = projects[0]
-        else:
+        projects = {project.name: project for project in self.projects()}
+        name = project_name(selection.project) if selection.project else next(iter(projects), "")
+        if not name:
             raise InputError("There is no project yet. Create one, or start the demo.")
+        if name not in projects:  # In the same words whether it is someone else's or nobody's.
+            whose = " that you are a member of" * (not self.visitor.owns_all)
+            raise NotFound(
+                f"There is no project {name!r}{whose}. {suggest(name, projects) if projects else ''}".strip()
+            )
+        self.visitor.require(project := projects[name], role)
         return Scene(self, selection.model_copy(update={"project": project.name}), project)
 
     def at(self, address: str) -> "Scene":
         """For callbacks, which get the address as `State(ADDRESS, "data")`."""
         return self.open(Selection.parse(address))
+
+    def find(self, id_or_name: str, role: Role = "viewer") -> "Scene":
+        name = next((project.name for project in self.projects() if project.id == id_or_name), id_or_name)
+        return self.open(Selection(project=name), role)
+
+    def job(self, job_id: str, role: Role = "viewer") -> JobStatus:
+        """Return a job of one of the visitor's projects, or one that looks at a file of theirs."""
+        job = self.workspace.job_store.get(job_id)
+        project_id = self.workspace.run(job.arguments["run"]).project_id if job.kind == "outline" else job.project_id
+        if project_id:
+            self.find(project_id, role)
+        else:
+            self.upload(job.arguments["files"]["log"])
+        return self.jobs.status(job_id)
+
+    def receive(self, name: str, stream: IO[bytes], size: int | None = None) -> Upload:
+        check_size(size or 0, MAX_FILE_BYTES, "The file")
+        return self.workspace.uploads.add(name, stream, MAX_FILE_BYTES, self.visitor.id)
+
+    def upload(self, upload_id: str) -> Upload:
+        """Return a file that the visitor sent. Its id is not enough, because addresses hold it and get passed on."""
+        upload = self.workspace.uploads.get(upload_id)
+        if upload.account_id != self.visitor.id and not self.visitor.owns_all:
+            raise NotFound("This upload does not exist. It may have been deleted.")
+        return upload
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +97,9 @@ class Scene:
     site: Site
     selection: Selection
     project: Project
+
+    def may(self, role: Role) -> bool:
+        return self.site.visitor.may(self.project, role)
 
     @cached_property
     def run(self) -> Run:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import typer
 
-from dashboard.cli import evaluation, logs, projects, reporting, scoring, server, training
+from dashboard.cli import backups, evaluation, logs, projects, reporting, scoring, server, training, users
 from dashboard.cli.options import with_option_sets
 from dashboard.cli.terminal import complain
 from pipeline.errors import InputError
@@ -26,6 +26,8 @@ COMMANDS = (
     logs.simulate,
     server.serve,
     server.worker,
+    backups.backup,
+    backups.restore,
 )
 
 app = typer.Typer(
@@ -36,6 +38,9 @@ app = typer.Typer(
 )
 for command in COMMANDS:
     app.command()(with_option_sets(command))
+app.add_typer(user := typer.Typer(help="Manage accounts, roles and API tokens.", no_args_is_help=True), name="user")
+for name, command in users.COMMANDS.items():
+    user.command(name)(with_option_sets(command))
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -1,7 +1,5 @@
 """Commands that keep running: demo, serve and worker."""
 
-import ipaddress
-import logging
 import signal
 import socket
 import sys
@@ -14,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dashboard.cli.options import Location
+from dashboard.cli.server_log import start_logging
 from dashboard.cli.terminal import note, progress_bar, say
 from pipeline.errors import InputError
 
@@ -40,7 +39,7 @@ def demo(
     with _listen(LOOPBACK, port) as listener, Worker(workspace), suppress(KeyboardInterrupt):
         jobs = Jobs(workspace)
         project = jobs.start_demo()
-        app = create_wsgi_app(workspace)
+        app = _app_for(listener, workspace)
         with progress_bar() as progress:
             while not workspace.latest_run(project):
                 job = next(job for job in jobs.of(project) if not job.background)
@@ -53,7 +52,7 @@ def demo(
 
 def serve(
     location: Location,
-    host: Annotated[str, typer.Option(metavar="H", help="A loopback address.")] = LOOPBACK,
+    host: Annotated[str, typer.Option(metavar="H", help="Any but a loopback address needs a login.")] = LOOPBACK,
     port: PortOption = USUAL_PORT,
     slots: SlotsOption = 2,
 ) -> None:
@@ -63,7 +62,7 @@ def serve(
     workspace = location.open()
     _stop_on_signals()
     with _listen(host, port) as listener, Worker(workspace, slots), suppress(KeyboardInterrupt):
-        _serve(create_wsgi_app(workspace), listener)
+        _serve(_app_for(listener, workspace), listener)
 
 
 def worker(location: Location, slots: SlotsOption = 2) -> None:
@@ -71,36 +70,40 @@ def worker(location: Location, slots: SlotsOption = 2) -> None:
     from pipeline.jobs import Worker
 
     _stop_on_signals()
-    _log_to_terminal()
+    start_logging()
     with Worker(location.open(), slots), suppress(KeyboardInterrupt):
         note("The worker is waiting for jobs. Stop it with Ctrl-C.")
         while True:
             time.sleep(3600)
 
 
-def create_wsgi_app(workspace: "Workspace | None" = None) -> "Flask":
-    """Return the dashboard for any WSGI server; by default on the workspace that the environment names."""
+def create_wsgi_app() -> "Flask":
+    """Return the dashboard for any WSGI server. There is no telling who can reach that, so it asks for a login."""
     from dashboard.app import create_app
 
-    return create_app(workspace or Location().open()).server
+    start_logging()
+    return create_app(Location().open(), exposed=True).server
+
+
+def _app_for(listener: socket.socket, workspace: "Workspace") -> "Flask":
+    from dashboard.access.guard import is_loopback
+    from dashboard.app import create_app
+
+    return create_app(workspace, exposed=not is_loopback(listener.getsockname()[0])).server
 
 
 def _listen(host: str, port: int) -> socket.socket:
     """Take the port before any long work, so that a busy one is refused at once."""
-    try:
-        address = ipaddress.ip_address(LOOPBACK if host == "localhost" else host)
-    except ValueError:
-        address = None
-    if address is None or not address.is_loopback:
-        raise InputError(f"The dashboard has no login, so it cannot listen on {host!r}. Use --host {LOOPBACK}.")
-    listener = socket.socket(socket.AF_INET6 if address.version == 6 else socket.AF_INET)
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
     try:
         if sys.platform != "win32":  # There it would let two servers share the port.
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        listener.bind((str(address), port))
+        listener.bind((host, port))
     except OSError as error:
         listener.close()
-        raise InputError(f"Cannot listen on port {port}: {error.strerror}. Choose another with --port.") from None
+        raise InputError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another with --port or --host."
+        ) from None
     return listener
 
 
@@ -109,9 +112,14 @@ def _serve(app: "Flask", listener: socket.socket, *, open_browser: bool = False)
 
     from pipeline.logs.limits import MAX_FILE_BYTES
 
-    _log_to_terminal()
+    start_logging()
     server = create_server(
-        app, sockets=[listener], threads=8, connection_limit=400, max_request_body_size=MAX_FILE_BYTES
+        app,
+        sockets=[listener],
+        threads=8,
+        connection_limit=400,
+        max_request_body_size=MAX_FILE_BYTES,
+        clear_untrusted_proxy_headers=False,  # The app decides whether to believe them.
     )
     host, port = listener.getsockname()[:2]
     address = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
@@ -124,9 +132,3 @@ def _serve(app: "Flask", listener: socket.socket, *, open_browser: bool = False)
 
 def _stop_on_signals() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-
-
-def _log_to_terminal() -> None:
-    logging.basicConfig(format="%(asctime)s %(message)s")
-    logging.getLogger("pipeline").setLevel(logging.INFO)
-    logging.getLogger("waitress.queue").setLevel(logging.ERROR)

@@ -1,6 +1,21 @@
 """One file a page, listed here in the order of the navigation."""
 
-from dashboard.pages import alerts, case, changes, data, kpis, new_project, overview, patterns, process, projects, quality, work
+from dashboard.pages import (
+    account,
+    alerts,
+    case,
+    changes,
+    data,
+    kpis,
+    members,
+    new_project,
+    overview,
+    patterns,
+    process,
+    projects,
+    quality,
+    work,
+)
 
 PAGES = (
     projects.PAGE,
@@ -15,4 +30,6 @@ PAGES = (
     data.PAGE,
     kpis.PAGE,
     new_project.PAGE,
+    members.PAGE,
+    account.PAGE,
 )

@@ -4,6 +4,7 @@ import dash_mantine_components as dmc
 import pandas as pd
 from dash import Dash, Input, Output, dcc, html, no_update, set_props
 
+from dashboard import actions
 from dashboard.components import Children, attributes, badge, button, empty_state, facts_list, icon
 from dashboard.page import GO_TO, Page
 from dashboard.selection import DATA, NEW_PROJECT, OVERVIEW, PROJECTS, Selection
@@ -45,7 +46,7 @@ def register(app: Dash, site: Site) -> None:
     def start_demo(clicks: int | None) -> Children:
         if not clicks:
             return no_update
-        site.jobs.start_demo()
+        actions.start_demo(site)
         set_props(GO_TO, {"data": PROJECTS})
         return True
 

@@ -42,7 +42,7 @@ def register(app: Dash, site: Site) -> None:
         try:
             if cancels:
                 actions.cancel_job(site, shown["job"])
-            job = actions.find_job(site, shown["job"])
+            job = site.job(shown["job"])
         except InputError:  # Its project has been deleted.
             set_props(GO_TO, {"data": REDRAW})
             return no_update

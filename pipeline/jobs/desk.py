@@ -76,9 +76,9 @@ class Jobs:
         job = Job(project_id=project.id, kind="add", title="Add events", arguments=arguments, uploads=uploads)
         return self.submit(job, merge=True)
 
-    def start_demo(self) -> Project:
+    def start_demo(self, project: Project | None = None) -> Project:
         """Return the demo project, which starts training unless it has been trained or is being."""
-        project = self._workspace.create_project(demo.NAME, exist_ok=True)
+        project = project or self._workspace.create_project(demo.NAME, exist_ok=True)
         if not any(job.is_active for job in self.of(project)) and not self._workspace.latest_run(project):
             self.submit(Job(project_id=project.id, kind="demo", title="Train the demo", arguments={}), merge=True)
         return project

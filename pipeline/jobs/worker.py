@@ -17,6 +17,7 @@ from pipeline.alerts.sending import keep_delivering
 from pipeline.jobs.dispatch import Dispatcher
 from pipeline.workspace import Workspace
 from pipeline.workspace.job_store import Job
+from pipeline.workspace.outages import answers
 
 logger = logging.getLogger(__name__)
 
@@ -72,7 +73,7 @@ class Worker:
                 return
 
     def _run(self, job_id: str) -> None:
-        if not self._workspace.storage.is_up():  # The job would only use up its attempts.
+        if not answers(self._workspace.storage.probe):  # The job would only use up its attempts.
             logger.warning("The storage is down; job %s will start when it is back", job_id)
             return
         job = self._jobs.claim(job_id)

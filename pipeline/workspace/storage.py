@@ -59,12 +59,8 @@ class Storage:
             return [file.removeprefix(f"{source}/") for file in files]
         raise FileNotFoundError(source)
 
-    def is_up(self) -> bool:
-        try:
-            self.folders("probe")
-        except Exception:  # Each kind of store has errors of its own.
-            return False
-        return True
+    def probe(self) -> None:
+        self.folders("probe")
 
     def folders(self, owner: str) -> set[str]:
         try:

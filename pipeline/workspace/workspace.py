@@ -15,6 +15,7 @@ from pipeline.workspace.database import Database
 from pipeline.workspace.job_store import ACTIVE, Job, JobStore
 from pipeline.workspace.log_store import LogStore
 from pipeline.workspace.members import Member, Members
+from pipeline.workspace.outages import answers
 from pipeline.workspace.outbox import Outbox
 from pipeline.workspace.records import Project, Run, one_line
 from pipeline.workspace.run_store import RunStore, newest_first
@@ -143,6 +144,12 @@ class Workspace:
         uploads = self._uploads_of(Job.project_id == project.id)
         with self.database.write() as session:
             session.execute(sa.delete(Project).filter_by(id=project.id))
+            # Jobs that only looked at a log belong to no project, yet quote its values. They can be done again.
+            session.execute(
+                sa.delete(Job).where(
+                    Job.project_id.is_(None), Job.kind.in_(("read", "outline")), Job.state.not_in(ACTIVE)
+                )
+            )
         self.uploads.remove(uploads - self._uploads_of(Job.state.in_(ACTIVE)))
         self.storage.remove(project.id, self.storage.folders(project.id))
 
@@ -168,10 +175,19 @@ class Workspace:
         """Read a few cases, running or finished. In a replay they come with their future: see `EventLog.as_of`."""
         return self.log_store.cases(run.log, case_ids)
 
+    def servers_down(self) -> list[str]:
+        """Name those of the database, the queue and the storage that do not answer."""
+        probes = {"database": self.accounts.exist, "queue": self._queue.pending_count, "storage": self.storage.probe}
+        return [name for name, probe in probes.items() if not answers(probe)]
+
     def tidy(self) -> None:
         """Forget old jobs, and old uploads that no job is waiting to read."""
         self.job_store.forget_old()
         self.uploads.remove(self.uploads.expired() - self._uploads_of(Job.state.in_(ACTIVE)))
+
+    @cached_property
+    def _queue(self) -> "Huey":
+        return self.open_queue("probe")
 
     def _uploads_of(self, jobs: sa.ColumnElement[bool]) -> set[str]:
         return {upload for job in self.job_store.find(jobs) for upload in job.uploads}

@@ -1,0 +1,184 @@
+"""Sending data, training, and following the jobs that come of it."""
+
+import io
+from datetime import datetime
+from typing import Annotated, Any, Self
+
+import pandas as pd
+from flask import request
+from pydantic import Field, StrictBool, StrictFloat, StrictInt, model_validator
+
+from dashboard import actions
+from dashboard.api.operation import Answer, Given, operation
+from dashboard.site import Scene, Site
+from pipeline.errors import InputError
+from pipeline.intake import IntakeOptions
+from pipeline.jobs import JobStatus, State
+from pipeline.kpis import KpiOptions
+from pipeline.learning import LearningOptions
+from pipeline.logs.endings import EndingOptions
+from pipeline.logs.limits import check_columns
+from pipeline.logs.options import ReadOptions
+from pipeline.models.predictor import ModelName
+from pipeline.training import TrainingSettings
+from pipeline.workspace import uploads
+
+MOST_EVENTS = 100_000
+
+Cell = str | StrictBool | StrictInt | StrictFloat | None
+
+
+class FileName(Given, frozen=True):
+    name: str = ""
+    """With the ending that tells its format. A form's file brings its own."""
+
+
+class Upload(Answer):
+    id: str
+    name: str
+    size: int
+
+
+class Training(Given, frozen=True):
+    log: str | None = None
+    """An upload's id. Without one, the stored log is used, and whatever else is left out stays as it was."""
+    case_table: str | None = None
+    running: str | None = None
+    """An upload of the running cases, if `log` holds only finished ones."""
+    kpis: Annotated[list[str], Field(min_length=1)] | Annotated[dict[str, KpiOptions], Field(min_length=1)] | None = (
+        None
+    )
+    """Such as ["remaining-time"], or with options {"late": {"target": ["10d"]}}."""
+    models: Annotated[tuple[ModelName, ...], Field(min_length=1)] | None = None
+    learning: LearningOptions | None = None
+    reading: ReadOptions = ReadOptions()
+    endings: EndingOptions = EndingOptions()
+    as_of: str | None = None
+
+    @property
+    def intake(self) -> IntakeOptions:
+        return IntakeOptions(reading=self.reading, endings=self.endings, as_of=self.as_of)
+
+    @property
+    def choices(self) -> dict[str, Any]:
+        kpis = dict.fromkeys(self.kpis, KpiOptions()) if isinstance(self.kpis, list) else self.kpis
+        given = {"kpis": kpis, "models": tuple(dict.fromkeys(self.models or ())), "learning": self.learning}
+        return {name: value for name, value in given.items() if value}
+
+
+class Events(Given, frozen=True):
+    events: Annotated[list[dict[str, Cell]], Field(min_length=1, max_length=MOST_EVENTS)] | None = None
+    """Rows with the columns of the project's log."""
+    log: str | None = None
+    """Or an upload's id: new events, or a newer export."""
+    case_table: str | None = None
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if bool(self.events) == bool(self.log):
+            raise ValueError("give either `events` or `log`")
+        return self
+
+
+class Job(Answer):
+    id: str
+    project_id: str | None
+    kind: str
+    title: str
+    state: State
+    stage: str
+    progress: float
+    """From 0 to 1."""
+    error: str | None
+    result: dict[str, Any]
+    """Its `warnings`, and for added events the reason for each upload that was `refused`."""
+    submitted_at: datetime
+    updated_at: datetime
+
+
+class AddingJob(Job):
+    upload: str
+    """This request's events, as they would be named in `result.refused`."""
+
+
+class Jobs(Answer):
+    items: list[Job]
+
+
+@operation("POST", "/uploads", None, 201, takes_file=True)
+def upload_file(site: Site, query: FileName) -> Upload:
+    """Store a file, to train on or to add.
+
+    Only you can use it, and it is kept for a week.
+    """
+    if request.mimetype != "multipart/form-data":
+        return Upload.model_validate(site.receive(query.name or "upload", request.stream, request.content_length))
+    if (file := request.files.get("file")) is None:
+        raise InputError("The form has no file in a field named `file`.")
+    return Upload.model_validate(site.receive(query.name or file.filename or "upload", file.stream))
+
+
+@operation("POST", "/projects/{project}/trainings", "editor", 202)
+def train(site: Site, scene: Scene, body: Training) -> Job:
+    """Train on an upload, which becomes the project's log, or retrain on the stored one.
+
+    The job is done when the first forecasts are published. The LSTM's follow in jobs of their own.
+    """
+    files = _uploads(site, log=body.log, case_table=body.case_table, running=body.running)
+    if body.log:
+        if not body.kpis:
+            raise InputError('Say what to forecast, such as "kpis": ["remaining-time"].')
+        return Job.model_validate(actions.train(scene, files, TrainingSettings(intake=body.intake, **body.choices)))
+    if files or body.intake != IntakeOptions():
+        raise InputError("case_table, running, reading, endings and as_of belong to a new `log`. Name its upload too.")
+    stored = TrainingSettings.of(scene.run.training)
+    return Job.model_validate(actions.retrain(scene, stored.model_copy(update=body.choices) if body.choices else None))
+
+
+@operation("POST", "/projects/{project}/events", "editor", 202)
+def add_events(site: Site, scene: Scene, body: Events) -> AddingJob:
+    """Add events, and rescore the running cases.
+
+    Rows that the project already holds count once, so a request is safe to repeat. Requests that arrive while a job
+    waits join it, and get its id.
+    """
+    if not site.workspace.latest_run(scene.project) and not any(job.is_active for job in site.jobs.of(scene.project)):
+        raise InputError("Events are added to a trained project. Train it first.")
+    files = _uploads(site, log=body.log, case_table=body.case_table)
+    if body.events:
+        files["log"] = site.receive("events.parquet", _as_file(body.events))
+    return AddingJob(**vars(actions.add_events(scene, files)), upload=files["log"].id)
+
+
+@operation("GET", "/projects/{project}/jobs", "viewer")
+def list_jobs(site: Site, scene: Scene) -> Jobs:
+    """List a project's jobs of the last month, newest first."""
+    return Jobs(items=[Job.model_validate(job) for job in site.jobs.of(scene.project)])
+
+
+@operation("GET", "/jobs/{job}", "viewer")
+def get_job(job: JobStatus) -> Job:
+    """Follow a job, until its state is done, failed or cancelled."""
+    return Job.model_validate(job)
+
+
+@operation("POST", "/jobs/{job}/cancel", "editor")
+def cancel_job(site: Site, job: JobStatus) -> Job:
+    """Stop a job. Runs that it has published stay."""
+    actions.cancel_job(site, job.id)
+    return Job.model_validate(site.job(job.id))
+
+
+def _uploads(site: Site, **ids: str | None) -> dict[str, uploads.Upload]:
+    return {role: site.upload(upload_id) for role, upload_id in ids.items() if upload_id}
+
+
+def _as_file(events: list[dict[str, Cell]]) -> io.BytesIO:
+    """Parquet keeps numbers apart from text, so the decimal mark of the project's exports does not touch them."""
+    check_columns(len(set().union(*events)))
+    table = pd.DataFrame(events, dtype=object).convert_dtypes()
+    mixed = [name for name, column in table.items() if column.dtype == object]
+    return io.BytesIO(table.astype(dict.fromkeys(mixed, "str")).to_parquet(index=False))
+
+
+OPERATIONS = (upload_file, train, add_events, list_jobs, get_job, cancel_job)

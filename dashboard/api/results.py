@@ -1,0 +1,239 @@
+"""Forecasts and their explanations, a page of cases at a time."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any, Literal
+from urllib.parse import urlencode
+
+import pandas as pd
+from flask import request
+from pydantic import Field
+
+from dashboard.api.operation import PREFIX, Answer, Given, operation
+from dashboard.site import Scene
+from pipeline.errors import NotFound
+from pipeline.quality.report import Quality
+from pipeline.views.filters import Filters, Status
+from pipeline.views.queries import Cases, Sort
+from pipeline.views.ranking import rank
+from pipeline.workspace import Run
+
+
+class Which(Given, frozen=True):
+    kpi: str = ""
+    """By default the project's first."""
+    model: Literal["", "catboost", "lstm"] = ""
+    """By default CatBoost, if it was trained."""
+    run: int = Field(default=0, ge=0)
+    """Its number; by default the latest."""
+
+
+class Chosen(Which, Filters, frozen=True, extra="forbid"):
+    case: tuple[str, ...] = ()
+    """Only the cases with these ids."""
+
+
+class Paging(Chosen, frozen=True):
+    sort: Sort = "urgency"
+    """Urgency puts first the cases that can still be saved, the worst at the top."""
+    descending: bool = False
+    offset: int = Field(default=0, ge=0, le=10**9)
+    limit: int = Field(default=100, ge=1, le=10_000)
+
+
+class InfluencerPaging(Paging, frozen=True):
+    limit: int = Field(default=100, ge=1, le=2_000)
+
+
+class SegmentPaging(Paging, frozen=True):
+    model: Literal["lstm"] = "lstm"
+    limit: int = Field(default=100, ge=1, le=500)
+    """Lower than elsewhere, because segments may be worked out on demand."""
+
+
+class About(Answer):
+    run: int
+    clock: datetime
+    kpi: str
+    model: str
+    unit: str
+    total: int
+    """How many cases pass the filters."""
+
+
+class Page(About):
+    next: str | None
+    """The address of the next page of the same run, or null on the last."""
+
+
+class Case(Answer):
+    case_id: str
+    prediction: float
+    """With several classes, the probability of `label`."""
+    label: str | None
+    base: float
+    """With the case's effects, it adds up to the prediction."""
+
+
+class Forecast(Case):
+    last_activity: str | None
+    low: float | None
+    high: float | None
+    """With `low`, the 80% range."""
+    target: float | None
+    status: Status
+    """`heading` for a miss, already `over`, or `ok`."""
+    expected_end: datetime | None
+    elapsed_days: float
+    waiting_days: float
+    main_influencer: str | None
+    main_effect: float | None
+
+
+class Influencer(Answer):
+    influencer: str
+    attribute: str
+    """The log's column that it comes from, or empty."""
+    effect: float
+
+
+class CaseInfluencers(Case):
+    influencers: list[Influencer]
+    """All of them, the strongest first."""
+
+
+class Segment(Answer):
+    segment: int
+    first_event: int
+    last_event: int
+    """From 1, inclusive."""
+    effect: float
+
+
+class CaseSegments(Case):
+    segments: list[Segment]
+
+
+class CommonInfluencer(Influencer):
+    cases: int
+    """How many have it. The effect is its mean on them."""
+
+
+class Forecasts(Page):
+    items: list[Forecast]
+
+
+class Influencers(Page):
+    items: list[CaseInfluencers]
+
+
+class Segments(Page):
+    items: list[CaseSegments]
+
+
+class Summary(About):
+    statuses: dict[Status, int]
+    influencers: list[CommonInfluencer]
+    """By their effect on all these cases together."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    scene: Scene
+    which: Which
+
+    @cached_property
+    def run(self) -> Run:
+        if not self.which.run:
+            return self.scene.run
+        for run in self.scene.site.workspace.runs(self.scene.project):
+            if run.number == self.which.run:
+                return run
+        raise NotFound(f"The project has no run {self.which.run}, or no longer. Leave `run` out for the latest.")
+
+    @cached_property
+    def cases(self) -> Cases:
+        part = self.scene.site.workspace.part(self.run, self.which.kpi, self.which.model)
+        if not isinstance(self.which, Chosen):
+            return Cases(part)
+        return Cases(part, filters=self.which, among=self.which.case or None)
+
+    def about(self) -> dict[str, Any]:
+        record, total = self.run.find(self.which.kpi, self.which.model), self.cases.query("SELECT count(*) FROM chosen")
+        facts = {"run": self.run.number, "clock": self.run.clock, "kpi": record.kpi, "model": record.model}
+        return facts | {"unit": self.cases.part.info.kpi.unit.value, "total": int(total.to_numpy().item())}
+
+    def page(self, paging: Paging) -> tuple[dict[str, Any], pd.DataFrame]:
+        about, following = self.about(), paging.offset + paging.limit
+        onward = urlencode(request.args.to_dict(flat=False) | {"run": self.run.number, "offset": following}, doseq=True)
+        address = f"{PREFIX}/projects/{self.scene.project.id}/{request.path.rpartition('/')[2]}?{onward}"
+        rows = self.cases.page(paging.sort, paging.descending, paging.offset, paging.limit)
+        return about | {"next": address if following < about["total"] else None}, rows
+
+
+@operation("GET", "/projects/{project}/forecasts", "viewer")
+def read_forecasts(scene: Scene, query: Paging) -> Forecasts:
+    """Read the forecasts of the running cases."""
+    page, rows = Reading(scene, query).page(query)
+    return Forecasts(**page, items=_records(rows.assign(main_influencer=rows["influencer"]), Forecast))
+
+
+@operation("GET", "/projects/{project}/influencers", "viewer")
+def read_influencers(scene: Scene, query: InfluencerPaging) -> Influencers:
+    """Read each running case's influencers, with their effects on its forecast."""
+    reading = Reading(scene, query)
+    page, rows = reading.page(query)
+    effects = reading.cases.query(
+        """SELECT row, influencer, attribute, effect FROM effects JOIN players USING (player)
+        WHERE row IN (SELECT unnest($rows::INTEGER[])) ORDER BY abs(effect) DESC, player""",
+        rows=rows["row"].tolist(),
+    )
+    rows = rows.assign(influencers=_nested(effects, Influencer, rows["row"]))
+    return Influencers(**page, items=_records(rows, CaseInfluencers))
+
+
+@operation("GET", "/projects/{project}/segments", "viewer")
+def read_segments(scene: Scene, query: SegmentPaging) -> Segments:
+    """Read the segments of each running case's events, with their effects on the LSTM's forecast."""
+    reading = Reading(scene, query)
+    page, rows = reading.page(query)
+    segments = reading.cases.part.view().segments(rows["case_id"].tolist())
+    # Segments have a base of their own, which belongs to the case.
+    bases = rows["case_id"].map(segments.groupby("case_id")["base"].first()).fillna(rows["prediction"])
+    rows = rows.assign(base=bases, segments=_nested(segments, Segment, rows["case_id"]))
+    return Segments(**page, items=_records(rows, CaseSegments))
+
+
+@operation("GET", "/projects/{project}/summary", "viewer")
+def read_summary(scene: Scene, query: Chosen) -> Summary:
+    """Count the running cases by status, and rank the influencers across them."""
+    reading = Reading(scene, query)
+    statuses = reading.cases.summary().groupby("status")["cases"].sum().to_dict()
+    influencers = _records(rank(reading.cases.influencers(), "impact"), CommonInfluencer)
+    return Summary(**reading.about(), statuses=statuses, influencers=influencers)
+
+
+@operation("GET", "/projects/{project}/quality", "viewer")
+def read_quality(scene: Scene, query: Which) -> Quality:
+    """Read how well a model forecast cases that it had not seen, beside a naive baseline."""
+    return Reading(scene, query).cases.part.quality
+
+
+def _records(table: pd.DataFrame, model: type[Answer]) -> list[Any]:
+    """Return the model's fields of each row, with None for what is missing."""
+    names = list(model.model_fields)
+    table = table[names].astype(object)
+    return [dict(zip(names, row, strict=True)) for row in table.where(table.notna(), None).to_numpy().tolist()]
+
+
+def _nested(table: pd.DataFrame, model: type[Answer], keys: pd.Series) -> pd.Series:
+    """Return, for each key, the rows that have it in the column of the same name."""
+    found = defaultdict(list)
+    for key, record in zip(table[keys.name].tolist(), _records(table, model), strict=True):
+        found[key].append(record)
+    return pd.Series([found[key] for key in keys], keys.index, dtype=object)
+
+
+OPERATIONS = (read_forecasts, read_influencers, read_segments, read_summary, read_quality)

@@ -1,0 +1,124 @@
+"""The visitor's own API tokens and password, and the way out."""
+
+from typing import Any
+
+import dash_mantine_components as dmc
+from dash import ALL, Dash, Input, Output, State, ctx, html, no_update, set_props
+from flask import request
+
+from dashboard.access.login import sign_in
+from dashboard.components import Children, attributes, badge, card, empty_state, table
+from dashboard.forms import Fields, Form
+from dashboard.page import Page
+from dashboard.selection import Selection
+from dashboard.site import Site
+from dashboard.wording import write_date
+from pipeline.errors import InputError
+from pipeline.workspace.accounts import SHORTEST_PASSWORD, Account
+
+PATH, FORM = "/account", Form("account")
+TOKENS, TOKEN_NEWS, PASSWORD_NEWS = "tokens", "token-news", "password-news"
+LIFETIMES = {"30": "In 30 days", "90": "In 90 days", "365": "In a year", "never": "Never"}
+
+
+def layout(site: Site, selection: Selection) -> Children:
+    account = site.visitor.account
+    if not account:
+        return empty_state("There is no login here", "The API at /api/v1 needs no token either.")
+    leave = html.Form(
+        html.Button("Sign out", className="button"), action="/logout", method="post", className="controls"
+    )
+    heading = [html.H1(account.name, className="clipped"), badge("Administrator") if account.is_admin else None, leave]
+    editor = [
+        FORM.text("label", "New token", placeholder="What it is for", flex=1),
+        FORM.select("days", "Expires", LIFETIMES, value="90", w=130),
+        FORM.button("Create", "create", "primary"),
+    ]
+    description = html.A("the API", href="/api/v1/openapi.json", target="_blank")
+    tokens = card(
+        "API tokens",
+        html.P(["A token lets a program use ", description, " with your roles."], className="note"),
+        html.Div(_tokens(site, account), id=TOKENS),
+        html.Div(editor, className="editor"),
+        html.Div(id=TOKEN_NEWS, className="answer"),
+    )
+    return [html.Header(heading, className="heading"), html.Div([tokens, _password(account)], className="with-side")]
+
+
+def register(app: Dash, site: Site) -> None:
+    @app.callback(
+        Output(TOKENS, "children"),
+        Input({"form": FORM.name, "press": ALL}, "n_clicks"),
+        State({"form": FORM.name, "field": ALL}, "value"),
+        prevent_initial_call=True,
+    )
+    def change_account(_clicks: list[int | None], _values: list[Any]) -> Children:
+        account = site.visitor.account
+        if not account or not ctx.triggered or not ctx.triggered[0]["value"]:
+            return no_update
+        fields = {state["id"]["field"]: state.get("value") or "" for state in ctx.states_list[0]}
+        press = ctx.triggered_id["press"]
+        try:
+            news = _act(site, account, press, fields)
+        except InputError as error:
+            news = html.P(str(error), className="toned worse", role="alert")
+        set_props(PASSWORD_NEWS if press == "password" else TOKEN_NEWS, {"children": news})
+        return _tokens(site, account)
+
+
+def _act(site: Site, account: Account, press: str, fields: Fields) -> Children:
+    accounts, tokens = site.workspace.accounts, site.workspace.tokens
+    if press == "create":
+        days = int(fields["days"]) if fields["days"] in LIFETIMES.keys() - {"never"} else None
+        secret = html.Code(tokens.issue(account, "api", fields["label"], days), className="secret")
+        return html.Div([html.P("Copy it now: it cannot be shown again."), secret], role="status")
+    if press == "password":
+        accounts.check_password(account.name, fields["old"], request.remote_addr or "")
+        accounts.set_password(account, fields["new"])
+        tokens.sign_out_everywhere(account)
+        sign_in(site.workspace, account)
+        return html.P("Changed. Your other browsers have been signed out.", role="status")
+    tokens.revoke(account, press.removeprefix("revoke:"))
+    return html.P("The token no longer works.", role="status")
+
+
+def _tokens(site: Site, account: Account) -> Children:
+    rows = [
+        html.Tr(
+            [
+                html.Td(token.name, className="strong"),
+                *(
+                    html.Td(write_date(time, "UTC") if time else "Never")
+                    for time in (token.created_at, token.used_at, token.expires_at)
+                ),
+                html.Td(
+                    FORM.button("Revoke", f"revoke:{token.id}", **attributes(aria_label=f"Revoke {token.name}")),
+                    className="figure",
+                ),
+            ]
+        )
+        for token in site.workspace.tokens.of(account)
+    ]
+    return table(["For", "Created", "Last used", "Expires", ""], rows) if rows else None
+
+
+def _password(account: Account) -> html.Section:
+    if not account.password_hash:
+        return card(
+            "Password", html.P("You use single sign-on, so Casecast has no password for you.", className="note")
+        )
+    fields = {"old": ("Current password", "current-password"), "new": ("New password", "new-password")}
+    inputs = [
+        dmc.PasswordInput(id=FORM.id(name), label=label, size="xs", value="", autoComplete=kind)
+        for name, (label, kind) in fields.items()
+    ]
+    return card(
+        "Password",
+        *inputs,
+        html.P(f"At least {SHORTEST_PASSWORD} characters.", className="note"),
+        html.Div(FORM.button("Change password", "password")),
+        html.Div(id=PASSWORD_NEWS, className="answer"),
+    )
+
+
+PAGE = Page(PATH, "Account", layout, register, scope="workspace", icon="user", needs_login=True)

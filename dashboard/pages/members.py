@@ -1,0 +1,88 @@
+"""Who may see and change a project."""
+
+from typing import Any
+
+from dash import Dash, html
+
+from dashboard import actions
+from dashboard.components import Children, attributes, badge, card, empty_state, icon
+from dashboard.forms import Fields, Form
+from dashboard.page import Page
+from dashboard.selection import PROJECTS, Selection
+from dashboard.site import Scene, Site
+from pipeline.errors import InputError
+from pipeline.workspace.members import ROLES, Member
+
+PATH, FORM = "/members", Form("members")
+MEANINGS = {
+    "viewer": "Sees every forecast and explanation, tries what-ifs, and downloads.",
+    "editor": "Also adds events, retrains, handles cases, and saves views and alert rules.",
+    "owner": "Also manages members and where digests go, and renames or deletes the project.",
+}
+
+
+def layout(site: Site, selection: Selection) -> Children:
+    scene = site.open(selection)
+    if not site.visitor.account:
+        return empty_state("There is no login here", "To share projects, create accounts with `casecast user add`.")
+    members, is_owner = site.workspace.members.of(scene.project), scene.may("owner")
+    nobody = html.P("Only administrators can open this project so far.", className="note")
+    people = card(
+        "People",
+        html.Ul([_member(scene, member) for member in members], className="items") if members else nobody,
+        _editor(scene, members) if is_owner else html.P("An owner can add people and change roles.", className="note"),
+        FORM.answer(),
+        id="members",
+    )
+    meanings = [
+        html.Div([html.Strong(role.title()), html.P(text, className="note")]) for role, text in MEANINGS.items()
+    ]
+    roles = card("Roles", *meanings, html.P("The server's administrators own every project.", className="note"))
+    return [html.Header(html.H1("Members"), className="heading"), html.Div([people, roles], className="with-side")]
+
+
+def register(app: Dash, site: Site) -> None:
+    FORM.handle(app, site, change_members)
+
+
+def change_members(scene: Scene, press: str, fields: Fields) -> str | None:
+    role: Any
+    role, _, name = press.partition(":")
+    if role == "add":
+        role, name = fields.get("role") or "viewer", fields.get("account") or ""
+    if not name:
+        raise InputError("Choose someone to add.")
+    actions.set_role(scene, name, None if role == "remove" else role)
+    account = scene.site.visitor.account
+    return PROJECTS if role == "remove" and account and account.name == name else None
+
+
+def _member(scene: Scene, member: Member) -> html.Li:
+    name, is_me = member.account.name, member.account_id == scene.site.visitor.id
+    who = html.Span([name, html.Span(" (you)", className="note") if is_me else None], className="what")
+    if not scene.may("owner"):
+        return html.Li([icon("user"), who, badge(member.role.title())])
+    choices = [
+        FORM.button(role.title(), f"{role}:{name}", **attributes(aria_pressed=str(role == member.role).lower()))
+        for role in ROLES
+    ]
+    roles = html.Div(choices, className="switch", role="group", **attributes(aria_label=f"Role of {name}"))
+    remove = FORM.button(icon("close"), f"remove:{name}", "quiet", **attributes(aria_label=f"Remove {name}"))
+    return html.Li([icon("user"), who, roles, remove])
+
+
+def _editor(scene: Scene, members: list[Member]) -> Children:
+    inside = {member.account_id for member in members}
+    others = {one.name: one.name for one in scene.site.workspace.accounts.everyone() if one.id not in inside}
+    advice = (
+        "People are listed once they have an account: from `casecast user add`, or from their first single sign-on."
+    )
+    parts = [
+        FORM.select("account", "Add someone", others, searchable=True, placeholder="Name", flex=1, disabled=not others),
+        FORM.select("role", "Role", {role: role.title() for role in ROLES}, value="viewer", w=110),
+        FORM.button("Add", "add", "primary", disabled=not others),
+    ]
+    return html.Div([*parts, html.P(advice.replace("`", ""), className="note advice")], className="editor")
+
+
+PAGE = Page(PATH, "Members", layout, register, scope="project", icon="members", needs_login=True)
