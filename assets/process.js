@@ -1,9 +1,13 @@
 // Lays out the process map from top to bottom. Its box grows to fit, so that the page scrolls and the text stays legible.
 (() => {
+  const START = "-1";
+  const HOVER = "mouseover mouseout";
   const PADDING = 14;
-  const SMALLEST_ZOOM = 0.62;
+  const SMALLEST_ZOOM = 0.55;
   const box = () => document.getElementById("process-map");
   const graph = () => box()?._cyreg?.cy;
+  const open = (event) => dash_clientside.casecast.go(event.target.data("href"));
+  const point = (event) => (box().style.cursor = event.type === "mouseover" ? "pointer" : "");
 
   function recolour() {
     const colours = getComputedStyle(document.documentElement);
@@ -23,13 +27,19 @@
     cy.viewport({ zoom, pan: { x, y: PADDING - bounds.y1 * zoom } });
   }
 
-  // Loops would stretch the map, so only the paths that lead away from the start decide the ranks.
-  function forwardEdges(cy) {
-    const forward = cy.collection();
-    const leadsTo = (from, to) => forward.union(cy.nodes()).dijkstra({ root: from, directed: true }).distanceTo(to) < Infinity;
-    const commonestFirst = cy.edges().sort((one, other) => other.data("times") - one.data("times"));
-    commonestFirst.forEach((edge) => void (leadsTo(edge.target(), edge.source()) || forward.merge(edge)));
-    return forward;
+  // Each activity goes below the one from which it is most often first reached, so that loops do not turn the map round.
+  function rankingEdges(cy) {
+    const commonestFirst = cy.edges().sort((one, other) => other.data("times") - one.data("times")).toArray();
+    const reached = new Set([START]);
+    const ranking = cy.collection();
+    const leadsOn = (edge) => reached.has(edge.data("source")) && !reached.has(edge.data("target"));
+    for (let edge; (edge = commonestFirst.find(leadsOn)); ) {
+      reached.add(edge.data("target"));
+      ranking.merge(edge);
+    }
+    const leadsTo = (from, to) => ranking.union(cy.nodes()).dijkstra({ root: from, directed: true }).distanceTo(to) < Infinity;
+    for (const edge of commonestFirst) if (!leadsTo(edge.target(), edge.source())) ranking.merge(edge);
+    return ranking;
   }
 
   function layOut() {
@@ -37,15 +47,12 @@
       const cy = graph();
       if (!cy) return box() && layOut();
       const edgeWeight = (edge) => 1 + Math.round(Math.log1p(edge.data("times")));
-      cy.nodes().union(forwardEdges(cy)).layout({ name: "dagre", rankSep: 34, nodeSep: 56, edgeWeight, fit: false }).run();
+      cy.nodes().union(rankingEdges(cy)).layout({ name: "dagre", rankSep: 34, nodeSep: 30, edgeSep: 0, edgeWeight, fit: false }).run();
       bendAroundNodes(cy);
       recolour();
       show();
-      cy.off("tap.casecast mouseover.casecast mouseout.casecast");
-      cy.on("tap.casecast", "node[href]", (event) => dash_clientside.casecast.go(event.target.data("href")));
-      cy.on("mouseover.casecast mouseout.casecast", "node[href]", (event) => {
-        box().style.cursor = event.type === "mouseover" ? "pointer" : "";
-      });
+      cy.off("tap", "node[href]", open).on("tap", "node[href]", open);
+      cy.off(HOVER, "node[href]", point).on(HOVER, "node[href]", point);
       box().dataset.laidOut = location.search;
     });
   }

@@ -32,7 +32,9 @@ class Form:
     def text(self, field: str, label: str, **props: Any) -> dmc.TextInput:
         return dmc.TextInput(id=self.id(field), label=label, size="xs", **{"value": "", **props})
 
-    def number(self, field: str, label: str, **props: Any) -> dmc.NumberInput:
+    def number(self, field: str, label: str, value: Any = None, **props: Any) -> dmc.NumberInput:
+        # With None, a field that is drawn again would go on showing what was typed in it.
+        props["value"] = "" if value is None else value
         return dmc.NumberInput(id=self.id(field), label=label, size="xs", hideControls=True, **props)
 
     def select(self, field: str, label: str, options: dict[str, str], **props: Any) -> dmc.Select:

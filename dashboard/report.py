@@ -23,7 +23,7 @@ from dashboard.wording import write_time
 from pipeline.training import MODEL_TITLES
 from pipeline.views.queries import Cases
 from pipeline.views.ranking import Floors, rank
-from pipeline.views.story import Story
+from pipeline.views.story import LATER, Story
 
 STYLESHEETS = ("theme.css", "components.css", "forecasts.css", "segments.css", "report.css")
 INFLUENCERS, LISTED, TOLD = 10, 15, 5
@@ -109,9 +109,12 @@ def _story(scene: Scene, case_id: str) -> html.Section:
     forecast = kpi.write(story.case["prediction"])
     colouring = Colouring.of(scene, story)
     return card(
-        case_id,
+        f"Case {case_id}",
         html.P(sentence(kpi, story)),
         still_timeline(Timeline(story, kpi, scene.part.info.timezone, view, by_time=True)),
+        html.P("Hollow marks are what happened later.", className="note")
+        if LATER in set(story.events["state"])
+        else None,
         *(colouring.explanation() if colouring else []),
         controls=html.Strong(f"{story.case['label'] if kpi.classes else kpi.title}: {forecast}"),
     )

@@ -4,7 +4,14 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["tests.exports", "tests.sequence_models", "tests.servers", "tests.workspaces"]
+pytest_plugins = [
+    "tests.exports",
+    "tests.sequence_models",
+    "tests.servers",
+    "tests.inboxes",
+    "tests.team",
+    "tests.workspaces",
+]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

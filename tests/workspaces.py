@@ -24,6 +24,11 @@ def demo_workspace(tmp_path_factory):
     return workspace
 
 
+def part_of(workspace, kpi=None):
+    """Return the latest forecasts of a workspace's only project."""
+    return workspace.part(workspace.latest_run(workspace.projects()[0]), kpi)
+
+
 @pytest.fixture
 def demo_copy(demo_workspace, tmp_path):
     source, copy = demo_workspace.folder, tmp_path / "workspace"

@@ -16,6 +16,7 @@ cyto.load_extra_layouts()
 
 FONT = "Inter, system-ui, sans-serif"
 RISK_SCALE = ["#b5d4f6", "#f1e9ea", "#f0998d"]
+SECOND = 1 / 86_400
 LONGEST_LABEL, LINE_LETTERS = 70, 24
 
 STYLE = {
@@ -102,7 +103,7 @@ def _node(node: Any, kpi: Kpi, link: Callable[[str], str], path: tuple[str, ...]
 
 def _edge(edge: Any, most: float, has_path: bool) -> dict[str, Any]:
     is_terminal = edge.source == START or edge.target == END
-    label = "" if math.isnan(edge.days) else write_days(edge.days)
+    label = write_days(edge.days) if edge.days >= SECOND else ""
     if has_path:
         label = f"step {edge.step}" if edge.step else ""
     data = {

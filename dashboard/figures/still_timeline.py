@@ -8,8 +8,8 @@ from dash import html
 from dashboard.figures.timeline import Timeline
 from pipeline.views.story import DONE, LATER
 
-CLEAR_OF = 0.09
-"""Of the width: a name that is nearer to the one before it goes on a line of its own."""
+NAME_WIDTH = 0.22
+"""As a share of the axis. A name that would touch the one before it goes a line lower."""
 
 
 def still_timeline(timeline: Timeline) -> html.Div:
@@ -31,13 +31,13 @@ def still_timeline(timeline: Timeline) -> html.Div:
         ]
         rows += [html.Span(name, className="clipped"), html.Div(dots, className="lane")]
 
-    lines, level, previous = [], 0, -1.0
+    lines, level, taken_until = [], 0, -1.0
     for name, time in sorted([("Started", starts.min()), *landmarks.items()], key=lambda item: item[1]):
-        level = level + 1 if place(time) - previous < 2 * CLEAR_OF else 0
-        previous = place(time)
-        label = html.Span(f"{name} {time.day} {time:%b %Y}", className="leftward" * (previous > 1 - 2 * CLEAR_OF))
-        lines.append(
-            (level, html.B(label, className=name.lower(), style={"left": f"{previous:.1%}", "--level": level}))
-        )
+        is_leftward = place(time) > 1 - NAME_WIDTH
+        level = level + 1 if place(time) - NAME_WIDTH * is_leftward < taken_until else 0
+        taken_until = max(taken_until, place(time) + NAME_WIDTH * (not is_leftward))
+        label = html.Span(f"{name} {time.day} {time:%b %Y}", className="leftward" * is_leftward)
+        style = {"left": f"{place(time):.1%}", "--level": level}
+        lines.append((level, html.B(label, className=name.lower(), style=style)))
     overlay = html.Div([line for _, line in lines], className="landmarks")
     return html.Div([*rows, overlay], className="still", style={"--levels": 1 + max(level for level, _ in lines)})

@@ -51,11 +51,7 @@ def _heading(scene: Scene, story: Story) -> html.Header:
         button([icon("back"), "Back"], back),
         html.H1(selection.case if selection.case.lower().startswith("case") else f"Case {selection.case}"),
         None if scene.kpi.classes else badge(status_names(scene.kpi, scene.is_running)[status], STATUS_TONES[status]),
-        marks.case_mark(scene),
-        html.Div(
-            [marks.case_button(scene), button("Show on the map", selection.link_to(PROCESS, case=selection.case))],
-            className="controls",
-        ),
+        *marks.case_controls(scene, button("Show on the map", selection.link_to(PROCESS, case=selection.case))),
         html.Nav(steps, className="controls", **attributes(aria_label="Other cases")),
     ]
     return html.Header(parts, className="heading")

@@ -74,7 +74,7 @@ def _map_card(scene: Scene, process: ProcessMap, path: tuple[str, ...]) -> html.
         html.Button(sign, className="button", **attributes(data_zoom=factor, aria_label=name))
         for sign, factor, name in (("−", 0.8, "Zoom out"), ("+", 1.25, "Zoom in"))
     ]
-    notes: list[Children] = ["Arrows: the order of this case's steps" if path else "Arrows: the median wait"]
+    notes: list[Children] = ["Arrows: the order of this case's steps" if path else "Arrows: the median wait, if any"]
     if not scene.kpi.classes:
         shades = {"background": f"linear-gradient(90deg, {', '.join(RISK_SCALE)})"}
         notes.append(html.Span(["From none to all at risk", html.I(style=shades)], className="shade"))

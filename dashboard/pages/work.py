@@ -112,7 +112,10 @@ def _cases_card(scene: Scene, marked: dict[str, Mark]) -> html.Section:
             cells.append(html.Td(marks.describe(scene, marked.get(case["case_id"])), className="mark"))
         rows.append(html.Tr(cells, className="case"))
     head += ["Mark"] * (selection.work != "open")
-    body: Children = [marks.toolbar(), dmc.CheckboxGroup(table(head, rows), id=marks.TICKED, value=[])]
+    body: Children = [
+        marks.toolbar(selection.work != "open"),
+        dmc.CheckboxGroup(table(head, rows), id=marks.TICKED, value=[]),
+    ]
     if not rows:
         advice = "Tick cases under To do, and mark them." if selection.work != "open" else "No open case is left here."
         body = [empty_state("No cases", advice)]

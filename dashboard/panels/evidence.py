@@ -86,7 +86,7 @@ def _values(scene: Scene, evidence: Evidence, effects: pd.DataFrame, influencer:
     commonest = values["cases"].rank(ascending=False, method="first") <= MOST_VALUES
     values = values[commonest | (values["influencer"] == influencer)]
     values = values if evidence.is_ordered else values.sort_values("actual", ascending=False)
-    values = values.join(effects[["mean", "cases"]], on="influencer", rsuffix="_now")
+    values = values.join(effects[["mean"]].assign(cases_now=effects["cases"]), on="influencer")
     largest = values["actual"].abs().max() or 1
 
     def row(value: Any) -> html.Tr:

@@ -14,18 +14,16 @@ TICKED = FORM.id("cases")
 SNOOZES = {"1": "1 day", "7": "1 week", "30": "30 days"}
 
 
-def toolbar() -> html.Div:
-    return html.Div([html.Div(_controls(), className="controls"), FORM.answer()], id="marking")
+def toolbar(can_reopen: bool) -> html.Div:
+    return html.Div([html.Div(_controls(can_reopen), className="controls"), FORM.answer()], id="marking")
 
 
-def case_button(scene: Scene) -> Children:
-    return popover("Mark", *_controls(), FORM.answer(), width=240) if scene.is_running else None
-
-
-def case_mark(scene: Scene) -> Children:
+def case_controls(scene: Scene, *others: Children) -> list[Children]:
+    """Return the case's mark, if it has one, and a row of controls with the button that changes it."""
     case_id = scene.selection.case
     mark = scene.site.workspace.work_store.marks(scene.project, [case_id]).get(case_id)
-    return html.Div(describe(scene, mark), id="mark") if mark else None
+    change = popover("Mark", *_controls(mark is not None), FORM.answer(), width=240) if scene.is_running else None
+    return [html.Div(describe(scene, mark), id="mark"), html.Div([change, *others], className="controls")]
 
 
 def describe(scene: Scene, mark: Mark | None) -> list[Children]:
@@ -52,10 +50,10 @@ def mark_cases(scene: Scene, press: str, fields: Fields) -> None:
         actions.snooze_cases(scene, case_ids, int(press), note)
 
 
-def _controls() -> list[Children]:
+def _controls(can_reopen: bool) -> list[Children]:
     return [
         FORM.text("note", "", placeholder="Add a note", **attributes(aria_label="Note")),
         FORM.button("Mark as handled", "handled", "primary"),
         *(FORM.button(f"Snooze {length}", days) for days, length in SNOOZES.items()),
-        FORM.button("Reopen", "reopen"),
+        FORM.button("Reopen", "reopen") if can_reopen else None,
     ]

@@ -1,5 +1,6 @@
 """A running case's forecast if something were different, and after each of the steps that usually come next."""
 
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
@@ -12,10 +13,10 @@ from dashboard.selection import NO_SCENARIO
 from dashboard.site import Scene, Site
 from dashboard.wording import count_of, tone, write_cell, write_date, write_share
 from pipeline.errors import InputError
-from pipeline.explain.scenario import Scenario
+from pipeline.explain.scenario import Scenario, imagine
 from pipeline.units import Unit
 from pipeline.views.story import Story
-from pipeline.views.what_if import RARE, Outlook, WhatIf
+from pipeline.views.what_if import RARE, Outlook, WhatIf, next_steps
 
 FORM = Form("what-if")
 VALUE = "value:"
@@ -46,13 +47,8 @@ def register(app: Dash, site: Site) -> None:
 
 
 def try_scenario(scene: Scene, press: str, fields: Fields) -> str:
-    moment = scene.part.view().moments([scene.selection.case])
-    asked = {name.removeprefix(VALUE): value for name, value in fields.items() if name.startswith(VALUE)}
-    changed = {
-        name: str(value)
-        for name, value in asked.items()
-        if value not in (None, "") and value != moment.value(name).iloc[0]
-    }
+    values = {name: str(value) for name, value in fields.items() if value not in (None, "")}
+    changed = {name.removeprefix(VALUE): value for name, value in values.items() if name.startswith(VALUE)}
     wait = number_in(fields, "wait") or 0
     return scene.selection.link(change=tuple(changed), to=tuple(changed.values()), step=fields["step"] or "", wait=wait)
 
@@ -65,16 +61,17 @@ def _form(scene: Scene, story: Story, what_if: WhatIf, scenario: Scenario) -> ht
         place = next((place for place, text in enumerate(pull) if text.startswith(name)), len(pull))
         return name != schema.resource and name not in scenario.values, place
 
+    unchanged = story.moment
+    with suppress(InputError):  # The result says what is wrong with the step.
+        unchanged = imagine(story.moment, Scenario(step=scenario.step), past)
+
     def field(name: str) -> Children:
-        own = story.moment.value(name).iloc[0]
-        value: Any = scenario.values.get(name, None if pd.isna(own) else own)
-        was = {"description": f"Now: {write_cell(own, schema.timezone)}"} if name in scenario.values else {}
+        value, usual = scenario.values.get(name), write_cell(unchanged.value(name).iloc[0], schema.timezone)
         if past.attributes[name].dtype.kind == "f":
-            number = pd.to_numeric(value, errors="coerce")
-            return FORM.number(VALUE + name, name, value=None if pd.isna(number) else number, **was)
-        known = [*past.attributes[name].value_counts().loc[lambda count: count > 0].index[:MOST_VALUES], own, value]
-        options = sorted({text for text in known if isinstance(text, str)}, key=lambda text: (len(text) > 40, text))
-        return FORM.select(VALUE + name, name, {text: text for text in options}, value=value, **was)
+            return FORM.number(VALUE + name, name, value=value, placeholder=usual)
+        known = past.attributes[name].value_counts().loc[lambda count: count > 0].index[:MOST_VALUES]
+        options = {text: text for text in sorted({*known, *filter(None, [value])})}
+        return FORM.select(VALUE + name, name, options, value=value, placeholder=usual, clearable=True)
 
     names = sorted(what_if.attributes, key=importance)[:MOST_FIELDS]
     fixed = [field(name) for name in names if name in schema.case_attributes]
@@ -156,7 +153,7 @@ def _change(scene: Scene, change: float, **props: Any) -> html.Span:
 
 def _next_steps(scene: Scene, what_if: WhatIf, now: Outlook) -> html.Div:
     kpi, title = scene.kpi, html.H3("What came next at this point")
-    steps = what_if.next_steps()
+    steps = scene.ask(next_steps, scene.selection.case, what_if.label)
     if steps.empty:
         return html.Div([title, html.P("No recently finished case went on from this step.", className="note")])
 

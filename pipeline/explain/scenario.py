@@ -1,6 +1,7 @@
 """A running case as it would stand if something were different."""
 
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -53,6 +54,12 @@ def read_value(past: EventLog, name: str, value: str | float) -> str | float:
     return float(number)
 
 
+@lru_cache(maxsize=64)
+def latest_values(past: EventLog, name: str) -> pd.Series:
+    """Return a column with each value carried forward within its case."""
+    return past.attributes[name].groupby(past.case_of).ffill()
+
+
 def _rows_to_change(now: Moments, name: str) -> Array:
     schema = now.log.schema
     if name in schema.case_attributes:
@@ -85,9 +92,10 @@ def _with_step(log: EventLog, clock: int, step: str, past: EventLog) -> tuple[Ev
         end=to_times(np.append(np.minimum(log.ends, clock), end)),
     )
     _assign(events, "activity", new, step)
-    attributes = log.attributes.reindex(events.index)
+    attributes, fixed = log.attributes.reindex(events.index), list(log.schema.case_attributes)
+    attributes[fixed] = attributes[fixed].ffill()
     for row in (*np.flatnonzero(log.ends == NEVER), new):
-        for name in attributes.columns[attributes.loc[row].isna()]:
+        for name in attributes.columns[attributes.loc[row].isna()].difference(fixed):
             earlier = attributes[name].iloc[:row].dropna()
             usual = _usual_value(past, name, events["activity"][row], earlier.iloc[-1] if len(earlier) else None)
             _assign(attributes, name, row, usual)
@@ -99,12 +107,10 @@ def _with_step(log: EventLog, clock: int, step: str, past: EventLog) -> tuple[Ev
 def _usual_value(past: EventLog, name: str, activity: str, before: object) -> object:
     """Return what an activity usually writes in a column, given the case's value before it."""
     rows, column = past.rows_of(activity), past.attributes[name]
-    if name in past.schema.case_attributes:
-        return before
     values = column.take(rows)
     if not len(rows) or values.isna().mean() > 0.5:
         return None
-    previous = column.groupby(past.case_of).ffill().groupby(past.case_of).shift().take(rows)
+    previous = latest_values(past, name).shift().where(np.diff(past.case_of, prepend=-1) == 0).take(rows)
     if column.dtype.kind == "M" or (before is not None and (values == previous).mean() > 0.5):
         return before
     if isinstance(column.dtype, pd.CategoricalDtype):

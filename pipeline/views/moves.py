@@ -11,7 +11,7 @@ def moves(before: pd.DataFrame, after: pd.DataFrame, days_passed: float = 0) -> 
     Return, by feature and largest first: influencer_before, influencer_after, effect_before, effect_after and change.
     The days passed join them for a time KPI, so that the changes add up to the shift of the expected date.
     """
-    table = _by_feature(before).join(_by_feature(after), how="outer", lsuffix="_before", rsuffix="_after")
+    table = _by_feature(before).add_suffix("_before").join(_by_feature(after).add_suffix("_after"), how="outer")
     if days_passed:
         table.loc[TIME_PASSED, ["influencer_after", "effect_after"]] = [TIME_PASSED, days_passed]
     table = table.fillna({"effect_before": 0, "effect_after": 0, "influencer_before": "", "influencer_after": ""})

@@ -8,7 +8,7 @@ import pandas as pd
 
 from pipeline.arrays import DAY, Array
 from pipeline.explain.influencers import Explainer
-from pipeline.explain.scenario import Scenario, imagine, read_value
+from pipeline.explain.scenario import Scenario, imagine, latest_values, read_value
 from pipeline.features.feature import Style
 from pipeline.kpis import Kpi
 from pipeline.kpis.outcomes import NextActivity
@@ -18,6 +18,7 @@ from pipeline.units import Unit
 from pipeline.views.moves import moves
 from pipeline.views.part import Part
 from pipeline.views.past import count_cases, has_predecessor, has_successor, read_past
+from pipeline.views.queries import Cases
 from pipeline.views.story import load_explainer
 
 RARE = 10
@@ -90,7 +91,7 @@ class WhatIf:
         if scenario.step:
             alike = np.roll(alike, 1) & has_predecessor(past) & (activities == scenario.step).to_numpy()
         for name, value in scenario.values.items():
-            alike = alike & _is_like(past.attributes[name].groupby(past.case_of).ffill(), read_value(past, name, value))
+            alike = alike & _is_like(latest_values(past, name), read_value(past, name, value))
         return count_cases(past, alike)
 
     def next_steps(self) -> pd.DataFrame:
@@ -124,6 +125,11 @@ class WhatIf:
             return float(self.kpi.truth(then)[0])
         now = replace(then, clock=self.moment.clock, stop=self.moment.completed)
         return float(self.kpi.truth(now)[0])
+
+
+def next_steps(cases: Cases, case_id: str, label: str = "") -> pd.DataFrame:
+    """`WhatIf.next_steps`, as a question whose answer can be cached."""
+    return WhatIf.of(cases.part, cases.part.view().moments([case_id]), label).next_steps()
 
 
 def _is_like(column: pd.Series, value: str | float) -> Array:

@@ -1,0 +1,108 @@
+"""The pages that lead from a forecast to an action, drawn without a browser for every kind of KPI."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from dashboard.cli import main
+from dashboard.report import report_html
+from dashboard.selection import ALERTS, CASE, CHANGES, PROCESS, WORK, Selection
+from pipeline.intake import IntakeOptions
+from pipeline.kpis import KpiOptions
+from pipeline.logs.simulator import CANCELLED
+from pipeline.scoring import add_events
+from pipeline.views.queries import Cases
+from pipeline.views.ranking import rank
+from pipeline.workspace import Workspace
+from tests.dashboard.test_pages import site_of, text_at
+from tests.exports import DAYS, EVERYTHING, QUICKLY, forecasts, latest, train_on
+from tests.workspaces import LONG_CASE, ODD_ACTIVITY, ODD_VALUE
+
+RAW = re.compile(r"\b(nan|NaN|None(?! of)|NaT|inf)\b|\d\.\d{5}|Nothing to show here")
+
+
+@pytest.fixture(scope="module")
+def other_kpis(tmp_path_factory):
+    """A replay, run twice, of the kinds of KPI that the shared workspaces lack."""
+    workspace = Workspace(tmp_path_factory.mktemp("kinds"))
+    kpis = dict.fromkeys(("late", "time-until:Create offer", "next-activity", f"occurs:{CANCELLED}"), KpiOptions())
+    train_on(workspace, EVERYTHING, QUICKLY.model_copy(update={"kpis": kpis}), as_of=DAYS[1].isoformat())
+    add_events(workspace, workspace.project("Loans"), [], IntakeOptions(as_of=DAYS[2].isoformat()))
+    return workspace
+
+
+@pytest.mark.parametrize("name", ["odd_workspace", "other_kpis"])
+def test_every_kind_of_kpi_reads_well(request, name):
+    site = site_of(request.getfixturevalue(name))
+    for kpi in site.open(Selection()).run.kpis:
+        scene = site.open(Selection(kpi=kpi))
+        case = scene.cases.page("elapsed_days", False, 1, 1)["case_id"][0]
+        influencer = rank(scene.ask(Cases.influencers), "frequency")["influencer"].iloc[0]
+        pages = {
+            "Where the risk is": {"path": WORK},
+            "What changed": {"path": CHANGES, "tab": "movers"},
+            "Where cases are": {"path": PROCESS, "case": case},
+            "Alert when a case|Add rule": {"path": ALERTS},
+            "Evidence for": {"influencer": (influencer,)},
+            "went through this combination": {
+                "path": CASE,
+                "case": case,
+                "tab": "what-if",
+                "step": "Assess risk",
+                "wait": 1,
+            },
+            "most like this one": {"path": CASE, "case": case, "tab": "similar"},
+        }
+        for heading, selected in pages.items():
+            text = text_at(site, kpi=kpi, **selected)
+            assert re.search(heading, text), (kpi, heading)
+            assert not RAW.search(text), (kpi, heading)
+
+
+def test_completed_cases_have_evidence_a_map_and_similar_cases_but_no_what_if(demo_workspace):
+    site, view = site_of(demo_workspace), "completed-halfway"
+    case = site.open(Selection()).part.view(view).forecasts()["case_id"][0]
+    assert "Held-out cases" in text_at(site, view=view, influencer=("Loan type = Mortgage",))
+    assert "Where cases are" in text_at(site, path=PROCESS, view=view, case=case)
+    assert "What-if is for running cases" in text_at(site, path=CASE, view=view, case=case, tab="what-if")
+    assert f"| {case} |" not in text_at(site, path=CASE, view=view, case=case, tab="similar").partition("most like")[2]
+
+
+def test_marks_belong_to_one_project_and_go_with_it(loans):
+    project, store = loans.project("Loans"), loans.work_store
+    store.mark_handled(project, ["L1"], "Called")
+    assert store.marks(loans.create_project("Other")) == {}
+    loans.delete_project(project)
+    assert store.marks(project) == {}
+
+
+def test_a_report_keeps_users_text_as_text(odd_workspace):
+    site = site_of(odd_workspace)
+    for selection in (Selection(find=LONG_CASE), Selection(kpi=list(site.open(Selection()).run.kpis)[1])):
+        page = report_html(site.open(selection))
+        assert not re.search(r"<(script|img|link)|<a href|<i>1|<b>Odd", page)
+        assert ODD_ACTIVITY not in page and ODD_VALUE not in page and "&lt;b&gt;Odd" in page
+
+
+def test_the_report_command(loans, tmp_path, capsys):
+    def report(*words):
+        with pytest.raises(SystemExit) as ended:
+            main(["report", *words, "--workspace", str(loans.folder)])
+        return ended.value.code
+
+    out = tmp_path / "report.html"
+    for wrong in (["Lones"], ["Loans", "--kpi", "late"], ["Loans", "--model", "lstm"]):
+        assert report(*wrong, "--out", str(out)) == 2 and not out.exists()
+    assert report("Loans", "--out", str(tmp_path / "log.csv")) == report("Loans", "--out", str(out / "a.html")) == 2
+    assert report("Loans", "--out", str(out)) == 0
+    cases, page = forecasts(loans).query("status == 'heading'"), out.read_text(encoding="utf-8")
+    assert f"Case {(cases['prediction'] - cases['target']).idxmax()}" in page
+    part = loans.part(latest(loans))
+    assert part.quality.verdict(part.info.kpi) in page
+
+
+def test_starting_up_imports_neither_pm4py_nor_apprise():
+    check = "import sys, dashboard.app, pipeline.api; assert not {'pm4py', 'apprise'} & sys.modules.keys()"
+    subprocess.run([sys.executable, "-c", check], check=True)

@@ -1,0 +1,41 @@
+import re
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from pipeline import api
+from tests.exports import DAYS, EVERYTHING, export_at, forecasts, running_in
+
+
+def test_the_documented_examples_run(tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs" / "python.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for example in re.findall(r"```python\n(.*?)```", manual, re.DOTALL):
+        exec(example, names)
+    assert set(names["later"].cases["case_id"]) == running_in(names["export"])
+    assert names["forecast"].what_if(names["costliest"]) == pytest.approx(names["cases"]["prediction"].max())
+    assert set(names["cases"].index) == set(names["log"].cases.query("end.isna()")["case_id"])
+    with pytest.raises(api.InputError, match="already exists"):
+        names["model"].save("cost-model")
+
+
+def test_a_dataframe_gives_the_forecasts_of_a_project_trained_on_its_file(loans):
+    log = api.read_log(export_at(DAYS[0]))
+    found = api.train(log, "remaining-time", effort="quick").forecast(log).cases.set_index("case_id")
+    pd.testing.assert_frame_equal(found, forecasts(loans))
+
+
+@pytest.mark.parametrize(
+    "call, message",
+    [
+        (lambda: api.read_log(EVERYTHING, activty="Activity"), "Did you mean 'activity'"),
+        (lambda: api.read_log(EVERYTHING, end_activities="Pay out lone"), "Did you mean 'Pay out loan'"),
+        (lambda: api.train(api.read_log(EVERYTHING), "remaining-time", effort="some"), "'effort'.*'quick'"),
+        (lambda: api.Model.load("nowhere"), "holds no model"),
+    ],
+)
+def test_mistakes_are_named(call, message):
+    with pytest.raises(api.InputError, match=message):
+        call()
