@@ -6,10 +6,10 @@ from typing import Annotated
 import pandas as pd
 import typer
 from sklearn.metrics import roc_auc_score
-from threadpoolctl import threadpool_limits
 
 from benchmarks.datasets import load
 from benchmarks.segments import real, simulated, speed, studies
+from benchmarks.tables import show
 from pipeline.logs.simulator import simulated_log
 from pipeline.models.predictor import Effort
 
@@ -31,6 +31,8 @@ def main(
     chosen += [studies.bpic2017(bpic2017, bpic2017_events)] if bpic2017 else []
     trials = [studies.run(study, effort, seed) for study in chosen]
     for trial in trials:
+        if len(set(trial.truth)) < 2:
+            raise SystemExit(f"{trial.name} has too few undecided prefixes of that length. Lower --bpic2017-events.")
         auc = roc_auc_score(trial.truth, trial.chances)
         show(f"Table 2: {trial.name} at {trial.prefixes.length[0]} events, AUC {auc:.3f}", real.segmentation(trial))
         show(f"Table 3: {trial.name}", real.faithfulness(trial, seed))
@@ -38,14 +40,5 @@ def main(
     show("Segmentation against ruptures", pd.DataFrame(map(speed.segmentation_speed, trials)))
 
 
-def show(title: str, table: pd.DataFrame) -> None:
-    def line(cells: list[object]) -> str:
-        return "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |"
-
-    rows = [list(table), ["---"] * table.shape[1], *table.to_numpy(object).tolist()]
-    print(f"### {title}\n", *map(line, rows), "", sep="\n", flush=True)
-
-
 if __name__ == "__main__":
-    with threadpool_limits(1):
-        typer.run(main)
+    typer.run(main)

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from benchmarks.segments.references import kernel_shap, pelt_cuts
 from benchmarks.segments.studies import Trial
@@ -23,7 +24,7 @@ from pipeline.models.fitting import fit
 Result = TypeVar("Result")
 
 EXPLAINED_CASES = 60
-REPEATS = 3
+REPEATS = 5
 
 
 def shap_speed(trial: Trial) -> dict[str, object]:
@@ -109,6 +110,7 @@ def extreme_cases(log: EventLog, seed: int) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
+@threadpool_limits.wrap(1)
 def _timed(work: Callable[[], Result], repeats: int = REPEATS) -> tuple[Result, float]:
     seconds = []
     for _ in range(repeats):

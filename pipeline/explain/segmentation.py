@@ -1,6 +1,7 @@
 """Cutting a case where it takes a step that is rare in the process."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -77,13 +78,18 @@ class Segmenter(BaseModel, frozen=True):
         costs = np.log(np.bincount(steps // count, times)[steps // count] / times)
         return cls(activities=tuple(activity.categories), steps=steps.tolist(), costs=costs.tolist(), penalty=penalty)
 
+    @cached_property
+    def _tables(self) -> tuple[pd.Index, pd.Index, Array]:
+        """Activities and steps to look up. What is not found is at -1, where the cost of an unseen step is."""
+        return pd.Index(self.activities), pd.Index(self.steps, dtype=int), np.append(self.costs, UNSEEN_COST)
+
     def step_costs(self, moments: Moments) -> Array:
         """Return the cost of the step to each of `moments.rows()`; nothing for a case's first."""
-        activity = moments.log.events["activity"].cat
-        codes = pd.Index(self.activities).get_indexer(activity.categories)[activity.codes.to_numpy()[moments.rows()]]
+        (names, steps, prices), activity = self._tables, moments.log.events["activity"].cat
+        codes = names.get_indexer(activity.categories)[activity.codes.to_numpy()[moments.rows()]]
         before = np.roll(codes, 1)
-        found = pd.Index(np.array(self.steps, dtype=int)).get_indexer(before * len(self.activities) + codes)
-        costs = np.append(self.costs, UNSEEN_COST)[np.where((before < 0) | (codes < 0), -1, found)]
+        found = steps.get_indexer(before * len(names) + codes)
+        costs = prices[np.where((before < 0) | (codes < 0), -1, found)]
         costs[np.cumsum(moments.length) - moments.length] = 0
         return costs
 
@@ -116,23 +122,23 @@ def cheapest_segments(costs: Array, lengths: Array, penalty: float, most: int) -
 
 def _best_cuts(savings: Array, most: int) -> Array:
     """Mark, in each row, up to `most` places, no two of them neighbours, that save the most together."""
-    rows, place = np.arange(len(savings)), np.arange(savings.shape[1])
+    rows = np.arange(len(savings))
     best, count = np.zeros(len(rows)), np.zeros(len(rows), dtype=int)
-    # ending[k][:, p] is the most that k + 1 cuts save if the last is at p: a running maximum over ending[k - 1].
-    ending: list[Array] = []
+    # reaching[k][:, p] is the most that k + 1 cuts save up to the place p: a running maximum.
+    reaching: list[Array] = []
     earlier = np.zeros_like(savings)
     for cuts in range(1, most + 1):
-        ending.append(savings + earlier)
-        reached = np.maximum.accumulate(ending[-1], axis=1)
+        reached = np.maximum.accumulate(savings + earlier, axis=1)
+        reaching.append(reached)
         better = reached[:, -1] > best + 1e-12
         if not better.any():  # Each further cut saves less than the one before.
             break
         best[better], count[better] = reached[better, -1], cuts
         earlier[:, 2:] = reached[:, :-2]
 
-    marked, limit = np.zeros(savings.shape, dtype=bool), np.full(len(rows), len(place))
+    marked, limit = np.zeros(savings.shape, dtype=bool), np.full(len(rows), -1)
     for cuts in range(count.max(), 0, -1):
         some = rows[count >= cuts]
-        chosen = np.where(place <= limit[some, None], ending[cuts - 1][some], -np.inf).argmax(axis=1)
+        chosen = (reaching[cuts - 1][some] == reaching[cuts - 1][some, limit[some], None]).argmax(axis=1)
         marked[some, chosen], limit[some] = True, chosen - 2
     return marked

@@ -63,7 +63,9 @@ class Network(nn.Module):
         # off anywhere along one pass over their case.
         self.in_progress = nn.GRUCell(settings.embedding, hidden)
         self.summary = nn.Linear(hidden, hidden)
-        self.head = nn.Sequential(nn.ReLU(), nn.Linear(hidden, hidden), nn.ReLU(), nn.Linear(hidden, self.outputs))
+        self.head = nn.Sequential(
+            nn.ReLU(True), nn.Linear(hidden, hidden), nn.ReLU(True), nn.Linear(hidden, self.outputs)
+        )
         with torch.no_grad():
             self.steps.table[list(encoder.steps.each[ACTIVITY].values.values())] *= 10
             for layer in range(settings.layers):

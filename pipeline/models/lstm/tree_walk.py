@@ -15,8 +15,8 @@ from pipeline.features.channels import UNKNOWN
 from pipeline.features.sequences import SequenceEncoder, Sequences
 from pipeline.models.lstm.network import Network, one_thread
 
-BRANCHES_AT_ONCE = 512
-"""Their gates fit the processor's cache."""
+BRANCHES_AT_ONCE = 1024
+"""Few enough for the processor's cache, and enough to outweigh the cost of a call."""
 
 
 class Twig(NamedTuple):
@@ -41,7 +41,7 @@ def walk(network: Network, encoder: SequenceEncoder, sequences: Sequences, sizes
     """
     cell, ordinary = Cell(network.lstm), np.array(encoder.ordinary_event, dtype=np.float32)
     events = sequences.padded(sequences.first, sequences.completed)
-    gates = cell.gates(_both(network, ordinary, events))
+    gates = cell.gates(_both(network, ordinary, events)).numpy()
     current = _both(network, np.where(encoder.known_at_start, ordinary, UNKNOWN), sequences.current)
     context = network.context(torch.from_numpy(sequences.context))
     starts = sizes.cumsum(axis=1) - sizes
@@ -62,17 +62,20 @@ def walk(network: Network, encoder: SequenceEncoder, sequences: Sequences, sizes
         moments, kept = moments[order], torch.from_numpy(coalitions[rows[opens], segment].astype(int))
         parents = torch.from_numpy((order[:, None] * state.shape[3] + branch[opens]).ravel())
         state = state.flatten(2, 3).index_select(2, parents)
-        for step in range(lengths[moments[0], segment]):
-            reading = moments[lengths[moments, segment] > step]
-            inputs = gates[reading, starts[reading, segment] + step].index_select(1, kept).flatten(end_dim=1)
-            cell.step(state[:, :, : len(inputs)], inputs)
+        start, length = starts[moments, segment], lengths[moments, segment]
+        for step in range(length[0]):
+            reading = length > step
+            pairs = torch.from_numpy(gates[moments[reading], start[reading] + step])
+            cell.step(state, pairs.index_select(1, kept).flatten(end_dim=1))
         state = state.unflatten(2, (len(moments), -1))
         if segment + 1 < sizes.shape[1]:
             twigs.append(Twig(segment + 1, moments, rows, np.cumsum(opens) - 1, state))
         else:
             busy = sequences.busy[moments]
-            last = network.with_current(state[-1, 0], current[moments[busy]][:, kept], torch.from_numpy(busy))
-            outputs[moments, rows[0] : rows[-1] + 1] = network.head(network.summary(last) + context[moments, None])
+            last = state[-1, 0]
+            if busy.any():
+                last = network.with_current(last, current[moments[busy]][:, kept], torch.from_numpy(busy))
+            outputs[moments, rows[0] : rows[-1] + 1] = network.head(network.summary(last).add_(context[moments, None]))
     return outputs.flatten(end_dim=1)
 
 
@@ -107,10 +110,14 @@ class Cell:
         return inputs @ from_input + bias
 
     def step(self, state: Tensor, gates: Tensor) -> None:
-        """Advance a state (by layer, output or memory, and branch) in place, using up the first layer's `gates`."""
+        """Advance a state (by layer, output or memory, and branch) in place, using up the first layer's `gates`.
+
+        Branches beyond those of `gates` stay as they are. The memory is kept doubled, ready for its tanh.
+        """
+        parts = state.narrow(2, 0, gates.shape[0]).flatten(end_dim=1).unbind()
         for layer, (_, from_output, _) in enumerate(self.layers):
-            output, memory = state[layer, 0], state[layer, 1]
-            gates = self.gates(state[layer - 1, 0], layer) if layer else gates
+            output, memory = parts[2 * layer : 2 * layer + 2]
+            gates = self.gates(parts[2 * layer - 2], layer) if layer else gates
             admit, keep, news, show = gates.addmm_(output, from_output).sigmoid_().chunk(4, dim=1)
-            memory.mul_(keep).addcmul_(admit, news, value=2).sub_(admit)
-            torch.add(memory, memory, out=output).sigmoid_().sub_(0.5).mul_(show).mul_(2)
+            memory.mul_(keep).addcmul_(admit, news, value=4).sub_(admit, alpha=2)
+            torch.sigmoid(memory, out=output).mul_(show).add_(output).sub_(show)
