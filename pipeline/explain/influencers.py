@@ -1,6 +1,6 @@
 """Shapley values as influencers: `attribute = value`, or a range of values, with an effect in the KPI's unit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -12,6 +12,7 @@ from pipeline.arrays import Array
 from pipeline.explain.buckets import label_values, learn_borders
 from pipeline.explain.explanation import Explanation
 from pipeline.features.feature import Style, read_table
+from pipeline.kpis.amounts import TotalCost
 from pipeline.logs.moments import Moments
 from pipeline.models.forecaster import BATCH, Forecaster
 from pipeline.models.predictor import Examples, rescale
@@ -25,6 +26,8 @@ class Buckets(BaseModel, frozen=True):
     borders: dict[str, tuple[float, ...]]
     """By feature name."""
     usual_so_far: float
+    activity_costs: dict[str, tuple[float, float]]
+    """For each counted activity, what it usually costs and how often it has usually been done."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +52,8 @@ class Explainer:
             feature.name: learn_borders(feature, column.to_numpy(float), outcomes)
             for feature, column in zip(numeric, read_table(numeric, sample.moments), strict=True)
         }
-        return cls(forecaster, Buckets(borders=borders, usual_so_far=float(so_far.mean())))
+        costs = _activity_costs(forecaster, sample.moments.compact())
+        return cls(forecaster, Buckets(borders=borders, usual_so_far=so_far.mean(), activity_costs=costs))
 
     def explain(self, moments: Moments, classes: Array) -> Explanation:
         """Return the influencers of each moment's forecast, for these classes.
@@ -77,10 +81,22 @@ class Explainer:
         for column, feature in enumerate(forecaster.predictor.features):
             if feature.style is Style.MONEY:
                 base = base + self.buckets.usual_so_far
-                effects[:, column] += kpi.so_far(moments) - self.buckets.usual_so_far
+                # "It has cost a lot so far" is no reason, so the activities answer for what they usually cost.
+                by_activity = self._usual_costs(moments)
+                effects += by_activity
+                effects[:, column] += kpi.so_far(moments) - self.buckets.usual_so_far - by_activity.sum(axis=1)
         certain = kpi.certain(moments)
         effects[certain] = 0
         return base, np.column_stack([effects, np.where(certain, 1 - base, 0)])
+
+    def _usual_costs(self, moments: Moments) -> Array:
+        features = self.forecaster.predictor.features
+        costs = np.zeros((len(moments), len(features)))
+        for column, feature in enumerate(features):
+            if feature.style is Style.COUNT:
+                cost, usual_count = self.buckets.activity_costs[feature.name]
+                costs[:, column] = cost * (np.asarray(feature.read(moments), dtype=float) - usual_count)
+        return costs
 
     def _labels(self, moments: Moments, players: dict[str, tuple[int, tuple[str, ...]]]) -> Array:
         """Return the player behind each of `_effects`, adding new ones to `players`."""
@@ -103,6 +119,16 @@ class Explainer:
     @classmethod
     def load(cls, folder: Path) -> Self:
         return cls(Forecaster.load(folder), Buckets.model_validate_json((folder / "buckets.json").read_bytes()))
+
+
+def _activity_costs(forecaster: Forecaster, moments: Moments) -> dict[str, tuple[float, float]]:
+    if not isinstance(kpi := forecaster.kpi, TotalCost):
+        return {}
+    after = Moments.prefixes(moments.log)
+    added = pd.Series(kpi.so_far(after) - kpi.so_far(replace(after, stop=after.stop - 1)))
+    costs = added.groupby(moments.log.events["activity"].array.take(after.latest), observed=True).mean()
+    counted = [feature for feature in forecaster.predictor.features if feature.style is Style.COUNT]
+    return {feature.name: (costs.get(feature.name, 0), float(feature.read(moments).mean())) for feature in counted}
 
 
 def _sum_equal_labels(labels: Array, effects: Array, first_moment: int) -> pd.DataFrame:

@@ -20,12 +20,13 @@ def local_times(moments: Moments, micros: Array) -> pd.DatetimeIndex:
 
 
 def _weekday(moments: Moments) -> pd.Series:
-    return pd.Series(pd.Categorical.from_codes(local_times(moments, moments.clock).weekday, list(calendar.day_name)))
+    return pd.Series(
+        pd.Categorical.from_codes(local_times(moments, moments.clock).day_of_week, list(calendar.day_name))
+    )
 
 
 def _hour(moments: Moments) -> Array:
-    times = local_times(moments, moments.clock)
-    return np.asarray(times.hour + times.minute / 60)
+    return np.asarray(local_times(moments, moments.clock).hour, dtype=float)
 
 
 def _gap_days(moments: Moments, lag: int = 0) -> Array:
@@ -101,7 +102,7 @@ def activity(schema: Schema, name: str = LAST_ACTIVITY, lag: int = 0) -> Feature
     )
 
 
-def attribute(name: str, style: Style, lag: int = 0) -> Feature:
+def attribute(name: str, style: Style, lag: int = 0, *, past: bool = False) -> Feature:
     """Return a log column's latest value; a date counts from the clock, so that it cannot reveal the calendar."""
 
     def read(moments: Moments) -> pd.Series | Array:
@@ -109,8 +110,10 @@ def attribute(name: str, style: Style, lag: int = 0) -> Feature:
         if style is not Style.DAYS:
             return values
         micros = to_micros(values)
-        return np.where(micros < NEVER, (micros - moments.clock) / DAY, np.nan)
+        return np.where(micros < NEVER, (micros - moments.clock) / (-DAY if past else DAY), np.nan)
 
+    if past:
+        return Feature(f"Time since {name}", style, read, name, f"The time since the date in {name}.")
     if style is Style.DAYS:
         definition = f"The time from now to the date in {name}; negative once it has passed."
         return Feature(f"Time until {name}", style, read, attribute=name, definition=definition)

@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel
 
+from pipeline.arrays import DAY, NEVER, to_micros
 from pipeline.features import catalogue
 from pipeline.features.feature import Feature, Style
 from pipeline.kpis import AnyKpi
@@ -34,6 +35,8 @@ class FeaturePlan(BaseModel, frozen=True):
     """Those that the KPI names, then the most common."""
     attributes: dict[str, Style]
     """The columns that passed the leak check; dates have the style DAYS."""
+    past_dates: tuple[str, ...]
+    """The dates that mostly lie before their events, unlike a due date."""
     has_durations: bool
     encoding: Encoding = Encoding()
 
@@ -46,6 +49,7 @@ class FeaturePlan(BaseModel, frozen=True):
             columns=history.schema,
             activities=tuple(dict.fromkeys([*kpi.activities, *counts.index[counts > 0]])),
             attributes={name: styles.get(history.attributes[name].dtype.kind, Style.CATEGORY) for name in attributes},
+            past_dates=tuple(name for name in attributes if _is_past_date(history, name)),
             has_durations=bool(np.any(history.ends > history.starts)),
         )
 
@@ -65,7 +69,7 @@ class FeaturePlan(BaseModel, frozen=True):
             catalogue.gap(lag),
             *[catalogue.duration(lag)] * self.has_durations,
             *(
-                catalogue.attribute(name, style, lag)
+                catalogue.attribute(name, style, lag, past=name in self.past_dates)
                 for name, style in self.attributes.items()
                 if not lag or name not in self.columns.case_attributes
             ),
@@ -80,3 +84,10 @@ class FeaturePlan(BaseModel, frozen=True):
             features += [catalogue.count(self.columns, name) for name in self.activities[:MOST_COUNTED]]
             features += [catalogue.time_since(self.columns, name) for name in self.activities[:MOST_TIMED]]
         return features
+
+
+def _is_past_date(log: EventLog, name: str) -> bool:
+    if log.attributes[name].dtype.kind != "M":
+        return False
+    dates = to_micros(log.attributes[name])
+    return bool(np.mean(dates <= log.starts + DAY // 24, where=dates < NEVER) > 0.9)

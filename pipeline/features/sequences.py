@@ -70,7 +70,7 @@ class SequenceEncoder(BaseModel, frozen=True):
         """What the clock decides, the case's own attributes, and dates, which count from the clock."""
         plan = self.plan
         return plan.clock_features() + [
-            catalogue.attribute(name, style)
+            catalogue.attribute(name, style, past=name in plan.past_dates)
             for name, style in plan.attributes.items()
             if name in plan.columns.case_attributes or style is Style.DAYS
         ]

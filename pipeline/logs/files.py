@@ -117,6 +117,8 @@ def _read_parquet(path: Path, head_bytes: int | None) -> Table:
                 else file.read()
             )
             frame = cells.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
+            # pandas stores its own row numbers under such names.
+            frame = frame.drop(columns=frame.filter(regex=r"^__index_level_\d+__$").columns)
             return Table.from_frame(frame, {"format": "Parquet"})
     except (pa.ArrowException, OSError, ValueError):
         raise InputError("The Parquet file is cut off or damaged. Export or download it again.") from None

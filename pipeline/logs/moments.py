@@ -65,7 +65,7 @@ class Moments:
     def join(self, other: Self) -> Self:
         """Return these moments followed by others of the same log."""
         names = ("case", "clock", "stop", "current")
-        return replace(self, **{name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in names})
+        return type(self)(self.log, *(np.concatenate([getattr(self, name), getattr(other, name)]) for name in names))
 
     def compact(self) -> Self:
         """Return the same moments on a log of their cases alone, so that work on whole columns stays small."""

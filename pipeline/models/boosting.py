@@ -13,6 +13,7 @@ class TreeSettings(BaseModel, frozen=True):
     iterations: int
     learning_rate: float
     depth: int
+    l2_leaf_reg: float = 3
     border_count: int = 64
     rsm: float = 0.3
     """The share of the features that a split may choose from."""

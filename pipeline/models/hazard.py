@@ -14,7 +14,7 @@ from pipeline.models.boosting import TreeSettings, boost
 from pipeline.models.codes import encode, learn_codes
 from pipeline.models.examples import draw_instants
 
-SETTINGS = TreeSettings(iterations=80, learning_rate=0.2, depth=5)
+SETTINGS = TreeSettings(iterations=80, learning_rate=0.2, depth=5, l2_leaf_reg=30)
 HORIZONS = 24
 
 
@@ -33,9 +33,9 @@ class Survival:
     def draw_days(self, which: Array, rng: np.random.Generator) -> Array:
         luck = rng.exponential(size=len(which))
         step = (self.hazards[which, 1:-1] < luck[:, None]).sum(axis=1)
-        # Past the last horizon the log says nothing, so a draw goes only a little beyond it.
-        more = np.minimum((luck - self.hazards[which, step]) / self.rates[which, step], 2 * np.diff(self.days)[step])
-        return self.days[step] + more
+        days = self.days[step] + (luck - self.hazards[which, step]) / self.rates[which, step]
+        # Past the last horizon the log says nothing: the last rate goes on, but not for ever.
+        return np.minimum(days, 2 * self.days[-1])
 
 
 def watched_since(starts: Array, ends: Array) -> int:
@@ -67,7 +67,7 @@ def learn_survival(
     if not len(going_on) or not len(endings):
         return Survival(np.array([0, 4 * typical_age]), np.full((len(waiting), 1), np.log(2) / typical_age))
 
-    ended = rng.choice(endings, size // 2)
+    ended = np.resize(rng.permutation(endings), size // 2)
     case, instants = np.concatenate([going_on, ended]), np.concatenate([instants, ends[ended]])
     labels, ages = (np.arange(len(case)) >= size).astype(float), (instants - log.case_starts[case]) / DAY
     # Horizons are spread evenly on a log scale up to the case's age; the weights undo that older cases have more.

@@ -10,13 +10,14 @@ from functools import cached_property
 import numpy as np
 
 from pipeline.arrays import DAY, NEVER, Array
+from pipeline.features.catalogue import HOUR, WEEKDAY
 from pipeline.features.plan import FeaturePlan
 from pipeline.kpis.times import Late, Timed, TimeLeft
 from pipeline.logs.event_log import EventLog
 from pipeline.logs.moments import Moments
+from pipeline.models.examples import draw_moments, known_examples, questions
 from pipeline.models.hazard import Survival, learn_survival, watched_since
 from pipeline.models.predictor import Examples
-from pipeline.models.examples import draw_moments, known_examples, questions
 from pipeline.models.trees import TreePredictor
 
 
@@ -72,7 +73,8 @@ class Teacher:
 
     @cached_property
     def _survival(self) -> Survival:
-        features = self.plan.features()
+        # All open cases share the clock, so chance patterns in its hour or weekday would shift them all alike.
+        features = [feature for feature in self.plan.features() if feature not in (HOUR, WEEKDAY)]
         return learn_survival(self.history, self._ends, self.now, features, self._open, self.size, self.seed)
 
     @cached_property

@@ -98,7 +98,9 @@ class TreePredictor:
             targets = np.clip(targets, 1e-4, 1 - 1e-4)
         trees = boost(table, targets, examples.weights, objective, grown, seed)
         line = {"countdown": countdown, "usual_age": examples.moments.elapsed_days.mean()}
-        return cls(plan, Stored(plan=plan, settings=settings, codes=codes, classes=classes.tolist(), **line), trees)
+        return cls(
+            plan, Stored(plan=plan, settings=settings, codes=codes, classes=tuple(classes.tolist()), **line), trees
+        )
 
     @classmethod
     def _search(

@@ -92,7 +92,7 @@ def _chance_bands(chances: Array, happened: Array) -> tuple[ChanceBand, ...]:
 
 
 def _flagging(fitted: Fitted, moments: Moments, judged: Array, expected: Array, actual: Array) -> Flagging | None:
-    """`expected` and `actual` are distances from the target, which only the `judged` moments have been seen to reach."""
+    """`expected` and `actual` are distances from the target, which the `judged` moments have reached."""
     kpi = fitted.earlier.kpi
     savable = np.random.default_rng(0).permutation(np.flatnonzero(judged & ~kpi.already_over(moments)))
     chosen = savable[np.unique(moments.case[savable], return_index=True)[1]]

@@ -97,7 +97,7 @@ def _shares(explainer: Explainer, moments: Moments) -> pd.Series:
         for feature in reversed(explainer.forecaster.predictor.features)
         if not feature.definition or feature is catalogue.ELAPSED
     }
-    shares = {}
+    shares: dict[str, float] = {}
     for feature, values in zip(features.values(), read_table(list(features.values()), moments), strict=True):
         positions, labels = label_values(feature, values, explainer.buckets.borders.get(feature.name, ()), "")
         shares |= dict(zip(labels, np.bincount(positions, minlength=len(labels)) / max(len(moments), 1), strict=True))

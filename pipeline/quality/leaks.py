@@ -13,6 +13,7 @@ from pipeline.kpis import Kpi
 from pipeline.kpis.base import at_end, at_start, require_column
 from pipeline.kpis.times import Timed
 from pipeline.logs.event_log import EventLog
+from pipeline.logs.moments import Moments
 
 SAMPLE_CASES = 10_000
 ENOUGH_CASES = 20
@@ -49,9 +50,11 @@ class Column:
 
     @cached_property
     def is_stamped(self) -> bool:
-        """Whether it is there from the first event and never changes, in nearly all cases that have it."""
-        distinct = self.values.groupby(self.log.case_of).nunique().to_numpy()
-        stamped = (distinct == 1) & self.at_first_event.notna().to_numpy()
+        """Whether it never changes, and comes with the first event or only at the end, in nearly all cases with it."""
+        log, distinct = self.log, self.values.groupby(self.log.case_of).nunique().to_numpy()
+        appears = log.ends[Moments.before_all(log).next_row(self.values.notna().to_numpy())]
+        at_the_end = log.finished & (log.case_ends - appears <= (log.case_ends - log.case_starts) / 20)
+        stamped = (distinct == 1) & (self.at_first_event.notna().to_numpy() | at_the_end)
         return bool(stamped.sum() >= 0.95 * (distinct > 0).sum())
 
 

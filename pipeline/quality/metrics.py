@@ -6,9 +6,10 @@ from pipeline.arrays import Array
 from pipeline.kpis import Kpi
 from pipeline.models.calibration import LOW
 from pipeline.models.forecaster import Forecasts
+from pipeline.quality.report import Metric
 
 
-def metric_name(kpi: Kpi) -> str:
+def metric_name(kpi: Kpi) -> Metric:
     return "MAE" if kpi.is_number else "Error rate" if kpi.classes else "Brier score"
 
 

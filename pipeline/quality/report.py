@@ -7,6 +7,8 @@ from pydantic import BaseModel
 
 from pipeline.kpis import Kpi
 
+Metric = Literal["MAE", "Brier score", "Error rate"]
+
 MOSTLY_OPEN = 0.8
 FEW_CASES = 20
 
@@ -40,7 +42,7 @@ class Flagging(BaseModel, frozen=True):
 class Quality(BaseModel, frozen=True):
     """Measured on the cases open after `held_out_from`, with a model that knew only the log up to then."""
 
-    metric: Literal["MAE", "Brier score", "Error rate"]
+    metric: Metric
     error: float
     naive_error: float
     cases: int
@@ -82,7 +84,7 @@ class Quality(BaseModel, frozen=True):
             )
         measured = {
             "MAE": f"off by {ours} on average, against {naive} when every case is taken for a typical one",
-            "Brier score": f"a Brier score of {ours} (0 is perfect), against {naive} when every case gets the usual rate",
+            "Brier score": f"a Brier score of {ours} (0 is perfect), against {naive} when all cases get the usual rate",
             "Error rate": f"wrong in {ours} of forecasts, against {naive} when the commonest answer is always given",
         }[self.metric]
         gain = (

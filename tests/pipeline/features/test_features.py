@@ -47,7 +47,11 @@ def test_changing_the_future_changes_no_feature(seed):
 
 @given(st.lists(st.tuples(st.integers(0, 6), st.integers(0, 4)), min_size=1, max_size=7), st.integers(0, 10))
 def test_a_moment_sees_what_a_plain_scan_sees(spans, now):
-    steps = [("Close", 0, 0), *((f"Step {n}", start, start + length) for n, (start, length) in enumerate(spans))]
+    steps = [
+        ("Close", 0, 0),
+        ("Close", 11, 12),
+        *((f"Step {n}", start, start + length) for n, (start, length) in enumerate(spans)),
+    ]
     names, starts, ends = map(np.array, zip(*steps, strict=True))
     log = log_of(pd.DataFrame({"Case": "a", "Activity": names, "Start": day(starts), "End": day(ends)}))
     seen = moment(log, "a", now)
