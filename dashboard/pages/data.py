@@ -1,32 +1,31 @@
 """A project's log, runs and jobs, and the daily work: adding events and retraining."""
 
-from collections.abc import Callable
-
 import dash_mantine_components as dmc
 import pandas as pd
-from dash import Dash, Input, Output, State, html, no_update, set_props
+from dash import Dash, html
 
 from dashboard import actions
 from dashboard.components import Children, button, card, empty_state, facts_list, notice
-from dashboard.page import ADDRESS, GO_TO, Page
+from dashboard.forms import Fields, Form
+from dashboard.page import Page
 from dashboard.pages import kpis
 from dashboard.panels.job_progress import job_progress
 from dashboard.panels.log_report import ROLE_NAMES, chips, how_cases_end, what_was_read, what_was_skipped
 from dashboard.panels.project_history import jobs_card, runs_card
 from dashboard.selection import DATA, NEW_PROJECT, OVERVIEW, PROJECTS, Selection
 from dashboard.setup.draft import Draft
-from dashboard.setup.fields import DRAFT, Field, action, draft_store, folded, row
-from dashboard.setup.messages import failure
+from dashboard.setup.fields import Field, draft_store, folded, row
+from dashboard.setup.messages import failure, reworded
 from dashboard.setup.uploading import drop_zone
 from dashboard.site import Scene, Site
 from dashboard.wording import count_of, write_time
 from pipeline import jobs
-from pipeline.errors import InputError
 from pipeline.logs.report import Report
 from pipeline.training import TrainingSettings
 
+SEPARATORS = {",": "Comma", ";": "Semicolon", "\t": "Tab", "|": "Bar"}
 NEWS_FOR = pd.Timedelta(minutes=15)
-ADD, RETRAIN, RENAME, NAME, DELETE = "add-events", "retrain", "rename", "project-name", "delete"
+ADD, RETRAIN, RENAME, DELETE = map(Form, ("add-events", "retrain", "rename-project", "delete-project"))
 
 
 def layout(site: Site, selection: Selection) -> Children:
@@ -48,49 +47,26 @@ def layout(site: Site, selection: Selection) -> Children:
 
 
 def register(app: Dash, site: Site) -> None:
-    def on_click(name: str, *states: State) -> Callable[[Callable[..., str]], None]:
-        """Register what a button does to the project. That returns the address to go to, or is refused in place."""
-
-        def connect(act: Callable[..., str]) -> None:
-            @app.callback(
-                Output(f"{name}-refused", "children"),
-                Input(name, "n_clicks"),
-                State(ADDRESS, "data"),
-                *states,
-                prevent_initial_call=True,
-            )
-            def click(clicks: int | None, address: str, *values: str) -> Children:
-                try:
-                    if clicks:
-                        set_props(GO_TO, {"data": act(site.at(address), *values)})
-                except InputError as error:
-                    return failure(str(error))
-                return no_update
-
-        return connect
-
-    @on_click(ADD, State(DRAFT, "data"))
-    def add_events(scene: Scene, chosen: str) -> str:
-        actions.add_events(scene, Draft.parse(chosen).uploads(site.workspace))
-        return scene.selection.link_to(DATA)
-
-    @on_click(RETRAIN)
-    def retrain(scene: Scene) -> str:
-        actions.retrain(scene)
-        return scene.selection.link_to(DATA)
-
-    @on_click(RENAME, State(NAME, "value"))
-    def rename(scene: Scene, name: str) -> str:
-        return scene.selection.link_to(DATA, project=actions.rename_project(scene, name or ""))
-
-    @on_click(DELETE)
-    def delete(scene: Scene) -> str:
-        actions.delete_project(scene)
-        return PROJECTS
+    for form, handler in {ADD: _add_events, RETRAIN: _retrain, RENAME: _rename, DELETE: _delete}.items():
+        form.handle(app, site, handler)
 
 
-def _refusal(name: str) -> html.Div:
-    return html.Div(id=f"{name}-refused")
+def _add_events(scene: Scene, press: str, fields: Fields) -> str:
+    actions.add_events(scene, Draft.parse(scene.selection.draft).uploads(scene.site.workspace))
+    return scene.selection.link_to(DATA)
+
+
+def _retrain(scene: Scene, press: str, fields: Fields) -> None:
+    actions.retrain(scene)
+
+
+def _rename(scene: Scene, press: str, fields: Fields) -> str:
+    return scene.selection.link_to(DATA, project=actions.rename_project(scene, fields["name"] or ""))
+
+
+def _delete(scene: Scene, press: str, fields: Fields) -> str:
+    actions.delete_project(scene)
+    return PROJECTS
 
 
 def _untrained(scene: Scene, its_jobs: list[jobs.JobStatus]) -> list[Children]:
@@ -102,7 +78,7 @@ def _untrained(scene: Scene, its_jobs: list[jobs.JobStatus]) -> list[Children]:
     if last and last.kind == "train":
         title = "The training failed" if last.error else "The training was cancelled"
         again = button("Review the choices", _address_of_choices(scene, last), primary=True)
-        state = empty_state(title, failure(last.error) if last.error else "Your file and choices are kept.", again)
+        state = empty_state(title, reworded(last.error or "Your file and choices are kept."), again)
     else:
         bring = button("Bring a log", scene.selection.link_to(NEW_PROJECT), primary=True)
         state = empty_state("This project has no forecasts yet", (last and last.error) or "It needs a log.", bring)
@@ -142,14 +118,14 @@ def _add_card(scene: Scene, draft: Draft) -> html.Section:
         parts.append(drop_zone(site, files["case_table"], "Add its case table", "If the export comes with one"))
         if scene.run.log.is_replay:
             parts.append(notice("This project replays a past day. Its clock will move on to the file's last event."))
-        parts += [_refusal(ADD), html.Div(action("Add and rescore", "primary", id=ADD))]
+        parts += [ADD.answer(), html.Div(ADD.button("Add and rescore", look="primary"))]
     return card("Add events", *parts)
 
 
 def _read_card(scene: Scene, timezone: str) -> html.Section:
     report = Report.model_validate(scene.run.log.report)
     roles = {ROLE_NAMES[role]: column for role, column in report.columns.items()}
-    source = {name.capitalize(): value.replace("\t", "Tab") for name, value in report.source.items()}
+    source = {name.capitalize(): SEPARATORS.get(value, value) for name, value in report.source.items()}
     details = folded(
         "Columns and format", facts_list(roles | source | {"Time zone": timezone}), chips([*report.attributes])
     )
@@ -168,25 +144,25 @@ def _models_card(scene: Scene, timezone: str) -> html.Section:
     note = f"Trained on {write_time(run.training.created_at, timezone)}"
     note += f" with {count_of(learnt.finished_cases, 'finished case')}."
     note += f" Since then, {since:,} more {'has' if since == 1 else 'have'} finished." if since > 0 else ""
-    controls = [button("Change KPIs or targets", scene.selection.link_to(kpis.PATH)), action("Retrain", id=RETRAIN)]
+    controls = [button("Change KPIs or targets", scene.selection.link_to(kpis.PATH)), RETRAIN.button("Retrain")]
     return card(
-        "Models", chips([*run.kpis.values()]), html.P(note, className="note"), _refusal(RETRAIN), controls=controls
+        "Models", chips([*run.kpis.values()]), html.P(note, className="note"), RETRAIN.answer(), controls=controls
     )
 
 
 def _manage(scene: Scene) -> html.Section:
-    name = dmc.TextInput(id=NAME, value=scene.project.name, label="Project name")
+    name = dmc.TextInput(id=RENAME.id("name"), value=scene.project.name, label="Project name")
     warning = html.P(f"This deletes {scene.project.name} with its log, models and forecasts. It cannot be undone.")
-    another = "Start over with another file, or with other columns and rules. The name and the address stay."
+    another = "Start over with another file, columns or rules. It takes the place of every event that is here."
     return card(
         "Project",
-        row(name, action("Rename", id=RENAME)),
-        _refusal(RENAME),
+        row(name, RENAME.button("Rename")),
+        RENAME.answer(),
         folded(
             "Replace the log", html.P(another), html.Div(button("Bring a log", scene.selection.link_to(NEW_PROJECT)))
         ),
         folded(
-            "Delete the project", warning, _refusal(DELETE), html.Div(action("Delete for good", "danger", id=DELETE))
+            "Delete the project", warning, DELETE.answer(), html.Div(DELETE.button("Delete for good", look="danger"))
         ),
     )
 

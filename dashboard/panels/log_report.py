@@ -70,7 +70,7 @@ def how_cases_end(endings: dict[str, Any]) -> list[Children]:
 def why_finished(endings: dict[str, Any]) -> Children:
     reasons = EndingCounts.model_validate(endings["counts"]).reasons
     rows = [html.Tr([html.Td(why), html.Td(f"{cases:,}", className="figure")]) for why, cases in reasons.items()]
-    head = ["Finished by the end of the file", html.Th("Cases", className="figure")]
+    head = ["Why they count as finished", html.Th("Cases", className="figure")]
     return table(head, rows, className="wrapping") if rows else None
 
 

@@ -1,5 +1,6 @@
 """Influencers before and after, in words."""
 
+import re
 from typing import Any
 
 
@@ -8,4 +9,5 @@ def move_label(move: Any) -> str:
     before, after = move.influencer_before, move.influencer_after
     if not before or not after or before == after:
         return after or f"No longer: {before}"
-    return f"{after} (was {before.removeprefix(move.feature).lstrip(' =:').removeprefix('from ')})"
+    was = re.sub(r"^:? (= |from )?", "", before.removeprefix(move.feature))
+    return f"{after} (was {was})"

@@ -93,4 +93,5 @@ def _counts(result: dict[str, Any], draft: Draft) -> list[Children]:
     elif not doubt and result["endings"]["counts"]["weak"]:
         doubt = notice("The log does not show clearly how cases end. Check these counts, or say how they end.")
     rules = how_cases_end(result["endings"]) if draft.endings == "learned" and "running" not in draft.files else []
-    return [html.Div(tiles, className="tiles"), doubt, why_finished(result["endings"]), *rules]
+    reasons = why_finished(result["endings"]) if draft.clock == "latest" else None  # They count the whole file.
+    return [html.Div(tiles, className="tiles"), doubt, reasons, *rules]

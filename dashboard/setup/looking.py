@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -65,8 +66,8 @@ def read_whole(site: Site, draft: Draft) -> JobStatus:
     uploads, options, newest = draft.uploads(site.workspace), draft.intake(), _key("newest", draft.files["log"])
 
     def submit() -> JobStatus:
-        if outdated := site.cache.get(newest):
-            site.jobs.cancel(outdated)
+        if outdated := _remembered(site, newest):
+            site.jobs.cancel(outdated.id)
         job = site.jobs.read(options=options, **uploads)
         site.cache.set(newest, job.id)
         return job
@@ -79,13 +80,18 @@ def outline_stored(scene: Scene) -> JobStatus:
 
 
 def _once(site: Site, key: str, submit: Callable[[], JobStatus]) -> JobStatus:
-    job_id = site.cache.get(key)
-    job = site.jobs.status(job_id) if job_id else None
+    job = _remembered(site, key)
     if job is None or job.state is State.CANCELLED:
         site.cache.set(key, (job := submit()).id)
     elif job.state is State.FAILED:
         site.cache.delete(key)  # It is shown once, and a reload tries again.
     return job
+
+
+def _remembered(site: Site, key: str) -> JobStatus | None:
+    with suppress(InputError):  # The job has been forgotten.
+        return site.jobs.status(job_id) if (job_id := site.cache.get(key)) else None
+    return None
 
 
 def _first_events(log: EventLog, shown_ids: pd.Series) -> pd.DataFrame:

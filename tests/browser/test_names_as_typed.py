@@ -69,7 +69,7 @@ def check(page):
     return MARK in page.locator("#content").text_content()
 
 
-@pytest.mark.parametrize("path", [page.path for page in PAGES if page.path not in FORMS])
+@pytest.mark.parametrize("path", [page.path for page in PAGES if page.path not in FORMS and not page.needs_login])
 def test_every_page_with_each_of_its_tabs(warm_page, url, path):
     case = awkward(min(running_in(export_at(DAYS[1]))))
     show(warm_page, url, path=path, case=case if path == CASE else "")
@@ -77,7 +77,7 @@ def test_every_page_with_each_of_its_tabs(warm_page, url, path):
         warm_page.get_by_role("button", name="Add rule").click()
         expect(warm_page.locator("#rules li")).to_have_count(1)
     shows_names = [check(warm_page)]
-    tabs = warm_page.locator("#content .tabs a, #content #cases .switch a")
+    tabs = warm_page.locator("#content .tabs a, #content .switch[aria-label=List] a")
     for number in range(1, tabs.count()):
         click(warm_page, tabs.nth(number))
         shows_names.append(check(warm_page))

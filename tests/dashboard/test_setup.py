@@ -156,3 +156,16 @@ def test_a_failed_training_says_why_and_leads_back_to_its_choices(site):
     assert "never varies" in shown
     choices = Draft.of(settings, {"log": upload.id})
     assert scene.selection.link_to(NEW_PROJECT, tab="forecasts", draft=choices.text) in shown
+
+
+def test_deleting_a_project_forgets_what_was_seen_of_its_log(site):
+    upload = uploaded(site.workspace, export_at(DAYS[0]))
+    draft = Draft(files={"log": upload.id})
+    assert "Mortgage" in step(site, "leave-out", draft)
+    step(site, "finished", draft)
+    scene = actions.create_project(site, "Loans")
+    actions.train(scene, {"log": upload}, QUICKLY)
+    actions.delete_project(scene)
+    assert site.workspace.job_store.find() == []
+    assert not any(b"Mortgage" in file.read_bytes() for file in site.workspace.cache_folder.iterdir())
+    assert "no longer kept" in step(site, "columns", draft)
