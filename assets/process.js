@@ -1,6 +1,6 @@
 // Lays out the process map from top to bottom. Its box grows to fit, so that the page scrolls and the text stays legible.
 (() => {
-  const START = "-1";
+  const [START, END] = ["-1", "-2"];
   const HOVER = "mouseover mouseout";
   const PADDING = 14;
   const SMALLEST_ZOOM = 0.55;
@@ -48,6 +48,7 @@
       if (!cy) return box() && layOut();
       const edgeWeight = (edge) => 1 + Math.round(Math.log1p(edge.data("times")));
       cy.nodes().union(rankingEdges(cy)).layout({ name: "dagre", rankSep: 34, nodeSep: 30, edgeSep: 0, edgeWeight, fit: false }).run();
+      cy.getElementById(END).position("y", cy.nodes().not(cy.getElementById(END)).boundingBox().y2 + 46);
       bendAroundNodes(cy);
       recolour();
       show();

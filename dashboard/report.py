@@ -1,11 +1,9 @@
 """One self-contained page about a run, to send to someone or to print."""
 
-import io
 from importlib.resources import files
 
 from dash import Dash, html
-from flask import Response, request, send_file
-from werkzeug.utils import secure_filename
+from flask import Response, request
 
 from dashboard.components import Children, button, card, table
 from dashboard.figures.bars import Bar, direction_legend, effect_bars
@@ -13,8 +11,8 @@ from dashboard.figures.still_timeline import still_timeline
 from dashboard.figures.timeline import Timeline
 from dashboard.panels.case_forecast import sentence
 from dashboard.panels.case_segments import Colouring
-from dashboard.panels.case_table import columns
-from dashboard.panels.filter_bar import _removals as filter_texts
+from dashboard.panels.case_table import columns, download
+from dashboard.panels.filter_bar import filters_in_force
 from dashboard.panels.tiles import count_cases, tiles
 from dashboard.selection import REPORT
 from dashboard.site import Scene, Site
@@ -52,8 +50,7 @@ def register(app: Dash, site: Site) -> None:
     @app.server.get(REPORT)
     def download_report() -> Response:
         scene = site.at(request.full_path)
-        name = secure_filename(f"{scene.project.name[:60]} {scene.kpi.title[:60]} report.html")
-        return send_file(io.BytesIO(report_html(scene).encode()), as_attachment=True, download_name=name)
+        return download(scene, report_html(scene).encode(), "report.html")
 
 
 def _heading(scene: Scene) -> html.Header:
@@ -61,7 +58,7 @@ def _heading(scene: Scene) -> html.Header:
     facts = [
         scene.project.name,
         f"as of {write_time(info.clock, info.timezone)} ({info.timezone})" + ", a replay" * info.replay,
-        *(text for text, _ in filter_texts(scene)),
+        *(text for text, _ in filters_in_force(scene)),
     ]
     return html.Header([html.H1(scene.kpi.title), html.B("Casecast"), html.P(" · ".join(facts), className="note")])
 

@@ -22,7 +22,7 @@ LONGEST_LABEL, LINE_LETTERS = 70, 24
 STYLE = {
     "node": {
         "shape": "round-rectangle",
-        "width": 178,
+        "width": "data(width)",
         "height": "data(height)",
         "label": "data(label)",
         "text-wrap": "wrap",
@@ -36,7 +36,7 @@ STYLE = {
         "border-width": 1,
         "border-color": "#a5adbd",
     },
-    "node.terminal": {"width": 54, "color": "#ffffff", "border-width": 0},
+    "node.terminal": {"color": "#ffffff", "border-width": 0},
     "edge": {
         "curve-style": "bezier",
         "width": "data(width)",
@@ -71,7 +71,7 @@ def process_graph(
     elements = [_node(node, kpi, link, path) for node in process.nodes.itertuples()]
     used = {*process.edges["source"], *process.edges["target"]}
     elements += [
-        {"data": {"id": str(code), "label": label, "height": 24, "colour": MUTED}, "classes": "terminal"}
+        {"data": {"id": str(code), "label": label, "width": 54, "height": 24, "colour": MUTED}, "classes": "terminal"}
         for code, label in ((START, "Start"), (END, "End"))
         if code in used
     ]
@@ -96,6 +96,7 @@ def _node(node: Any, kpi: Kpi, link: Callable[[str], str], path: tuple[str, ...]
         data["label"] += f"\n{node.cases:,} here" + ("" if kpi.classes else f" · {write_share(risk)} at risk")
         data["colour"] = "#d3c7f5" if kpi.classes else sample_colorscale(RISK_SCALE, risk)[0]
         data["href"] = link(node.activity)
+    data["width"] = 178 if node.cases else min(178, 24 + 9 * len(name))
     data["height"] = 12 + 16 * (math.ceil(len(name) / LINE_LETTERS) + bool(node.cases))
     look = "current" if node.activity in path[-1:] else "taken" if node.activity in path else "aside" * bool(path)
     return {"data": data, "classes": look}

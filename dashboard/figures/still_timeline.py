@@ -13,8 +13,8 @@ NAME_WIDTH = 0.22
 
 
 def still_timeline(timeline: Timeline) -> html.Div:
-    events, landmarks = timeline.story.events, timeline._moments
-    (lanes, names), ends = timeline._lanes, timeline.positions
+    events, landmarks = timeline.story.events, timeline.landmarks
+    (lanes, names), ends = timeline.lanes, timeline.positions
     starts = timeline.local(events["start"])
     first, last = min([starts.min(), *landmarks.values()]), max([ends.max(), *landmarks.values()])
 

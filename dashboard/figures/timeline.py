@@ -45,7 +45,7 @@ class Timeline:
     by_time: bool
 
     def figure(self) -> go.Figure:
-        lanes, names = self._lanes
+        lanes, names = self.lanes
         lanes_height = LANE_HEIGHT * (len(names) + 1)
         plot_height = lanes_height + GAP + FORECAST_HEIGHT
         figure = new_figure(
@@ -62,7 +62,7 @@ class Timeline:
             yaxis2={"domain": [0, FORECAST_HEIGHT / plot_height], "fixedrange": True, **self._forecast_axis()},
             legend={"y": 0, "yref": "container", "yanchor": "bottom", "itemclick": False, "itemdoubleclick": False},
             showlegend=True,
-            **self._landmarks(),
+            **self._landmark_lines(),
         )
         return figure.add_traces([*self._event_traces(lanes), *self._forecast_traces()])
 
@@ -75,7 +75,7 @@ class Timeline:
         return times.dt.tz_convert(self.timezone).dt.tz_localize(None)
 
     @cached_property
-    def _lanes(self) -> tuple[pd.Series, list[str]]:
+    def lanes(self) -> tuple[pd.Series, list[str]]:
         """Each event's lane, and the lanes' names. Past the limit, the rarest activities share the last lane."""
         activities = self.story.events["activity"].astype(str)
         names = list(activities.unique())
@@ -99,7 +99,7 @@ class Timeline:
         return time.tz_convert(self.timezone).tz_localize(None)
 
     @cached_property
-    def _moments(self) -> dict[str, Any]:
+    def landmarks(self) -> dict[str, Any]:
         """Where the vertical lines stand, by name."""
         case = self.story.case
         if self.view == "completed":
@@ -120,15 +120,15 @@ class Timeline:
                 "tickformat": ",d",
                 "dtick": 1 if count <= 30 else None,
             }
-        times = [self.local(self.story.events["start"]).min(), self.positions.max(), *self._moments.values()]
+        times = [self.local(self.story.events["start"]).min(), self.positions.max(), *self.landmarks.values()]
         room = (max(times) - min(times)) / 25 or DAY / 24
         return {"type": "date", "range": [min(times) - room, max(times) + room], "tickformatstops": DATE_FORMATS}
 
-    def _landmarks(self) -> dict[str, list[dict[str, Any]]]:
+    def _landmark_lines(self) -> dict[str, list[dict[str, Any]]]:
         colours = {"Expected": ACCENT, "Target": WORSE}
         shapes, labels = [], []
         # Labels take turns on two heights, so that neighbours do not collide.
-        for number, (name, x) in enumerate(sorted(self._moments.items(), key=lambda item: item[1])):
+        for number, (name, x) in enumerate(sorted(self.landmarks.items(), key=lambda item: item[1])):
             line = {"color": colours.get(name, MUTED), "width": 1.5, "dash": "dot" if name in colours else "solid"}
             shapes.append({"type": "line", "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1, "line": line})
             place = {"x": x, "yref": "paper", "y": 1, "yanchor": "bottom", "yshift": 15 * (number % 2)}

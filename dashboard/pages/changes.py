@@ -36,7 +36,7 @@ def layout(site: Site, selection: Selection) -> Children:
     return [
         html.Header([title, since, filter_bar(scene)], className="heading"),
         retrained if previous.training_id != scene.run.training_id else None,
-        _tiles(scene.kpi, changes.counts),
+        _tiles(scene, changes.counts),
         _list_card(scene, changes, listing),
     ]
 
@@ -48,12 +48,13 @@ def _list_names(kpi: Kpi) -> dict[str, str]:
     return {"turned": turned, "movers": "Biggest movers", "recovered": "Back on track", "new": "New cases"}
 
 
-def _tiles(kpi: Kpi, counts: dict[str, int]) -> html.Div:
+def _tiles(scene: Scene, counts: dict[str, int]) -> html.Div:
+    kpi = scene.kpi
     notes = {
         "turned": "than in the previous run" if kpi.classes else "were on track before",
-        "recovered": "were not before",
+        "recovered": "were heading for a miss",
         "new": "were not in the previous run",
-        "left": "have finished or left, of all cases",
+        "left": "have finished or left" + ", whatever the filters" * scene.selection.is_filtered,
     }
     names = _list_names(kpi) | {"left": "No longer forecast"}
     shown = [

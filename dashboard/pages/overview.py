@@ -25,10 +25,8 @@ def layout(site: Site, selection: Selection) -> Children:
     if not count_cases(scene):
         clear = button("Clear the filters", selection.link(**NO_FILTERS), primary=True)
         return [heading, empty_state("No case passes these filters", "Remove one of them, or clear them all.", clear)]
-    panels = html.Div(
-        [influencers.influencer_card(scene), evidence_card(scene), case_table.case_card(scene)], className="overview"
-    )
-    return [heading, tour(), *_notices(scene), tiles(scene), panels]
+    panels = html.Div([influencers.influencer_card(scene), case_table.case_card(scene)], className="overview")
+    return [heading, tour(), *_notices(scene), tiles(scene), evidence_card(scene), panels]
 
 
 def register(app: Dash, site: Site) -> None:

@@ -1,6 +1,5 @@
 """The running cases as a list to work through: by group, with chosen columns, and marked once they are dealt with."""
 
-from dataclasses import replace
 from typing import Any
 
 import dash_mantine_components as dmc
@@ -11,17 +10,22 @@ from dashboard.components import Children, attributes, card, empty_state, menu, 
 from dashboard.forms import Fields, Form, popover
 from dashboard.page import Page
 from dashboard.panels import marks, saved_views
-from dashboard.panels.case_table import Column, column_head, columns
-from dashboard.panels.filter_bar import ATTRIBUTE, LAST_ACTIVITY, filter_bar
-from dashboard.panels.filter_bar import _pairs as pairs_change
+from dashboard.panels.case_table import Column, column_head, columns, export_menu
+from dashboard.panels.filter_bar import (
+    ATTRIBUTE,
+    LAST_ACTIVITY,
+    attribute_of,
+    chosen_values,
+    filter_bar,
+    filter_fields,
+    link_with,
+)
 from dashboard.panels.groups import group_table
 from dashboard.selection import WORK, Selection
 from dashboard.site import Scene, Site
 from dashboard.wording import write_cell
 from pipeline.logs.event_log import EventLog
 from pipeline.views.groups import groups
-from pipeline.views.queries import Cases
-from pipeline.workspace.work_store import Mark
 
 COLUMNS = Form("columns")
 PAGE_SIZE = 20
@@ -32,7 +36,7 @@ USUALLY_HIDDEN = ("elapsed_days", "so_far", "actual")
 
 def layout(site: Site, selection: Selection) -> Children:
     scene = site.open(selection.model_copy(update={"view": "running"}))
-    marked = site.workspace.work_store.marks(scene.project)
+    marked = site.workspace.work_store.states(scene.project)
     heading = html.Header([html.H1("Work list"), saved_views.controls(scene), filter_bar(scene)], className="heading")
     return [heading, _groups_card(scene, marked), _cases_card(scene, marked)]
 
@@ -47,41 +51,25 @@ def choose_columns(scene: Scene, press: str, fields: Fields) -> str:
     return scene.selection.link(column=("case_id", *fields["shown"]))
 
 
-def filter_fields(scene: Scene) -> dict[str, str]:
-    return {LAST_ACTIVITY: "Last activity"} | {ATTRIBUTE + name: name for name in scene.part.info.attributes}
-
-
-def _in_state(cases: Cases, marked: dict[str, Mark], state: str) -> Cases:
-    if state in ("open", "all"):
-        return replace(cases, apart_from=tuple(marked) * (state == "open"))
-    return replace(cases, among=tuple(case_id for case_id, mark in marked.items() if mark.state == state))
-
-
-def _groups_card(scene: Scene, marked: dict[str, Mark]) -> html.Section:
+def _groups_card(scene: Scene, marked: dict[str, str]) -> html.Section:
     selection, fields = scene.selection, filter_fields(scene)
     schema = EventLog.load(scene.part.view().log_folder, []).schema
     usual = (selection.group, *(f"{ATTRIBUTE}{name}" for name in (schema.role, schema.resource)), LAST_ACTIVITY)
     field = next(field for field in usual if field in fields)
-    attribute = None if field == LAST_ACTIVITY else field.removeprefix(ATTRIBUTE)
-    others = [pair for pair in selection.pairs if pair[0] != attribute]
-    chosen = (
-        selection.activity if attribute is None else [value for name, value in selection.pairs if name == attribute]
-    )
+    chosen = chosen_values(selection, field)
 
-    def only(*values: str) -> str:
-        if attribute is None:
-            return selection.link(activity=values)
-        return selection.link(**pairs_change([*others, *((attribute, value) for value in values)]))
+    def link(value: str) -> str:
+        return link_with(selection, field, [] if value in chosen else [value])
 
     # The group's own filter is lifted, so that the other groups stay in view.
-    cases = _in_state(scene.site.at(only()).cases, marked, selection.work)
-    found = groups(cases, attribute, MANY if selection.more else FEW)
+    cases = marks.in_state(scene.site.at(link_with(selection, field, [])).cases, marked, selection.work)
+    found = groups(cases, attribute_of(field), MANY if selection.more else FEW)
     controls: list[Children] = []
     if len(found) and (total := int(found["groups"].iloc[0])) > FEW:
         more = "Show fewer" if selection.more else f"Show {'all' if total <= MANY else f'{MANY} of'} {total:,}"
         controls.append(html.A(more, href=selection.link(more=not selection.more)))
     links = [(title, selection.link(group=name)) for name, title in fields.items()]
-    body = group_table(scene, fields[field], found, lambda value: only() if value in chosen else only(value), chosen)
+    body = group_table(scene, fields[field], found, link, chosen)
     return card(
         "Where the risk is",
         body if len(found) else None,
@@ -91,25 +79,27 @@ def _groups_card(scene: Scene, marked: dict[str, Mark]) -> html.Section:
     )
 
 
-def _cases_card(scene: Scene, marked: dict[str, Mark]) -> html.Section:
+def _cases_card(scene: Scene, marked: dict[str, str]) -> html.Section:
     selection = scene.selection
-    counts = {state: int(_in_state(scene.cases, marked, state).summary()["cases"].sum()) for state in STATES}
+    counts = {state: int(marks.in_state(scene.cases, marked, state).summary()["cases"].sum()) for state in STATES}
     total = counts[selection.work]
     first, _ = page_bounds(selection.page, PAGE_SIZE, total)
-    cases = _in_state(scene.cases, marked, selection.work).page(selection.sort, selection.descending, first, PAGE_SIZE)
+    cases = marks.in_state(scene.cases, marked, selection.work).page(
+        selection.sort, selection.descending, first, PAGE_SIZE
+    )
     offered = _offered_columns(scene)
     usual = [name for name in offered if not name.startswith(ATTRIBUTE) and name not in USUALLY_HIDDEN]
     shown = {name: column for name, column in offered.items() if name in ("case_id", *(selection.column or usual))}
 
     head = [html.Th(className="tick"), *(_head(scene, name, column) for name, column in shown.items())]
-    rows = []
+    rows, details = [], scene.site.workspace.work_store.marks(scene.project, list(cases["case_id"]))
     for _, case in cases.iterrows():
         tick = dmc.Checkbox(
             value=case["case_id"], size="xs", radius="sm", **attributes(aria_label=f"Tick {case['case_id']}")
         )
         cells = [html.Td(tick, className="tick"), *(column.cell(case) for column in shown.values())]
         if selection.work != "open":
-            cells.append(html.Td(marks.describe(scene, marked.get(case["case_id"])), className="mark"))
+            cells.append(html.Td(marks.describe(scene, details.get(case["case_id"])), className="mark"))
         rows.append(html.Tr(cells, className="case"))
     head += ["Mark"] * (selection.work != "open")
     body: Children = [
@@ -128,6 +118,7 @@ def _cases_card(scene: Scene, marked: dict[str, Mark]) -> html.Section:
         controls=[
             switch("State", names, selection.work, lambda state: selection.link(work=state, page=1)),
             _column_picker(offered, list(shown)),
+            export_menu(scene, "work"),
         ],
         id="cases",
     )

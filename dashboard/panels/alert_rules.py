@@ -53,7 +53,10 @@ def change_rules(scene: Scene, press: str, fields: Fields) -> None:
 def _rule(scene: Scene, rule: Rule, alerts: int) -> html.Li:
     state = badge(count_of(alerts), "worse" if alerts else "neutral")
     if rule.checked_run < scene.run.number:
-        state = html.Span(badge("Not checked"), **tip("The latest run lacks this rule's KPI or attribute."))
+        state = html.Span(
+            badge("Not checked", "over"),
+            **tip("Since a retraining, this rule's KPI, attribute or influencer is gone. Replace the rule."),
+        )
     remove = FORM.button(icon("close"), rule.id, "quiet", **attributes(aria_label=f"Delete rule: {rule.title}"))
     return html.Li([html.Span(rule.title, className="what"), state, remove])
 

@@ -13,6 +13,7 @@ from flask import Response, request, send_file
 from werkzeug.utils import secure_filename
 
 from dashboard.components import Children, attributes, card, icon, menu, page_bounds, pager, table, tip
+from dashboard.panels.marks import in_state
 from dashboard.panels.tiles import count_cases
 from dashboard.site import Scene, Site
 from dashboard.wording import (
@@ -66,7 +67,6 @@ def case_card(scene: Scene) -> html.Section:
         size="xs",
         **attributes(aria_label="Find a case"),
     )
-    files = [(name, selection.link(path=f"/export/cases.{ending}")) for ending, name in FORMATS.items()]
     by_urgency = html.A("Most urgent first", href=selection.link(sort="urgency", descending=False))
     return card(
         "Cases",
@@ -76,31 +76,44 @@ def case_card(scene: Scene) -> html.Section:
         controls=[
             None if selection.sort == "urgency" else by_urgency,
             find,
-            menu("Export", files, name="export", download=""),
+            export_menu(scene, "cases"),
         ],
         id="cases",
     )
 
 
+def export_menu(scene: Scene, listing: str) -> dmc.Menu:
+    """The listing is "cases", or "work" for those in the work list's chosen state."""
+    files = [(name, scene.selection.link(path=f"/export/{listing}.{ending}")) for ending, name in FORMATS.items()]
+    return menu("Export", files, name="export", download="")
+
+
 def register(app: Dash, site: Site) -> None:
-    @app.server.get(f"/export/cases.<any({', '.join(FORMATS)}):ending>")
-    def export_cases(ending: str) -> Response:
+    @app.server.get(f"/export/<any(cases, work):listing>.<any({', '.join(FORMATS)}):ending>")
+    def export_cases(listing: str, ending: str) -> Response:
         scene = site.at(request.full_path)
+        selection, cases = scene.selection, scene.cases
+        if listing == "work":
+            cases = in_state(cases, site.workspace.work_store.states(scene.project), selection.work)
         with TemporaryDirectory() as scratch:
             file = Path(scratch) / f"cases.{ending}"
-            write_table(export_table(scene.cases, scene.selection.sort, scene.selection.descending), file)
-            content = io.BytesIO(file.read_bytes())
-        name = secure_filename(f"{scene.project.name[:60]} {scene.kpi.title[:60]} {scene.selection.view}")
-        return send_file(content, as_attachment=True, download_name=f"{name}.{ending}")
+            write_table(export_table(cases, selection.sort, selection.descending), file)
+            return download(scene, file.read_bytes(), f"{selection.view}.{ending}")
+
+
+def download(scene: Scene, content: bytes, name: str) -> Response:
+    name = secure_filename(f"{scene.project.name[:60]} {scene.kpi.title[:60]} {name}")
+    return send_file(io.BytesIO(content), as_attachment=True, download_name=name)
 
 
 def columns(scene: Scene) -> list[Column]:
     kpi, selection, timezone = scene.kpi, scene.selection, scene.part.info.timezone
     averaged = selection.view == "completed"
+    marked = scene.site.workspace.work_store.states(scene.project) if scene.is_running else {}
 
     def case_id(case: pd.Series) -> html.Td:
         link = html.A(case["case_id"], href=selection.link_to_case(case["case_id"]), title=case["case_id"])
-        return html.Td(link, className="id")
+        return html.Td(link, className="id", **attributes(data_mark=marked.get(case["case_id"])))
 
     def step(case: pd.Series) -> html.Td:
         return _text(case["last_activity"], "in progress" if case["in_progress"] else "")

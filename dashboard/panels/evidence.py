@@ -7,6 +7,7 @@ import pandas as pd
 from dash import html
 
 from dashboard.components import Children, attributes, badge, card, table, tip
+from dashboard.panels.moves import value_in
 from dashboard.site import Scene
 from dashboard.wording import count_of, tone
 from pipeline.units import Unit
@@ -82,7 +83,7 @@ def _side(scene: Scene, group: Group, side: str) -> list[Children]:
 
 
 def _values(scene: Scene, evidence: Evidence, effects: pd.DataFrame, influencer: str, measure: str) -> html.Div:
-    kpi, values = scene.kpi, evidence.values
+    kpi, values, feature = scene.kpi, evidence.values, effects.at[influencer, "feature"]
     commonest = values["cases"].rank(ascending=False, method="first") <= MOST_VALUES
     values = values[commonest | (values["influencer"] == influencer)]
     values = values if evidence.is_ordered else values.sort_values("actual", ascending=False)
@@ -92,7 +93,7 @@ def _values(scene: Scene, evidence: Evidence, effects: pd.DataFrame, influencer:
     def row(value: Any) -> html.Tr:
         is_held = pd.notna(value.mean)
         cells = [
-            html.Td(value.influencer, title=value.influencer),
+            html.Td(value_in(value.influencer, feature), title=value.influencer),
             html.Td(f"{value.cases:,}", className="figure"),
             html.Td(kpi.write(value.actual), className="figure strong"),
             html.Td(
@@ -105,5 +106,5 @@ def _values(scene: Scene, evidence: Evidence, effects: pd.DataFrame, influencer:
 
     titles = ("Finished cases", measure, "", "Mean effect", "Running cases" if scene.is_running else "Held-out cases")
     return table(
-        ["Value", *(html.Th(title, className="figure") for title in titles)], list(map(row, values.itertuples()))
+        [feature, *(html.Th(title, className="figure") for title in titles)], list(map(row, values.itertuples()))
     )

@@ -1,5 +1,6 @@
 """The filters in force, and the way to add one. Any page of cases can show it."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import dash_mantine_components as dmc
@@ -27,7 +28,7 @@ def filter_bar(scene: Scene) -> html.Div:
             className="chip",
             **attributes(aria_label=f"Remove filter: {text}", data_tip=text),
         )
-        for text, change in _removals(scene)
+        for text, change in filters_in_force(scene)
     ]
     clear = html.A("Clear all", href=selection.link(**NO_FILTERS)) if len(chips) > 1 else None
     # A new key closes and empties the picker once it has led somewhere.
@@ -53,16 +54,10 @@ def register(app: Dash, site: Site) -> None:
 def value_options(site: Site, selection: Selection, field: str, typed: str) -> list[dict[str, str]]:
     """Return a field's values, each leading to the address that adds it. Those of one field are alternatives, so the
     field's own filter is lifted for the counts."""
-    attribute = None if field == LAST_ACTIVITY else field.removeprefix(ATTRIBUTE)
-    lifted = (
-        {"activity": ()} if attribute is None else _pairs([pair for pair in selection.pairs if pair[0] != attribute])
-    )
-    values = site.at(selection.link(**lifted)).ask(Cases.values, attribute, typed)
+    values = site.at(link_with(selection, field, ())).ask(Cases.values, attribute_of(field), typed)
 
     def link(value: str) -> str:
-        if attribute is None:
-            return selection.link(activity=tuple(dict.fromkeys([*selection.activity, value])))
-        return selection.link(**_pairs([*dict.fromkeys([*selection.pairs, (attribute, value)])]))
+        return link_with(selection, field, dict.fromkeys([*chosen_values(selection, field), value]))
 
     return [
         {"label": f"{value or EMPTY} ({cases:,})", "value": link(value)}
@@ -70,11 +65,36 @@ def value_options(site: Site, selection: Selection, field: str, typed: str) -> l
     ]
 
 
+def filter_fields(scene: Scene) -> dict[str, str]:
+    """Return the title of each field that cases can be filtered or grouped by."""
+    names = [name for name, kind in scene.cases.attribute_types.items() if not pa.types.is_timestamp(kind)]
+    return {LAST_ACTIVITY: "Last activity"} | {ATTRIBUTE + name: name for name in names}
+
+
+def attribute_of(field: str) -> str | None:
+    return None if field == LAST_ACTIVITY else field.removeprefix(ATTRIBUTE)
+
+
+def chosen_values(selection: Selection, field: str) -> list[str]:
+    if field == LAST_ACTIVITY:
+        return list(selection.activity)
+    return [value for name, value in selection.pairs if name == attribute_of(field)]
+
+
+def link_with(selection: Selection, field: str, values: Iterable[str]) -> str:
+    """Return the address at which a field's filter has just these values."""
+    if (attribute := attribute_of(field)) is None:
+        return selection.link(activity=tuple(values))
+    others = [pair for pair in selection.pairs if pair[0] != attribute]
+    return selection.link(**_pairs([*others, *((attribute, value) for value in values)]))
+
+
 def _pairs(pairs: list[tuple[str, str]]) -> dict[str, Any]:
     return {"attribute": tuple(name for name, _ in pairs), "value": tuple(value for _, value in pairs)}
 
 
-def _removals(scene: Scene) -> list[tuple[str, dict[str, Any]]]:
+def filters_in_force(scene: Scene) -> list[tuple[str, dict[str, Any]]]:
+    """Return each filter in words, with the change that removes it."""
     selection = scene.selection
     texts = {
         "influencer": str,
@@ -95,11 +115,7 @@ def _removals(scene: Scene) -> list[tuple[str, dict[str, Any]]]:
 
 
 def _picker(scene: Scene) -> dmc.Popover:
-    fields = [{"label": "Last activity", "value": LAST_ACTIVITY}] + [
-        {"label": name, "value": ATTRIBUTE + name}
-        for name, kind in scene.cases.attribute_types.items()
-        if not pa.types.is_timestamp(kind)
-    ]
+    fields = [{"label": title, "value": field} for field, title in filter_fields(scene).items()]
     # In a portal, a click on an option would count as one outside the popover, and close it.
     common: dict[str, Any] = {"searchable": True, "comboboxProps": {"withinPortal": False}, "size": "xs"}
     form = [

@@ -1,5 +1,7 @@
 """Marking cases as handled, or snoozing them: the ticked ones in the work list, or the one on its own page."""
 
+from dataclasses import replace
+
 from dash import Dash, html
 
 from dashboard import actions
@@ -7,11 +9,19 @@ from dashboard.components import Children, attributes, badge
 from dashboard.forms import Fields, Form, popover
 from dashboard.site import Scene, Site
 from dashboard.wording import write_date
+from pipeline.views.queries import Cases
 from pipeline.workspace.work_store import HANDLED, Mark
 
 FORM = Form("mark")
 TICKED = FORM.id("cases")
 SNOOZES = {"1": "1 day", "7": "1 week", "30": "30 days"}
+
+
+def in_state(cases: Cases, states: dict[str, str], wanted: str) -> Cases:
+    """Return those of the cases that are open, handled or snoozed, or all of them."""
+    if wanted in ("open", "all"):
+        return replace(cases, apart_from=tuple(states) * (wanted == "open"))
+    return replace(cases, among=tuple(case_id for case_id, state in states.items() if state == wanted))
 
 
 def toolbar(can_reopen: bool) -> html.Div:

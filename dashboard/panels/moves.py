@@ -10,4 +10,9 @@ def move_label(move: Any) -> str:
     if not before or not after or before == after:
         return after or f"No longer: {before}"
     was = re.sub(r"^:? (= |from )?", "", before.removeprefix(move.feature))
-    return f"{after} (was {was})"
+    return f"{after} (was {value_in(before, move.feature)})"
+
+
+def value_in(influencer: str, feature: str) -> str:
+    """Return "Online" for "Channel = Online"."""
+    return re.sub(f"^{re.escape(feature)}( = |: | from | )", "", influencer)

@@ -13,8 +13,6 @@ from pipeline.units import Unit
 from pipeline.views.similar import similar_cases
 from pipeline.views.story import Story
 
-NAMED_STEPS = 3
-
 
 def similar_tab(scene: Scene, story: Story) -> Children:
     kpi, step = scene.kpi, story.case["last_activity"]
@@ -29,7 +27,7 @@ def similar_tab(scene: Scene, story: Story) -> Children:
         "Differs most in",
         html.Th("Age then", className="figure"),
         html.Th(actual, className="" if kpi.classes else "figure"),
-        "What followed",
+        "How it ended",
         html.Th("Ended", className="figure"),
     ]
     intro = f"Of the {count_of(len(cases), 'finished case')} most like this one at “{step}”, "
@@ -58,14 +56,14 @@ def _row(scene: Scene, case: Any) -> html.Tr:
         text = kpi.write(case.actual) if kpi.is_number else "Yes" if case.actual else "No"
         look = tone(kpi, case.actual - (case.target if kpi.is_number else 0.5))
         actual = html.Td(text, className=f"figure strong toned {look}")
-    brief = steps if len(steps) <= NAMED_STEPS else [steps[0], f"{len(steps) - 2} more", steps[-1]]
+    ending = [steps[-1], html.Span(f" after {count_of(len(steps), 'step')}", className="note")] if steps else "Here"
     cells = [
         html.Td(case.case_id, className="strong"),
         html.Td(write_share(case.likeness), className="figure"),
         html.Td(case.differs or "–", className="step", title=case.differs),
         html.Td(write_days(case.age_days), className="figure"),
         actual,
-        html.Td(" → ".join(brief) or "Nothing", className="fill", title=" → ".join(steps[:40])),
+        html.Td(ending, className="fill", title=" → ".join(steps[:40])),
         html.Td(write_date(case.ended, scene.part.info.timezone), className="figure"),
     ]
     return html.Tr(cells)

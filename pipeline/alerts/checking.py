@@ -1,6 +1,5 @@
 """Checking a project's rules against its latest run."""
 
-from contextlib import suppress
 from functools import partial
 
 from pipeline.alerts.conditions import Condition
@@ -13,9 +12,8 @@ from pipeline.workspace.outbox import Channel, Delivery
 
 
 def raise_alerts(workspace: Workspace, project: Project) -> list[str]:
-    """Check the rules and send the digests. Return a warning for each destination that is down."""
-    check_rules(workspace, project)
-    return deliver(workspace, project)
+    """Check the rules and send the digests. Return a warning for each that failed."""
+    return check_rules(workspace, project) + deliver(workspace, project)
 
 
 def add_rule(workspace: Workspace, run: Run, condition: Condition) -> None:
@@ -28,21 +26,26 @@ def add_rule(workspace: Workspace, run: Run, condition: Condition) -> None:
     check_rules(workspace, project)
 
 
-def check_rules(workspace: Workspace, project: Project) -> None:
-    """Raise the new alerts and queue their digest. Checking a run twice changes nothing."""
+def check_rules(workspace: Workspace, project: Project) -> list[str]:
+    """Raise the new alerts and queue their digest. Checking a run twice changes nothing.
+
+    Return a warning for each rule whose KPI, attribute or influencer a retraining has dropped.
+    """
     run = workspace.latest_run(project)
     if run is None:
-        return
-    matches = {}
+        return []
+    matches, warnings = {}, []
     for rule in workspace.alert_store.rules(project):
         if rule.checked_run < run.number:
             condition = Condition(**rule.condition)
-            # A retraining may have dropped the rule's KPI or attribute. It then stays unchecked, as its page says.
-            with suppress(InputError):
+            try:
                 matches[rule.id] = condition.matches(workspace.part(run, condition.kpi))
+            except InputError as error:
+                warnings.append(f"The rule {rule.title!r} was not checked, so replace it on the Alerts page. {error}")
     if matches:
-        muted = workspace.work_store.marks(project)
+        muted = workspace.work_store.states(project)
         workspace.alert_store.record(run, matches, muted, partial(_digest, project, run))
+    return warnings
 
 
 def _digest(project: Project, run: Run, channel: Channel, news: News) -> Delivery:

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from pipeline.errors import InputError, suggest
 from pipeline.kpis import Kpi
+from pipeline.views.evidence import known_influencers
 from pipeline.views.export import STATUSES
 from pipeline.views.filters import Filters
 from pipeline.views.part import Part
@@ -64,6 +65,8 @@ class Condition(BaseModel, frozen=True):
         elif self.test != "target":
             filters = filters.model_copy(update={"label": (self.label,) if kpi.classes else ()})
             where, bound = f"prediction {'>' if self.test == 'above' else '<'} $level", {"level": self.threshold}
+        for lost in set(filters.influencer) - known_influencers(part) if filters.influencer else ():
+            raise InputError(f"The model no longer has the influencer {lost!r}.")
         rows = Cases(part, filters=filters).query(
             f"""SELECT case_id, last_activity, label, prediction, influencer, main_effect
             FROM chosen LEFT JOIN players ON player = main_player WHERE {where}

@@ -43,6 +43,10 @@ class Destination(BaseModel, frozen=True):
         return self._parts.hostname or ""
 
     @property
+    def port(self) -> int | None:
+        return self._parts.port
+
+    @property
     def title(self) -> str:
         """What a page may show: a webhook's path is its password."""
         return self.to if self.kind == "email" else self.host

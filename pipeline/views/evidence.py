@@ -81,6 +81,12 @@ class Evidence:
         return "agrees" if difference * effect > 0 else "disagrees"
 
 
+def known_influencers(part: Part) -> set[str]:
+    """Return those of the finished and the running cases. Another training draws other ranges."""
+    files = (part.model_folder / FILE, part.view().path("players"))
+    return {name for file in files for name in pd.read_parquet(file, columns=["influencer"])["influencer"].unique()}
+
+
 def write_evidence(explainer: Explainer, history: EventLog, seed: int, model_folder: Path) -> None:
     """Store counts and sums by influencer and class. Each feature's nameless influencer stands for all cases."""
     kpi, predictor = explainer.forecaster.kpi, explainer.forecaster.predictor

@@ -19,8 +19,8 @@ START, END = -1, -2
 USUAL_ACTIVITIES, MOST_ACTIVITIES = 14, 80
 USUAL_PATHS, MOST_PATHS = 1.2, 150
 """The first is for each activity."""
-ALL_FIT = 24
-"""A process with no more activities than this is shown whole."""
+ALL_FIT, TANGLED = 24, 3
+"""A process is shown whole if it has no more activities than this, and no more paths than this for each."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,11 @@ class ProcessMap:
         weight = sum(nodes[name] / max(1, nodes[name].sum()) for name in ("cases", "finished"))
         weight = weight + 2 * nodes.index.isin(path) + 2 * nodes.index.isin(path[-1:])
         if not shown:
-            shown = len(nodes) if len(nodes) <= ALL_FIT else np.clip(len(set(path)), USUAL_ACTIVITIES, ALL_FIT)
+            turns = pd.concat([events["activity"], events["activity"].shift(-1)], axis=1)[has_successor(past)]
+            is_simple = len(turns.drop_duplicates()) <= TANGLED * len(nodes)
+            shown = (
+                ALL_FIT if is_simple and len(nodes) <= ALL_FIT else np.clip(len(set(path)), USUAL_ACTIVITIES, ALL_FIT)
+            )
         kept = nodes.loc[weight.nlargest(min(shown, MOST_ACTIVITIES)).index]
 
         codes = kept.index.get_indexer(events["activity"])

@@ -40,11 +40,15 @@ class WorkStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def marks(self, project: Project, case_ids: Collection[str] | None = None) -> dict[str, Mark]:
-        """Return the marks in force, by case id."""
-        query = sa.select(Mark).filter_by(project_id=project.id).where(Mark.until.is_(None) | (Mark.until > now()))
+    def states(self, project: Project) -> dict[str, str]:
+        """Return whether each marked case is handled or snoozed, by its id."""
         with self._database.read() as session:
-            found = session.scalars(query if case_ids is None else query.where(Mark.case_id.in_(case_ids)))
+            rows = session.execute(sa.select(Mark.case_id, Mark.state).where(_in_force(project)))
+            return {row.case_id: row.state for row in rows}
+
+    def marks(self, project: Project, case_ids: Collection[str]) -> dict[str, Mark]:
+        with self._database.read() as session:
+            found = session.scalars(sa.select(Mark).where(_in_force(project), Mark.case_id.in_(case_ids)))
             return {mark.case_id: mark for mark in found}
 
     def mark_handled(self, project: Project, case_ids: Collection[str], note: str = "") -> None:
@@ -84,6 +88,10 @@ class WorkStore:
             session.execute(sa.delete(Mark).filter_by(project_id=project.id).where(Mark.case_id.in_(case_ids)))
             if mark:
                 session.add_all(Mark(project_id=project.id, case_id=case_id, **mark) for case_id in set(case_ids))
+
+
+def _in_force(project: Project) -> sa.ColumnElement[bool]:
+    return (Mark.project_id == project.id) & (Mark.until.is_(None) | (Mark.until > now()))
 
 
 def _checked_note(note: str) -> str:

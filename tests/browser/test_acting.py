@@ -8,7 +8,7 @@ from pipeline.intake import LogFiles
 from pipeline.scoring import add_events, read_export
 from pipeline.views.evidence import Evidence
 from tests.browser.visiting import choose, click, follow, visit
-from tests.exports import DAYS, export_at, forecasts
+from tests.exports import DAYS, export_at, forecasts, running_in
 from tests.workspaces import part_of
 
 MAP = "document.getElementById('process-map')._cyreg.cy"
@@ -34,13 +34,7 @@ def laid_out(page):
 
 
 def test_the_work_list_keeps_its_marks_and_views_through_a_rescoring(page, serve, loans):
-    still_running = (
-        export_at(DAYS[1])
-        .groupby("Case ID")["Activity"]
-        .last()
-        .isin(["Assess risk", "Discuss offer", "Create offer", "Send contract", "Verify income"])
-    )
-    handled, snoozed, *_ = forecasts(loans).index.intersection(still_running.index[still_running])
+    handled, snoozed, *_ = sorted(running_in(export_at(DAYS[0])) & running_in(export_at(DAYS[1])))
     visit(page, serve(loans) + WORK)
     choose(page, "group", "Channel")
     press(page, "Columns")
@@ -73,8 +67,7 @@ def test_the_work_list_keeps_its_marks_and_views_through_a_rescoring(page, serve
     saved = page.url
 
     rescore(loans)
-    follow(page, "Projects")
-    follow(page, "Work list")
+    click(page, page.locator("#filters .chip"))
     follow(page, "Snoozed (1)")
     expect(page.locator("#cases td.id")).to_have_text([snoozed])
     follow(page, "Handled (1)")

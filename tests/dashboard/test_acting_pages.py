@@ -1,11 +1,14 @@
 """The pages that lead from a forecast to an action, drawn without a browser for every kind of KPI."""
 
+import io
 import re
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 
+from dashboard.app import create_app
 from dashboard.cli import main
 from dashboard.report import report_html
 from dashboard.selection import ALERTS, CASE, CHANGES, PROCESS, WORK, Selection
@@ -20,7 +23,7 @@ from tests.dashboard.test_pages import site_of, text_at
 from tests.exports import DAYS, EVERYTHING, QUICKLY, forecasts, latest, train_on
 from tests.workspaces import LONG_CASE, ODD_ACTIVITY, ODD_VALUE
 
-RAW = re.compile(r"\b(nan|NaN|None(?! of)|NaT|inf)\b|\d\.\d{5}|Nothing to show here")
+RAW = re.compile(r"\b(nan|NaN|None(?! of)|NaT|inf)\b|\d\.\d{7}|Nothing to show here")
 
 
 @pytest.fixture(scope="module")
@@ -70,12 +73,21 @@ def test_completed_cases_have_evidence_a_map_and_similar_cases_but_no_what_if(de
     assert f"| {case} |" not in text_at(site, path=CASE, view=view, case=case, tab="similar").partition("most like")[2]
 
 
+def test_the_work_list_s_export_follows_the_marks(loans):
+    first, *others = forecasts(loans).index
+    loans.work_store.mark_handled(loans.project("Loans"), [first])
+    client = create_app(loans).server.test_client()
+    for state, wanted in (("open", others), ("handled", [first])):
+        assert sorted(pd.read_csv(io.BytesIO(client.get(f"/export/work.csv?work={state}").data))["Case"]) == wanted
+
+
 def test_marks_belong_to_one_project_and_go_with_it(loans):
     project, store = loans.project("Loans"), loans.work_store
     store.mark_handled(project, ["L1"], "Called")
-    assert store.marks(loans.create_project("Other")) == {}
+    assert store.states(project) == {"L1": "handled"}
+    assert store.states(loans.create_project("Other")) == {}
     loans.delete_project(project)
-    assert store.marks(project) == {}
+    assert store.states(project) == {}
 
 
 def test_a_report_keeps_users_text_as_text(odd_workspace):

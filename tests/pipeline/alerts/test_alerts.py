@@ -110,6 +110,12 @@ def test_a_marked_case_alerts_only_once_its_mark_is_gone(loans):
     assert [alert.case_id for alert in store.alerts(project, closed=False) if alert.run_number == 2] == [snoozed]
 
 
+def test_a_rule_that_no_longer_fits_the_model_warns_instead_of_staying_silent(loans):
+    add_rule(loans, latest(loans), Condition(kpi="remaining-time", test="influencer", influencer="Amount ≥ 1"))
+    scored = add_events(loans, loans.project("Loans"), [])
+    assert any("no longer has the influencer 'Amount ≥ 1'" in warning for warning in scored.warnings)
+
+
 def test_rules_match_influencers_classes_and_filters(demo_workspace, odd_workspace):
     part = demo_workspace.part(demo_workspace.latest_run(demo_workspace.project(demo.NAME)))
     effects = part.view().influencers()

@@ -1,6 +1,5 @@
 """The process map, groups, similar cases and what changed, each against plain pandas."""
 
-
 import networkx
 import numpy as np
 import pandas as pd
