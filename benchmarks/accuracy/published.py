@@ -1,5 +1,6 @@
 """Ours beside the published figures: the paper's Tables 2 and 3, and the chronological table."""
 
+import sys
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from pipeline.features.plan import Encoding
 from pipeline.learning import LearningOptions
 from pipeline.models.predictor import Effort, loss
 from pipeline.models.search import histories, search_history
-from pipeline.models.trees import TreePredictor
+from pipeline.models.trees import SEARCH_EXAMPLES, TreePredictor
 
 
 class Row(NamedTuple):
@@ -70,6 +71,7 @@ def compare(row: Row, lstm_effort: Effort) -> dict[str, Any]:
     split = Split.of(log, "random")
     plan, _ = Question(row.kpi).plan(split.training)
     lessons, validation = split.lessons(split.training, plan, LearningOptions()), split.examples(split.validation, plan)
+    lessons = lessons.thinned(SEARCH_EXAMPLES)
 
     @cache
     def trained(encoding: Encoding) -> TreePredictor:
@@ -99,7 +101,11 @@ def compare(row: Row, lstm_effort: Effort) -> dict[str, Any]:
 
 
 def paper_tables(lstm_effort: Effort) -> None:
-    table = pd.DataFrame(compare(row, lstm_effort) for row in PAPER)
+    rows = []
+    for row in PAPER:
+        rows.append(compare(row, lstm_effort))
+        print(*rows[-1].values(), sep=" | ", file=sys.stderr, flush=True)
+    table = pd.DataFrame(rows)
     show("Table 2: history; the paper's figure in brackets", table.drop(columns=["CatBoost", "LSTM"]))
     show("Table 3: models; the paper's figure in brackets", table[["Log", "KPI", "CatBoost", "LSTM"]])
 

@@ -16,21 +16,35 @@ SMALLEST_SHARE = 0.05
 
 def learn_borders(feature: Feature, values: Array, targets: Array) -> tuple[float, ...]:
     """Return the borders between a feature's buckets, each the lowest value of the next, rounded for reading."""
-    from sklearn.tree import DecisionTreeRegressor
-
     # Whether an activity was done at all always matters, so the tree only divides the repeats.
     is_count = feature.style is Style.COUNT
     known = values > 0 if is_count else ~np.isnan(values)
-    values, targets = values[known], targets[known]
-    borders = {1.0} if is_count else set()
-    if len(values) and np.ptp(values) > 0:
-        tree = DecisionTreeRegressor(
-            max_leaf_nodes=MOST_BUCKETS - is_count, min_samples_leaf=SMALLEST_SHARE, random_state=0
-        )
-        tree.fit(values.astype(np.float32)[:, None], targets, check_input=False)
-        for split in tree.tree_.threshold[tree.tree_.feature >= 0]:
-            borders.add(_rounded(split, feature.style, values))
-    return tuple(sorted(borders))
+    splits = tree_splits(values[known], targets[known], MOST_BUCKETS - is_count)
+    return tuple(sorted({*(_rounded(split, feature.style, values[known]) for split in splits), *[1.0] * is_count}))
+
+
+def tree_splits(values: Array, targets: Array, leaves: int) -> list[float]:
+    """Return where a best-first regression tree splits one feature. Importing scikit-learn takes longer than this."""
+    if not len(values):
+        return []
+    order = np.argsort(values, kind="stable")
+    values, targets = values[order], targets[order].reshape(len(values), -1).astype(float)
+    sums = np.cumsum(np.vstack([np.zeros(targets.shape[1]), targets - targets.mean(axis=0)]), axis=0)
+    places, smallest = np.flatnonzero(np.diff(values)) + 1, math.ceil(SMALLEST_SHARE * len(values))
+
+    def explained(start: Array, stop: Array) -> Array:
+        return ((sums[stop] - sums[start]) ** 2).sum(axis=1) / (stop - start)
+
+    cuts = np.array([0, len(values)])
+    while len(cuts) <= leaves:
+        leaf = np.searchsorted(cuts, places)
+        roomy = (places - cuts[leaf - 1] >= smallest) & (cuts[leaf] - places >= smallest)
+        at, start, stop = places[roomy], cuts[leaf - 1][roomy], cuts[leaf][roomy]
+        gains = explained(start, at) + explained(at, stop) - explained(start, stop)
+        if gains.max(initial=0) <= 1e-9 * targets.var():
+            break
+        cuts = np.sort(np.append(cuts, at[gains.argmax()]))
+    return [float(values[cut - 1] + values[cut]) / 2 for cut in cuts[1:-1]]
 
 
 def _rounded(split: float, style: Style, values: Array) -> float:

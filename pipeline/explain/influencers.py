@@ -39,7 +39,7 @@ class Explainer:
 
     @classmethod
     def fit(cls, forecaster: Forecaster, examples: Examples) -> Self:
-        sample = examples[np.arange(0, len(examples), len(examples) // BUCKET_EXAMPLES + 1)]
+        sample = examples.thinned(BUCKET_EXAMPLES)
         so_far = forecaster.kpi.so_far(sample.moments)
         outcomes = so_far + sample.targets
         if forecaster.kpi.classes:

@@ -33,6 +33,10 @@ class Examples:
     def __getitem__(self, index: Array) -> Self:
         return type(self)(self.moments[index], self.targets[index], self.weights[index])
 
+    def thinned(self, most: int) -> Self:
+        """Return at most this many examples, evenly spaced."""
+        return self[np.arange(0, len(self), len(self) // most + 1)]
+
     def split(self, share: float, seed: int) -> tuple[Self, Self]:
         """Return the rest, and about this share of the cases, set aside for validation."""
         cases = np.random.default_rng(seed).permutation(np.unique(self.moments.case))

@@ -107,7 +107,7 @@ class TreePredictor:
         cls, examples: Examples, plan: FeaturePlan, seed: int, progress: Progress
     ) -> tuple[FeaturePlan, TreeSettings]:
         training, validation = examples.split(VALIDATION_SHARE, seed)
-        training = training[np.arange(0, len(training), len(training) // SEARCH_EXAMPLES + 1)]
+        training = training.thinned(SEARCH_EXAMPLES)
         if not len(training):
             return plan, SETTINGS["standard"]
 

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import shap
+from sklearn.tree import DecisionTreeRegressor
 
 from pipeline.evaluation import Question
-from pipeline.explain.buckets import label_values, learn_borders
+from pipeline.explain.buckets import label_values, learn_borders, tree_splits
 from pipeline.explain.explanation import Explanation
 from pipeline.explain.influencers import Explainer
 from pipeline.features import catalogue
@@ -80,6 +81,15 @@ def test_planted_effects_are_top_influencers_with_the_right_sign(planted):
     assert np.sign(effects[about].groupby("moment")["effect"].sum().mean()) == planted.sign
     assert set(effects["influencer"][about]) & set((planted.sign * means).nlargest(5).index)
     assert 10 * effects["effect"][effects["attribute"] == NO_EFFECT].abs().mean() < effects["effect"][about].abs().max()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_splits_are_those_of_scikit_learns_tree(seed):
+    rng = np.random.default_rng(seed)
+    values = rng.integers(0, 5 + 20 * seed, 400).astype(float)
+    targets = np.sin(values / 7)[:, None] + rng.normal(size=(400, 1 + seed % 3))
+    tree = DecisionTreeRegressor(max_leaf_nodes=4, min_samples_leaf=0.05).fit(values[:, None], targets).tree_
+    assert tree_splits(values, targets, 4) == sorted(tree.threshold[tree.feature >= 0])
 
 
 def test_buckets_find_the_steps_and_round_them():
