@@ -8,6 +8,8 @@ import pytest
 from dashboard.cli import main
 from pipeline.errors import InputError
 from pipeline.forecasting import forecast
+from pipeline.kpis import define_kpi
+from pipeline.learning import LearningOptions, learn
 from pipeline.logs.simulator import DECISIVE_STRETCH, simulated_log
 from pipeline.views import segments
 from pipeline.views.part import Part
@@ -37,6 +39,13 @@ def test_predict_writes_all_segments(lstm_workspace, tmp_path):
     assert list(table)[:7] == ["case_id", "segment", "first_event", "last_event", "effect", "base", "prediction"]
     assert_explains_the_view(table, part_of(lstm_workspace).view())
     assert table["case_id"].value_counts()[[SHORT_CASE, LONG_CASE]].tolist() == [1, 12]
+
+
+def test_a_high_penalty_leaves_cases_whole(tmp_path):
+    log, options = simulated_log(100), LearningOptions(effort="quick", segment_penalty=11)
+    learn(log, log.latest_time, define_kpi("remaining-time", log), "lstm", options, tmp_path)
+    table = Part(tmp_path, tmp_path).view("completed-end").segments()
+    assert table["segment"].max() == 1 and table["last_event"].max() > 10
 
 
 @pytest.mark.parametrize("penalty", ["-1", "nan"])
