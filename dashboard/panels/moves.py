@@ -9,7 +9,6 @@ def move_label(move: Any) -> str:
     before, after = move.influencer_before, move.influencer_after
     if not before or not after or before == after:
         return after or f"No longer: {before}"
-    was = re.sub(r"^:? (= |from )?", "", before.removeprefix(move.feature))
     return f"{after} (was {value_in(before, move.feature)})"
 
 

@@ -70,7 +70,7 @@ def _form(scene: Scene, story: Story, what_if: WhatIf, scenario: Scenario) -> ht
         if past.attributes[name].dtype.kind == "f":
             return FORM.number(VALUE + name, name, value=value, placeholder=usual)
         known = past.attributes[name].value_counts().loc[lambda count: count > 0].index[:MOST_VALUES]
-        options = {text: text for text in sorted({*known, *filter(None, [value])})}
+        options = {text: text for text in sorted({*known, *([str(value)] if value else [])})}
         return FORM.select(VALUE + name, name, options, value=value, placeholder=usual, clearable=True)
 
     names = sorted(what_if.attributes, key=importance)[:MOST_FIELDS]

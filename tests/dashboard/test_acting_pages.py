@@ -12,12 +12,14 @@ from dashboard.app import create_app
 from dashboard.cli import main
 from dashboard.report import report_html
 from dashboard.selection import ALERTS, CASE, CHANGES, PROCESS, WORK, Selection
+from pipeline.explain.scenario import Scenario
 from pipeline.intake import IntakeOptions
 from pipeline.kpis import KpiOptions
 from pipeline.logs.simulator import CANCELLED
 from pipeline.scoring import add_events
 from pipeline.views.queries import Cases
 from pipeline.views.ranking import rank
+from pipeline.views.what_if import WhatIf
 from pipeline.workspace import Workspace
 from tests.dashboard.test_pages import site_of, text_at
 from tests.exports import DAYS, EVERYTHING, QUICKLY, forecasts, latest, train_on
@@ -71,6 +73,18 @@ def test_completed_cases_have_evidence_a_map_and_similar_cases_but_no_what_if(de
     assert "Where cases are" in text_at(site, path=PROCESS, view=view, case=case)
     assert "What-if is for running cases" in text_at(site, path=CASE, view=view, case=case, tab="what-if")
     assert f"| {case} |" not in text_at(site, path=CASE, view=view, case=case, tab="similar").partition("most like")[2]
+
+
+def test_the_sequence_model_answers_what_if_and_colours_the_report(lstm_workspace):
+    site = site_of(lstm_workspace)
+    scene = site.open(Selection(model="lstm"))
+    case = scene.cases.page("elapsed_days", False, 5, 1).iloc[0]
+    what_if = WhatIf.of(scene.part, scene.part.view().moments([case["case_id"]]))
+    assert what_if.forecast(Scenario()).value == pytest.approx(case["prediction"], rel=1e-4)
+    there = {"path": CASE, "model": "lstm", "case": case["case_id"]}
+    assert "Effect before" in text_at(site, **there, tab="what-if", step="Assess risk")
+    assert "most like this one" in text_at(site, **there, tab="similar")
+    assert 'class="strip' in report_html(site.open(Selection(find=case["case_id"])))
 
 
 def test_the_work_list_s_export_follows_the_marks(loans):

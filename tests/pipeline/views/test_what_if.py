@@ -39,10 +39,10 @@ def test_unchanged_it_is_the_stored_forecast(request, name, kpi):
 @pytest.mark.parametrize("effect", [one for one in PLANTED_EFFECTS if one.attribute in TRAITS], ids=str)
 def test_a_planted_attribute_moves_the_forecast_its_way(demo_workspace, effect):
     moves = []
-    for case, what_if in some_cases(part_of(demo_workspace, effect.kpi), 40):
+    for case, what_if in some_cases(part_of(demo_workspace, effect.kpi), demo.CASES):
         if what_if.moment.value(effect.attribute)[0] != effect.value:
             moves.append(what_if.forecast(Scenario({effect.attribute: effect.value})).value - case["prediction"])
-    assert len(moves) >= 15 and np.mean(np.sign(moves) == effect.sign) >= 0.9
+    assert len(moves) >= 100 and np.mean(np.sign(moves) == effect.sign) >= 0.9
 
 
 @pytest.mark.parametrize("kpi", [COST, TIME, CANCELS])
