@@ -6,7 +6,7 @@ BIN = .venv/bin
 demo: .venv/.installed
 	$(BIN)/casecast demo
 
-test: .venv/.installed-dev
+test: .venv/.installed-dev tests/oidc/node_modules
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.installed-dev
@@ -23,3 +23,6 @@ lint: .venv/.installed-dev
 .venv/.installed-dev: .venv/.installed
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@
+
+tests/oidc/node_modules: tests/oidc/package-lock.json
+	npm ci --prefix tests/oidc --no-audit --no-fund

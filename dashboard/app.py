@@ -25,6 +25,7 @@ def create_app(workspace: Workspace, *, exposed: bool = False) -> Dash:
         assets_folder=str(assets),
         suppress_callback_exceptions=True,
         enable_mcp=False,
+        add_log_handler=False,
         on_error=operations.pass_on,
     )
     # Inline, because a browser asks for the icon again whenever the address changes.

@@ -4,6 +4,7 @@ import logging
 import time
 
 from dash import Dash
+from dash.exceptions import DependencyException
 from flask import Response, g, jsonify, request
 from werkzeug.exceptions import HTTPException
 
@@ -35,6 +36,10 @@ def register(app: Dash, workspace: Workspace) -> None:
         response = _refusal(error.description or error.name, error.code or 500)
         response.headers.extend(header for header in error.get_headers() if header[0] != "Content-Type")
         return response
+
+    @server.errorhandler(DependencyException)
+    def miss_script(error: DependencyException) -> Response:
+        return _refusal("There is no such script.", 404)
 
     @server.errorhandler(Exception)
     def apologise(error: Exception) -> Response:

@@ -1,14 +1,19 @@
 """Real PostgreSQL, Redis and S3 servers on the loopback address, as fixtures."""
 
+import itertools
 import os
+import select
 import shutil
 import signal
 import socket
+import socketserver
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -16,6 +21,7 @@ import pytest
 from pipeline.workspace import Settings
 
 LOOPBACK = "127.0.0.1"
+PROCFILE = dict(line.split(": ", 1) for line in (Path(__file__).parents[1] / "Procfile").read_text().splitlines())
 
 
 def free_port():
@@ -60,6 +66,45 @@ class Server:
 
     def __exit__(self, *_):
         self.stop()
+
+
+def running(command, settings, variables=(), **process_options):
+    """Return one of Casecast's commands, as a hosting platform would start it."""
+    port, path = free_port(), f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    variables = {"PORT": port, "PATH": path, "CASECAST_HOST": LOOPBACK, "HOME": settings.folder, **dict(variables)}
+    environment = os.environ | settings.as_environment() | {name: str(value) for name, value in variables.items()}
+    is_ready = None if "PORT" in command else lambda: True
+    options = {"env": environment, "stderr": None} | process_options
+    return Server(["sh", "-c", f"exec {command}"], port, f"http://{LOOPBACK}:{port}", is_ready=is_ready, **options)
+
+
+class Forwarder(socketserver.ThreadingTCPServer):
+    """Hands connections to its target ports in turn. With none, it hangs up, as a server that has gone does."""
+
+    daemon_threads, request_queue_size = True, 64
+
+    def __init__(self, *targets):
+        super().__init__((LOOPBACK, 0), None)
+        self.targets, self.url, self._turns = (
+            [*targets],
+            f"http://{LOOPBACK}:{self.server_address[1]}",
+            itertools.count(),
+        )
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def finish_request(self, near, _):
+        if targets := self.targets:
+            target = LOOPBACK, targets[next(self._turns) % len(targets)]
+            with suppress(OSError), socket.create_connection(target) as far:
+                while True:
+                    source = select.select([near, far], [], [])[0][0]
+                    if not self.targets or not (data := source.recv(1 << 16)):
+                        return
+                    (far if source is near else near).sendall(data)
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
 
 
 @pytest.fixture(scope="session")

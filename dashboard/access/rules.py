@@ -50,7 +50,6 @@ RULES = {
     "shell.show": Rule.ACCOUNT,
     "forms.pressed": Rule.ACCOUNT,
     "pages.account.change_account": Rule.ACCOUNT,
-    "pages.data.click": Rule.ACCOUNT,
     "pages.kpis.retrain": Rule.ACCOUNT,
     "pages.new_project.train": Rule.ACCOUNT,
     "pages.projects.follow_jobs": Rule.ACCOUNT,

@@ -1,7 +1,7 @@
 """The HTTP API: the same actions and queries as the pages, for programs."""
 
 from functools import cache
-from typing import Any
+from typing import Any, NoReturn
 
 from flask import Blueprint, Flask, abort
 
@@ -19,7 +19,7 @@ def register(server: Flask, site: Site) -> None:
         api.add_url_rule(operation.route, operation.name, operation.view(site), methods=[operation.method])
 
     @api.get("/<path:_>")
-    def unknown(_: str) -> None:
+    def unknown(_: str) -> NoReturn:
         """The dashboard would otherwise answer, as it does at any address."""
         abort(404, f"There is no such operation. They are listed at {PREFIX}/openapi.json.")
 

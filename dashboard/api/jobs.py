@@ -1,6 +1,7 @@
 """Sending data, training, and following the jobs that come of it."""
 
 import io
+import json
 from datetime import datetime
 from typing import Annotated, Any, Self
 
@@ -54,6 +55,11 @@ class Training(Given, frozen=True):
     reading: ReadOptions = ReadOptions()
     endings: EndingOptions = EndingOptions()
     as_of: str | None = None
+
+    @model_validator(mode="after")
+    def _has_finite_numbers(self) -> Self:
+        json.dumps(self.model_dump(include={"kpis"}), allow_nan=False)  # PostgreSQL cannot store the others.
+        return self
 
     @property
     def intake(self) -> IntakeOptions:

@@ -66,7 +66,7 @@ class Operation:
                 "body": lambda: _checked(lambda: _body(self.types["body"])),
             }
             result = self.handler(**{name: read() for name, read in readers.items() if name in self.types})
-            return Response(result and result.model_dump_json(), self.status, mimetype="application/json")
+            return Response(result.model_dump_json() if result else None, self.status, mimetype="application/json")
 
         return answer
 
@@ -88,7 +88,7 @@ def _body(model: type[BaseModel]) -> BaseModel:
             f"JSON may have up to {LARGEST_JSON_BYTES >> 20} MB. Send more as a file, to {PREFIX}/uploads."
         )
     request.max_content_length = LARGEST_JSON_BYTES
-    return model.model_validate_json(request.get_data() or b"{}")
+    return model.model_validate_json(request.get_data() or b"{}", extra="forbid")
 
 
 def _checked(read: Callable[[], BaseModel]) -> BaseModel:

@@ -56,7 +56,9 @@ class Project(Answer):
     @classmethod
     def of(cls, site: Site, project: workspace.Project) -> Self:
         run = site.workspace.latest_run(project)
-        return cls(id=project.id, name=project.name, role=site.visitor.role_in(project), run=run and Run.of(run))
+        return cls(
+            id=project.id, name=project.name, role=site.visitor.role_in(project), run=Run.of(run) if run else None
+        )
 
 
 class Projects(Answer):

@@ -39,8 +39,8 @@ app = typer.Typer(
 for command in COMMANDS:
     app.command()(with_option_sets(command))
 app.add_typer(user := typer.Typer(help="Manage accounts, roles and API tokens.", no_args_is_help=True), name="user")
-for name, command in users.COMMANDS.items():
-    user.command(name)(with_option_sets(command))
+for name, subcommand in users.COMMANDS.items():
+    user.command(name)(with_option_sets(subcommand))
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

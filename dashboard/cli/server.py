@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 
 LOOPBACK, USUAL_PORT = "127.0.0.1", 8050
 PortOption = Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes any free port.")]
-SlotsOption = Annotated[int, typer.Option("--jobs", min=1, max=64, metavar="N", help="How many jobs run at once.")]
+SlotsOption = Annotated[
+    int, typer.Option("--jobs", envvar="CASECAST_JOBS", min=1, max=64, metavar="N", help="How many jobs run at once.")
+]
 
 
 def demo(

@@ -8,6 +8,10 @@ from typing import Any
 class WithoutMessages(logging.Formatter):
     """An error's message may quote the user's data, so only its type and its place are written."""
 
+    def format(self, record: logging.LogRecord) -> str:
+        record.exc_text = None  # Another handler may have left its own version.
+        return super().format(record)
+
     def formatException(self, ei: Any) -> str:
         return "".join([*traceback.format_tb(ei[2]), ei[0].__name__])
 

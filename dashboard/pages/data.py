@@ -35,7 +35,8 @@ def layout(site: Site, selection: Selection) -> Children:
         return [html.Header(html.H1(scene.project.name), className="heading"), *_untrained(scene, its_jobs)]
     timezone = TrainingSettings.of(scene.run.training).intake.reading.timezone
     active = [job_progress(job) for job in reversed(its_jobs) if job.is_active]
-    left = [_add_card(scene, draft), _read_card(scene, timezone), _endings_card(scene)]
+    adding = _add_card(scene, draft) if scene.may("editor") else None
+    left = [adding, _read_card(scene, timezone), _endings_card(scene)]
     right = [_models_card(scene, timezone), runs_card(runs, timezone), jobs_card(its_jobs, timezone), _manage(scene)]
     return [
         html.Header(html.H1("Data"), className="heading"),
@@ -52,7 +53,7 @@ def register(app: Dash, site: Site) -> None:
 
 
 def _add_events(scene: Scene, press: str, fields: Fields) -> str:
-    actions.add_events(scene, Draft.parse(scene.selection.draft).uploads(scene.site.workspace))
+    actions.add_events(scene, Draft.parse(scene.selection.draft).uploads(scene.site))
     return scene.selection.link_to(DATA)
 
 
@@ -145,12 +146,15 @@ def _models_card(scene: Scene, timezone: str) -> html.Section:
     note += f" with {count_of(learnt.finished_cases, 'finished case')}."
     note += f" Since then, {since:,} more {'has' if since == 1 else 'have'} finished." if since > 0 else ""
     controls = [button("Change KPIs or targets", scene.selection.link_to(kpis.PATH)), RETRAIN.button("Retrain")]
+    controls = controls if scene.may("editor") else []
     return card(
         "Models", chips([*run.kpis.values()]), html.P(note, className="note"), RETRAIN.answer(), controls=controls
     )
 
 
-def _manage(scene: Scene) -> html.Section:
+def _manage(scene: Scene) -> html.Section | None:
+    if not scene.may("editor"):
+        return None
     name = dmc.TextInput(id=RENAME.id("name"), value=scene.project.name, label="Project name")
     warning = html.P(f"This deletes {scene.project.name} with its log, models and forecasts. It cannot be undone.")
     another = "Start over with another file, columns or rules. It takes the place of every event that is here."

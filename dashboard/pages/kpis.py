@@ -22,7 +22,7 @@ RETRAIN, REFUSAL = "retrain-changed", "retrain-refusal"
 
 
 def layout(site: Site, selection: Selection) -> Children:
-    scene, way_back = site.open(selection), selection.link_to(DATA)
+    scene, way_back = site.open(selection, "editor"), selection.link_to(DATA)
     stored = TrainingSettings.of(scene.run.training)
     draft = Draft.parse(selection.draft) if selection.draft else Draft.of(stored, {}).changed(reading=Draft().reading)
     heading, job = html.Header(html.H1("KPIs and targets"), className="heading"), outline_stored(scene)
@@ -51,7 +51,7 @@ def register(app: Dash, site: Site) -> None:
             return no_update
         try:
             scene = site.at(address)
-            actions.retrain(scene, Draft.parse(chosen).settings(site.workspace))
+            actions.retrain(scene, Draft.parse(chosen).settings(site))
         except InputError as error:
             return failure(str(error))
         set_props(GO_TO, {"data": Selection(project=scene.project.name).link_to(DATA)})

@@ -24,7 +24,7 @@ MEANINGS = {
 def layout(site: Site, selection: Selection) -> Children:
     scene = site.open(selection)
     if not site.visitor.account:
-        return empty_state("There is no login here", "To share projects, create accounts with `casecast user add`.")
+        return empty_state("There is no login here", "To share projects, create accounts with casecast user add.")
     members, is_owner = site.workspace.members.of(scene.project), scene.may("owner")
     nobody = html.P("Only administrators can open this project so far.", className="note")
     people = card(
@@ -74,15 +74,13 @@ def _member(scene: Scene, member: Member) -> html.Li:
 def _editor(scene: Scene, members: list[Member]) -> Children:
     inside = {member.account_id for member in members}
     others = {one.name: one.name for one in scene.site.workspace.accounts.everyone() if one.id not in inside}
-    advice = (
-        "People are listed once they have an account: from `casecast user add`, or from their first single sign-on."
-    )
+    advice = "People are listed once they have an account: from an administrator, or from their first single sign-on."
     parts = [
         FORM.select("account", "Add someone", others, searchable=True, placeholder="Name", flex=1, disabled=not others),
         FORM.select("role", "Role", {role: role.title() for role in ROLES}, value="viewer", w=110),
         FORM.button("Add", "add", "primary", disabled=not others),
     ]
-    return html.Div([*parts, html.P(advice.replace("`", ""), className="note advice")], className="editor")
+    return html.Div([*parts, html.P(advice, className="note advice")], className="editor")
 
 
 PAGE = Page(PATH, "Members", layout, register, scope="project", icon="members", needs_login=True)

@@ -31,7 +31,7 @@ STEPS = {
 
 
 def layout(site: Site, selection: Selection) -> Children:
-    title = f"A log for {site.open(selection).project.name}" if selection.project else "New project"
+    title = f"A log for {site.open(selection, 'editor').project.name}" if selection.project else "New project"
     draft, names = Draft.parse(selection.draft), list(STEPS)
     place = names.index(selection.tab) if selection.tab in STEPS and "log" in draft.files else 0
     try:
@@ -69,7 +69,7 @@ def register(app: Dash, site: Site) -> None:
             return no_update
         try:
             draft, selection = Draft.parse(chosen), Selection.parse(address)
-            files, settings = draft.uploads(site.workspace), draft.settings(site.workspace)
+            files, settings = draft.uploads(site), draft.settings(site)
             scene = site.open(selection) if selection.project else actions.create_project(site, draft.name or "")
             actions.train(scene, files, settings)
         except InputError as error:

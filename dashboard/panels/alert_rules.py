@@ -25,7 +25,7 @@ def rules_card(scene: Scene) -> html.Section:
     return card(
         "Rules",
         html.Ul(rules, className="items") if rules else html.P("There is no rule yet.", className="note"),
-        _editor(scene),
+        _editor(scene) if scene.may("editor") else None,
         FORM.answer(),
         help="Rules are checked after each run. A new one is for the KPI in the header, and watches only the cases "
         "that pass the filters above.",

@@ -29,7 +29,7 @@ def destinations_card(scene: Scene) -> html.Section:
     return card(
         "Digests",
         html.Ul(items, className="items") if items else nowhere,
-        _editor(),
+        _editor() if scene.may("owner") else html.P("An owner chooses where digests go.", className="note"),
         FORM.answer(),
         help="Each run's new alerts go out as one message, with case ids, forecasts and influencers. "
         "A message that cannot be delivered is kept and tried again.",

@@ -6,6 +6,7 @@ import pandas as pd
 from pydantic import BaseModel, ValidationError
 
 from dashboard.setup.kpi_choice import KpiChoice
+from dashboard.site import Site
 from pipeline.errors import InputError
 from pipeline.intake import IntakeOptions
 from pipeline.kpis import KpiOptions
@@ -15,7 +16,6 @@ from pipeline.logs.endings import EndingOptions
 from pipeline.logs.options import ReadOptions
 from pipeline.models.predictor import ModelName
 from pipeline.training import TrainingSettings
-from pipeline.workspace import Workspace
 from pipeline.workspace.uploads import Upload
 
 FileRole = Literal["log", "case_table", "running"]
@@ -78,11 +78,11 @@ class Draft(BaseModel, frozen=True):
     def changed(self, **changes: object) -> Self:
         return self.model_copy(update=changes)
 
-    def uploads(self, workspace: Workspace) -> dict[str, Upload]:
+    def uploads(self, site: Site) -> dict[str, Upload]:
         if "log" not in self.files:
             raise InputError("Choose a file first.")
         try:
-            return {role: workspace.uploads.get(upload_id) for role, upload_id in self.files.items()}
+            return {role: site.upload(upload_id) for role, upload_id in self.files.items()}
         except InputError:
             raise InputError("The uploaded file is no longer kept. Upload it again.") from None
 
@@ -97,12 +97,12 @@ class Draft(BaseModel, frozen=True):
         as_of = self.as_of if self.clock == "replay" else None
         return IntakeOptions(reading=self.reading, endings=endings, as_of=as_of)
 
-    def settings(self, workspace: Workspace) -> TrainingSettings:
+    def settings(self, site: Site) -> TrainingSettings:
         kpis: dict[str, KpiOptions] = {}
         for choice in (self.kpis or {}).values():
             if choice.spec in kpis:
                 raise InputError(f"“{choice.question}” is there twice. Remove one, or change what it is about.")
-            kpis[choice.spec] = choice.options(workspace)
+            kpis[choice.spec] = choice.options(site)
         if not kpis:
             raise InputError("Choose at least one thing to forecast.")
         models: tuple[ModelName, ...] = ("catboost", "lstm") if self.models == "both" else (self.models,)

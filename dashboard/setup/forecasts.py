@@ -35,7 +35,7 @@ def forecasts_step(site: Site, selection: Selection, draft: Draft) -> Step:
     if selection.project:
         return Step(draft, [forecasts_form(site, draft, outline)])
     if draft.name is None:
-        draft = draft.changed(name=_free_name(site, draft.uploads(site.workspace)["log"].name))
+        draft = draft.changed(name=_free_name(site, draft.uploads(site)["log"].name))
     return Step(draft, [forecasts_form(site, draft, outline, text("Project name", Field(draft)["name"]))])
 
 

@@ -5,11 +5,11 @@ from typing import Any, Literal, NamedTuple, Self
 from numpy import format_float_positional
 from pydantic import BaseModel
 
+from dashboard.site import Site
 from pipeline.errors import InputError
 from pipeline.kpis import KpiOptions, Rates
 from pipeline.kpis.rates_file import read_rates
 from pipeline.kpis.targets import TARGET
-from pipeline.workspace import Workspace
 
 KindName = Literal[
     "remaining-time",
@@ -105,11 +105,11 @@ class KpiChoice(BaseModel, frozen=True):
                 return f"{self.kind}:{self._required(self.column, 'a column')}"
         return self.kind
 
-    def options(self, workspace: Workspace) -> KpiOptions:
+    def options(self, site: Site) -> KpiOptions:
         return KpiOptions(
             due=self._required(self.due, "the column with the due date") if self.against == "due" else None,
             target=self._targets(),
-            rates=self._rates(workspace) if self.spec == "total-cost" else None,
+            rates=self._rates(site) if self.spec == "total-cost" else None,
             currency=self.currency.strip(),
             higher_is_better=self.better == "higher",
             running_total=RUNNING_TOTAL[self.total],
@@ -128,9 +128,9 @@ class KpiChoice(BaseModel, frozen=True):
         )
         return targets if self.against == "due" else self._required(targets, "the target")
 
-    def _rates(self, workspace: Workspace) -> Rates:
-        uploads = workspace.uploads
-        rates = read_rates(uploads.path(uploads.get(self.rates_file))) if self.rates_file else self.rates
+    def _rates(self, site: Site) -> Rates:
+        uploads = site.workspace.uploads
+        rates = read_rates(uploads.path(site.upload(self.rates_file))) if self.rates_file else self.rates
         self._required(rates != Rates(), "at least one rate")
         return rates
 

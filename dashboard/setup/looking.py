@@ -37,7 +37,7 @@ class Glance:
 
 def glance(site: Site, draft: Draft) -> Glance:
     """Look at the start of the draft's file, with nothing left out."""
-    uploads = draft.uploads(site.workspace)
+    uploads = draft.uploads(site)
     options = draft.reading.model_validate(draft.reading.model_dump(exclude=set(LEAVING_OUT)))
     if known := site.cache.get(key := _key("glance", draft.files, options)):
         return known
@@ -63,7 +63,7 @@ def glance(site: Site, draft: Draft) -> Glance:
 
 def read_whole(site: Site, draft: Draft) -> JobStatus:
     """Return the job that reads the draft's files as it now stands, and stop the one for what it was before."""
-    uploads, options, newest = draft.uploads(site.workspace), draft.intake(), _key("newest", draft.files["log"])
+    uploads, options, newest = draft.uploads(site), draft.intake(), _key("newest", draft.files["log"])
 
     def submit() -> JobStatus:
         if outdated := _remembered(site, newest):

@@ -9,7 +9,7 @@ from dashboard.components import Children, attributes, icon
 from dashboard.setup.fields import Field, remover
 from dashboard.site import Site
 from pipeline.errors import InputError
-from pipeline.logs.limits import MAX_FILE_BYTES, check_size
+from pipeline.logs.limits import MAX_FILE_BYTES
 
 ROUTE = "/upload"
 FORMATS = f"CSV, Excel, Parquet or XES, also zipped, up to {MAX_FILE_BYTES // 2**30} GB"
@@ -21,15 +21,14 @@ def register(app: Dash, site: Site) -> None:
         # Another site's page cannot set a header, so it cannot fill the disk from a user's browser.
         if not (name := unquote(request.headers.get("X-File-Name", ""))):
             raise InputError("Send the file as the request's body, with its name in the header X-File-Name.")
-        check_size(request.content_length or 0, MAX_FILE_BYTES, "The file")
-        return {"id": site.workspace.uploads.add(name, request.stream, MAX_FILE_BYTES).id}
+        return {"id": site.receive(name, request.stream, request.content_length).id}
 
 
 def drop_zone(site: Site, field: Field, title: str, advice: str, look: str = "", *, restarts: bool = False) -> Children:
     """Return a place to drop a file, or the file that is there. With `restarts`, a new one resets the other choices."""
     if field.value:
         try:
-            upload = site.workspace.uploads.get(field.value)
+            upload = site.upload(field.value)
             name, size = upload.name, write_bytes(upload.size)
         except InputError:
             name, size = "This file is no longer kept", "Remove it, and upload it again"

@@ -23,7 +23,8 @@ def send(workspace: Workspace, destination: Destination, title: str, body: str) 
     """Make one attempt, or raise InputError with the reason. No redirect is followed."""
     from apprise import Apprise
 
-    result = Apprise(open_service(workspace, destination)).notify(
+    require_allowed(workspace, destination, service := open_service(destination))
+    result = Apprise(service).notify(
         body, title, body_format="text", timeout=SECONDS_IN_ALL, log_level=logging.WARNING
     )
     if not result:
@@ -31,7 +32,7 @@ def send(workspace: Workspace, destination: Destination, title: str, body: str) 
         raise InputError(f"Could not deliver to {destination.host}. {reason}")
 
 
-def open_service(workspace: Workspace, destination: Destination) -> "NotifyBase":
+def open_service(destination: Destination) -> "NotifyBase":
     """Return apprise's sender for a destination, without contacting it."""
     from apprise import Apprise, AppriseAsset
 
@@ -41,13 +42,12 @@ def open_service(workspace: Workspace, destination: Destination) -> "NotifyBase"
     service = Apprise.instantiate(destination.apprise_url, asset=asset)
     if service is None or type(service).__name__ != SERVICES[destination.kind]:
         raise destination.misread
-    require_allowed(workspace, destination, service)
     service.socket_connect_timeout, service.socket_read_timeout = SECONDS_TO_CONNECT, SECONDS_TO_ANSWER
     return service
 
 
 def add_destination(workspace: Workspace, project: Project, destination: Destination) -> None:
-    open_service(workspace, destination)
+    require_allowed(workspace, destination, open_service(destination))
     workspace.outbox.add_channel(project, destination.model_dump())
 
 

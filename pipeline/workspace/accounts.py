@@ -137,10 +137,14 @@ class Accounts:
             session.execute(sa.delete(Attempt).where(Attempt.created_at < now() - ATTEMPTS_COUNT_FOR))
             session.add(attempt := Attempt(name=name, address=address))
         same_name, same_address = Attempt.name == name, Attempt.address == address
-        counts = (sa.func.count().filter(alike) for alike in (same_name & same_address, same_name, same_address))
+        limits = [
+            (same_name & same_address, MOST_FOR_BOTH),
+            (same_name, MOST_FOR_A_NAME),
+            (same_address, MOST_FROM_AN_ADDRESS),
+        ]
+        within = (sa.func.count().filter(alike) <= most for alike, most in limits)
         with self._database.write() as session:
-            both, by_name, by_address = session.execute(sa.select(*counts).select_from(Attempt)).one()
-            if both <= MOST_FOR_BOTH and by_name <= MOST_FOR_A_NAME and by_address <= MOST_FROM_AN_ADDRESS:
+            if session.scalar(sa.select(sa.and_(*within)).select_from(Attempt)):
                 return
             session.execute(sa.delete(Attempt).filter_by(id=attempt.id))
         raise TooManyAttempts(f"Too many wrong passwords. Try again in {ATTEMPTS_COUNT_FOR.seconds // 60} minutes.")

@@ -76,7 +76,7 @@ def test_the_form_holds_every_kind_of_kpi_and_gives_it_back(site):
     settings = TrainingSettings(kpis=KPIS, intake=intake)
     draft = Draft.parse(Draft.of(settings, {}).text)
     assert {choice.kind for choice in draft.kpis.values()} == set(KINDS)
-    assert draft.settings(site.workspace) == settings
+    assert draft.settings(site) == settings
 
     outline = Outline.of(read_frame(EVERYTHING).log)
     cards = as_text([kpi_card(site, Field(draft)["kpis"][number], outline) for number in draft.kpis])
@@ -102,7 +102,7 @@ def test_uploads_keep_their_name_and_are_refused_past_the_limit(tmp_path, monkey
     assert workspace.uploads.path(upload).resolve().is_relative_to(tmp_path.resolve())
 
     assert client.post(uploading.ROUTE, data=b"a,b\n").status_code == 400
-    monkeypatch.setattr(uploading, "MAX_FILE_BYTES", 3)
+    monkeypatch.setattr("dashboard.site.MAX_FILE_BYTES", 3)
     assert "over the limit" in client.post(uploading.ROUTE, data=b"a,b\n", headers={"X-File-Name": "a"}).text
 
 

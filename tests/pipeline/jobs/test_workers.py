@@ -9,11 +9,14 @@ from pathlib import Path
 
 import pandas as pd
 import psutil
+from s3fs import S3FileSystem
 
+from dashboard.app import create_app
 from pipeline.jobs import Jobs, State, Worker
 from pipeline.workspace import Workspace
+from pipeline.workspace.backup import back_up, restore
 from tests.exports import DAYS, QUICKLY, export_at, forecasts, latest, running_in, stored_events, uploaded
-from tests.servers import wait_until
+from tests.servers import Forwarder, wait_until
 
 
 def process_of(job_id, worker=None):
@@ -90,3 +93,28 @@ def test_a_team_loses_nothing_to_a_dead_worker_or_a_restarted_server(machine, po
         assert ended(jobs, adding).state == State.DONE
     assert (latest(web).number, stored_events(web)) == (2, len(export_at(DAYS[1])))
     assert set(forecasts(web).index) == running_in(export_at(DAYS[1]))
+
+
+def test_a_job_waits_for_the_storage_to_come_back(stored, machine, s3_server, monkeypatch, tmp_path, caplog):
+    back_up(stored, tmp_path / "backup.zip")
+    with Forwarder(s3_server.port) as line:
+        monkeypatch.setenv("AWS_ENDPOINT_URL_S3", line.url)
+        monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
+        S3FileSystem.clear_instance_cache()
+        restore(team := Workspace(machine()), tmp_path / "backup.zip")
+        jobs, health = Jobs(team), create_app(team).server.test_client()
+        job = jobs.add_events(team.project("Loans"), uploaded(team, export_at(DAYS[1])))
+        with Worker(team):
+            process_of(job.id)
+            line.targets = []
+            wait_until(lambda: jobs.status(job.id).state != State.RUNNING, "the job to notice the outage")
+            assert jobs.status(job.id).error is None
+            caplog.clear()
+            wait_until(lambda: "storage is down; job" in caplog.text, "the worker to put the job off")
+            assert (jobs.status(job.id).state, team.job_store.get(job.id).attempt) == (State.QUEUED, 1)
+            assert health.get("/health").json == {"status": "down", "down": ["storage"]}
+            line.targets = [s3_server.port]
+            assert ended(jobs, job).state == State.DONE
+        assert health.get("/health").status_code == 200
+        assert set(forecasts(team).index) == running_in(export_at(DAYS[1]))
+    S3FileSystem.clear_instance_cache()

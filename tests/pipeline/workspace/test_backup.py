@@ -1,0 +1,68 @@
+"""Backups, and the stored workspace that every later version must open."""
+
+import pandas as pd
+import pytest
+
+from dashboard.cli import main
+from pipeline.errors import InputError
+from pipeline.forecasting import forecast
+from pipeline.intake import LogFiles
+from pipeline.scoring import add_events, catch_up, read_export
+from pipeline.views.part import Part
+from pipeline.workspace import Workspace
+from pipeline.workspace.backup import back_up, restore
+from tests.exports import DAYS, export_at, forecasts, latest, running_in, saved, uploaded
+from tests.team import FORECASTS, PASSWORD
+
+
+def assert_forecasts_as_stored(workspace, folder):
+    """Both those that were stored, and those that the stored models make now."""
+    expected, run = pd.read_csv(FORECASTS, dtype={"case_id": str}).set_index("case_id"), latest(workspace)
+    for model in expected:
+        part = workspace.part(run, model=model)
+        forecast(part.model_folder, workspace.log_store.current(run.log), run.clock, folder / model)
+        for one in (part, Part(folder / model, part.model_folder)):
+            found = one.view().forecasts().set_index("case_id")["prediction"]
+            assert found.to_dict() == pytest.approx(expected[model].to_dict(), rel=1e-4)
+
+
+def test_the_stored_workspace_opens_forecasts_the_same_and_takes_new_events(stored, tmp_path):
+    assert_forecasts_as_stored(stored, tmp_path)
+    project, export = stored.project("Loans"), export_at(DAYS[1])
+    assert stored.members.roles(stored.accounts.check_password("owner", PASSWORD, "here")) == {project.id: "owner"}
+    scored = add_events(stored, project, [read_export(stored, project, LogFiles(saved(export, tmp_path / "new.csv")))])
+    catch_up(stored, scored.run.training)
+    assert set(stored.part(latest(stored), model="lstm").view().segments()["case_id"]) == running_in(export)
+
+
+def test_a_backup_moves_to_a_teams_servers_and_back(stored, machine, tmp_path):
+    with pytest.raises(SystemExit, match="0"):
+        main(["backup", str(tmp_path / "first.zip"), "--workspace", str(stored.folder)])
+    restore(Workspace(machine()), tmp_path / "first.zip")
+    team, file = Workspace(machine()), tmp_path / "team.zip"
+    upload, key = uploaded(team, export_at(DAYS[1])), team.accounts.cookie_key()
+    back_up(team, file)
+    with pytest.raises(SystemExit, match="0"):
+        main(["restore", str(file), "--workspace", str(tmp_path / "laptop")])
+
+    laptop = Workspace(tmp_path / "laptop")
+    assert_forecasts_as_stored(laptop, tmp_path)
+    pd.testing.assert_frame_equal(forecasts(laptop), forecasts(team))
+    assert laptop.uploads.path(laptop.uploads.get(upload.id)).read_bytes() == team.uploads.path(upload).read_bytes()
+    assert len(laptop.work_store.marks(laptop.project("Loans"))) == 1
+    assert laptop.accounts.cookie_key() != key
+    for workspace in (team, laptop):
+        assert workspace.accounts.check_password("owner", PASSWORD, "here").name == "owner"
+
+
+def test_nothing_is_overwritten_and_no_backup_is_half_written(stored, tmp_path):
+    back_up(stored, tmp_path / "whole.zip")
+    with pytest.raises(InputError, match="already has projects"):
+        restore(stored, tmp_path / "whole.zip")
+    with pytest.raises(InputError, match="damaged"):
+        restore(Workspace(tmp_path / "empty"), FORECASTS)
+    run = latest(stored)
+    stored.storage.remove(run.project_id, [run.find().id])
+    with pytest.raises(InputError, match="missing"):
+        back_up(stored, tmp_path / "backup.zip")
+    assert not (tmp_path / "backup.zip").exists()
