@@ -67,7 +67,7 @@
       const length = Math.hypot(dx, dy);
       const others = cy.nodes().not(edge.connectedNodes()).map((node) => node.boundingBox({ includeLabels: false }));
       const crossings = (bend) => {
-        let count = 0;
+        let count = Math.abs(bend) / 200; // A wide detour is as bad as a graze.
         for (let t = 0.025; t < 1; t += 0.025) {
           const aside = (2 * t * (1 - t) * bend) / length;
           const [x, y] = [from.x + t * dx - aside * dy, from.y + t * dy + aside * dx];

@@ -17,7 +17,7 @@ from dashboard.panels.tiles import count_cases, tiles
 from dashboard.selection import REPORT
 from dashboard.site import Scene, Site
 from dashboard.static_html import static_html
-from dashboard.wording import write_time
+from dashboard.wording import target_name, write_time
 from pipeline.training import MODEL_TITLES
 from pipeline.views.queries import Cases
 from pipeline.views.ranking import Floors, rank
@@ -72,7 +72,7 @@ def _quality(scene: Scene) -> html.Section:
         lines += ["The process has changed since training.", *info.drift]
     notes = [f"{MODEL_TITLES[info.model]}, trained on the log up to {write_time(info.trained_at, info.timezone)}."]
     if not scene.kpi.classes:
-        notes.append(f"The target is {scene.kpi.target_text}.")
+        notes.append(f"The {target_name(scene.kpi)} is {scene.kpi.target_text}.")
     return card(
         "How far to trust this", html.P(" ".join(lines), id="verdict"), html.P(" ".join(notes), className="note")
     )

@@ -55,7 +55,6 @@ STYLE = {
         "loop-direction": "90deg",
         "loop-sweep": "-14deg",
         "control-point-step-size": 84,
-        "text-margin-x": 26,
     },
     ".aside": {"opacity": 0.35},
     "edge.taken": {"line-color": ACCENT, "target-arrow-color": ACCENT, "width": 3, "font-weight": "bold"},
@@ -68,7 +67,12 @@ def process_graph(
     process: ProcessMap, kpi: Kpi, link: Callable[[str], str], path: tuple[str, ...], **props: Any
 ) -> cyto.Cytoscape:
     """`link` leads from an activity to its cases, and `path` is that of a case to pick out."""
-    elements = [_node(node, kpi, link, path) for node in process.nodes.itertuples()]
+    loops = {
+        edge.source: edge.days
+        for edge in process.edges.itertuples()
+        if edge.source == edge.target and edge.days >= SECOND
+    }
+    elements = [_node(node, loops.get(node.Index), kpi, link, path) for node in process.nodes.itertuples()]
     used = {*process.edges["source"], *process.edges["target"]}
     elements += [
         {"data": {"id": str(code), "label": label, "width": 54, "height": 24, "colour": MUTED}, "classes": "terminal"}
@@ -88,7 +92,10 @@ def process_graph(
     )
 
 
-def _node(node: Any, kpi: Kpi, link: Callable[[str], str], path: tuple[str, ...]) -> dict[str, Any]:
+def _node(
+    node: Any, loop_days: float | None, kpi: Kpi, link: Callable[[str], str], path: tuple[str, ...]
+) -> dict[str, Any]:
+    """The wait on a loop is written in its activity, where no neighbour can cover it."""
     name = node.activity if len(node.activity) <= LONGEST_LABEL else node.activity[: LONGEST_LABEL - 1] + "…"
     data = {"id": str(node.Index), "label": name, "colour": "#f5f6f9"}
     if node.cases:
@@ -96,15 +103,17 @@ def _node(node: Any, kpi: Kpi, link: Callable[[str], str], path: tuple[str, ...]
         data["label"] += f"\n{node.cases:,} here" + ("" if kpi.classes else f" · {write_share(risk)} at risk")
         data["colour"] = "#d3c7f5" if kpi.classes else sample_colorscale(RISK_SCALE, risk)[0]
         data["href"] = link(node.activity)
-    data["width"] = 178 if node.cases else min(178, 24 + 9 * len(name))
-    data["height"] = 12 + 16 * (math.ceil(len(name) / LINE_LETTERS) + bool(node.cases))
+    if loop_days:
+        data["label"] += f"\nrepeats after {write_days(loop_days)}"
+    data["width"] = 178 if node.cases or loop_days else min(178, 24 + 9 * len(name))
+    data["height"] = 12 + 16 * (math.ceil(len(name) / LINE_LETTERS) + bool(node.cases) + bool(loop_days))
     look = "current" if node.activity in path[-1:] else "taken" if node.activity in path else "aside" * bool(path)
     return {"data": data, "classes": look}
 
 
 def _edge(edge: Any, most: float, has_path: bool) -> dict[str, Any]:
     is_terminal = edge.source == START or edge.target == END
-    label = write_days(edge.days) if edge.days >= SECOND else ""
+    label = write_days(edge.days) if edge.days >= SECOND and edge.source != edge.target else ""
     if has_path:
         label = f"step {edge.step}" if edge.step else ""
     data = {

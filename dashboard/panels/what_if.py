@@ -162,6 +162,7 @@ def _next_steps(scene: Scene, what_if: WhatIf, now: Outlook) -> html.Div:
         cells = [
             html.Td([link, " ", badge("Rarely seen") if step.cases < RARE else None], className="wrapped"),
             html.Td(f"{step.cases:,} ({write_share(step.share)})", className="figure"),
+            html.Td(kpi.write(step.actual), className="figure"),
             html.Td(kpi.write(step.outlook.value), className="figure strong"),
             html.Td(_change(scene, step.outlook.value - now.value), className="figure"),
         ]
@@ -170,6 +171,7 @@ def _next_steps(scene: Scene, what_if: WhatIf, now: Outlook) -> html.Div:
     head = [
         "Next step",
         html.Th("Finished cases", className="figure", **tip("How many took it from here. A case can come back.")),
+        html.Th("Their actual", className="figure", **tip("What really happened in those cases, on average.")),
         html.Th("Forecast if done now", className="figure"),
         html.Th("Change", className="figure"),
     ]

@@ -95,13 +95,15 @@ class WhatIf:
         return count_cases(past, alike)
 
     def next_steps(self) -> pd.DataFrame:
-        """Return the `step`s that followed this point, commonest first: their `cases`, `share` and `outlook`."""
+        """Return the `step`s that followed this point, commonest first: their `cases` and `share`, the `actual` KPI
+        of those cases on average, and this case's `outlook`."""
         past, activities = self.past, self.past.events["activity"]
         here = (activities == self._steps[-1]).to_numpy() & has_successor(past)
         same_way = here & has_predecessor(past) & (activities.shift() == self._steps[0]).to_numpy()
         rows = np.flatnonzero(same_way if len(self._steps) > 1 and count_cases(past, same_way) >= 3 * RARE else here)
         followers = pd.DataFrame({"step": activities.take(rows + 1).astype(str).to_numpy(), "case": past.case_of[rows]})
-        steps = followers.drop_duplicates()["step"].value_counts().head(MOST_STEPS).rename("cases").reset_index()
+        by_step = followers.assign(actual=self._actual(rows + 1)).drop_duplicates(["step", "case"]).groupby("step")
+        steps = by_step["actual"].agg(cases="size", actual="mean").nlargest(MOST_STEPS, "cases").reset_index()
         return steps.assign(
             share=steps["cases"] / max(1, count_cases(past, rows)),
             outlook=[self.forecast(Scenario(step=step)) for step in steps["step"]],
@@ -115,6 +117,15 @@ class WhatIf:
     def _steps(self) -> list[str]:
         """The case's last two activities."""
         return self.moment.log.events["activity"].take(self.moment.rows()[-2:]).tolist()
+
+    def _actual(self, rows: Array) -> Array:
+        """Return the KPI of finished cases from the start of these steps, as `forecast` counts it."""
+        done = Moments.after(self.past, rows)
+        starting = (
+            done if isinstance(self.kpi, NextActivity) else replace(done, clock=self.past.starts[rows], stop=rows)
+        )
+        truth = np.where(self.kpi.applies(starting), self.kpi.truth(starting), np.nan)
+        return np.where(np.isnan(truth), np.nan, truth == self._classes[0]) if self.kpi.classes else truth
 
     def _days_passed(self, then: Moments) -> float:
         return float(then.clock[0] - self.moment.clock[0]) / DAY if self.kpi.unit is Unit.DAYS else 0.0

@@ -83,6 +83,10 @@ def test_next_steps_and_support_are_counted_from_the_log(demo_workspace):
     following = export[export["Activity"].shift() == "Discuss offer"]
     steps = what_if.next_steps().set_index("step")
     assert steps["cases"].to_dict() == following["Activity"].astype(str).value_counts().to_dict()
+    cancelled = following["Case ID"].isin(export["Case ID"][export["Activity"] == CANCELLED])
+    assert steps["actual"].to_dict() == pytest.approx(
+        cancelled.groupby(following["Activity"]).mean().dropna().to_dict()
+    )
     risk = {step: outlook.value for step, outlook in steps["outlook"].items()}
     assert risk["Receive competing offer"] > risk["Prepare contract"] + 0.2
 
