@@ -24,9 +24,7 @@ def send(workspace: Workspace, destination: Destination, title: str, body: str) 
     from apprise import Apprise
 
     require_allowed(workspace, destination, service := open_service(destination))
-    result = Apprise(service).notify(
-        body, title, body_format="text", timeout=SECONDS_IN_ALL, log_level=logging.WARNING
-    )
+    result = Apprise(service).notify(body, title, body_format="text", timeout=SECONDS_IN_ALL, log_level=logging.WARNING)
     if not result:
         reason = next((entry.message for entry in result.logs()), "It did not answer in time.")
         raise InputError(f"Could not deliver to {destination.host}. {reason}")
