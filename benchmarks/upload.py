@@ -4,14 +4,8 @@ python -m benchmarks.upload [--megabytes 1000] [--learning-seconds 60]
 """
 
 import argparse
-import json
-import os
-import shutil
-import subprocess
-import sys
 import threading
 import time
-import urllib.request
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,8 +15,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import psutil
-from playwright.sync_api import Page, sync_playwright
+from playwright.sync_api import Page
 
+from benchmarks.driving import chromium, seconds_to_draw, server_on
 from dashboard.selection import DATA, OVERVIEW, PROJECTS, Selection
 from pipeline import demo
 from pipeline.logs.simulator import simulate
@@ -31,7 +26,6 @@ from pipeline.workspace import Workspace
 
 BLOCK_CASES = 20_000
 ADDRESSES = [Selection(path=path, project=demo.NAME).link() for path in (OVERVIEW, PROJECTS, DATA)]
-SHELL = [("choices", "children"), ("navigation", "children"), ("content", "children"), ("drawn", "data")]
 
 
 def write_log(path: Path, megabytes: int) -> int:
@@ -45,32 +39,6 @@ def write_log(path: Path, megabytes: int) -> int:
         while file.tell() < megabytes * 1e6:
             file.write(rows.replace(b"COPY-", b"%d-" % next(copies)))
     return next(copies) * len(log)
-
-
-@contextmanager
-def server_on(workspace: Workspace) -> Iterator[tuple[str, psutil.Process]]:
-    command = [str(Path(sys.executable).with_name("casecast")), "serve", "--port", "0", "--workspace"]
-    with subprocess.Popen([*command, str(workspace.folder)], stdout=subprocess.PIPE, text=True) as process:
-        try:
-            assert process.stdout
-            url = next(word for word in process.stdout.readline().split() if word.startswith("http"))
-            yield url.rstrip("/"), psutil.Process(process.pid)
-        finally:
-            process.terminate()
-
-
-def seconds_to_draw(url: str, address: str) -> float:
-    """Ask for a page as the browser does."""
-    asked = {
-        "output": f"..{'...'.join('.'.join(output) for output in SHELL)}..",
-        "outputs": [{"id": name, "property": part} for name, part in SHELL],
-        "inputs": [{"id": "address", "property": "data", "value": address}],
-    }
-    body, start = json.dumps(asked).encode(), time.perf_counter()
-    request = urllib.request.Request(f"{url}/_dash-update-component", body, {"Content-Type": "application/json"})
-    with urllib.request.urlopen(request) as answer:
-        answer.read()
-    return time.perf_counter() - start
 
 
 class Watch:
@@ -139,16 +107,14 @@ def main() -> None:
     parser.add_argument("--megabytes", type=int, default=1000)
     parser.add_argument("--learning-seconds", type=float, default=60, help="how long to watch before stopping")
     asked = parser.parse_args()
-    with TemporaryDirectory() as scratch, sync_playwright() as playwright:
+    with TemporaryDirectory() as scratch, chromium() as browser:
         log, workspace = Path(scratch) / "large.csv", Workspace(Path(scratch) / "workspace")
         print(f"{write_log(log, asked.megabytes):,} rows, {log.stat().st_size / 1e6:,.0f} MB")
         one_kpi = dict([next(iter(demo.SETTINGS.kpis.items()))])
         settings = demo.SETTINGS.model_copy(update={"models": ("catboost",), "kpis": one_kpi})
         train(workspace, demo.NAME, demo.demo_log(), settings)
-        program = os.environ.get("CASECAST_CHROMIUM") or shutil.which("chromium")
-        with server_on(workspace) as (url, server):
-            page = playwright.chromium.launch(executable_path=program).new_page()
-            walk_through(page, Watch(url, server), log, asked.learning_seconds)
+        with server_on(workspace.folder) as (url, server):
+            walk_through(browser.new_page(), Watch(url, server), log, asked.learning_seconds)
 
 
 if __name__ == "__main__":

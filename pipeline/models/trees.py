@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from catboost import CatBoost, Pool
+from catboost import CatBoost
 from pydantic import BaseModel
 
 from pipeline.arrays import Array
@@ -17,6 +17,7 @@ from pipeline.features.plan import Encoding, FeaturePlan
 from pipeline.logs.moments import Moments
 from pipeline.models.boosting import TreeSettings, boost
 from pipeline.models.codes import Codes, encode, learn_codes
+from pipeline.models.leaf_shap import LeafTables
 from pipeline.models.predictor import Attribution, Effort, Examples, loss
 from pipeline.models.search import halve, search_history
 from pipeline.progress import Progress, silent
@@ -58,6 +59,10 @@ class TreePredictor:
     @cached_property
     def features(self) -> list[Feature]:
         return self.plan.features()
+
+    @cached_property
+    def _leaf_tables(self) -> LeafTables:
+        return LeafTables.of(self.trees)
 
     @classmethod
     def fit(
@@ -135,8 +140,7 @@ class TreePredictor:
         return self._by_class(scores.reshape(len(moments), -1, 1))[:, :, 0] + self._counted_down(moments)[:, None]
 
     def attribute(self, moments: Moments, classes: Array) -> Attribution:
-        values = self.trees.get_feature_importance(Pool(self._table(moments)), type="ShapValues")
-        values = self._by_class(values.reshape(len(moments), -1, len(self.features) + 1))
+        values = self._by_class(self._leaf_tables.look_up(self._table(moments)))
         if self.plan.kpi.classes:
             return against_the_rest(values, classes)
         values[:, 0, self.features.index(ELAPSED)] += self._counted_down(moments)

@@ -1,0 +1,44 @@
+"""python -m benchmarks.speed [training|scale|pages|lstm]...  Run it with nothing else on the machine."""
+
+from enum import StrEnum
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+
+from benchmarks.speed import pages, scale, training
+
+
+class Part(StrEnum):
+    TRAINING = "training"
+    SCALE = "scale"
+    PAGES = "pages"
+    LSTM = "lstm"
+
+
+def main(
+    parts: Annotated[list[Part] | None, typer.Argument(help="All of them unless given.")] = None,
+    running: Annotated[int, typer.Option(help="In the largest log, which has a hundred events for each.")] = 100_000,
+    patience: Annotated[
+        float | None, typer.Option(help="Stop the recipe at this multiple of our time, for a quicker lower bound.")
+    ] = None,
+) -> None:
+    with TemporaryDirectory() as scratch:
+        project = cache(lambda divisor: scale.Project.of(running // divisor, Path(scratch)))
+        for part in parts or Part:
+            match part:
+                case Part.TRAINING:
+                    training.run(Path(scratch), patience)
+                case Part.SCALE:
+                    scale.run(project(10), project(1), patience)
+                case Part.PAGES:
+                    pages.run(project(100), project(1))
+                    pages.run_crowd(project(1))
+                case Part.LSTM:
+                    scale.run_lstm(project(1))
+
+
+if __name__ == "__main__":
+    typer.run(main)
