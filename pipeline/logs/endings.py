@@ -105,7 +105,7 @@ def learn_endings(log: EventLog, options: EndingOptions = NOT_GIVEN) -> EndingRu
     return EndingRules(
         end_activities=tuple(activities[ends]),
         closing_activities=tuple(activities[closing]),
-        closed_after_days=max(365, longest.quantile(0.99) / DAY if len(longest) else 0),
+        closed_after_days=_abandoned_after(longest.quantile(0.99) / DAY if len(longest) else np.nan),
         final_silences=_final_silences(log, rows[undecided], waits[undecided], follows[undecided]),
         learned=True,
         instant_activities=instant,
@@ -127,7 +127,7 @@ def mark_endings(log: EventLog, rules: EndingRules, now: pd.Timestamp | None = N
     }
     presumed = {
         "Presumed finished: such cases rarely go on": idle & (silent_days >= _days_until_final(log, last, rules)),
-        "Presumed finished: silent for over a year": long_silent,
+        "Presumed finished: silent far longer than cases ever wait": long_silent,
     }
     finished, reasons = np.zeros(len(last), bool), {}
     for reason, holds in (certain | presumed).items():
@@ -141,6 +141,11 @@ def mark_endings(log: EventLog, rules: EndingRules, now: pd.Timestamp | None = N
         replace(log, cases=log.cases.assign(end=to_times(np.where(finished, latest, NEVER)))),
         EndingCounts(finished=total, running=len(last) - total, presumed=guessed, reasons=reasons, weak=weak),
     )
+
+
+def _abandoned_after(long_wait_days: float) -> float:
+    """Return a year, or down to a month where even long waits are short, but never less than a long wait."""
+    return float(np.fmax(long_wait_days, np.fmin(365, np.maximum(30, 20 * long_wait_days))))
 
 
 def _codes(log: EventLog) -> Array:
