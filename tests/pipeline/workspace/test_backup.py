@@ -49,7 +49,7 @@ def test_a_backup_moves_to_a_teams_servers_and_back(stored, machine, tmp_path):
     assert_forecasts_as_stored(laptop, tmp_path)
     pd.testing.assert_frame_equal(forecasts(laptop), forecasts(team))
     assert laptop.uploads.path(laptop.uploads.get(upload.id)).read_bytes() == team.uploads.path(upload).read_bytes()
-    assert len(laptop.work_store.marks(laptop.project("Loans"))) == 1
+    assert len(laptop.work_store.states(laptop.project("Loans"))) == 1
     assert laptop.accounts.cookie_key() != key
     for workspace in (team, laptop):
         assert workspace.accounts.check_password("owner", PASSWORD, "here").name == "owner"
