@@ -146,4 +146,4 @@ def test_an_empty_workspace_is_healthy_and_has_nothing_to_export(tmp_path):
     client = create_app(Workspace(tmp_path)).server.test_client()
     assert client.get("/health").status_code == 200
     refusal = client.get("/export/cases.csv?project=<b>")
-    assert (refusal.status_code, refusal.mimetype) == (400, "text/plain")
+    assert (refusal.status_code, refusal.mimetype) == (404, "text/plain")
