@@ -1,5 +1,6 @@
 """One model applied to the running cases: a model folder in, a part folder out."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,10 +39,13 @@ def forecast(
     running = Moments.running(log, clock).compact()
     moments = running[trained.kpi.applies(running)].compact()
     classes = classes_of(explainer.forecaster, moments)
-    Tables.of(explainer, moments, trained.attributes, classes).write(folder / "running")
-
-    progress("Tracing each case's forecast", 0.7)
-    write_log(explainer.forecaster, moments, classes, folder / "log")
+    # The LSTM sets the whole process's thread count, so only trees trace their cases on the side.
+    with ThreadPoolExecutor(2 if trained.model == "catboost" else 1) as pool:
+        tracing = pool.submit(write_log, explainer.forecaster, moments, classes, folder / "log")
+        tables = pool.submit(Tables.of, explainer, moments, trained.attributes, classes)
+        tables.result().write(folder / "running")
+        progress("Tracing each case's forecast", 0.7)
+        tracing.result()
     if trained.model == "lstm":
         write_segments(Part(folder, model_folder).view(), progress=within(progress, 0.8, 1))
     errors = feedback.earlier.then(Errors.of(explainer.forecaster, feedback.finished)) if feedback else Errors()

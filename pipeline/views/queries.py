@@ -2,7 +2,7 @@
 
 import glob
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any, Literal
 
 import duckdb
@@ -53,6 +53,8 @@ class Cases:
         prelude = ", ".join(f"{name} AS NOT MATERIALIZED ({source})" for name, source in tables.items())
         bound = {f"{name}_file": file for name, file in files.items()} | values | parameters
         with _database().cursor() as cursor:
+            if self.filters.influencer:
+                cursor.register("influenced", _rows_with(self.part, self.view, self.filters.influencer))
             return cursor.sql(f"WITH {prelude} {sql}", params=bound).to_arrow_table().to_pandas()
 
     def summary(self) -> pd.DataFrame:
@@ -131,10 +133,8 @@ class Cases:
         for attribute in dict.fromkeys(filters.attribute):
             allowed[self.text_of(attribute)] = tuple(value for name, value in filters.pairs if name == attribute)
         conditions = [f"{column} IN ({', '.join(map(bind, wanted))})" for column, wanted in allowed.items() if wanted]
-        conditions += [
-            f"row IN (SELECT row FROM effects JOIN players USING (player) WHERE influencer = {bind(influencer)})"
-            for influencer in filters.influencer
-        ]
+        if filters.influencer:
+            conditions.append("row IN (FROM influenced)")
         if filters.find:
             conditions.append(f"contains(lower(case_id), lower({bind(filters.find)}))")
         if self.among is not None:
@@ -142,6 +142,17 @@ class Cases:
         if self.apart_from:
             conditions.append(f"case_id NOT IN (SELECT unnest({bind(list(self.apart_from))}::VARCHAR[]))")
         return conditions, values
+
+
+@lru_cache(maxsize=64)
+def _rows_with(part: Part, view: ViewName, influencers: tuple[str, ...]) -> pa.Table:
+    """Return the rows that have all of these influencers. A page asks several times, and a part never changes."""
+    rows = Cases(part, view).query(
+        """SELECT row FROM effects WHERE player IN (SELECT player FROM players WHERE list_contains($wanted, influencer))
+        GROUP BY row HAVING count(*) = len($wanted)""",
+        wanted=list(set(influencers)),
+    )
+    return pa.Table.from_pandas(rows)
 
 
 def order_by(sort: Sort, descending: bool) -> str:
