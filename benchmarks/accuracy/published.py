@@ -17,7 +17,7 @@ from pipeline.models.trees import SEARCH_EXAMPLES, TreePredictor
 
 
 class Row(NamedTuple):
-    """MAE for numbers and F1 for yes or no, as Galanti et al. report them."""
+    """MAE for numbers and F1 for yes or no, as the decision-support paper reports them."""
 
     log: str
     kpi: str

@@ -7,7 +7,7 @@ from dashboard.wording import write_days
 from pipeline.kpis import Kpi
 from pipeline.quality.report import Quality
 
-HEIGHT = 250
+HEIGHT = 310
 FEWEST_MOMENTS = 10
 
 
