@@ -60,6 +60,18 @@ def badge(text: str, tone: str = "neutral") -> html.Span:
     return html.Span(text, className=f"badge {tone}")
 
 
+def removable_chip(text: str, href: str, verb: str, **props: Any) -> html.A:
+    """Return a choice in force, as the link that undoes it."""
+    parts = [html.Span(text, className="clipped"), icon("close")]
+    return html.A(parts, href=href, className="chip", **attributes(aria_label=f"{verb}: {text}"), **props)
+
+
+def search_box(name: str, **props: Any) -> dmc.TextInput:
+    return dmc.TextInput(
+        placeholder=name, leftSection=icon("search"), size="xs", **attributes(aria_label=name), **props
+    )
+
+
 def switch(
     name: str,
     options: Mapping[Any, str],
@@ -102,6 +114,11 @@ def table(head: Sequence[Children], rows: Sequence[html.Tr], **props: Any) -> ht
     """The head is a list of Th, or of plain titles."""
     titles = [title if isinstance(title, html.Th) else html.Th(title) for title in head]
     return html.Div(html.Table([html.Thead(html.Tr(titles)), html.Tbody(rows)], **props), className="table")
+
+
+def figure_head(title: Children, meaning: str = "") -> html.Th:
+    """Return the heading of a column of figures."""
+    return html.Th(title, className="figure", **tip(meaning))
 
 
 def page_bounds(page: int, size: int, total: int) -> tuple[int, int]:

@@ -7,7 +7,7 @@ from typing import Any
 import dash_mantine_components as dmc
 from dash import ALL, Dash, Input, Output, State, ctx, html, no_update, set_props
 
-from dashboard.components import Children, attributes
+from dashboard.components import Children, attributes, icon
 from dashboard.page import ADDRESS, GO_TO
 from dashboard.site import Scene, Site
 from pipeline.errors import InputError
@@ -32,6 +32,9 @@ class Form:
     def text(self, field: str, label: str, **props: Any) -> dmc.TextInput:
         return dmc.TextInput(id=self.id(field), label=label, size="xs", **{"value": "", **props})
 
+    def password(self, field: str, label: str, kind: str = "new-password") -> dmc.PasswordInput:
+        return dmc.PasswordInput(id=self.id(field), label=label, size="xs", value="", autoComplete=kind)
+
     def number(self, field: str, label: str, value: Any = None, **props: Any) -> dmc.NumberInput:
         # With None, a field that is drawn again would go on showing what was typed in it.
         props["value"] = "" if value is None else value
@@ -46,32 +49,46 @@ class Form:
         """`press` tells the handler which button it was."""
         return html.Button(label, id={"form": self.name, "press": press}, className=f"button {look}", **props)
 
+    def remover(self, name: str, press: str) -> html.Button:
+        return self.button(icon("close"), press, "quiet", **attributes(aria_label=name))
+
     def answer(self) -> html.Div:
         """Return the place where a refusal appears."""
         return html.Div(id={"answer": self.name}, className="answer", **attributes(aria_live="polite"))
+
+    @property
+    def inputs(self) -> tuple[Input, State]:
+        """What a callback listens to, so that it can ask what was `submitted`."""
+        return Input({"form": self.name, "press": ALL}, "n_clicks"), State({"form": self.name, "field": ALL}, "value")
 
     def handle(self, app: Dash, site: Site, handler: Callable[[Scene, str, Fields], str | Say | None]) -> None:
         """Call `handler(scene, press, fields)` on a press, then draw the address that it returns, or this one again."""
 
         @app.callback(
-            Output({"answer": self.name}, "children"),
-            Input({"form": self.name, "press": ALL}, "n_clicks"),
-            State({"form": self.name, "field": ALL}, "value"),
-            State(ADDRESS, "data"),
-            prevent_initial_call=True,
+            Output({"answer": self.name}, "children"), *self.inputs, State(ADDRESS, "data"), prevent_initial_call=True
         )
         def pressed(_clicks: list[int | None], _values: list[Any], address: str) -> Children:
-            if not ctx.triggered or not ctx.triggered[0]["value"]:  # The buttons have only been drawn.
+            if not (sent := submitted()):
                 return no_update
-            fields = {state["id"]["field"]: state.get("value") for state in ctx.states_list[0]}
             try:
-                outcome = handler(site.at(address), ctx.triggered_id["press"], fields)
+                outcome = handler(site.at(address), *sent)
             except InputError as error:
-                return html.P(str(error), className="toned worse", role="alert")
+                return refusal(error)
             if isinstance(outcome, Say):
                 return html.P(outcome.text, role="status")
             set_props(GO_TO, {"data": outcome or address})
             return None
+
+
+def submitted() -> tuple[str, Fields] | None:
+    """Return the press and the fields that called a form's callback, or None if its buttons have only been drawn."""
+    if not ctx.triggered or not ctx.triggered[0]["value"]:
+        return None
+    return ctx.triggered_id["press"], {state["id"]["field"]: state.get("value") for state in ctx.states_list[0]}
+
+
+def refusal(error: InputError) -> html.P:
+    return html.P(str(error), className="toned worse", role="alert")
 
 
 def number_in(fields: Fields, name: str) -> float | None:

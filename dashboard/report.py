@@ -6,18 +6,20 @@ from dash import Dash, html
 from flask import Response, request
 
 from dashboard.components import Children, button, card, table
-from dashboard.figures.bars import Bar, direction_legend, effect_bars
+from dashboard.figures.bars import Bar, counted_bars, direction_legend
 from dashboard.figures.still_timeline import still_timeline
 from dashboard.figures.timeline import Timeline
 from dashboard.panels.case_forecast import sentence
 from dashboard.panels.case_segments import Colouring
-from dashboard.panels.case_table import columns, download
+from dashboard.panels.case_table import columns
+from dashboard.panels.export import download
 from dashboard.panels.filter_bar import filters_in_force
-from dashboard.panels.tiles import count_cases, tiles
+from dashboard.panels.tiles import tiles
 from dashboard.selection import REPORT
 from dashboard.site import Scene, Site
 from dashboard.static_html import static_html
 from dashboard.wording import target_name, write_time
+from pipeline.quality.report import write_coverage
 from pipeline.training import MODEL_TITLES
 from pipeline.views.queries import Cases
 from pipeline.views.ranking import Floors, rank
@@ -36,7 +38,7 @@ DOCUMENT = """<!DOCTYPE html>
 def report_html(scene: Scene) -> str:
     style = "\n".join((files("dashboard.assets") / name).read_text(encoding="utf-8") for name in STYLESHEETS)
     body = [_heading(scene), html.P("There is no case to forecast."), _quality(scene)]
-    if count_cases(scene):
+    if scene.total:
         body = [_heading(scene), tiles(scene), _quality(scene), _influencers(scene), *_cases(scene)]
     title = static_html(f"{scene.project.name}: {scene.kpi.title}")
     return DOCUMENT.format(title=title, style=style, body=static_html(body))
@@ -67,7 +69,7 @@ def _quality(scene: Scene) -> html.Section:
     quality, info = scene.part.quality, scene.part.info
     lines = [quality.verdict(scene.kpi)]
     if quality.coverage is not None:
-        lines.append(f"The 80% range held the truth {quality.coverage:.0%} of the time.")
+        lines.append(write_coverage(quality.coverage))
     if info.drift:
         lines += ["The process has changed since training.", *info.drift]
     notes = [f"{MODEL_TITLES[info.model]}, trained on the log up to {write_time(info.trained_at, info.timezone)}."]
@@ -79,15 +81,14 @@ def _quality(scene: Scene) -> html.Section:
 
 
 def _influencers(scene: Scene) -> html.Section:
-    total, influencers = count_cases(scene), scene.ask(Cases.influencers, False)
+    total, influencers = scene.total, scene.ask(Cases.influencers, False)
     ranked = rank(influencers, "impact")
     bars = [
         Bar(row.influencer, row.effect, row.definition, note=f"{row.cases:,}", darkness=row.cases / total)
         for row in ranked[Floors.of(influencers, total, "standard").passed_by(ranked)].head(INFLUENCERS).itertuples()
     ]
-    head = html.Div([html.Span(text) for text in ("Influencer", "", "Mean effect", "Cases")], className="bar head")
     legend = [*direction_legend(scene.kpi), html.Span("Darker: more cases."), html.Span("Associations, not causes.")]
-    body = html.Div([head, *effect_bars(scene.kpi, bars)], className="bars counted")
+    body = counted_bars(scene.kpi, bars)
     return card("What drives the forecasts", body, html.Footer(legend, className="legend"), id="drivers")
 
 
@@ -113,5 +114,5 @@ def _story(scene: Scene, case_id: str) -> html.Section:
         if LATER in set(story.events["state"])
         else None,
         *(colouring.explanation() if colouring else []),
-        controls=html.Strong(f"{story.case['label'] if kpi.classes else kpi.title}: {forecast}"),
+        controls=html.Strong(f"{story.label or kpi.title}: {forecast}"),
     )

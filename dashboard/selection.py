@@ -110,6 +110,10 @@ class Selection(Filters, frozen=True):
         origin = {"back": self.path, "tab": ""} if self.path in (WORK, CHANGES) else {}
         return self.link(path=CASE, case=case_id, outcome="", tab_page=1, **NO_SCENARIO, **origin)
 
+    def more_or_fewer(self) -> tuple[str, str]:
+        """Return the text and the address of the link that lengthens a list, or shortens it again."""
+        return "Show fewer" if self.more else "Show more", self.link(more=not self.more)
+
     def toggled(self, name: str, value: str) -> dict[str, tuple[str, ...]]:
         """Return the change that adds a value to a filter, or takes it out if it is there."""
         values = getattr(self, name)

@@ -129,15 +129,28 @@ class Scene:
     def cases(self) -> Cases:
         return Cases(self.part, self.selection.view, self.selection.filters)
 
+    @cached_property
+    def total(self) -> int:
+        """How many cases pass the filters."""
+        return int(self.ask(Cases.summary)["cases"].sum())
+
+    @property
+    def unfiltered_total(self) -> int:
+        return self.part.view(self.selection.view).size()
+
     def ask(self, question: Callable[..., Result], *arguments: Any) -> Result:
         """Return `question(self.cases, *arguments)`, cached by the part's id, the view, the filters and the arguments,
         which must be plain values."""
         asked = (VERSION, question.__module__, question.__qualname__, arguments)
-        key = hashlib.sha256(repr((self.record.id, self.cases.view, self.cases.filters, asked)).encode()).hexdigest()
+        key = cache_key(self.record.id, self.cases.view, self.cases.filters, asked)
         answer = self.site.cache.get(key)
         if answer is None:
             self.site.cache.set(key, answer := question(self.cases, *arguments))
         return answer
+
+
+def cache_key(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
 def _cache_settings(workspace: Workspace) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 """How times, counts and each kind of KPI are put into words."""
 
+import re
 from datetime import datetime
+from typing import Any
 
 import pandas as pd
 
@@ -44,17 +46,20 @@ def count_of(count: int, noun: str = "case") -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def subject(kpi: Kpi) -> str:
-    """Return what an influencer raises or lowers."""
+def lower_title(kpi: Kpi) -> str:
+    return kpi.title[0].lower() + kpi.title[1:]
+
+
+def subject(kpi: Kpi, label: str = "") -> str:
+    """Return what an influencer raises or lowers. With several classes, `label` names the one."""
     if kpi.classes:
-        return "the chance of the predicted outcome"
-    title = kpi.title[0].lower() + kpi.title[1:]
-    return f"the expected {title}" if kpi.is_number else f"the {title}"
+        return f"the chance of {label or 'the predicted outcome'}"
+    return f"the expected {lower_title(kpi)}" if kpi.is_number else f"the {lower_title(kpi)}"
 
 
-def effect_phrase(kpi: Kpi, effect: float, about: str = "") -> str:
+def effect_phrase(kpi: Kpi, effect: float, label: str = "") -> str:
     """Return "raises the expected total cost by €2.10"."""
-    return f"{'raises' if effect > 0 else 'lowers'} {about or subject(kpi)} by {write_size(kpi, effect)}"
+    return f"{'raises' if effect > 0 else 'lowers'} {subject(kpi, label)} by {write_size(kpi, effect)}"
 
 
 def write_size(kpi: Kpi, change: float) -> str:
@@ -102,3 +107,16 @@ def write_actual(kpi: Kpi, case: pd.Series) -> str:
         return case["actual_label"]
     # Averaged over a case's stages, "it comes later" is true for as long as it has not come.
     return kpi.write(case["actual"]) if kpi.is_number else "Yes" if case["actual"] > 0 else "No"
+
+
+def move_label(move: Any) -> str:
+    """Return "Channel = Broker (was Online)" for a row of `pipeline.views.moves`."""
+    before, after = move.influencer_before, move.influencer_after
+    if not before or not after or before == after:
+        return after or f"No longer: {before}"
+    return f"{after} (was {value_in(before, move.feature)})"
+
+
+def value_in(influencer: str, feature: str) -> str:
+    """Return "Online" for "Channel = Online"."""
+    return re.sub(f"^{re.escape(feature)}( = |: | from | )", "", influencer)

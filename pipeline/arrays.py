@@ -61,3 +61,8 @@ def chunks(sizes: Array, room: int, most: int | None = None) -> Iterator[slice]:
         count = max(1, int((largest * np.arange(1, len(largest) + 1) <= room).sum()))
         yield slice(start, start + count)
         start += count
+
+
+def most_frequent(values: pd.Series, limit: int | None = None) -> list[str]:
+    counts = values.value_counts()
+    return [str(value) for value in counts.index[counts > 0][:limit]]

@@ -2,9 +2,9 @@
 
 from typing import Self
 
-import pandas as pd
 from pydantic import BaseModel
 
+from pipeline.arrays import most_frequent
 from pipeline.kpis.amounts import is_running_total
 from pipeline.logs.event_log import EventLog
 from pipeline.logs.options import Kind
@@ -48,11 +48,6 @@ class Outline(BaseModel, frozen=True):
 
     def values_of(self, column: str | None) -> list[str]:
         return self.columns[column].values if column in self.columns else []
-
-
-def most_frequent(values: pd.Series, limit: int) -> list[str]:
-    counts = values.value_counts()
-    return [str(value) for value in counts.index[counts > 0][:limit]]
 
 
 def _outline_column(log: EventLog, name: str) -> ColumnOutline:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Self
+from typing import Literal, Self
 
 import pandas as pd
 from pydantic import BaseModel, Field
@@ -22,12 +22,16 @@ from pipeline.workspace.workspace import project_name
 MODEL_TITLES = {"catboost": "CatBoost", "lstm": "LSTM"}
 
 
+def models_named(choice: ModelName | Literal["both"]) -> tuple[ModelName, ...]:
+    return ("catboost", "lstm") if choice == "both" else (choice,)
+
+
 class TrainingSettings(BaseModel, frozen=True):
     """Every choice that goes into a training. They are stored with it."""
 
     kpis: dict[str, KpiOptions] = Field(min_length=1)
     """By the text that names each, as after --kpi. The first is the project's default."""
-    models: tuple[ModelName, ...] = Field(default=("catboost", "lstm"), min_length=1)
+    models: tuple[ModelName, ...] = Field(default=models_named("both"), min_length=1)
     """The first is published first, and the others join its run."""
     learning: LearningOptions = LearningOptions()
     intake: IntakeOptions = IntakeOptions()

@@ -4,6 +4,8 @@ import math
 from enum import StrEnum
 
 MINUS = "−"
+FURTHEST_DAYS = 36_500
+"""No date is worked out for a time beyond this."""
 
 
 class Unit(StrEnum):
@@ -44,6 +46,10 @@ def write_change(change: float | None, unit: Unit, currency: str = "") -> str:
     if not any(digit in text for digit in "123456789"):
         return text
     return (MINUS if change < 0 else "+") + text
+
+
+def shortened(text: str, longest: int) -> str:
+    return text if len(text) <= longest else f"{text[: longest - 1]}…"
 
 
 def _duration(days: float) -> str:

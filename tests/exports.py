@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from pipeline.intake import IntakeOptions, LogFiles, take_in
+from pipeline.jobs.process import do_job
 from pipeline.kpis import KpiOptions
 from pipeline.learning import LearningOptions
 from pipeline.logs.simulator import OUTCOMES, simulate
@@ -40,6 +41,14 @@ def saved(export, path):
 
 def uploaded(workspace, export, name="export.csv"):
     return workspace.uploads.add(name, io.BytesIO(export.to_csv(index=False).encode()))
+
+
+def do_jobs(workspace, limit=99):
+    """Do the waiting jobs in this process."""
+    for _ in range(limit):
+        if not (ready := workspace.job_store.ready()):
+            return
+        do_job(workspace, workspace.job_store.claim(ready[0].id))
 
 
 def train_on(workspace, path, settings=QUICKLY, **options):

@@ -28,6 +28,7 @@ def evaluate(
 ) -> None:
     """Measure how accurate the forecasts are on a log, beside a naive baseline. Nothing is stored."""
     from pipeline import evaluation
+    from pipeline.quality.report import write_coverage
 
     question = evaluation.Question(kpi, choices.options(), model, learning.options(reading))
     intake = read(reading.files(log, running), reading.options(endings, as_of))
@@ -42,7 +43,7 @@ def evaluate(
         say(f"{score.forecasts:,} {open_cases}", "bold")
         say(f"  {result.metric} {score.error:.4g}{unit}, naive baseline {score.naive_error:.4g}{unit}")
         if score.coverage is not None:
-            say(f"  The 80% range held the truth {score.coverage:.0%} of the time.")
+            say(f"  {write_coverage(score.coverage)}")
         if score.f1 is not None:
             say(f"  F1 {score.f1:.2f}")
         if score.unscored:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -92,9 +93,12 @@ def read(files: "LogFiles", options: "IntakeOptions") -> "Intake":
     return intake
 
 
+def say_counts(clock: datetime, finished: int, running: int) -> None:
+    say(f"At {clock:%Y-%m-%d %H:%M} UTC, {finished:,} cases are finished and {running:,} are running.")
+
+
 def describe_cases(intake: "Intake") -> None:
-    at_clock = f"{intake.finished_cases:,} cases are finished and {intake.running_cases:,} are running"
-    say(f"At {intake.clock:%Y-%m-%d %H:%M} UTC, {at_clock}.")
+    say_counts(intake.clock, intake.finished_cases, intake.running_cases)
     if intake.clock < intake.log.latest_time:
         say(f"This replays the past. By the end of the file, {intake.counts.finished:,} are finished:")
     for reason, count in intake.counts.reasons.items():

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 LogArgument = Annotated[Path, typer.Argument(metavar="LOG", help="CSV, TSV, Excel, Parquet or XES; gzip or zip too.")]
 ProjectArgument = Annotated[str, typer.Argument(metavar="PROJECT", help="The project's name.")]
+KpiOption = Annotated[str | None, typer.Option(metavar="KPI", help="As given to train; else the first.")]
+ModelOption = Annotated[Literal["catboost", "lstm"] | None, typer.Option(help="CatBoost, if it was trained.")]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 RunningOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="The running cases; LOG then holds only finished ones.")

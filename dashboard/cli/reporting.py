@@ -1,11 +1,11 @@
 """The command that writes a report."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
-from dashboard.cli.options import Location, ProjectArgument
+from dashboard.cli.options import KpiOption, Location, ModelOption, ProjectArgument
 from dashboard.cli.terminal import say
 from pipeline.errors import InputError
 
@@ -14,8 +14,8 @@ def report(
     project: ProjectArgument,
     out: Annotated[Path, typer.Option(metavar="FILE.html", help="Where to write it.")],
     location: Location,
-    kpi: Annotated[str | None, typer.Option(metavar="KPI", help="As given to train; else the first.")] = None,
-    model: Annotated[Literal["catboost", "lstm"] | None, typer.Option(help="CatBoost, if it was trained.")] = None,
+    kpi: KpiOption = None,
+    model: ModelOption = None,
 ) -> None:
     """Write one self-contained page about a project's latest forecasts, to send to someone."""
     from flask import Flask

@@ -1,12 +1,12 @@
 """Commands that use trained models: predict and add."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dashboard.cli.logs import check_outputs
-from dashboard.cli.options import AsOfOption, Endings, Location, ProjectArgument, Reading
+from dashboard.cli.logs import check_outputs, say_counts
+from dashboard.cli.options import AsOfOption, Endings, KpiOption, Location, ModelOption, ProjectArgument, Reading
 from dashboard.cli.terminal import progress_bar, say, warn
 from pipeline.progress import shares, within
 
@@ -26,8 +26,8 @@ def predict(
     ] = None,
     influencers: Annotated[Path | None, typer.Option(metavar="FILE", help="Every influencer's effect.")] = None,
     segments: Annotated[Path | None, typer.Option(metavar="FILE", help="Every segment's effect (LSTM).")] = None,
-    kpi: Annotated[str | None, typer.Option(metavar="KPI", help="As given to train; else the first.")] = None,
-    model: Annotated[Literal["catboost", "lstm"] | None, typer.Option(help="CatBoost, if it was trained.")] = None,
+    kpi: KpiOption = None,
+    model: ModelOption = None,
     as_of: AsOfOption = None,
 ) -> None:
     """Write a project's latest forecasts."""
@@ -65,8 +65,7 @@ def add(
     """Add events to a project and rescore it, without retraining. Rows that it already holds count once."""
     workspace = location.open()
     run = _score(workspace, workspace.project(project), logs, reading, reading.options(endings, as_of))
-    cases = f"{run.log.finished_cases:,} cases are finished and {run.log.running_cases:,} are running"
-    say(f"At {run.clock:%Y-%m-%d %H:%M} UTC, {cases}.")
+    say_counts(run.clock, run.log.finished_cases, run.log.running_cases)
 
 
 def _score(

@@ -37,7 +37,7 @@ def train(
     workspace, name = location.open(), project_name(project)
     settings = training.TrainingSettings(
         kpis=dict.fromkeys([*kpi, *(more_kpis or ())], choices.options()),
-        models=("catboost", "lstm") if model == "both" else (model,),
+        models=training.models_named(model),
         learning=learning.options(reading),
     )
     intake = read(reading.files(log, running), reading.options(endings, as_of))
@@ -80,12 +80,14 @@ def _finish(workspace: "Workspace", training: "Training") -> None:
 
 
 def _describe(part: "Part", *, with_columns: bool) -> None:
+    from pipeline.quality.report import write_coverage
+
     kpi, quality = part.info.kpi, part.quality
     ours, naive = (quality.write_error(error, kpi) for error in (quality.error, quality.naive_error))
     say(f"  {quality.metric} {ours}, naive baseline {naive}")
     say(f"  {quality.verdict(kpi)}")
     if quality.coverage is not None:
-        say(f"  The 80% range held the truth {quality.coverage:.0%} of the time.")
+        say(f"  {write_coverage(quality.coverage)}")
     if with_columns:
         if kpi.source:
             how = "a running total, so its last value counts" if getattr(kpi, "running_total", False) else "summed"

@@ -53,3 +53,9 @@ def direction_legend(kpi: Kpi) -> list[html.Span]:
         return html.Span(text + verdict, className=f"key {tone(kpi, sign)}", title=f"{text} {subject(kpi)}")
 
     return [key("Lowers", -1), key("Raises", 1)]
+
+
+def counted_bars(kpi: Kpi, bars: Sequence[Bar], title: str = "Influencer", statistic: str = "Mean") -> html.Div:
+    """Return bars whose notes count cases, under a row of headings."""
+    head = html.Div([html.Span(text) for text in (title, "", f"{statistic} effect", "Cases")], className="bar head")
+    return html.Div([head, *effect_bars(kpi, bars)], className="bars counted")

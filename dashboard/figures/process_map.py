@@ -10,6 +10,7 @@ from plotly.colors import sample_colorscale
 from dashboard.figures.theme import ACCENT, MUTED
 from dashboard.wording import write_days, write_share
 from pipeline.kpis import Kpi
+from pipeline.units import shortened
 from pipeline.views.process_map import END, START, ProcessMap
 
 cyto.load_extra_layouts()
@@ -96,8 +97,8 @@ def _node(
     node: Any, loop_days: float | None, kpi: Kpi, link: Callable[[str], str], path: tuple[str, ...]
 ) -> dict[str, Any]:
     """The wait on a loop is written in its activity, where no neighbour can cover it."""
-    name = node.activity if len(node.activity) <= LONGEST_LABEL else node.activity[: LONGEST_LABEL - 1] + "…"
-    data = {"id": str(node.Index), "label": name, "colour": "#f5f6f9"}
+    name = shortened(node.activity, LONGEST_LABEL)
+    data: dict[str, Any] = {"id": str(node.Index), "label": name, "colour": "#f5f6f9"}
     if node.cases:
         risk = node.at_risk / node.cases
         data["label"] += f"\n{node.cases:,} here" + ("" if kpi.classes else f" · {write_share(risk)} at risk")

@@ -8,10 +8,9 @@ import plotly.graph_objects as go
 from dash import dcc
 
 from pipeline.kpis import Kpi
-from pipeline.units import Unit
+from pipeline.units import Unit, shortened
 
 WORSE, BETTER, ACCENT, MUTED = "#d9483b", "#2f7bd9", "#5c67e8", "#8a93a5"
-DIVERGING = [[0, BETTER], [0.5, "#e4e7ee"], [1, WORSE]]
 CATEGORIES = ["#5c67e8", "#1a9e8f", "#e69f00", "#cc79a7", "#56b4e9", MUTED]
 GRID = "rgba(138, 147, 165, 0.18)"
 FONT = "Inter, system-ui, -apple-system, 'Segoe UI', Roboto, sans-serif"
@@ -44,9 +43,7 @@ def graph(figure: go.Figure, **props: Any) -> dcc.Graph:
 
 def plain(text: str, longest: int | None = None) -> str:
     """Return users' text, shortened if asked, so that Plotly reads no tags or links in it."""
-    if longest and len(text) > longest:
-        text = text[: longest - 1] + "…"
-    return html.escape(text, quote=False)
+    return html.escape(shortened(text, longest) if longest else text, quote=False)
 
 
 def value_ticks(kpi: Kpi, low: float, high: float) -> dict[str, Any]:

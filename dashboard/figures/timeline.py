@@ -11,7 +11,7 @@ import plotly.graph_objects as go
 from dashboard.figures.theme import ACCENT, MUTED, WORSE, new_figure, plain, value_ticks
 from dashboard.wording import target_name, write_days, write_range, write_time
 from pipeline.kpis import Kpi
-from pipeline.units import Unit
+from pipeline.units import FURTHEST_DAYS, Unit
 from pipeline.views.part import ViewName
 from pipeline.views.story import DONE, IN_PROGRESS, LATER, Story
 
@@ -108,7 +108,7 @@ class Timeline:
         if self.by_time and self.kpi.unit is Unit.DAYS:
             moments["Expected"] = self._instant(case["expected_end"])
             for name, days in (("Target", case["target"]), ("Actual", case["actual"])):
-                if abs(days) < 36_500:
+                if abs(days) < FURTHEST_DAYS:
                     moments[name] = self._instant(case["clock"] + days * DAY)
         return moments
 

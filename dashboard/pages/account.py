@@ -2,13 +2,12 @@
 
 from typing import Any
 
-import dash_mantine_components as dmc
-from dash import ALL, Dash, Input, Output, State, ctx, html, no_update, set_props
+from dash import Dash, Output, html, no_update, set_props
 from flask import request
 
 from dashboard.access.login import sign_in
 from dashboard.components import Children, attributes, badge, card, empty_state, table
-from dashboard.forms import Fields, Form
+from dashboard.forms import Fields, Form, refusal, submitted
 from dashboard.page import Page
 from dashboard.selection import Selection
 from dashboard.site import Site
@@ -46,22 +45,16 @@ def layout(site: Site, selection: Selection) -> Children:
 
 
 def register(app: Dash, site: Site) -> None:
-    @app.callback(
-        Output(TOKENS, "children"),
-        Input({"form": FORM.name, "press": ALL}, "n_clicks"),
-        State({"form": FORM.name, "field": ALL}, "value"),
-        prevent_initial_call=True,
-    )
+    @app.callback(Output(TOKENS, "children"), *FORM.inputs, prevent_initial_call=True)
     def change_account(_clicks: list[int | None], _values: list[Any]) -> Children:
         account = site.visitor.account
-        if not account or not ctx.triggered or not ctx.triggered[0]["value"]:
+        if not account or not (sent := submitted()):
             return no_update
-        fields = {state["id"]["field"]: state.get("value") or "" for state in ctx.states_list[0]}
-        press = ctx.triggered_id["press"]
+        press, fields = sent
         try:
-            news = _act(site, account, press, fields)
+            news = _act(site, account, press, {name: value or "" for name, value in fields.items()})
         except InputError as error:
-            news = html.P(str(error), className="toned worse", role="alert")
+            news = refusal(error)
         set_props(PASSWORD_NEWS if press == "password" else TOKEN_NEWS, {"children": news})
         return _tokens(site, account)
 
@@ -107,14 +100,10 @@ def _password(account: Account) -> html.Section:
         return card(
             "Password", html.P("You use single sign-on, so Casecast has no password for you.", className="note")
         )
-    fields = {"old": ("Current password", "current-password"), "new": ("New password", "new-password")}
-    inputs = [
-        dmc.PasswordInput(id=FORM.id(name), label=label, size="xs", value="", autoComplete=kind)
-        for name, (label, kind) in fields.items()
-    ]
     return card(
         "Password",
-        *inputs,
+        FORM.password("old", "Current password", "current-password"),
+        FORM.password("new", "New password"),
         html.P(f"At least {SHORTEST_PASSWORD} characters.", className="note"),
         html.Div(FORM.button("Change password", "password")),
         html.Div(id=PASSWORD_NEWS, className="answer"),

@@ -3,13 +3,24 @@
 import pandas as pd
 from dash import html
 
-from dashboard.components import Children, button, card, empty_state, notice, pager, switch, table, tile, tip
+from dashboard.components import (
+    Children,
+    button,
+    card,
+    empty_state,
+    figure_head,
+    notice,
+    pager,
+    switch,
+    table,
+    tile,
+    tip,
+)
 from dashboard.page import Page
 from dashboard.panels.filter_bar import filter_bar
-from dashboard.panels.moves import move_label
 from dashboard.selection import CHANGES, DATA, Selection
 from dashboard.site import Scene, Site
-from dashboard.wording import tone, write_date, write_time
+from dashboard.wording import move_label, tone, write_date, write_time
 from pipeline.kpis import Kpi
 from pipeline.units import Unit
 from pipeline.views.changes import SHOWN, Changes
@@ -68,7 +79,7 @@ def _tiles(scene: Scene, counts: dict[str, int]) -> html.Div:
 def _list_card(scene: Scene, changes: Changes, listing: str) -> html.Section:
     selection, is_time = scene.selection, scene.kpi.unit is Unit.DAYS
     before, now = ("Was expected on", "Now expected on") if is_time else ("Before", "Now")
-    figures = [html.Th(title, className="figure") for title in (before, now, "Change")]
+    figures = [figure_head(title) for title in (before, now, "Change")]
     why = html.Th("What moved it", **tip("The influencers whose effect changed most in the direction of the move."))
     rows = [_row(scene, case, changes.moves.get(case["case_id"])) for _, case in changes.rows.iterrows()]
     body = table(["Case", "Last activity", *figures, why], rows)

@@ -7,6 +7,7 @@ from dash import Dash, html
 from dashboard import actions
 from dashboard.components import Children, button, card, empty_state, facts_list, notice
 from dashboard.forms import Fields, Form
+from dashboard.messages import failure, reworded
 from dashboard.page import Page
 from dashboard.pages import kpis
 from dashboard.panels.job_progress import job_progress
@@ -15,7 +16,6 @@ from dashboard.panels.project_history import jobs_card, runs_card
 from dashboard.selection import DATA, NEW_PROJECT, OVERVIEW, PROJECTS, Selection
 from dashboard.setup.draft import Draft
 from dashboard.setup.fields import Field, draft_store, folded, row
-from dashboard.setup.messages import failure, reworded
 from dashboard.setup.uploading import drop_zone
 from dashboard.site import Scene, Site
 from dashboard.wording import count_of, write_time
@@ -31,8 +31,9 @@ ADD, RETRAIN, RENAME, DELETE = map(Form, ("add-events", "retrain", "rename-proje
 def layout(site: Site, selection: Selection) -> Children:
     scene, draft = site.open(selection), Draft.parse(selection.draft)
     its_jobs, runs = site.jobs.of(scene.project), site.workspace.runs(scene.project)
+    last = next((job for job in its_jobs if not job.background), None)
     if not runs:
-        return [html.Header(html.H1(scene.project.name), className="heading"), *_untrained(scene, its_jobs)]
+        return [html.Header(html.H1(scene.project.name), className="heading"), *_untrained(scene, last)]
     timezone = TrainingSettings.of(scene.run.training).intake.reading.timezone
     active = [job_progress(job) for job in reversed(its_jobs) if job.is_active]
     adding = _add_card(scene, draft) if scene.may("editor") else None
@@ -40,7 +41,7 @@ def layout(site: Site, selection: Selection) -> Children:
     right = [_models_card(scene, timezone), runs_card(runs, timezone), jobs_card(its_jobs, timezone), _manage(scene)]
     return [
         html.Header(html.H1("Data"), className="heading"),
-        _news(scene, its_jobs),
+        _news(scene, last),
         html.Section(active, className="card", id="active-jobs") if active else None,
         html.Div([html.Div(left, className="stack"), html.Div(right, className="stack")], className="halves"),
         draft_store(draft),
@@ -70,8 +71,7 @@ def _delete(scene: Scene, press: str, fields: Fields) -> str:
     return PROJECTS
 
 
-def _untrained(scene: Scene, its_jobs: list[jobs.JobStatus]) -> list[Children]:
-    last = next((job for job in its_jobs if not job.background), None)
+def _untrained(scene: Scene, last: jobs.JobStatus | None) -> list[Children]:
     if last and last.is_active:
         advice = "The forecasts open when they are ready. Training goes on if you close this page."
         progress = job_progress(last, when_done=scene.selection.link_to(OVERVIEW))
@@ -95,9 +95,8 @@ def _address_of_choices(scene: Scene, job: jobs.JobStatus) -> str:
     return scene.selection.link_to(kpis.PATH, draft=draft.text)
 
 
-def _news(scene: Scene, its_jobs: list[jobs.JobStatus]) -> Children:
+def _news(scene: Scene, last: jobs.JobStatus | None) -> Children:
     """Say how the last thing that the user asked for went."""
-    last = next((job for job in its_jobs if not job.background), None)
     if last and last.error:
         has_choices = scene.site.workspace.job_store.get(last.id).arguments.get("settings")
         again = button("Review the choices", _address_of_choices(scene, last)) if has_choices else None

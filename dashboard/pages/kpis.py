@@ -4,13 +4,13 @@ from dash import Dash, Input, Output, State, html, no_update, set_props
 
 from dashboard import actions
 from dashboard.components import Children, button
+from dashboard.messages import failure
 from dashboard.page import ADDRESS, GO_TO, Page
 from dashboard.selection import DATA, Selection
 from dashboard.setup.draft import Draft
 from dashboard.setup.fields import DRAFT, action, draft_store
 from dashboard.setup.forecasts import forecasts_form
 from dashboard.setup.looking import outline_stored
-from dashboard.setup.messages import failure
 from dashboard.setup.step import instead_of_result
 from dashboard.site import Site
 from pipeline.errors import InputError

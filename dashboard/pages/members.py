@@ -67,7 +67,7 @@ def _member(scene: Scene, member: Member) -> html.Li:
         for role in ROLES
     ]
     roles = html.Div(choices, className="switch", role="group", **attributes(aria_label=f"Role of {name}"))
-    remove = FORM.button(icon("close"), f"remove:{name}", "quiet", **attributes(aria_label=f"Remove {name}"))
+    remove = FORM.remover(f"Remove {name}", f"remove:{name}")
     return html.Li([icon("user"), who, roles, remove])
 
 

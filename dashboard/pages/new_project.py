@@ -4,6 +4,7 @@ from dash import Dash, Input, Output, State, html, no_update, set_props
 
 from dashboard import actions
 from dashboard.components import Children, attributes
+from dashboard.messages import failure
 from dashboard.page import ADDRESS, GO_TO, Page
 from dashboard.panels import job_progress
 from dashboard.selection import DATA, NEW_PROJECT, PROJECTS, Selection
@@ -15,7 +16,6 @@ from dashboard.setup.files import files_step
 from dashboard.setup.finished import finished_step
 from dashboard.setup.forecasts import forecasts_step
 from dashboard.setup.leaving_out import leaving_out_step
-from dashboard.setup.messages import failure
 from dashboard.setup.step import Step
 from dashboard.site import Site
 from pipeline.errors import InputError

@@ -5,9 +5,9 @@ from dash import Dash, html
 from dashboard import report
 from dashboard.components import Children, button, empty_state, notice
 from dashboard.page import Page
-from dashboard.panels import case_table, filter_bar, influencers
+from dashboard.panels import case_table, export, filter_bar, influencers
 from dashboard.panels.evidence import evidence_card
-from dashboard.panels.tiles import count_cases, count_unfiltered, tiles
+from dashboard.panels.tiles import tiles
 from dashboard.panels.tour import tour, tour_button
 from dashboard.selection import DATA, NO_FILTERS, OVERVIEW, QUALITY, Selection
 from dashboard.site import Scene, Site
@@ -17,12 +17,12 @@ from dashboard.wording import write_time
 def layout(site: Site, selection: Selection) -> Children:
     scene = site.open(selection)
     title = html.H1(scene.kpi.title)
-    if not count_unfiltered(scene):
+    if not scene.unfiltered_total:
         return [html.Header(title, className="heading"), *_notices(scene), _no_cases(scene)]
     heading = html.Header(
         [title, filter_bar.filter_bar(scene), report.report_button(scene), tour_button()], className="heading"
     )
-    if not count_cases(scene):
+    if not scene.total:
         clear = button("Clear the filters", selection.link(**NO_FILTERS), primary=True)
         return [heading, empty_state("No case passes these filters", "Remove one of them, or clear them all.", clear)]
     panels = html.Div([influencers.influencer_card(scene), case_table.case_card(scene)], className="overview")
@@ -30,7 +30,7 @@ def layout(site: Site, selection: Selection) -> Children:
 
 
 def register(app: Dash, site: Site) -> None:
-    for panel in (filter_bar, influencers, case_table, report):
+    for panel in (filter_bar, influencers, export, report):
         panel.register(app, site)
 
 

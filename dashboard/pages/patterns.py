@@ -5,7 +5,7 @@ from typing import Literal
 from dash import html
 
 from dashboard.components import Children, attributes, button, card, empty_state, notice, page_bounds, pager, table
-from dashboard.figures.bars import Bar, direction_legend, effect_bars
+from dashboard.figures.bars import Bar, counted_bars, direction_legend
 from dashboard.figures.segments import Block, Shades, stretch_name, strip
 from dashboard.page import Page
 from dashboard.panels.case_segments import ORDINARY, PROGRESS, sequence_part
@@ -45,7 +45,7 @@ def layout(site: Site, selection: Selection) -> Children:
         way_on = button(f"See {other} cases", selection.link(view=other), primary=True)
         return [html.Header(title, className="heading"), empty_state("No cases", "So there are no patterns.", way_on)]
 
-    more = button("Show fewer" if selection.more else "Show more", selection.link(more=not selection.more))
+    more = button(*selection.more_or_fewer())
     groups = patterns.groups if selection.more or not scene.kpi.classes else _largest(patterns.groups)
     effects = [step.effect for group in groups for pattern in _shown(scene, group) for step in pattern.route]
     shades = Shades.of(scene.kpi, effects)
@@ -102,9 +102,8 @@ def _stretch_card(scene: Scene, view: View, patterns: Patterns) -> html.Section:
         )
         for stretch in stretches
     ]
-    head = html.Div([html.Span(text) for text in ("Segment", "", "Mean effect", "Cases")], className="bar head")
     body = [
-        html.Div([head, *effect_bars(kpi, bars)], className="bars counted"),
+        counted_bars(kpi, bars, "Segment"),
         html.Footer([*direction_legend(kpi), html.Span("Darker: more cases")], className="legend"),
         *(_cases(scene, view, "stretch", one.key) for one in stretches if one.key == selection.stretch),
     ]
@@ -156,7 +155,7 @@ def _group_name(scene: Scene, group: Group) -> tuple[str, str]:
 
 
 def _describe(scene: Scene, stretch: Stretch) -> str:
-    phrase = effect_phrase(scene.kpi, stretch.effect, stretch.label and f"the chance of {stretch.label}")
+    phrase = effect_phrase(scene.kpi, stretch.effect, stretch.label)
     return f"{stretch_name(stretch.activities, 16)}\nIn {count_of(stretch.cases)} this {phrase} on average."
 
 

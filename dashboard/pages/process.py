@@ -3,7 +3,7 @@
 import dash_mantine_components as dmc
 from dash import ClientsideFunction, Dash, Input, Output, State, dcc, html
 
-from dashboard.components import Children, attributes, button, card, empty_state, icon
+from dashboard.components import Children, attributes, button, card, empty_state, removable_chip
 from dashboard.figures.process_map import RISK_SCALE, process_graph
 from dashboard.page import Page
 from dashboard.panels.filter_bar import filter_bar
@@ -52,13 +52,7 @@ def _followed(scene: Scene) -> list[Children]:
     selection = scene.selection
     if not selection.case:
         return []
-    text = f"Path of {selection.case}"
-    chip = html.A(
-        [html.Span(text, className="clipped"), icon("close")],
-        href=selection.link(case=""),
-        className="chip",
-        **attributes(aria_label=f"Hide: {text}"),
-    )
+    chip = removable_chip(f"Path of {selection.case}", selection.link(case=""), "Hide")
     return [chip, button("Open the case", selection.link_to(CASE, case=selection.case))]
 
 

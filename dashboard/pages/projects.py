@@ -11,6 +11,7 @@ from dashboard.selection import DATA, NEW_PROJECT, OVERVIEW, PROJECTS, Selection
 from dashboard.site import Scene, Site
 from dashboard.wording import write_days, write_time
 from pipeline.jobs import JobStatus, State
+from pipeline.training import TrainingSettings
 from pipeline.workspace import Run
 
 LIST, POLL, DEMO = "projects", "projects-poll", "start-demo"
@@ -78,7 +79,7 @@ def _card(scene: Scene, jobs: list[JobStatus]) -> html.Article:
 
 def _facts(scene: Scene, run: Run) -> list[Children]:
     age = (pd.Timestamp.now("UTC") - run.created_at) / pd.Timedelta(days=1)
-    timezone = run.training.settings["intake"]["reading"]["timezone"]
+    timezone = TrainingSettings.of(run.training).intake.reading.timezone
     facts = {
         "Running cases": f"{run.log.running_cases:,}",
         "Finished cases": f"{run.log.finished_cases:,}",

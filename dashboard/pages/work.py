@@ -10,7 +10,8 @@ from dashboard.components import Children, attributes, card, empty_state, menu, 
 from dashboard.forms import Fields, Form, popover
 from dashboard.page import Page
 from dashboard.panels import marks, saved_views
-from dashboard.panels.case_table import Column, column_head, columns, export_menu
+from dashboard.panels.case_table import Column, column_head, columns
+from dashboard.panels.export import export_menu
 from dashboard.panels.filter_bar import (
     ATTRIBUTE,
     LAST_ACTIVITY,

@@ -3,7 +3,7 @@
 from dash import Dash, Input, Output, html
 
 from dashboard import actions
-from dashboard.components import Children, attributes, badge, card, icon, tip
+from dashboard.components import Children, attributes, badge, card, tip
 from dashboard.forms import Fields, Form, number_in
 from dashboard.site import Scene, Site
 from dashboard.wording import count_of
@@ -57,7 +57,7 @@ def _rule(scene: Scene, rule: Rule, alerts: int) -> html.Li:
             badge("Not checked", "over"),
             **tip("Since a retraining, this rule's KPI, attribute or influencer is gone. Replace the rule."),
         )
-    remove = FORM.button(icon("close"), rule.id, "quiet", **attributes(aria_label=f"Delete rule: {rule.title}"))
+    remove = FORM.remover(f"Delete rule: {rule.title}", rule.id)
     return html.Li([html.Span(rule.title, className="what"), state, remove])
 
 

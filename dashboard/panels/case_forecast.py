@@ -35,7 +35,7 @@ WORTH_A_MENTION = 0.25
 
 def headline(scene: Scene, story: Story) -> html.Section:
     kpi, case = scene.kpi, story.case
-    title = _about(kpi, story).removeprefix("the ")
+    title = subject(kpi, story.label).removeprefix("the ")
     title = title[0].upper() + title[1:] + (", averaged over stages" if scene.selection.view == "completed" else "")
     number: list[Children] = [html.Span(kpi.write(case["prediction"]), id="forecast")]
     if kpi.is_number:
@@ -80,7 +80,7 @@ def reasons_card(scene: Scene, story: Story) -> html.Section:
     shown = MANY if selection.more else FEW
     bars = [_bar(scene, story, row) for row in story.influencers.head(shown).itertuples()]
     if len(rest := story.influencers["effect"].iloc[shown:]):
-        together = f"Their sum {effect_phrase(kpi, rest.sum(), _about(kpi, story))}."
+        together = f"Their sum {effect_phrase(kpi, rest.sum(), story.label)}."
         bars.append(Bar(count_of(len(rest), "other influencer"), rest.sum(), together, darkness=0.1))
     typical = (
         "The average forecast for a case caught while it runs. Long cases are caught more often, "
@@ -91,7 +91,8 @@ def reasons_card(scene: Scene, story: Story) -> html.Section:
         *effect_bars(kpi, bars),
         _total("This case", kpi.write(case["prediction"])),
     ]
-    more = html.A("Show fewer" if selection.more else "Show more", href=selection.link(more=not selection.more))
+    text, address = selection.more_or_fewer()
+    more = html.A(text, href=address)
     legend = [*direction_legend(kpi), html.Div(more if len(story.influencers) > FEW else None, className="controls")]
     return card(
         "Why this forecast",
@@ -106,12 +107,8 @@ def _unbroken(figure: str) -> str:
     return figure.replace(" ", "\N{NO-BREAK SPACE}").replace(MINUS, MINUS + "\N{WORD JOINER}")
 
 
-def _about(kpi: Kpi, story: Story) -> str:
-    return f"the chance of {story.case['label']}" if kpi.classes else subject(kpi)
-
-
 def _bar(scene: Scene, story: Story, row: Any) -> Bar:
-    phrase = effect_phrase(scene.kpi, row.effect, _about(scene.kpi, story))
+    phrase = effect_phrase(scene.kpi, row.effect, story.label)
     lines = [
         row.influencer,
         f"This {phrase}, compared with a typical case.",

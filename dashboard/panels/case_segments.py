@@ -54,8 +54,7 @@ class Colouring:
         if not (part := sequence_part(scene)):
             return None
         players = scene.selection.colour or ("events" if story.moment.length[0] <= FEW_EVENTS else "segments")
-        label = story.case["label"] if scene.kpi.classes else ""
-        table = explain_case(part.view(scene.selection.view), story.moment, label, singly=players == "events")
+        table = explain_case(part.view(scene.selection.view), story.moment, story.label, singly=players == "events")
         return cls(scene, story, players, table)
 
     def switch(self) -> html.Nav:
@@ -98,16 +97,12 @@ class Colouring:
             lines = [
                 stretch_name(names, 16),
                 f"{count_of(last - first + 1, 'event')} in {write_days((times[last] - times[first - 1]) / DAY)}",
-                f"This {effect_phrase(self.scene.kpi, segment.effect, self._subject)}{error}.",
+                f"This {effect_phrase(self.scene.kpi, segment.effect, self.story.label)}{error}.",
             ]
             names = ["All earlier events"] if self._is_lumped and first == 1 else names
             return Block(names, last - first + 1, segment.effect, "\n".join(lines), place)
 
         return [block(segment) for segment in self.table.itertuples()]
-
-    @property
-    def _subject(self) -> str:
-        return f"the chance of {self.story.case['label']}" if self.scene.kpi.classes else ""
 
     def _caption(self) -> str:
         kpi, (base, forecast) = self.scene.kpi, self.table[["base", "prediction"]].iloc[0]

@@ -1,21 +1,14 @@
-"""The cases that pass the filters: one page of them, sorted on the server, and all of them as a file."""
+"""The cases that pass the filters: one page of them, sorted on the server."""
 
-import io
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import dash_mantine_components as dmc
 import pandas as pd
-from dash import Dash, html
-from flask import Response, request, send_file
-from werkzeug.utils import secure_filename
+from dash import html
 
-from dashboard.components import Children, attributes, card, icon, menu, page_bounds, pager, table, tip
-from dashboard.panels.marks import in_state
-from dashboard.panels.tiles import count_cases
-from dashboard.site import Scene, Site
+from dashboard.components import Children, attributes, card, page_bounds, pager, search_box, table, tip
+from dashboard.panels.export import export_menu
+from dashboard.site import Scene
 from dashboard.wording import (
     count_of,
     effect_phrase,
@@ -28,14 +21,11 @@ from dashboard.wording import (
     write_days,
     write_range,
 )
-from pipeline.logs.writing import write_table
 from pipeline.units import Unit
-from pipeline.views.export import export_table
 from pipeline.views.queries import Cases, Sort
 
 FIND = "find-case"
 PAGE_SIZE = 15
-FORMATS = {"csv": "CSV", "xlsx": "Excel"}
 TEXT_COLUMNS = ("case_id", "last_activity", "label")
 
 
@@ -49,7 +39,7 @@ class Column:
 
 
 def case_card(scene: Scene) -> html.Section:
-    selection, total = scene.selection, count_cases(scene)
+    selection, total = scene.selection, scene.total
     first, _ = page_bounds(selection.page, PAGE_SIZE, total)
     cases = scene.ask(Cases.page, selection.sort, selection.descending, first, PAGE_SIZE)
     shown = columns(scene)
@@ -59,14 +49,7 @@ def case_card(scene: Scene) -> html.Section:
             rows.append(_group(scene, status := case["status"], len(shown)))
         rows.append(html.Tr([column.cell(case) for column in shown], className="case"))
 
-    find = dmc.TextInput(
-        id=FIND,
-        value=selection.find,
-        placeholder="Find a case",
-        leftSection=icon("search"),
-        size="xs",
-        **attributes(aria_label="Find a case"),
-    )
+    find = search_box("Find a case", id=FIND, value=selection.find)
     by_urgency = html.A("Most urgent first", href=selection.link(sort="urgency", descending=False))
     return card(
         "Cases",
@@ -80,30 +63,6 @@ def case_card(scene: Scene) -> html.Section:
         ],
         id="cases",
     )
-
-
-def export_menu(scene: Scene, listing: str) -> dmc.Menu:
-    """The listing is "cases", or "work" for those in the work list's chosen state."""
-    files = [(name, scene.selection.link(path=f"/export/{listing}.{ending}")) for ending, name in FORMATS.items()]
-    return menu("Export", files, name="export", download="")
-
-
-def register(app: Dash, site: Site) -> None:
-    @app.server.get(f"/export/<any(cases, work):listing>.<any({', '.join(FORMATS)}):ending>")
-    def export_cases(listing: str, ending: str) -> Response:
-        scene = site.at(request.full_path)
-        selection, cases = scene.selection, scene.cases
-        if listing == "work":
-            cases = in_state(cases, site.workspace.work_store.states(scene.project), selection.work)
-        with TemporaryDirectory() as scratch:
-            file = Path(scratch) / f"cases.{ending}"
-            write_table(export_table(cases, selection.sort, selection.descending), file)
-            return download(scene, file.read_bytes(), f"{selection.view}.{ending}")
-
-
-def download(scene: Scene, content: bytes, name: str) -> Response:
-    name = secure_filename(f"{scene.project.name[:60]} {scene.kpi.title[:60]} {name}")
-    return send_file(io.BytesIO(content), as_attachment=True, download_name=name)
 
 
 def columns(scene: Scene) -> list[Column]:

@@ -1,11 +1,10 @@
 """Where a project's digests go, and the form that adds a place."""
 
-import dash_mantine_components as dmc
 from dash import Dash, Input, Output, html
 from flask import request
 
 from dashboard import actions
-from dashboard.components import Children, attributes, badge, card, icon
+from dashboard.components import Children, attributes, badge, card
 from dashboard.forms import Fields, Form, Say
 from dashboard.selection import ALERTS, Selection
 from dashboard.site import Scene, Site
@@ -67,12 +66,11 @@ def _channel(scene: Scene, channel: Channel, deliveries: list[Delivery]) -> html
         look = "note toned worse" if waiting[0].error else look
     elif deliveries:
         note = f"Last digest: {write_time(deliveries[-1].sent_at, scene.part.info.timezone)}"
-    name = attributes(aria_label=f"Delete destination: {destination.title}")
     parts = [
         badge(KINDS[destination.kind]),
         html.Span([destination.title, html.Div(note, className=look)], className="what"),
         FORM.button("Send a test", f"test:{channel.id}"),
-        FORM.button(icon("close"), f"delete:{channel.id}", "quiet", **name),
+        FORM.remover(f"Delete destination: {destination.title}", f"delete:{channel.id}"),
     ]
     return html.Li(parts)
 
@@ -84,7 +82,7 @@ def _editor() -> html.Div:
         FORM.select("security", "Encryption", SECURITY, value="starttls"),
         FORM.text("sender", "From", placeholder="Optional"),
         FORM.text("user", "User name", placeholder="Optional", autoComplete="off"),
-        dmc.PasswordInput(id=FORM.id("password"), label="Password", size="xs", value="", autoComplete="new-password"),
+        FORM.password("password", "Password"),
     ]
     address = FORM.text("address", "Address of its incoming webhook", placeholder="https://…", autoComplete="off")
     parts = [

@@ -6,10 +6,9 @@ from typing import Any
 import pandas as pd
 from dash import html
 
-from dashboard.components import Children, attributes, badge, card, table, tip
-from dashboard.panels.moves import value_in
+from dashboard.components import Children, attributes, badge, card, figure_head, table, tip
 from dashboard.site import Scene
-from dashboard.wording import count_of, tone
+from dashboard.wording import count_of, lower_title, tone, value_in
 from pipeline.units import Unit
 from pipeline.views.evidence import Evidence, Group
 from pipeline.views.queries import Cases
@@ -66,8 +65,7 @@ def effects_of_its_feature(cases: Cases, label: str) -> pd.DataFrame:
 
 
 def _measure(scene: Scene, evidence: Evidence, label: str) -> str:
-    kpi = scene.kpi
-    title = kpi.title[0].lower() + kpi.title[1:]
+    kpi, title = scene.kpi, lower_title(scene.kpi)
     if kpi.classes:
         return f"Actual share of {label}"
     if kpi.unit is Unit.DAYS and evidence.whole_case:
@@ -105,6 +103,4 @@ def _values(scene: Scene, evidence: Evidence, effects: pd.DataFrame, influencer:
         return html.Tr(cells, **attributes(aria_current="true" if value.influencer == influencer else None))
 
     titles = ("Finished cases", measure, "", "Mean effect", "Running cases" if scene.is_running else "Held-out cases")
-    return table(
-        [feature, *(html.Th(title, className="figure") for title in titles)], list(map(row, values.itertuples()))
-    )
+    return table([feature, *(figure_head(title) for title in titles)], list(map(row, values.itertuples())))

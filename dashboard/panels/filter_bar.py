@@ -7,7 +7,7 @@ import dash_mantine_components as dmc
 import pyarrow as pa
 from dash import ClientsideFunction, Dash, Input, Output, State, html
 
-from dashboard.components import attributes, icon
+from dashboard.components import icon, removable_chip, tip
 from dashboard.page import ADDRESS
 from dashboard.selection import NO_FILTERS, Selection
 from dashboard.site import Scene, Site
@@ -22,12 +22,7 @@ EMPTY = "(empty)"
 def filter_bar(scene: Scene) -> html.Div:
     selection = scene.selection
     chips = [
-        html.A(
-            [html.Span(text, className="clipped"), icon("close")],
-            href=selection.link(**change),
-            className="chip",
-            **attributes(aria_label=f"Remove filter: {text}", data_tip=text),
-        )
+        removable_chip(text, selection.link(**change), "Remove filter", **tip(text))
         for text, change in filters_in_force(scene)
     ]
     clear = html.A("Clear all", href=selection.link(**NO_FILTERS)) if len(chips) > 1 else None

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from dash import html
 
-from dashboard.components import attributes, table, tip
+from dashboard.components import attributes, figure_head, table, tip
 from dashboard.panels.filter_bar import EMPTY
 from dashboard.panels.tiles import STATUS_COLOURS
 from dashboard.site import Scene
@@ -24,15 +24,15 @@ def group_table(
 ) -> html.Div:
     kpi, largest = scene.kpi, groups["cases"].max()
     names = status_names(kpi)
-    risk = html.Th("At risk", className="figure", **tip(f"{names['heading']}, or {names['over'].lower()}."))
+    risk = figure_head("At risk", f"{names['heading']}, or {names['over'].lower()}.")
     keys = [html.Span(name, className="key", style={"--tone": STATUS_COLOURS[one]}) for one, name in names.items()]
     figures = [] if brief else ["Average forecast" if not kpi.classes else "Confidence", "Average wait"]
     head = [
         title,
-        html.Th("Cases", className="figure"),
+        figure_head("Cases"),
         "Mostly" if kpi.classes else risk,
         *[html.Th(None if kpi.classes else keys)] * (not brief),
-        *(html.Th(name, className="figure") for name in figures),
+        *(figure_head(name) for name in figures),
     ]
 
     def row(group: Any) -> html.Tr:

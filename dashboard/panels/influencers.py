@@ -5,10 +5,9 @@ from typing import Any, get_args
 import dash_mantine_components as dmc
 from dash import ClientsideFunction, Dash, Input, Output, State, html
 
-from dashboard.components import Children, attributes, card, empty_state, icon, menu, switch
-from dashboard.figures.bars import Bar, direction_legend, effect_bars
+from dashboard.components import Children, card, empty_state, menu, search_box, switch
+from dashboard.figures.bars import Bar, counted_bars, direction_legend
 from dashboard.page import ADDRESS
-from dashboard.panels.tiles import count_cases
 from dashboard.selection import Selection
 from dashboard.site import Scene, Site
 from dashboard.wording import count_of, effect_phrase, subject, tone, write_share, write_size
@@ -33,15 +32,7 @@ ORDER_TIPS = {
 
 
 def influencer_card(scene: Scene) -> html.Section:
-    search = dmc.TextInput(
-        id=SEARCH,
-        value=scene.selection.search,
-        placeholder="Search influencers",
-        leftSection=icon("search"),
-        debounce=200,
-        size="xs",
-        **attributes(aria_label="Search influencers"),
-    )
+    search = search_box("Search influencers", id=SEARCH, value=scene.selection.search, debounce=200)
     meaning = (
         f"An influencer is a fact about a case that raises or lowers {subject(scene.kpi)}, compared with a typical "
         "case. It shows what goes together in the log, which need not be the cause. Click one to see its cases."
@@ -63,7 +54,7 @@ def register(app: Dash, site: Site) -> None:
 
 
 def chart(scene: Scene) -> list[Children]:
-    selection, total = scene.selection, count_cases(scene)
+    selection, total = scene.selection, scene.total
     influencers = scene.ask(Cases.influencers, selection.order == "median")
     floors = {name: Floors.of(influencers, total, name) for name in get_args(FloorName)}
     ranked = rank(influencers, selection.order, selection.kind, selection.search)
@@ -75,9 +66,7 @@ def chart(scene: Scene) -> list[Children]:
         switch("Kind of influencer", KINDS, selection.kind, lambda kind: selection.link(kind=kind), KIND_TIPS),
         switch("Order", ORDERS, selection.order, lambda order: selection.link(order=order), ORDER_TIPS),
     ]
-    statistic = "Median" if selection.order == "median" else "Mean"
-    head = [html.Span(text) for text in ("Influencer", "", f"{statistic} effect", "Cases")]
-    body = html.Div([html.Div(head, className="bar head"), *effect_bars(scene.kpi, bars)], className="bars counted")
+    body = counted_bars(scene.kpi, bars, statistic="Median" if selection.order == "median" else "Mean")
     if not bars:
         body = empty_state(
             "No influencer to show", "Search for something else, choose All, or hide fewer of the small ones."
@@ -85,9 +74,8 @@ def chart(scene: Scene) -> list[Children]:
     shade = html.Span(["Darker: more cases", html.I()], className=f"shade {tone(scene.kpi, 1)}")
     options = [] if selection.search else [_floor_menu(scene, floors)]
     if len(passed) > FEW:
-        options.append(
-            html.A("Show fewer" if selection.more else "Show more", href=selection.link(more=not selection.more))
-        )
+        text, address = selection.more_or_fewer()
+        options.append(html.A(text, href=address))
     foot = html.Footer(
         [*direction_legend(scene.kpi), shade, html.Div(options, className="controls")], className="legend"
     )

@@ -4,8 +4,8 @@ from typing import Any
 
 from dash import html
 
-from dashboard.components import Children, facts_list, table
-from dashboard.setup.messages import reworded
+from dashboard.components import Children, facts_list, figure_head, table
+from dashboard.messages import reworded
 from dashboard.wording import write_date, write_days
 from pipeline.logs.endings import EndingCounts, EndingRules
 from pipeline.logs.report import Report
@@ -48,7 +48,7 @@ def what_was_skipped(report: Report) -> Children:
     rows += [html.Tr(html.Td(reworded(note), colSpan=2)) for note in report.warnings if note not in counted]
     if not rows:
         return html.P("Every row was read. Nothing was skipped or changed.", className="note")
-    head = ["Skipped or worth knowing, with examples", html.Th("Count", className="figure")]
+    head = ["Skipped or worth knowing, with examples", figure_head("Count")]
     return table(head, rows, className="wrapping")
 
 
@@ -70,7 +70,7 @@ def how_cases_end(endings: dict[str, Any]) -> list[Children]:
 def why_finished(endings: dict[str, Any]) -> Children:
     reasons = EndingCounts.model_validate(endings["counts"]).reasons
     rows = [html.Tr([html.Td(why), html.Td(f"{cases:,}", className="figure")]) for why, cases in reasons.items()]
-    head = ["Why they count as finished", html.Th("Cases", className="figure")]
+    head = ["Why they count as finished", figure_head("Cases")]
     return table(head, rows, className="wrapping") if rows else None
 
 

@@ -2,8 +2,8 @@
 
 from dash import html
 
-from dashboard.components import Children, badge, card, table
-from dashboard.setup.messages import reworded
+from dashboard.components import Children, badge, card, figure_head, table
+from dashboard.messages import reworded
 from dashboard.wording import count_of, write_time
 from pipeline.jobs import JobStatus, State
 from pipeline.workspace import Run
@@ -30,7 +30,7 @@ def runs_card(runs: list[Run], timezone: str) -> html.Section:
         )
         for run in runs
     ]
-    head = ["Run", "As of", "Made", *(html.Th(title, className="figure") for title in ("Running", "Finished"))]
+    head = ["Run", "As of", "Made", *(figure_head(title) for title in ("Running", "Finished"))]
     meaning = f"Each training and each update makes a run of forecasts. The pages show the newest. Times: {timezone}."
     return card("Runs", table(head, rows), help=meaning, id="runs")
 

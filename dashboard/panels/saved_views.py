@@ -5,7 +5,7 @@ from typing import Any
 from dash import Dash, html
 
 from dashboard import actions
-from dashboard.components import attributes, icon
+from dashboard.components import icon
 from dashboard.forms import Fields, Form, popover
 from dashboard.selection import WORK, Selection
 from dashboard.site import Scene, Site
@@ -18,7 +18,7 @@ def controls(scene: Scene) -> html.Div:
     items, current = [], None
     for view in scene.site.workspace.work_store.views(scene.project):
         address = Selection(path=WORK, project=scene.project.name, **view.choices).link()
-        remove = FORM.button(icon("close"), view.id, "quiet", **attributes(aria_label=f"Delete view: {view.name}"))
+        remove = FORM.remover(f"Delete view: {view.name}", view.id)
         items.append(html.Li([html.A(view.name, href=address, className="what"), remove]))
         current = view.name if view.choices == _choices(scene) else current
     form = [

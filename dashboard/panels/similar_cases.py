@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 from dash import html
 
-from dashboard.components import Children, empty_state, table, tip
+from dashboard.components import Children, empty_state, figure_head, table
 from dashboard.site import Scene
 from dashboard.wording import count_of, tone, write_date, write_days, write_share
 from pipeline.kpis import Kpi
@@ -23,12 +23,12 @@ def similar_tab(scene: Scene, story: Story) -> Children:
     actual = "Time it still took" if kpi.unit is Unit.DAYS else "Actual"
     head = [
         "Case",
-        html.Th("Likeness", className="figure", **tip(likeness)),
+        figure_head("Likeness", likeness),
         "Differs most in",
-        html.Th("Age then", className="figure"),
+        figure_head("Age then"),
         html.Th(actual, className="" if kpi.classes else "figure"),
         "How it ended",
-        html.Th("Ended", className="figure"),
+        figure_head("Ended"),
     ]
     intro = f"Of the {count_of(len(cases), 'finished case')} most like this one at “{step}”, "
     rows = [_row(scene, case) for case in cases.itertuples()]

@@ -15,14 +15,6 @@ STATUS_COLOURS = {"heading": "var(--worse)", "over": "var(--over)", "ok": "var(-
 NAMED_CLASSES = 3
 
 
-def count_cases(scene: Scene) -> int:
-    return int(scene.ask(Cases.summary)["cases"].sum())
-
-
-def count_unfiltered(scene: Scene) -> int:
-    return scene.part.view(scene.selection.view).size()
-
-
 def tiles(scene: Scene) -> html.Div:
     summary = scene.ask(Cases.summary)
     totals = summary.sum(numeric_only=True)
@@ -40,8 +32,8 @@ def _count(scene: Scene) -> html.Div:
         title, note = "Completed cases", "held out for testing"
         meaning = "The most recently finished cases, each forecast as if it were still running."
     if scene.selection.is_filtered:
-        note = f"of {count_unfiltered(scene):,}, filtered"
-    return tile(title, f"{count_cases(scene):,}", note, help=meaning, id="case-count")
+        note = f"of {scene.unfiltered_total:,}, filtered"
+    return tile(title, f"{scene.total:,}", note, help=meaning, id="case-count")
 
 
 def _finished(scene: Scene) -> html.Div:

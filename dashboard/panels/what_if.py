@@ -6,15 +6,14 @@ from typing import Any
 import pandas as pd
 from dash import Dash, html
 
-from dashboard.components import Children, badge, button, empty_state, notice, table, tip
+from dashboard.components import Children, badge, button, empty_state, figure_head, notice, table
 from dashboard.forms import Fields, Form, number_in
-from dashboard.panels.moves import move_label
 from dashboard.selection import NO_SCENARIO
 from dashboard.site import Scene, Site
-from dashboard.wording import count_of, tone, write_cell, write_date, write_share
+from dashboard.wording import count_of, move_label, tone, write_cell, write_date, write_share
 from pipeline.errors import InputError
 from pipeline.explain.scenario import Scenario, imagine
-from pipeline.units import Unit
+from pipeline.units import FURTHEST_DAYS, Unit
 from pipeline.views.story import Story
 from pipeline.views.what_if import RARE, Outlook, WhatIf, next_steps
 
@@ -30,7 +29,7 @@ def what_if_tab(scene: Scene, story: Story) -> Children:
     selection = scene.selection
     if len(selection.change) != len(selection.to):
         raise InputError("This address is damaged (each change needs one value). Check that all of it was copied.")
-    what_if = WhatIf.of(scene.part, story.moment, story.case["label"] if scene.kpi.classes else "")
+    what_if = WhatIf.of(scene.part, story.moment, story.label)
     scenario = Scenario(dict(zip(selection.change, selection.to, strict=True)), selection.step, selection.wait)
     now = what_if.forecast(Scenario())
     try:
@@ -115,7 +114,7 @@ def _result(scene: Scene, what_if: WhatIf, scenario: Scenario, now: Outlook) -> 
     moves = what_if.moves(scenario)
     if moves["change"].abs().max() < 1e-9:
         return [*parts, html.P("The model's forecast does not depend on this change.")]
-    head = ["Influencer", *(html.Th(title, className="figure") for title in ("Effect before", "After", "Change"))]
+    head = ["Influencer", *(figure_head(title) for title in ("Effect before", "After", "Change"))]
     rows = [
         html.Tr(
             [
@@ -135,7 +134,7 @@ def _result(scene: Scene, what_if: WhatIf, scenario: Scenario, now: Outlook) -> 
 def _figure(scene: Scene, title: str, outlook: Outlook, name: str) -> html.Div:
     kpi, info, note = scene.kpi, scene.part.info, ""
     if kpi.unit is Unit.DAYS:
-        end = info.clock + pd.Timedelta(days=min(outlook.value, 36_500))
+        end = info.clock + pd.Timedelta(days=min(outlook.value, FURTHEST_DAYS))
         note = f"from now, on {write_date(end, info.timezone)}"
     elif kpi.classes:
         note = f"Likeliest: {outlook.label}"
@@ -170,9 +169,9 @@ def _next_steps(scene: Scene, what_if: WhatIf, now: Outlook) -> html.Div:
 
     head = [
         "Next step",
-        html.Th("Finished cases", className="figure", **tip("How many took it from here. A case can come back.")),
-        html.Th("Their actual", className="figure", **tip("What really happened in those cases, on average.")),
-        html.Th("Forecast if done now", className="figure"),
-        html.Th("Change", className="figure"),
+        figure_head("Finished cases", "How many took it from here. A case can come back."),
+        figure_head("Their actual", "What really happened in those cases, on average."),
+        figure_head("Forecast if done now"),
+        figure_head("Change"),
     ]
     return html.Div([title, table(head, list(map(row, steps.itertuples())), id="next-steps")])

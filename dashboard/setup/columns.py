@@ -7,12 +7,12 @@ from zoneinfo import available_timezones
 from dash import html
 
 from dashboard.components import Children, badge, card, table
+from dashboard.messages import failure
 from dashboard.panels.log_report import ROLE_NAMES
 from dashboard.selection import Selection
 from dashboard.setup.draft import Draft
 from dashboard.setup.fields import Field, action, folded, leads_to, row, select, text
 from dashboard.setup.looking import Glance, glance
-from dashboard.setup.messages import failure
 from dashboard.setup.step import Step, ask
 from dashboard.site import Site
 from dashboard.wording import write_time

@@ -14,8 +14,7 @@ from pipeline.learning import LearningOptions
 from pipeline.logs.durations import parse_duration
 from pipeline.logs.endings import EndingOptions
 from pipeline.logs.options import ReadOptions
-from pipeline.models.predictor import ModelName
-from pipeline.training import TrainingSettings
+from pipeline.training import TrainingSettings, models_named
 from pipeline.workspace.uploads import Upload
 
 FileRole = Literal["log", "case_table", "running"]
@@ -105,5 +104,5 @@ class Draft(BaseModel, frozen=True):
             kpis[choice.spec] = choice.options(site)
         if not kpis:
             raise InputError("Choose at least one thing to forecast.")
-        models: tuple[ModelName, ...] = ("catboost", "lstm") if self.models == "both" else (self.models,)
+        models = models_named(self.models)
         return TrainingSettings(kpis=kpis, models=models, learning=self.learning, intake=self.intake())

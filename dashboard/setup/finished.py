@@ -6,12 +6,12 @@ import pandas as pd
 from dash import html
 
 from dashboard.components import Children, card, notice, tile
+from dashboard.messages import failure
 from dashboard.panels.log_report import how_cases_end, what_was_read, what_was_skipped, why_finished
 from dashboard.selection import Selection
 from dashboard.setup.draft import Draft, Rules
 from dashboard.setup.fields import Field, action, day, leads_to, number, one_of, row, select_several
 from dashboard.setup.looking import read_whole
-from dashboard.setup.messages import failure
 from dashboard.setup.step import Step, instead_of_result
 from dashboard.site import Site
 from dashboard.wording import count_of, write_time

@@ -1,6 +1,5 @@
 """What the forms know about a log: a glance at its start, and jobs that read all of it. Both are cached."""
 
-import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -8,7 +7,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from dashboard.setup.draft import Draft
-from dashboard.site import Scene, Site
+from dashboard.site import Scene, Site, cache_key
 from pipeline.errors import InputError
 from pipeline.jobs import JobStatus, State
 from pipeline.logs.event_log import EventLog
@@ -39,7 +38,7 @@ def glance(site: Site, draft: Draft) -> Glance:
     """Look at the start of the draft's file, with nothing left out."""
     uploads = draft.uploads(site)
     options = draft.reading.model_validate(draft.reading.model_dump(exclude=set(LEAVING_OUT)))
-    if known := site.cache.get(key := _key("glance", draft.files, options)):
+    if known := site.cache.get(key := cache_key("glance", draft.files, options)):
         return known
     paths = {role: site.workspace.uploads.path(upload) for role, upload in uploads.items()}
     try:
@@ -55,7 +54,7 @@ def glance(site: Site, draft: Draft) -> Glance:
         events=_first_events(log, seen.rows[seen.roles["case"]]) if log else None,
         outline=Outline.of(log) if log else None,
         problem=str(seen.problem or ""),
-        question={"text": str(asked), "option": asked.option, "choices": asked.choices} if asked else None,
+        question=asked.as_dict() if asked else None,
     )
     site.cache.set(key, result)
     return result
@@ -63,7 +62,7 @@ def glance(site: Site, draft: Draft) -> Glance:
 
 def read_whole(site: Site, draft: Draft) -> JobStatus:
     """Return the job that reads the draft's files as it now stands, and stop the one for what it was before."""
-    uploads, options, newest = draft.uploads(site), draft.intake(), _key("newest", draft.files["log"])
+    uploads, options, newest = draft.uploads(site), draft.intake(), cache_key("newest", draft.files["log"])
 
     def submit() -> JobStatus:
         if outdated := _remembered(site, newest):
@@ -72,11 +71,11 @@ def read_whole(site: Site, draft: Draft) -> JobStatus:
         site.cache.set(newest, job.id)
         return job
 
-    return _once(site, _key("read", draft.files, options), submit)
+    return _once(site, cache_key("read", draft.files, options), submit)
 
 
 def outline_stored(scene: Scene) -> JobStatus:
-    return _once(scene.site, _key("outline", scene.run.log_id), lambda: scene.site.jobs.outline(scene.run))
+    return _once(scene.site, cache_key("outline", scene.run.log_id), lambda: scene.site.jobs.outline(scene.run))
 
 
 def _once(site: Site, key: str, submit: Callable[[], JobStatus]) -> JobStatus:
@@ -99,7 +98,3 @@ def _first_events(log: EventLog, shown_ids: pd.Series) -> pd.DataFrame:
     # The log is sorted by id, but the user compares these with the file's first rows.
     shown = shown_ids.drop_duplicates().rename("case").to_frame().merge(events, on="case")
     return (shown if len(shown) else events).head(SHOWN_EVENTS).astype({"activity": str})
-
-
-def _key(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()

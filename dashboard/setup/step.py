@@ -6,10 +6,10 @@ from typing import Any
 from dash import html
 
 from dashboard.components import Children, card
+from dashboard.messages import failure, without_options
 from dashboard.panels.job_progress import job_progress
 from dashboard.setup.draft import Draft
 from dashboard.setup.fields import Field, action
-from dashboard.setup.messages import failure, without_options
 from pipeline.jobs import JobStatus
 
 QUESTIONS = {

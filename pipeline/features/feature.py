@@ -41,3 +41,8 @@ def read_table(features: Sequence[Feature], moments: Moments) -> list[pd.Series]
     """Return one column for each feature."""
     moments = moments.compact()
     return [pd.Series(feature.read(moments)) for feature in features]
+
+
+def without_lags(features: Sequence[Feature]) -> list[Feature]:
+    """Return one feature of each name: the one about the latest event."""
+    return list({feature.name: feature for feature in reversed(features)}.values())

@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel
 
-from pipeline.arrays import DAY, NEVER, to_micros
+from pipeline.arrays import DAY, NEVER, most_frequent, to_micros
 from pipeline.features import catalogue
 from pipeline.features.feature import Feature, Style
 from pipeline.kpis import AnyKpi
@@ -42,12 +42,11 @@ class FeaturePlan(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, history: EventLog, kpi: AnyKpi, attributes: list[str]) -> Self:
-        counts = history.events["activity"].value_counts()
         styles = {"f": Style.NUMBER, "M": Style.DAYS}
         return cls(
             kpi=kpi,
             columns=history.schema,
-            activities=tuple(dict.fromkeys([*kpi.activities, *counts.index[counts > 0]])),
+            activities=tuple(dict.fromkeys([*kpi.activities, *most_frequent(history.events["activity"])])),
             attributes={name: styles.get(history.attributes[name].dtype.kind, Style.CATEGORY) for name in attributes},
             past_dates=tuple(name for name in attributes if _is_past_date(history, name)),
             has_durations=bool(np.any(history.ends > history.starts)),

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field
 
+from pipeline.arrays import most_frequent
 from pipeline.errors import InputError, suggest
 from pipeline.kpis.amounts import Amount, FinalNumber, TotalCost, is_running_total
 from pipeline.kpis.base import activity_names, at_end, at_start, require_activities, require_column, split_names
@@ -198,8 +199,7 @@ def _names_activities(text: str, log: EventLog) -> bool:
 
 
 def _most_common(values: pd.Series) -> list[str]:
-    counts = values.value_counts()
-    return [str(name) for name in counts.index[counts > 0] if name not in (END, OTHER)][:MOST_CLASSES]
+    return [name for name in most_frequent(values) if name not in (END, OTHER)][:MOST_CLASSES]
 
 
 BUILDERS: dict[str, tuple[Callable[[str, EventLog, KpiOptions], AnyKpi], str]] = {

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from pipeline.arrays import Array, to_times
 from pipeline.logs.numerals import Numerals
 from pipeline.logs.options import AmbiguousDates, AmbiguousNumbers, DecimalMark, Kind, ReadOptions
-from pipeline.logs.table import Column, Table, as_mask, words
+from pipeline.logs.table import Column, Table, matching, words
 from pipeline.logs.times import TimeColumn, looks_like_times, settle_format
 
 NO_TEXT = r"(?i)^(\?+|-+|[–—]|#?n/a|#(value!|ref!|div/0!|name\?|nv)|\(?null\)?|<na>|nan|nat|\\N|\((blank|empty)\))$"
@@ -82,9 +82,9 @@ def _guess_kind(name: str, column: Column) -> Kind:
     if not Numerals.of(column.values[:200]).numeric.any():
         return "text"
     column = column.without(NO_NUMBER)
-    if as_mask(pc.match_substring_regex(column.values, NOT_A_QUANTITY)).any():
+    if matching(column.values, NOT_A_QUANTITY).any():
         return "text"
-    if is_code and not as_mask(pc.match_substring_regex(column.values, r"[.,]\d*[1-9]")).any():
+    if is_code and not matching(column.values, r"[.,]\d*[1-9]").any():
         return "text"
     numeric = column.spread(Numerals.of(column.values).numeric, False).sum()
     strays = column.filled.sum() - numeric

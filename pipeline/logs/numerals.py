@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from pipeline.arrays import Array
 from pipeline.logs.options import DecimalMark
-from pipeline.logs.table import as_mask
+from pipeline.logs.table import matching
 
 _CURRENCY = r"(?:[€£¥₹]|(?:US|R)?\$|EUR|USD|GBP|CHF)"
 _SPACES = "[ '’]"
@@ -33,11 +33,11 @@ class Numerals:
 
     @classmethod
     def of(cls, text: pa.Array) -> Self:
-        if not as_mask(pc.match_substring_regex(text, _PLAIN)).all():
+        if not matching(text, _PLAIN).all():
             text = pc.utf8_normalize(text, "NFKC")  # Full-width digits and no-break spaces.
             text = pc.replace_substring_regex(text, rf"{_SPACES}*({_CURRENCY}|%$){_SPACES}*", "")
             text = pc.replace_substring_regex(text, r"^\((.+)\)$|^(.+)-$|^[−–](.+)$", r"-\1\2\3")
-        return cls(text, {mark: as_mask(pc.match_substring_regex(text, regex)) for mark, regex in PATTERNS.items()})
+        return cls(text, {mark: matching(text, regex) for mark, regex in PATTERNS.items()})
 
     @property
     def numeric(self) -> Array:
@@ -51,7 +51,7 @@ class Numerals:
 
     @property
     def ambiguous(self) -> Array:
-        return self.fits["."] & self.fits[","] & as_mask(pc.match_substring_regex(self.text, "[.,]"))
+        return self.fits["."] & self.fits[","] & matching(self.text, "[.,]")
 
     def read(self, mark: DecimalMark) -> Array:
         """Return the numbers, with NaN for the rest. A value that fits only the other mark is read by that."""

@@ -73,6 +73,9 @@ class Question(InputError):
         self.choices = choices
         """From each value to a label for it."""
 
+    def as_dict(self) -> dict[str, object]:
+        return {"text": str(self), "option": self.option, "choices": self.choices}
+
 
 class UnknownRole(Question):
     """Which column is the case, the activity or the time?"""

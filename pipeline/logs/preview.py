@@ -28,10 +28,6 @@ class Preview:
     problem: InputError | None
     """Why there is no reading. A `Question` carries the option to set and the choices."""
 
-    @property
-    def columns(self) -> list[str]:
-        return list(self.rows.columns)
-
 
 def preview(path: Path, options: ReadOptions = GUESS, *, case_table: Path | None = None) -> Preview:
     """Raises InputError only for a file that holds no table; anything that an option can mend is the `problem`."""

@@ -7,6 +7,7 @@ from itertools import islice
 from pydantic import BaseModel
 
 from pipeline.logs.options import Kind
+from pipeline.units import shortened
 
 EXAMPLES = 3
 
@@ -25,7 +26,7 @@ class Finding(BaseModel, frozen=True):
 class Findings(list[Finding]):
     def add(self, kind: str, count: int, message: str, examples: Iterable[str] = ()) -> None:
         if count:
-            shown = [text if len(text) <= 120 else f"{text[:119]}…" for text in islice(examples, EXAMPLES)]
+            shown = [shortened(text, 120) for text in islice(examples, EXAMPLES)]
             self.append(Finding(kind=kind, count=int(count), message=message, examples=shown))
 
 

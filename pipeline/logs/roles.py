@@ -5,13 +5,12 @@ from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
-import pyarrow.compute as pc
 
 from pipeline.errors import InputError
 from pipeline.logs.lifecycle import COMPLETE, START, holds_transitions, transitions
 from pipeline.logs.numerals import Numerals
 from pipeline.logs.options import ReadOptions, UnknownRole
-from pipeline.logs.table import Table, as_mask, words
+from pipeline.logs.table import Table, matching, words
 from pipeline.logs.times import TIME_WORDS, looks_like_times
 
 SAMPLE_ROWS = 20_000
@@ -198,7 +197,7 @@ class _Guesser:
 
     def _holds_epoch(self, name: str) -> bool:
         values = self.sample[name].text().values
-        return len(values) > 1 and bool(as_mask(pc.match_substring_regex(values, r"^1\d{9}(\d{3})?$")).all())
+        return len(values) > 1 and bool(matching(values, r"^1\d{9}(\d{3})?$").all())
 
     def _start(self) -> list[str]:
         if "timestamp" not in self.roles:

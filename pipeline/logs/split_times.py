@@ -4,10 +4,9 @@ import re
 from dataclasses import replace
 
 import numpy as np
-import pyarrow.compute as pc
 
 from pipeline.logs.options import ReadOptions
-from pipeline.logs.table import Column, Table, as_mask, words
+from pipeline.logs.table import Column, Table, matching, words
 from pipeline.logs.times import NO_TIME, looks_like_times
 
 JOINT = " + "
@@ -61,7 +60,7 @@ def _stem(name: str) -> str:
 
 def _mostly(column: Column, regex: str) -> bool:
     text = column.text()
-    return text.spread(as_mask(pc.match_substring_regex(text.values, regex)), False).sum() > 0.7 * text.filled.sum()
+    return text.spread(matching(text.values, regex), False).sum() > 0.7 * text.filled.sum()
 
 
 def _holds_clock(name: str, column: Column) -> bool:

@@ -22,8 +22,9 @@ HEADER_SEARCH_ROWS = 100
 HEADER_WORDS = r"\b(case|id|key|number|activity|event|time|timestamp|date|datum|start|end|resource|user|name)\b"
 
 
-def as_mask(flags: pa.Array) -> Array:
-    return flags.fill_null(False).to_numpy(zero_copy_only=False)
+def matching(texts: pa.Array, regex: str, *, ignore_case: bool = False) -> Array:
+    found = pc.match_substring_regex(texts, regex, ignore_case=ignore_case)
+    return found.fill_null(False).to_numpy(zero_copy_only=False)
 
 
 def words(name: str) -> str:
@@ -136,8 +137,8 @@ class Column:
         ]
         regex = "|".join(glob.replace("*", ".*").replace("?", ".") for glob in globs)
         column = self.text()
-        found = pc.match_substring_regex(column.values, f"(?s)^({regex})$", ignore_case=True)
-        return column.spread(as_mask(found), "" in globs or "*" in globs)
+        found = matching(column.values, f"(?s)^({regex})$", ignore_case=True)
+        return column.spread(found, "" in globs or "*" in globs)
 
     def cell(self, row: int) -> str:
         return "" if self.codes[row] < 0 else str(self.values[int(self.codes[row])].as_py())

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from pipeline.arrays import DAY, NEVER, Array, to_micros
 from pipeline.errors import InputError
 from pipeline.logs.options import AmbiguousDates
-from pipeline.logs.table import Column, as_mask, words
+from pipeline.logs.table import Column, matching, words
 from pipeline.logs.time_text import HOUR, TimeParts
 
 FORMATS = {"dmy": "%d/%m/%Y", "mdy": "%m/%d/%Y", "ymd": "%y/%m/%d"}
@@ -61,7 +61,7 @@ class TimeColumn:
         blank = np.zeros(len(self.column.values), bool)
         if self.column.is_text:
             odd = np.flatnonzero(self.parts.month == 0)
-            blank[odd] = as_mask(pc.match_substring_regex(self.column.values.take(odd), NO_TIME))
+            blank[odd] = matching(self.column.values.take(odd), NO_TIME)
         return blank
 
     def share_readable(self) -> float:
@@ -99,7 +99,7 @@ def looks_like_times(name: str, column: Column, share: float = 0.7) -> bool:
     times = TimeColumn.of(name, sample, numbers=bool(re.search(TIME_WORDS, words(name))))
     if times.column.is_text:
         # Durations and counts have 'time' in their names too, but fall on no likely date.
-        dates, bare = times.parts.dates("dmy"), as_mask(pc.match_substring_regex(times.column.values, r"^[\d.,]+$"))
+        dates, bare = times.parts.dates("dmy"), matching(times.column.values, r"^[\d.,]+$")
         bare &= pc.count_substring(times.column.values, ".").to_numpy() < 2
         years = 1970 + (np.where(dates < NEVER, dates, 0) + times.parts.clock // DAY) / 365.25
         unlikely = np.sum(bare & ((years < 1990) | (years > 2060)))

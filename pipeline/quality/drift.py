@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from pipeline.explain.buckets import label_values
 from pipeline.explain.influencers import Explainer
 from pipeline.features import catalogue
-from pipeline.features.feature import read_table
+from pipeline.features.feature import read_table, without_lags
 from pipeline.logs.event_log import EventLog
 from pipeline.logs.moments import Moments
 from pipeline.models.examples import draw_moments, known_examples
@@ -92,13 +92,10 @@ class Usual(BaseModel, frozen=True):
 
 def _shares(explainer: Explainer, moments: Moments) -> pd.Series:
     """Leaves out the other derived features, which swing with the hour and the weekday."""
-    features = {
-        feature.name: feature
-        for feature in reversed(explainer.forecaster.predictor.features)
-        if not feature.definition or feature is catalogue.ELAPSED
-    }
+    known = explainer.forecaster.predictor.features
+    features = without_lags([feature for feature in known if not feature.definition or feature is catalogue.ELAPSED])
     shares: dict[str, float] = {}
-    for feature, values in zip(features.values(), read_table(list(features.values()), moments), strict=True):
+    for feature, values in zip(features, read_table(features, moments), strict=True):
         positions, labels = label_values(feature, values, explainer.buckets.borders.get(feature.name, ()), "")
         shares |= dict(zip(labels, np.bincount(positions, minlength=len(labels)) / max(len(moments), 1), strict=True))
     return pd.Series(shares, dtype=float)

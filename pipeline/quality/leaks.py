@@ -14,10 +14,10 @@ from pipeline.kpis.base import at_end, at_start, require_column
 from pipeline.kpis.times import Timed
 from pipeline.logs.event_log import EventLog
 from pipeline.logs.moments import Moments
+from pipeline.logs.time_text import MINUTE
 
 SAMPLE_CASES = 10_000
 ENOUGH_CASES = 20
-MINUTE = 60_000_000
 HINDSIGHT_WORDS = {
     *("closed", "close", "closing", "resolved", "resolution", "final", "last", "end", "ended", "enddate", "finished"),
     *("status", "state", "outcome", "result", "variant", "completed", "complete", "cancelled", "canceled"),

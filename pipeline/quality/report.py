@@ -97,3 +97,7 @@ class Quality(BaseModel, frozen=True):
         if self.full_error and self.full_error > 1.1 * self.error:
             sentence += f" Once the slow ones among them have ended, expect about {kpi.write(self.full_error)}."
         return sentence
+
+
+def write_coverage(coverage: float) -> str:
+    return f"The 80% range held the truth {coverage:.0%} of the time."

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from pipeline.arrays import to_micros
 from pipeline.errors import InputError
+from pipeline.explain.influencers import Explainer
 from pipeline.kpis import AnyKpi
 from pipeline.logs.event_log import EventLog
 from pipeline.logs.moments import Moments
@@ -96,8 +97,7 @@ class View:
 
     def moments(self, case_ids: list[str] | None = None) -> Moments:
         """Return cases as the view saw them, by id. In a replay their log also holds what came later."""
-        wanted = None if case_ids is None else [("case_id", "in", case_ids or [""])]
-        cases = pd.read_parquet(self.path("cases"), columns=["case_id", "clock", "events"], filters=wanted)
+        cases = pd.read_parquet(self.path("cases"), columns=["case_id", "clock", "events"], filters=among(case_ids))
         if case_ids and (unknown := set(case_ids) - set(cases["case_id"])):
             raise InputError(f"There is no forecast for the case {min(unknown)!r}. It may have finished.")
         log = EventLog.load(self.log_folder, case_ids)
@@ -120,6 +120,21 @@ class Part:
     def quality(self) -> Quality:
         return Quality.model_validate_json((self.model_folder / "quality.json").read_bytes())
 
+    @property
+    def explainer(self) -> Explainer:
+        return _load_explainer(self.model_folder)
+
     def view(self, name: ViewName = "running") -> View:
         folder = self.folder if name == "running" else self.model_folder
         return View(folder / name, folder / "log", self.model_folder)
+
+
+def among(case_ids: list[str] | None) -> list[tuple[str, str, list[str]]] | None:
+    """Return the Parquet filter for some cases, or for all. The impossible id keeps an empty one typed."""
+    return None if case_ids is None else [("case_id", "in", case_ids or [""])]
+
+
+@lru_cache(maxsize=4)
+def _load_explainer(model_folder: Path) -> Explainer:
+    """Model folders never change, so the last few stay loaded."""
+    return Explainer.load(model_folder)

@@ -20,7 +20,7 @@ from pipeline.logs.event_log import ROW_GROUP, EventLog
 from pipeline.logs.moments import Moments
 from pipeline.models.fitting import Fitted
 from pipeline.progress import Progress, silent
-from pipeline.views.part import Part, View, ViewName
+from pipeline.views.part import Part, View, ViewName, among
 from pipeline.views.patterns import find_patterns, keyed
 
 COLUMNS = ["case_id", "segment", "first_event", "last_event", "effect", "base", "prediction", "error"]
@@ -73,7 +73,7 @@ def read_segments(view: View, case_ids: list[str] | None = None) -> pd.DataFrame
     """Return the explained segments of some cases, or of all, in the order of the view."""
     if not view.path("segments").exists():
         raise InputError("Segments come from the LSTM, which this view lacks. Train with --model lstm or both.")
-    table = pd.read_parquet(view.path("segments"), columns=COLUMNS, filters=_among(case_ids))
+    table = pd.read_parquet(view.path("segments"), columns=COLUMNS, filters=among(case_ids))
     waiting = table.loc[table["effect"].isna(), "case_id"].unique().tolist()
     for at in range(0, len(waiting), CASES_AT_ONCE):
         ids = waiting[at : at + CASES_AT_ONCE]
@@ -89,7 +89,7 @@ def explain_case(view: View, moment: Moments, label: str = "", *, singly: bool =
     """
     ids = moment.case_ids.tolist()
     if not singly and view.path("segments").exists():
-        stored = pd.read_parquet(view.path("segments"), columns=COLUMNS, filters=_among(ids))
+        stored = pd.read_parquet(view.path("segments"), columns=COLUMNS, filters=among(ids))
         if stored["effect"].count() and (not label or _cases(view, ids)["label"].eq(label).all()):
             return stored
     explainer = _loaded(_explainer_folder(view))
@@ -117,13 +117,9 @@ def _turns(cases: pd.DataFrame) -> Array:
 
 def _cases(view: View, case_ids: list[str] | None = None) -> pd.DataFrame:
     columns = ["case_id", "prediction", "label", "target", "over_by", "status", "actual"]
-    cases = pd.read_parquet(view.path("cases"), columns=columns, filters=_among(case_ids))
+    cases = pd.read_parquet(view.path("cases"), columns=columns, filters=among(case_ids))
     # In a replay the running cases' ends are known too, but their patterns go by the forecast alone.
     return cases if view.folder.name in STAGES else cases.assign(actual=np.nan)
-
-
-def _among(case_ids: list[str] | None) -> list[tuple[str, str, list[str]]] | None:
-    return None if case_ids is None else [("case_id", "in", case_ids or [""])]
 
 
 def _explainer_folder(view: View) -> Path:

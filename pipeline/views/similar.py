@@ -7,12 +7,11 @@ import pandas as pd
 
 from pipeline.arrays import DAY, Array
 from pipeline.features.catalogue import HOUR, WEEKDAY
-from pipeline.features.feature import Style, read_table
+from pipeline.features.feature import Style, read_table, without_lags
 from pipeline.logs.event_log import EventLog
 from pipeline.logs.moments import Moments
 from pipeline.views.past import has_successor, read_past
 from pipeline.views.queries import Cases
-from pipeline.views.story import load_explainer
 
 MOST_CANDIDATES = 5000
 
@@ -67,8 +66,8 @@ def _distances(cases: Cases, moment: Moments, others: Moments) -> pd.DataFrame:
     ).set_index("feature")["weight"]
     # They describe the clock, not the case.
     weights = weights.drop([WEEKDAY.name, HOUR.name], errors="ignore")
-    known = load_explainer(cases.part.model_folder).forecaster.predictor.features
-    features = list({feature.name: feature for feature in reversed(known) if feature.name in weights}.values())
+    known = cases.part.explainer.forecaster.predictor.features
+    features = [feature for feature in without_lags(known) if feature.name in weights]
     columns = zip(features, read_table(features, moment), read_table(features, others), strict=True)
     gaps = pd.DataFrame(
         {feature.name: _gap(feature.style, own.iloc[0], theirs) for feature, own, theirs in columns},

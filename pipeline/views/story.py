@@ -1,30 +1,18 @@
 """Everything that is known about one case."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from pipeline.errors import InputError, suggest
+from pipeline.explain.influencers import Explainer
 from pipeline.logs.moments import Moments
 from pipeline.views.part import Part, ViewName
 from pipeline.views.queries import Cases
 
-if TYPE_CHECKING:
-    from pipeline.explain.influencers import Explainer
-
 DONE, IN_PROGRESS, LATER = "done", "in progress", "later"
-
-
-@lru_cache(maxsize=4)
-def load_explainer(model_folder: Path) -> "Explainer":
-    """Model folders never change, so the last few stay loaded."""
-    from pipeline.explain.influencers import Explainer
-
-    return Explainer.load(model_folder)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +28,11 @@ class Story:
     """activity, start, end, and state: done, in progress, or later than the forecast."""
     attributes: pd.DataFrame
     """The user's columns, row by row with `events`."""
+
+    @property
+    def label(self) -> str:
+        """With several classes, the one that the forecast is about; otherwise empty."""
+        return "" if pd.isna(self.case["label"]) else self.case["label"]
 
     @classmethod
     def of(cls, part: Part, view_name: ViewName, case_id: str, label: str = "") -> Self:
@@ -58,12 +51,12 @@ class Story:
             return story
         # Only for running cases: the stored model has learnt from the completed ones.
         if view_name == "running":
-            return story._about(load_explainer(part.model_folder), label) if label else story
+            return story._about(part.explainer, label) if label else story
         # The stored history is about the class that was predicted last, which an earlier stage may not share.
         last = Cases(part, "completed-end").query("FROM cases WHERE case_id = $case_id", case_id=case_id).iloc[0]
         return story if last["label"] == case["label"] else replace(story, history=history.iloc[:0])
 
-    def _about(self, explainer: "Explainer", label: str) -> Self:
+    def _about(self, explainer: Explainer, label: str) -> Self:
         classes = explainer.forecaster.kpi.classes
         if label not in classes:
             raise InputError(f"This KPI has no outcome {label!r}. {suggest(label, classes)}")

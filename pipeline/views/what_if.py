@@ -19,7 +19,6 @@ from pipeline.views.moves import moves
 from pipeline.views.part import Part
 from pipeline.views.past import count_cases, has_predecessor, has_successor, read_past
 from pipeline.views.queries import Cases
-from pipeline.views.story import load_explainer
 
 RARE = 10
 """A combination that fewer finished cases went through has rarely been seen."""
@@ -51,7 +50,7 @@ class WhatIf:
 
     @classmethod
     def of(cls, part: Part, moment: Moments, label: str = "") -> "WhatIf":
-        return cls(load_explainer(part.model_folder), read_past(part.model_folder), moment, label)
+        return cls(part.explainer, read_past(part.model_folder), moment, label)
 
     @property
     def kpi(self) -> Kpi:

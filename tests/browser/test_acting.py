@@ -7,16 +7,11 @@ from pipeline.alerts.sending import deliver
 from pipeline.intake import LogFiles
 from pipeline.scoring import add_events, read_export
 from pipeline.views.evidence import Evidence
-from tests.browser.visiting import choose, click, follow, visit
+from tests.browser.visiting import choose, click, follow, pick, visit
 from tests.exports import DAYS, export_at, forecasts, running_in
 from tests.workspaces import part_of
 
 MAP = "document.getElementById('process-map')._cyreg.cy"
-
-
-def pick(page, label, option):
-    page.get_by_role("textbox", name=label, exact=True).click()
-    page.get_by_role("option", name=option, exact=True).click()
 
 
 def press(page, name):

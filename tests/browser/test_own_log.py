@@ -9,7 +9,7 @@ from pipeline.logs.simulator import CANCELLED
 from pipeline.training import TrainingSettings
 from pipeline.workspace import Workspace
 from tests.browser.awkward import awkward, made_awkward, names_on
-from tests.browser.visiting import click, follow, settle, visit
+from tests.browser.visiting import click, follow, pick, settle, visit
 from tests.exports import DAYS, export_at, running_in
 
 AFTER_A_JOB = {"timeout": 120_000}
@@ -17,11 +17,6 @@ AFTER_A_JOB = {"timeout": 120_000}
 
 def press(page, name):
     page.get_by_role("button", name=name).first.click()
-
-
-def pick(page, label, option):
-    page.get_by_role("textbox", name=label, exact=True).click()
-    page.get_by_role("option", name=option, exact=True).click()
 
 
 def go_on(page, step):

@@ -30,3 +30,8 @@ def tooltip_of(page, locator):
     page.mouse.move(0, 0)
     locator.hover()
     return page.get_by_role("tooltip").inner_text()
+
+
+def pick(page, label, option):
+    page.get_by_role("textbox", name=label, exact=True).click()
+    page.get_by_role("option", name=option, exact=True).click()

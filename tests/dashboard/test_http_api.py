@@ -15,19 +15,13 @@ from schemathesis.specs.openapi.checks import (
 from dashboard.api import OPERATIONS
 from dashboard.app import create_app
 from pipeline.jobs import Jobs
-from pipeline.jobs.process import do_job
 from pipeline.workspace import Workspace
-from tests.exports import DAYS, export_at, forecasts, latest, running_in, stored_events
+from tests.exports import DAYS, do_jobs, export_at, forecasts, latest, running_in, stored_events
 from tests.team import client_of, join
 
 API = "/api/v1"
 LOANS = f"{API}/projects/Loans"
 EXAMPLES = 12
-
-
-def work_off(workspace):
-    while ready := workspace.job_store.ready():
-        do_job(workspace, workspace.job_store.claim(ready[0].id))
 
 
 def as_events(rows):
@@ -55,7 +49,7 @@ def test_from_a_file_to_forecasts_and_on_with_events(tmp_path):
     asked = {"log": upload["id"], "kpis": ["remaining-time"], "models": ["catboost"], "learning": {"effort": "quick"}}
     job = client.post(f"{LOANS}/trainings", json=asked)
     assert (job.status_code, job.json["state"]) == (202, "queued")
-    work_off(workspace)
+    do_jobs(workspace)
     assert client.get(f"{API}/jobs/{job.json['id']}").json["state"] == "done"
     first_page = client.get(f"{LOANS}/forecasts?limit=5").json
 
@@ -64,10 +58,10 @@ def test_from_a_file_to_forecasts_and_on_with_events(tmp_path):
     burst = [as_events(new[20:-1]), as_events(new[20:-1]), as_events(new.tail(1)), {"log": file["id"]}]
     answers = [client.post(f"{LOANS}/events", json=body).json for body in [*burst, {"events": [{"nothing": 1}]}]]
     (job_id,) = {answer["id"] for answer in answers}
-    work_off(workspace)
+    do_jobs(workspace)
     assert list(client.get(f"{API}/jobs/{job_id}").json["result"]["refused"]) == [answers[-1]["upload"]]
     client.post(f"{LOANS}/events", json=as_events(new))
-    work_off(workspace)
+    do_jobs(workspace)
     assert [run["number"] for run in client.get(f"{LOANS}/runs").json["items"]] == [2, 1]
     assert stored_events(workspace) == len(export_at(DAYS[1]))
     costs = workspace.log_store.whole(latest(workspace).log).attributes["Cost"]

@@ -20,14 +20,13 @@ from dashboard.setup.kpi_card import kpi_card
 from dashboard.setup.kpi_choice import KINDS, KpiChoice
 from dashboard.site import Site
 from pipeline.intake import IntakeOptions
-from pipeline.jobs.process import do_job
 from pipeline.kpis import KpiOptions, Rates, define_kpi
 from pipeline.logs.endings import EndingOptions, EndingRules, mark_endings
 from pipeline.logs.reading import ReadOptions, read_frame
 from pipeline.outline import Outline
 from pipeline.training import TrainingSettings
 from pipeline.workspace import Workspace
-from tests.exports import DAYS, EVERYTHING, QUICKLY, export_at, running_in, uploaded
+from tests.exports import DAYS, EVERYTHING, QUICKLY, do_jobs, export_at, running_in, uploaded
 
 KPIS = {
     "remaining-time": KpiOptions(target=("10bd", "Loan type=Car:1.5d")),
@@ -51,11 +50,6 @@ def site(tmp_path):
 
 def as_text(layout):
     return json.dumps(layout, cls=PlotlyJSONEncoder, ensure_ascii=False)
-
-
-def do_jobs(workspace):
-    while ready := workspace.job_store.ready():
-        do_job(workspace, workspace.job_store.claim(ready[0].id))
 
 
 def step(site, name, draft):

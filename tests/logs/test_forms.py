@@ -203,5 +203,5 @@ def test_a_preview_turns_doubt_into_a_question(tmp_path):
     path = tmp_path / "log.csv"
     path.write_text("case,activity,time\n1,a,01/02/2024\n1,b,03/02/2024\n")
     seen = preview(path)
-    assert seen.columns == ["case", "activity", "time"] and seen.reading is None
+    assert list(seen.rows) == ["case", "activity", "time"] and seen.reading is None
     assert (seen.problem.option, list(seen.problem.choices)) == ("time_format", ["%d/%m/%Y", "%m/%d/%Y"])

@@ -11,13 +11,7 @@ from pipeline.kpis import KpiOptions
 from pipeline.logs.simulator import OUTCOMES
 from pipeline.workspace import Workspace
 from pipeline.workspace.job_store import MOST_CRASHES
-from tests.exports import DAYS, QUICKLY, export_at, forecasts, latest, running_in, stored_events, uploaded
-
-
-def work(workspace, limit=99):
-    for _ in range(limit):
-        if ready := workspace.job_store.ready():
-            do_job(workspace, workspace.job_store.claim(ready[0].id))
+from tests.exports import DAYS, QUICKLY, do_jobs, export_at, forecasts, latest, running_in, stored_events, uploaded
 
 
 def with_kpis(*texts, **changes):
@@ -30,7 +24,7 @@ def test_reading_an_upload_tells_a_wizard_what_to_show_or_to_ask(tmp_path):
     clear = jobs.read(uploaded(workspace, export), IntakeOptions())
     dates = b"case,activity,time\n1,A,01/02/2024\n1,B,02/02/2024\n2,A,03/04/2024\n2,B,04/04/2024\n"
     unclear = jobs.read(workspace.uploads.add("dates.csv", io.BytesIO(dates)), IntakeOptions())
-    work(workspace)
+    do_jobs(workspace)
     result = jobs.status(clear.id).result
     assert (result["report"]["events"], result["running_cases"]) == (len(export), len(running_in(export)))
     assert set(result["endings"]["rules"]["end_activities"]) == set(OUTCOMES)
@@ -45,13 +39,13 @@ def test_kpis_train_side_by_side_and_events_wait_only_for_the_first_run(tmp_path
     settings = with_kpis("remaining-time", "late", models=("catboost", "lstm"))
     training = jobs.train(project, uploaded(workspace, export_at(DAYS[0])), settings)
     jobs.add_events(project, uploaded(workspace, export_at(DAYS[1])))
-    work(workspace, limit=1)
+    do_jobs(workspace, limit=1)
     assert [job.arguments["model"] for job in store.ready()] == ["catboost", "catboost"]
-    work(workspace, limit=1)
+    do_jobs(workspace, limit=1)
     halfway = jobs.status(training.id)
     assert (halfway.state, latest(workspace)) == (State.RUNNING, None)
     assert 0.4 < halfway.progress < 0.8
-    work(workspace, limit=1)
+    do_jobs(workspace, limit=1)
     assert (jobs.status(training.id).state, jobs.status(training.id).progress) == (State.DONE, 1)
     *slow, adding = store.ready()
     assert ([job.background for job in slow], adding.kind) == ([True, True], "add")
@@ -69,7 +63,7 @@ def test_a_burst_is_one_job_and_a_bad_file_keeps_out_no_other(loans):
     assert burst != first.id
     assert loans.job_store.claim(burst) is None
     do_job(loans, running)
-    work(loans)
+    do_jobs(loans)
     assert jobs.status(burst).result["refused"][bad.id].startswith("<b>login.csv: This is a web page")
     assert (latest(loans).number, stored_events(loans)) == (3, len(export_at(DAYS[3])))
     assert set(forecasts(loans).index) == running_in(export_at(DAYS[3]))
@@ -79,7 +73,7 @@ def test_a_failure_is_readable_and_holds_up_nothing(loans):
     jobs, project = Jobs(loans), loans.project("Loans")
     failing = jobs.retrain(project, with_kpis("occurs:Send remindr"))
     next_in_line = jobs.retrain(project)
-    work(loans)
+    do_jobs(loans)
     assert jobs.status(failing.id).state == State.FAILED
     assert "Did you mean 'Send reminder'?" in jobs.status(failing.id).error
     assert (jobs.status(next_in_line.id).state, latest(loans).number) == (State.DONE, 2)
@@ -88,7 +82,7 @@ def test_a_failure_is_readable_and_holds_up_nothing(loans):
 def test_cancelling_stops_the_whole_family(loans):
     jobs = Jobs(loans)
     job = jobs.retrain(loans.project("Loans"), with_kpis("remaining-time", "late", models=("catboost", "lstm")))
-    work(loans, limit=1)
+    do_jobs(loans, limit=1)
     started = loans.job_store.claim(loans.job_store.ready()[0].id)
     jobs.cancel(job.id)
     with pytest.raises(SystemExit):
