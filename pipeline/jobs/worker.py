@@ -84,10 +84,11 @@ class Worker:
         with TemporaryDirectory(prefix="casecast-", ignore_cleanup_errors=True) as scratch:
             status = self._watch(job, scratch)
         self._jobs.requeue(job, crashed=not self._stopping.is_set())
-        logger.info("Job %s (%s) ended with exit status %d", job.id, job.kind, status)
+        logger.info("Job %s (%s) ended%s", job.id, job.kind, f" with exit status {status}" if status else "")
         self._dispatcher.announce_stranded(self._jobs.ready())
 
-    def _watch(self, job: Job, scratch: str) -> int:
+    def _watch(self, job: Job, scratch: str) -> int | None:
+        """Return the process's exit status, or None if it was stopped from here."""
         command = [sys.executable, "-P", "-m", "pipeline.jobs.process", job.id, str(job.attempt)]
         environment = os.environ | self._workspace.settings.as_environment() | {"TMPDIR": scratch}
         # In a session of its own, Ctrl-C reaches only the worker, which knows that it is no crash.
@@ -98,7 +99,7 @@ class Worker:
                         return process.wait(self._tick)
             finally:
                 process.kill()
-        return process.returncode
+        return None
 
     def _is_wanted(self, job: Job) -> bool:
         try:

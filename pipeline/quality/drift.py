@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from pipeline.arrays import NEVER
 from pipeline.explain.buckets import label_values
 from pipeline.explain.influencers import Explainer
 from pipeline.features import catalogue
@@ -33,7 +34,7 @@ class Errors(BaseModel, frozen=True):
     @classmethod
     def of(cls, forecaster: Forecaster, log: EventLog) -> Self:
         kpi, log = forecaster.kpi, log.select(np.flatnonzero(log.finished)).sample(1000)
-        moments = draw_moments(log, -log.known_until, log.known_until, 3000, np.random.default_rng(0))
+        moments = draw_moments(log, -NEVER, NEVER, 3000, np.random.default_rng(0))
         if not len(moments := known_examples(kpi, moments).moments):
             return cls()
         errors = metrics.errors(kpi, metrics.answers(kpi, forecaster.forecast(moments)), kpi.truth(moments))

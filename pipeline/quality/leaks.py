@@ -10,7 +10,9 @@ import pandas as pd
 
 from pipeline.arrays import NEVER, Array, to_micros
 from pipeline.kpis import Kpi
+from pipeline.kpis.amounts import FinalNumber
 from pipeline.kpis.base import at_end, at_start, require_column
+from pipeline.kpis.outcomes import FinalCategory
 from pipeline.kpis.times import Timed
 from pipeline.logs.event_log import EventLog
 from pipeline.logs.moments import Moments
@@ -74,6 +76,11 @@ def screen_columns(history: EventLog, kpi: Kpi, keep: Collection[str] = ()) -> t
         elif column.values.nunique(dropna=False) > 1:
             usable.append(name)
     return usable, left_out
+
+
+def _is_the_kpi(column: Column) -> str | None:
+    asked = isinstance(column.kpi, FinalNumber | FinalCategory) and column.kpi.column == column.name
+    return "It is what is forecast, and it never changes within a case." if asked and column.is_stamped else None
 
 
 def _holds_a_later_time(column: Column) -> str | None:
@@ -171,6 +178,7 @@ def _errors_removed(values: pd.Series, outcomes: Array) -> float:
 
 
 CHECKS: list[Callable[[Column], str | None]] = [
+    _is_the_kpi,
     _holds_a_later_time,
     _is_named_after_the_end,
     _is_an_id,

@@ -37,6 +37,11 @@ def test_leaks_and_ids_are_left_out_and_honest_columns_stay():
     assert {*HONEST, "Loan type", "Amount", "Credit score", "Resource"} <= set(usable)
 
 
+def test_a_case_attribute_is_no_feature_for_its_own_forecast_however_small_the_log():
+    small = LOG.sample(12)
+    assert "Region" in screen_columns(small, define_kpi("final:Region", small))[1]
+
+
 def test_a_user_can_keep_a_column():
     assert "Final state" in screen_columns(LOG, COST, keep=["Final state"])[0]
 
