@@ -5,7 +5,7 @@ import pandas as pd
 from pipeline.arrays import DAY, to_instant
 from pipeline.logs.endings import EndingOptions, learn_endings, mark_endings
 from pipeline.logs.moments import Moments
-from pipeline.logs.reading import read_frame
+from pipeline.logs.reading import read_log
 
 MONDAY = pd.Timestamp("2024-01-01", tz="UTC")
 
@@ -15,7 +15,7 @@ def day(number):
 
 
 def log_of(frame, end_activities=("Close",)):
-    log = read_frame(frame).log
+    log = read_log(frame).log
     return mark_endings(log, learn_endings(log, EndingOptions(end_activities=end_activities)))[0]
 
 

@@ -31,7 +31,7 @@ from pipeline.logs.split_times import join_dates_and_times
 from pipeline.logs.table import Column, Table
 from pipeline.progress import Progress, silent, within
 
-__all__ = ["ReadOptions", "Reading", "read_frame", "read_log"]
+__all__ = ["ReadOptions", "Reading", "read_log"]
 
 GUESS = ReadOptions()
 Source: TypeAlias = str | Path | pd.DataFrame
@@ -52,10 +52,6 @@ def read_log(
     progress("Reading the file", 0)
     table = _table_of(source, options, within(progress, 0, 0.6))
     return interpret(table, options, read_case_table(case_table, options), within(progress, 0.6, 1))
-
-
-def read_frame(frame: pd.DataFrame, options: ReadOptions = GUESS) -> Reading:
-    return read_log(frame, options)
 
 
 def read_case_table(source: Source | None, options: ReadOptions) -> Table | None:

@@ -10,7 +10,7 @@ from pipeline.arrays import Array
 from pipeline.errors import InputError
 from pipeline.logs.endings import learn_endings, mark_endings
 from pipeline.logs.event_log import EventLog
-from pipeline.logs.reading import read_frame
+from pipeline.logs.reading import read_log
 
 CUT_OFF = pd.Timestamp("2025-06-27 14:00", tz="UTC")
 """When the export is taken: a Friday afternoon."""
@@ -152,7 +152,7 @@ def simulate(cases: int, seed: int = 0, running_share: float = 0.1) -> pd.DataFr
 
 def simulated_log(cases: int, seed: int = 0, running_share: float = 0.1) -> EventLog:
     """Return a simulated export as it is read with no options."""
-    log = read_frame(simulate(cases, seed, running_share)).log
+    log = read_log(simulate(cases, seed, running_share)).log
     return mark_endings(log, learn_endings(log))[0]
 
 

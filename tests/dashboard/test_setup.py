@@ -22,7 +22,7 @@ from dashboard.site import Site
 from pipeline.intake import IntakeOptions
 from pipeline.kpis import KpiOptions, Rates, define_kpi
 from pipeline.logs.endings import EndingOptions, EndingRules, mark_endings
-from pipeline.logs.reading import ReadOptions, read_frame
+from pipeline.logs.reading import ReadOptions, read_log
 from pipeline.outline import Outline
 from pipeline.training import TrainingSettings
 from pipeline.workspace import Workspace
@@ -72,7 +72,7 @@ def test_the_form_holds_every_kind_of_kpi_and_gives_it_back(site):
     assert {choice.kind for choice in draft.kpis.values()} == set(KINDS)
     assert draft.settings(site) == settings
 
-    outline = Outline.of(read_frame(EVERYTHING).log)
+    outline = Outline.of(read_log(EVERYTHING).log)
     cards = as_text([kpi_card(site, Field(draft)["kpis"][number], outline) for number in draft.kpis])
     assert all(f'"value": {value}' in cards for value in (1.5, 2.5, 30.0, 1250000.0, '"Due"', '"bd"', '"€"'))
 
@@ -80,7 +80,7 @@ def test_the_form_holds_every_kind_of_kpi_and_gives_it_back(site):
 @pytest.mark.parametrize("kind", ["occurs", "outcome", "follows"])
 def test_chosen_steps_may_hold_the_signs_that_join_them(kind):
     names = {"Create offer": "=a|b, c", "Pay out loan": "<!-- paid -->", "Cancel application": "x=y,z"}
-    log = read_frame(EVERYTHING.astype({"Activity": str}).replace({"Activity": names})).log
+    log = read_log(EVERYTHING.astype({"Activity": str}).replace({"Activity": names})).log
     offer, paid, cancelled = names.values()
     choice = KpiChoice(kind=kind, activities=(paid, offer), followed_by=(cancelled,))
     kpi = define_kpi(choice.spec, mark_endings(log, EndingRules(all_finished=True))[0])

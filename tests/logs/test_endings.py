@@ -5,7 +5,7 @@ import pytest
 from pipeline.errors import InputError
 from pipeline.logs.durations import parse_duration
 from pipeline.logs.endings import EndingOptions, EndingRules, learn_endings, mark_endings
-from pipeline.logs.reading import read_frame
+from pipeline.logs.reading import read_log
 from pipeline.logs.simulator import OUTCOMES, simulate
 
 ORIGIN = pd.Timestamp("2024-01-01", tz="UTC")
@@ -16,7 +16,7 @@ def log_of(**cases):
     rows = [(case, step[0], step[1], step[-1]) for case, steps in cases.items() for step in steps]
     table = pd.DataFrame(rows, columns=["case", "activity", "start", "end"])
     days = {name: ORIGIN + pd.to_timedelta(table[name].astype(float), "D") for name in ("start", "end")}
-    return read_frame(table.assign(**days)).log
+    return read_log(table.assign(**days)).log
 
 
 def finished(log, rules=None, **options):
@@ -74,10 +74,10 @@ def test_silence_is_final_only_beyond_the_usual_wait():
 
 def test_stored_rules_judge_a_small_later_export():
     table = simulate(500)
-    first = read_frame(table)
+    first = read_log(table)
     rules = EndingRules.model_validate_json(learn_endings(first.log).model_dump_json())
     few = table[table["Case ID"].isin(["L00001", "L00499"])]
-    later = read_frame(few, first.options).log
+    later = read_log(few, first.options).log
     assert set(rules.end_activities) == set(OUTCOMES)
     assert finished(later, rules) == {"L00001"}
     assert np.all(mark_endings(later, rules, now=later.latest_time + pd.Timedelta(days=400))[0].finished)

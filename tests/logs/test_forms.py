@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 from pipeline.errors import InputError
 from pipeline.logs import limits
 from pipeline.logs.preview import preview
-from pipeline.logs.reading import read_frame, read_log
+from pipeline.logs.reading import read_log
 from tests.logs.forms import NUMBERS, TIMES, ZONE, Form, as_bytes, assert_same_log, export, read_bytes
 
 TABLE = export()
-EXPECTED = read_frame(TABLE).log
+EXPECTED = read_log(TABLE).log
 CONTAINERS = ["csv", "xlsx", "typed xlsx", "parquet", "xes"]
 forms = st.builds(
     Form,
@@ -172,9 +172,7 @@ def test_limits(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="1,000 columns"):
         read_bytes(tmp_path, ",".join(f"c{n}" for n in range(1001)) + "\n" + "1," * 1000 + "1\n")
     with pytest.raises(InputError, match="100,001 events"):
-        read_frame(
-            pd.DataFrame({"case": "a", "activity": "b", "time": pd.date_range("2024", periods=100_001, freq="s")})
-        )
+        read_log(pd.DataFrame({"case": "a", "activity": "b", "time": pd.date_range("2024", periods=100_001, freq="s")}))
     monkeypatch.setattr(limits, "SMALL_FILE_BYTES", 2**20)
     with pytest.raises(InputError, match="Unpacked, the file is over"):
         read_bytes(tmp_path, gzip.compress(b"0" * 2**24))

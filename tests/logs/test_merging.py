@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from pipeline.logs.endings import EndingOptions, learn_endings, mark_endings
 from pipeline.logs.event_log import EventLog
 from pipeline.logs.merging import merge
-from pipeline.logs.reading import read_frame
+from pipeline.logs.reading import read_log
 from tests.logs.forms import assert_same_log, export
 
 TABLE = export()
-WHOLE = read_frame(TABLE)
+WHOLE = read_log(TABLE)
 TRANSITIONS = (
     TABLE.melt(TABLE.columns.difference(["Start", "End"]), var_name="Lifecycle", value_name="Time")
     .dropna(subset="Time")
@@ -25,7 +25,7 @@ def test_overlapping_exports_add_up_to_the_whole(first, second):
     old = TABLE[TABLE["Start"] <= until]
     old = old.assign(End=old["End"].where(old["End"] <= until), Cost=old["Cost"].where(old["End"] <= until))
     new = TABLE[~(TABLE["End"] < since)]
-    old, new = (read_frame(table, WHOLE.options).log for table in (old, new))
+    old, new = (read_log(table, WHOLE.options).log for table in (old, new))
     assert_same_log(merge(old, new), WHOLE.log)
     assert_same_log(merge(new, old), WHOLE.log)
 
@@ -33,21 +33,21 @@ def test_overlapping_exports_add_up_to_the_whole(first, second):
 @given(clocks, clocks, st.sampled_from([0, 1]))
 def test_start_and_complete_may_arrive_in_different_files(first, second, seconds):
     since, until = (clock + pd.Timedelta(seconds=seconds) for clock in sorted((first, second)))
-    whole, time = read_frame(TRANSITIONS), TRANSITIONS["Time"]
+    whole, time = read_log(TRANSITIONS), TRANSITIONS["Time"]
     old, new = (
-        read_frame(TRANSITIONS[rows], whole.options).log for rows in (time <= until, time >= min(since, time.max()))
+        read_log(TRANSITIONS[rows], whole.options).log for rows in (time <= until, time >= min(since, time.max()))
     )
     assert_same_log(merge(old, new), whole.log)
 
 
 @pytest.mark.parametrize(("before", "after"), [(2, 1), (1, 3), (2, 2)])
 def test_repeated_rows_merge_as_a_multiset(before, after):
-    old, new = (read_frame(TABLE.iloc[[0] * copies + [1]], WHOLE.options).log for copies in (before, after))
+    old, new = (read_log(TABLE.iloc[[0] * copies + [1]], WHOLE.options).log for copies in (before, after))
     assert len(merge(old, new).events) == max(before, after) + 1
 
 
 def test_newer_values_win_and_case_attributes_stay_constant():
-    new = read_frame(TABLE[:1].assign(Region="Unseen", Cost=1.0, Resource=None), WHOLE.options).log
+    new = read_log(TABLE[:1].assign(Region="Unseen", Cost=1.0, Resource=None), WHOLE.options).log
     merged = merge(WHOLE.log, new)
     case = merged.attributes[merged.cases["id"].take(merged.case_of).to_numpy() == "NA"]
     assert set(case["Region"]) == {"Unseen"}
@@ -55,15 +55,15 @@ def test_newer_values_win_and_case_attributes_stay_constant():
 
 
 def test_a_case_attribute_that_changes_after_all_keeps_its_history():
-    new = read_frame(TABLE[:2].assign(Amount=[1.0, 2.0]), WHOLE.options).log
+    new = read_log(TABLE[:2].assign(Amount=[1.0, 2.0]), WHOLE.options).log
     assert {1, 2} < set(merge(WHOLE.log, new).attributes["Amount"])
 
 
 def test_a_file_of_running_cases_joins_a_saved_log_of_finished_ones(tmp_path):
     running = TABLE["Case ID"].isin(["A5", "A6"])
-    first = read_frame(TABLE[~running].assign(Note=None))
+    first = read_log(TABLE[~running].assign(Note=None))
     mark_endings(first.log, learn_endings(first.log, EndingOptions(all_finished=True)))[0].save(tmp_path)
-    merged = merge(EventLog.load(tmp_path), read_frame(TABLE[running].assign(Note="x"), first.options).log)
+    merged = merge(EventLog.load(tmp_path), read_log(TABLE[running].assign(Note="x"), first.options).log)
     assert merged.cases["id"][~merged.finished].tolist() == ["A5", "A6"]
     assert merged.attributes["Note"].count() == running.sum()
     assert merged.cases["end"].dropna().tolist() == merged.events.groupby("case")["end"].max()[merged.finished].tolist()

@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 from pipeline.errors import InputError
 from pipeline.logs.lifecycle import pair
 from pipeline.logs.options import AmbiguousDates, AmbiguousNumbers, UnknownRole
-from pipeline.logs.reading import ReadOptions, read_frame, read_log
+from pipeline.logs.reading import ReadOptions, read_log
 from tests.logs.forms import export, read_bytes
 
 
 def read_columns(options=None, **columns):
     frame = pd.DataFrame({"case": "1", "activity": "a", "time": "2024-01-01", **columns})
-    return read_frame(frame, ReadOptions(**options or {}))
+    return read_log(frame, ReadOptions(**options or {}))
 
 
 def ends(reading):
@@ -189,11 +189,11 @@ def test_roles_that_cannot_be_told_are_asked_for():
         {"p": list("xyxy"), "q": list("abba"), "r": list("mnnm"), "t": pd.date_range("2024", periods=4)}
     )
     with pytest.raises(UnknownRole, match="--case") as raised:
-        read_frame(frame)
+        read_log(frame)
     assert (raised.value.option, list(raised.value.choices)) == ("case", ["p", "q", "r"])
-    assert read_frame(frame, ReadOptions(case="P", activity="q")).report.cases == 2
+    assert read_log(frame, ReadOptions(case="P", activity="q")).report.cases == 2
     with pytest.raises(InputError, match="Did you mean 'Resource'"):
-        read_frame(export(), ReadOptions(resource="Resorce"))
+        read_log(export(), ReadOptions(resource="Resorce"))
 
 
 @given(st.lists(st.tuples(st.integers(0, 2), st.booleans()), max_size=30))
@@ -234,9 +234,9 @@ def test_filters():
     first = table.groupby("Case ID")["Start"].min()
 
     def ids(**options):
-        return set(read_frame(table, ReadOptions(**options)).log.cases["id"])
+        return set(read_log(table, ReadOptions(**options)).log.cases["id"])
 
-    kept = read_frame(table, ReadOptions(where=("activity=check*|SEND REMINDE?",), ignore=("Resource", "cost")))
+    kept = read_log(table, ReadOptions(where=("activity=check*|SEND REMINDE?",), ignore=("Resource", "cost")))
     assert kept.report.events == table["Activity"].str.match("Check|Send reminder").sum()
     assert list(kept.log.attributes) == ["Region", "Amount"] and kept.log.schema.resource is None
     assert ids(exclude_cases=("A*", "NA")) == {"007", "7", "null", "1e3"}

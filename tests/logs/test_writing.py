@@ -6,7 +6,7 @@ import pytest
 from python_calamine import CalamineWorkbook
 
 from pipeline.errors import InputError
-from pipeline.logs.reading import read_frame, read_log
+from pipeline.logs.reading import read_log
 from pipeline.logs.writing import to_table, write_table
 from tests.logs.forms import assert_same_log, export
 
@@ -16,13 +16,13 @@ FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "{=A1}"]
 @pytest.mark.parametrize("ending", ["csv", "csv.gz", "parquet", "xlsx"])
 def test_a_converted_log_reads_back_the_same(tmp_path, ending):
     table = export()
-    log = read_frame(table.assign(**{"=Note": (FORMULAS * 40)[: len(table)], "Rate": 1.234})).log
+    log = read_log(table.assign(**{"=Note": (FORMULAS * 40)[: len(table)], "Rate": 1.234})).log
     write_table(to_table(log), tmp_path / f"log.{ending}")
     assert_same_log(read_log(tmp_path / f"log.{ending}").log, log)
 
 
 def test_users_columns_do_not_displace_the_standard_ones():
-    log = read_frame(export().assign(case_id=1).rename(columns={"Case ID": "case:concept:name"})).log
+    log = read_log(export().assign(case_id=1).rename(columns={"Case ID": "case:concept:name"})).log
     names = list(to_table(log))
     assert names[:4] == ["case_id", "activity", "timestamp", "start_timestamp"] and names[-1] == "case_id (2)"
 
@@ -45,7 +45,7 @@ def test_a_workbook_holds_no_formulas(tmp_path):
 
 @pytest.mark.parametrize("ending", ["csv", "parquet", "xlsx"])
 def test_a_table_without_rows(tmp_path, ending):
-    write_table(to_table(read_frame(export()).log)[:0], tmp_path / f"out.{ending}")
+    write_table(to_table(read_log(export()).log)[:0], tmp_path / f"out.{ending}")
     assert (tmp_path / f"out.{ending}").stat().st_size
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from benchmarks.segments.references import pelt_cuts
 from pipeline.explain.segmentation import UNSEEN_COST, Segmenter, cheapest_segments, single_events
 from pipeline.logs.moments import Moments
-from pipeline.logs.reading import read_frame
+from pipeline.logs.reading import read_log
 from tests.sequence_models import at_random_times, loans
 
 # The repeated values make ties common.
@@ -36,7 +36,7 @@ def log_of(*traces):
         for case, trace in enumerate(traces)
         for day, name in enumerate(trace)
     ]
-    return read_frame(pd.DataFrame(rows)).log
+    return read_log(pd.DataFrame(rows)).log
 
 
 @given(cases(1, 12), penalties, st.sampled_from([1, 2, 3, 12]))
