@@ -27,6 +27,7 @@ from pipeline.logs.writing import to_table
 from pipeline.models.predictor import ModelName
 from pipeline.quality.report import Quality
 from pipeline.views.part import Part
+from pipeline.views.segments import read_segments
 from pipeline.views.what_if import WhatIf
 
 __all__ = ["Forecast", "InputError", "Log", "Model", "read_log", "simulate", "train"]
@@ -151,7 +152,7 @@ class Forecast:
     def segments(self, case_ids: Sequence[str] | None = None) -> pd.DataFrame:
         if self._part.info.model != "lstm":
             raise InputError("Segments come from the sequence model. Train with model='lstm'.")
-        return self._part.view().segments(None if case_ids is None else list(case_ids))
+        return read_segments(self._part.view(), None if case_ids is None else list(case_ids))
 
     def what_if(
         self, case_id: str, values: dict[str, str | float] | None = None, *, step: str = "", wait_days: float = 0

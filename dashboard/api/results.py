@@ -18,6 +18,7 @@ from pipeline.quality.report import Quality
 from pipeline.views.filters import Filters, Status
 from pipeline.views.queries import Cases, Sort
 from pipeline.views.ranking import rank
+from pipeline.views.segments import read_segments as segments_of
 from pipeline.workspace import Run
 
 
@@ -199,7 +200,7 @@ def read_segments(scene: Scene, query: SegmentPaging) -> Segments:
     """Read the segments of each running case's events, with their effects on the LSTM's forecast."""
     reading = Reading(scene, query)
     page, rows = reading.page(query)
-    segments = reading.cases.part.view().segments(rows["case_id"].tolist())
+    segments = segments_of(reading.cases.part.view(), rows["case_id"].tolist())
     # Segments have a base of their own, which belongs to the case.
     bases = rows["case_id"].map(segments.groupby("case_id")["base"].first()).fillna(rows["prediction"])
     rows = rows.assign(base=bases, segments=_nested(segments, Segment, rows["case_id"]))

@@ -33,6 +33,7 @@ def predict(
     """Write a project's latest forecasts."""
     from pipeline.logs.writing import write_table
     from pipeline.scoring import AS_STORED, require_run
+    from pipeline.views.segments import read_segments
 
     check_outputs(filter(None, (out, influencers, segments)), [log, reading.case_table])
     workspace, options = location.open(), reading.options(endings, as_of)
@@ -48,7 +49,7 @@ def predict(
     if influencers:
         tables[influencers] = view.influencers()
     if segments:
-        tables[segments] = workspace.part(run, kpi, "lstm").view("running").segments()
+        tables[segments] = read_segments(workspace.part(run, kpi, "lstm").view("running"))
     for path, table in tables.items():
         write_table(table, path)
     say(f"Wrote the forecasts of {len(forecasts):,} running cases, as of {run.clock:%Y-%m-%d %H:%M} UTC, to {out}.")

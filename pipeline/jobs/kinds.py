@@ -26,7 +26,7 @@ def read(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
     try:
         intake = _take_in(workspace, job, IntakeOptions.model_validate(job.arguments["options"]), progress)
     except Question as question:
-        return Outcome({"question": {"text": str(question), "option": question.option, "choices": question.choices}})
+        return Outcome({"question": question.as_dict()})
     facts = {
         "options": intake.options.model_dump(mode="json"),
         "clock": intake.clock.isoformat(),

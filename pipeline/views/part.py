@@ -89,12 +89,6 @@ class View:
         table = effects.join(ids, on="row").join(pd.read_parquet(self.path("players")), on="player", rsuffix="_")
         return table[["case_id", "influencer", "attribute", "effect"]].reset_index(drop=True)
 
-    def segments(self, case_ids: list[str] | None = None) -> pd.DataFrame:
-        """Return what `predict --segments` writes, working out what was not stored. Only an LSTM's views have it."""
-        from pipeline.views.segments import read_segments
-
-        return read_segments(self, case_ids)
-
     def moments(self, case_ids: list[str] | None = None) -> Moments:
         """Return cases as the view saw them, by id. In a replay their log also holds what came later."""
         cases = pd.read_parquet(self.path("cases"), columns=["case_id", "clock", "events"], filters=among(case_ids))

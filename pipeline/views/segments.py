@@ -70,7 +70,7 @@ def write_segments(view: View, seconds: float = RUNNING_SECONDS, progress: Progr
 
 
 def read_segments(view: View, case_ids: list[str] | None = None) -> pd.DataFrame:
-    """Return the explained segments of some cases, or of all, in the order of the view."""
+    """Return what `predict --segments` writes, for some cases or all, working out what was not stored."""
     if not view.path("segments").exists():
         raise InputError("Segments come from the LSTM, which this view lacks. Train with --model lstm or both.")
     table = pd.read_parquet(view.path("segments"), columns=COLUMNS, filters=among(case_ids))

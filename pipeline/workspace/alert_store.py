@@ -7,9 +7,9 @@ import pandas as pd
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, Session, mapped_column, relationship
 
-from pipeline.workspace.database import Database, Record, fetch, now
+from pipeline.workspace.database import Database, Record, now
 from pipeline.workspace.outbox import Channel, Delivery
-from pipeline.workspace.records import Identified, Project, Run, belongs_to
+from pipeline.workspace.records import Identified, Project, Run, belongs_to, changing
 
 KEPT_FOR = pd.Timedelta(days=90)
 """After an alert has closed."""
@@ -56,13 +56,11 @@ class AlertStore:
             return list(session.scalars(sa.select(Rule).filter_by(project_id=project.id).order_by(Rule.created_at)))
 
     def add_rule(self, project: Project, title: str, condition: dict[str, Any]) -> None:
-        with self._database.write() as session:
-            fetch(session, Project, project.id, lock=True)
+        with changing(self._database, project.id) as session:
             session.add(Rule(project_id=project.id, title=title, condition=condition))
 
     def delete_rule(self, project: Project, rule_id: str) -> None:
-        with self._database.write() as session:
-            fetch(session, Project, project.id, lock=True)
+        with changing(self._database, project.id) as session:
             session.execute(sa.delete(Rule).filter_by(project_id=project.id, id=rule_id))
 
     def alerts(self, project: Project, *, closed: bool, offset: int = 0, limit: int | None = None) -> list[Alert]:
@@ -90,8 +88,7 @@ class AlertStore:
 
         `matches` has each matching case's text, by rule id and case id. Muted cases raise no new alert.
         """
-        with self._database.write() as session:
-            fetch(session, Project, run.project_id, lock=True)
+        with changing(self._database, run.project_id) as session:
             due = sa.select(Rule).where(Rule.id.in_(matches), Rule.checked_run < run.number).order_by(Rule.created_at)
             news: News = {}
             for rule in session.scalars(due).all():

@@ -1,7 +1,6 @@
 """One database, SQLite or PostgreSQL, brought up to date when it is opened.
 
-To add tables, declare them on `Record` in a module of their own, and put their migration in `migrations/versions`
-with `down_revision = "core"`. Every branch is applied, so features need not agree on an order.
+To add tables, declare them on `Record` in a module of their own, and put their migration in `migrations/versions`.
 """
 
 import re

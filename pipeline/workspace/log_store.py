@@ -10,8 +10,8 @@ import pandas as pd
 
 from pipeline.logs.event_log import EventLog
 from pipeline.logs.overlay import overlay
-from pipeline.workspace.database import Database, fetch, new_id
-from pipeline.workspace.records import LogVersion, Project
+from pipeline.workspace.database import Database, new_id
+from pipeline.workspace.records import LogVersion, changing
 from pipeline.workspace.storage import Storage
 
 MOST_FOLDERS = 32
@@ -47,8 +47,7 @@ class LogStore:
             running_cases=len(current.running_at(clock)),
             finished_cases=self._count_finished(base, current, archived),
         )
-        with self._database.write() as session:
-            fetch(session, Project, project_id, lock=True)
+        with changing(self._database, project_id) as session:
             session.add(version)
         return version
 
@@ -64,18 +63,11 @@ class LogStore:
             archive = archive.select(np.flatnonzero(archive.finished))
         return overlay([archive, current])
 
-    def cases(self, version: LogVersion, case_ids: Collection[str]) -> EventLog:
-        """Read those of the named cases that the version holds, and no others."""
-        current = self._load(version, version.current, case_ids)
-        return overlay([*self._archived(version, set(case_ids).difference(current.cases["id"])), current])
-
     def archived(self, version: LogVersion, case_ids: Collection[str]) -> EventLog:
         """Read the archive's copies of the named cases."""
-        return overlay(self._archived(version, case_ids) or [self._load(version, version.current, [])])
-
-    def _archived(self, version: LogVersion, case_ids: Collection[str]) -> list[EventLog]:
         folders = self._archived_ends(version, case_ids).groupby("folder")["id"]
-        return [self._load(version, str(folder), ids.tolist()) for folder, ids in folders]
+        copies = [self._load(version, str(folder), ids.tolist()) for folder, ids in folders]
+        return overlay(copies or [self._load(version, version.current, [])])
 
     def _count_finished(self, base: LogVersion | None, current: EventLog, archived: EventLog) -> int:
         """Count the archive's finished cases, less those that run again, by looking only at the cases that move."""

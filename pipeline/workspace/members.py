@@ -7,8 +7,8 @@ from sqlalchemy.orm import Mapped, relationship
 
 from pipeline.errors import InputError
 from pipeline.workspace.accounts import Account
-from pipeline.workspace.database import Database, Record, fetch
-from pipeline.workspace.records import Identified, Project, belongs_to
+from pipeline.workspace.database import Database, Record
+from pipeline.workspace.records import Identified, Project, belongs_to, changing
 
 Role = Literal["viewer", "editor", "owner"]
 ROLES: tuple[Role, ...] = get_args(Role)
@@ -45,8 +45,7 @@ class Members:
         """With no role, the account leaves the project."""
         if role not in (None, *ROLES):
             raise InputError(f"There is no role {role!r}. Choose from {', '.join(ROLES)}.")
-        with self._database.write() as session:
-            fetch(session, Project, project.id, lock=True)
+        with changing(self._database, project.id) as session:
             owners = session.scalars(sa.select(Member.account_id).filter_by(project_id=project.id, role="owner"))
             if role != "owner" and list(owners) == [account.id]:
                 raise InputError(f"{account.name} is the only owner. Make someone else an owner first.")

@@ -6,8 +6,8 @@ import pandas as pd
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from pipeline.workspace.database import Database, Record, fetch, now
-from pipeline.workspace.records import Identified, Project, belongs_to
+from pipeline.workspace.database import Database, Record, now
+from pipeline.workspace.records import Identified, Project, belongs_to, changing
 
 HELD_FOR = pd.Timedelta(minutes=5)
 """Longer than any attempt, so that two senders never send one digest."""
@@ -47,13 +47,11 @@ class Outbox:
             return list(session.scalars(query))
 
     def add_channel(self, project: Project, destination: dict[str, Any]) -> None:
-        with self._database.write() as session:
-            fetch(session, Project, project.id, lock=True)
+        with changing(self._database, project.id) as session:
             session.add(Channel(project_id=project.id, destination=destination))
 
     def delete_channel(self, project: Project, channel_id: str) -> None:
-        with self._database.write() as session:
-            fetch(session, Project, project.id, lock=True)
+        with changing(self._database, project.id) as session:
             session.execute(sa.delete(Channel).filter_by(project_id=project.id, id=channel_id))
 
     def deliveries(self, project: Project | None = None, *, sent: bool = False) -> list[Delivery]:

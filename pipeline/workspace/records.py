@@ -5,14 +5,16 @@ lists their parts: those that were there when it was published, and the slower o
 """
 
 import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import pandas as pd
 from sqlalchemy import ForeignKey, UniqueConstraint
-from sqlalchemy.orm import Mapped, mapped_column, relationship
+from sqlalchemy.orm import Mapped, Session, mapped_column, relationship
 
 from pipeline.errors import InputError, suggest
-from pipeline.workspace.database import Record, new_id, now
+from pipeline.workspace.database import Database, Record, fetch, new_id, now
 
 LONGEST_NAME = 200
 
@@ -40,6 +42,14 @@ class Project(Identified, Record):
     __tablename__ = "projects"
 
     name: Mapped[str] = mapped_column(unique=True)
+
+
+@contextmanager
+def changing(database: Database, project_id: str) -> Iterator[Session]:
+    """Open a transaction in which the project exists, and its other writers wait."""
+    with database.write() as session:
+        fetch(session, Project, project_id, lock=True)
+        yield session
 
 
 class LogVersion(Identified, Record):

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from pipeline.workspace.database import Database, age_of, fetch, now
-from pipeline.workspace.records import LogVersion, ModelRecord, PartRecord, Project, Run, Training
+from pipeline.workspace.records import LogVersion, ModelRecord, PartRecord, Run, Training, changing
 from pipeline.workspace.storage import Storage
 
 Stored = TypeVar("Stored", ModelRecord, PartRecord)
@@ -28,8 +28,7 @@ class RunStore:
         self._keep_runs = keep_runs
 
     def add_training(self, training: Training) -> Training:
-        with self._database.write() as session:
-            fetch(session, Project, training.project_id, lock=True)
+        with changing(self._database, training.project_id) as session:
             session.add(training)
         return self.training(training.id)
 
@@ -70,8 +69,7 @@ class RunStore:
 
     def publish(self, training: Training, log: LogVersion, *, after: Run | None) -> str | None:
         """Make these the project's latest run and return its id, or None if the latest is no longer `after`."""
-        with self._database.write() as session:
-            fetch(session, Project, training.project_id, lock=True)
+        with changing(self._database, training.project_id) as session:
             latest = session.scalar(newest_first(training.project_id).limit(1))
             if (latest and latest.id) != (after and after.id):
                 return None
@@ -91,8 +89,7 @@ class RunStore:
         stored = self._storage.put(training.project_id, folder)
         row = None
         try:
-            with self._database.write() as session:
-                fetch(session, Project, training.project_id, lock=True)
+            with changing(self._database, training.project_id) as session:
                 fetch(session, Training, training.id)
                 row = session.scalar(sa.select(kind).filter_by(training_id=training.id, **names))
                 if row is None:

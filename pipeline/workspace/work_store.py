@@ -8,8 +8,8 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Mapped
 
 from pipeline.errors import InputError
-from pipeline.workspace.database import Database, Record, fetch, now
-from pipeline.workspace.records import Identified, Project, belongs_to
+from pipeline.workspace.database import Database, Record, now
+from pipeline.workspace.records import Identified, Project, belongs_to, changing
 
 HANDLED, SNOOZED = "handled", "snoozed"
 LONGEST_NOTE, LONGEST_VIEW_NAME = 2000, 80
@@ -71,8 +71,7 @@ class WorkStore:
         name = " ".join(name.replace("\0", " ").split())
         if not 0 < len(name) <= LONGEST_VIEW_NAME:
             raise InputError(f"Give the view a name of 1 to {LONGEST_VIEW_NAME} characters.")
-        with self._database.write() as session:
-            fetch(session, Project, project.id, lock=True)
+        with changing(self._database, project.id) as session:
             session.execute(sa.delete(SavedView).filter_by(project_id=project.id, name=name))
             session.add(SavedView(project_id=project.id, name=name, choices=choices))
 
@@ -83,8 +82,7 @@ class WorkStore:
     def _replace_marks(self, project: Project, case_ids: Collection[str], **mark: Any) -> None:
         if not case_ids:
             raise InputError("Tick the cases first.")
-        with self._database.write() as session:
-            fetch(session, Project, project.id, lock=True)
+        with changing(self._database, project.id) as session:
             session.execute(sa.delete(Mark).filter_by(project_id=project.id).where(Mark.case_id.in_(case_ids)))
             if mark:
                 session.add_all(Mark(project_id=project.id, case_id=case_id, **mark) for case_id in set(case_ids))

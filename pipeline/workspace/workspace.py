@@ -1,6 +1,5 @@
 """The door to everything that is stored."""
 
-from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,7 +7,6 @@ from typing import TYPE_CHECKING
 import sqlalchemy as sa
 
 from pipeline.errors import InputError, suggest
-from pipeline.logs.event_log import EventLog
 from pipeline.workspace.accounts import Account, Accounts
 from pipeline.workspace.alert_store import AlertStore
 from pipeline.workspace.database import Database
@@ -170,10 +168,6 @@ class Workspace:
 
         record = run.find(kpi, model)
         return Part(self.storage.local(run.project_id, record.id), self.storage.local(run.project_id, record.model_id))
-
-    def cases(self, run: Run, case_ids: Collection[str]) -> EventLog:
-        """Read a few cases, running or finished. In a replay they come with their future: see `EventLog.as_of`."""
-        return self.log_store.cases(run.log, case_ids)
 
     def servers_down(self) -> list[str]:
         """Name those of the database, the queue and the storage that do not answer."""

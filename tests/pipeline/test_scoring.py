@@ -12,6 +12,7 @@ from pipeline.logs.simulator import OUTCOMES
 from pipeline.logs.writing import to_table
 from pipeline.scoring import add_events, catch_up, read_export, score_snapshot
 from pipeline.training import retrain, start_retraining, start_training, train, train_model
+from pipeline.views.segments import read_segments
 from pipeline.workspace import Workspace, log_store
 from pipeline.workspace.storage import Storage
 from tests.exports import (
@@ -37,6 +38,11 @@ def bring(tmp_path):
         return use_case(workspace, project, what, IntakeOptions(**options), progress)
 
     return bring
+
+
+def open_events(workspace, run, case_id):
+    log = workspace.log_store.current(run.log)
+    return (log.cases["id"].take(log.case_of) == case_id).sum()
 
 
 def once_at(stage, action):
@@ -85,7 +91,7 @@ def test_a_finished_case_reopens_with_its_history_and_unseen_values(loans, bring
     history = EVERYTHING[EVERYTHING["Case ID"] == "L00001"]
     run = bring(loans, history.tail(1).assign(Activity="Appeal", Resource="Lawyer 1", Start=DAYS[1], End=DAYS[1])).run
     assert forecasts(loans).loc["L00001", "last_activity"] == "Appeal"
-    assert len(loans.cases(run, ["L00001"]).events) == len(history) + 1
+    assert open_events(loans, run, "L00001") == len(history) + 1
     assert (run.log.running_cases, run.log.finished_cases) == (before.running_cases + 1, before.finished_cases - 1)
 
 
@@ -102,7 +108,7 @@ def test_a_snapshot_scores_only_its_own_cases_and_loses_no_history(loans, bring)
     bring(loans, today[today["Case ID"] == kept], snapshot=True)
     run = bring(loans, today[today["Case ID"] == absent].tail(1)).run
     assert loans.log_store.whole(run.log).finished.sum() == run.log.finished_cases == finished
-    assert len(loans.cases(run, [absent]).events) == (today["Case ID"] == absent).sum()
+    assert open_events(loans, run, absent) == (today["Case ID"] == absent).sum()
 
 
 def test_a_replay_moves_on_without_seeing_the_future(loans, bring, tmp_path):
@@ -212,4 +218,4 @@ def test_a_slower_model_joins_the_runs_that_came_meanwhile_and_those_after(bring
     catch_up(workspace, training)
     runs = workspace.runs(workspace.project("Loans"))
     for run, day in zip(reversed(runs), DAYS[:3], strict=True):
-        assert set(workspace.part(run, model="lstm").view().segments()["case_id"]) == running_in(export_at(day))
+        assert set(read_segments(workspace.part(run, model="lstm").view())["case_id"]) == running_in(export_at(day))

@@ -14,6 +14,7 @@ from pipeline.logs.simulator import DECISIVE_STRETCH, simulated_log
 from pipeline.views import segments
 from pipeline.views.part import Part
 from pipeline.views.patterns import cases_with, read_patterns
+from pipeline.views.segments import read_segments
 from tests.sequence_models import CANCELS, ENDING, LONG_CASE, SHORT_CASE, part_of
 
 
@@ -28,7 +29,7 @@ def assert_explains_the_view(table, view):
 @pytest.mark.parametrize("name", ["running", *segments.STAGES])
 def test_every_case_adds_up_to_its_stored_forecast(lstm_workspace, kpi, name):
     view = part_of(lstm_workspace, kpi).view(name)
-    assert_explains_the_view(view.segments(), view)
+    assert_explains_the_view(read_segments(view), view)
 
 
 def test_predict_writes_all_segments(lstm_workspace, tmp_path):
@@ -44,7 +45,7 @@ def test_predict_writes_all_segments(lstm_workspace, tmp_path):
 def test_a_high_penalty_leaves_cases_whole(tmp_path):
     log, options = simulated_log(100), LearningOptions(effort="quick", segment_penalty=11)
     learn(log, log.latest_time, define_kpi("remaining-time", log), "lstm", options, tmp_path)
-    table = Part(tmp_path, tmp_path).view("completed-end").segments()
+    table = read_segments(Part(tmp_path, tmp_path).view("completed-end"))
     assert table["segment"].max() == 1 and table["last_event"].max() > 10
 
 
@@ -66,7 +67,7 @@ def test_when_time_runs_out_the_riskiest_are_stored_and_the_rest_come_on_demand(
     cases = pd.read_parquet(view.path("cases"))
     assert 5 < len(stored) == read_patterns(view).explained < len(cases) / 2
     assert set(cases[cases["status"] != "over"].nlargest(len(stored) // 2, "over_by")["case_id"]) <= set(stored)
-    pd.testing.assert_frame_equal(view.segments(), whole.segments(), atol=1e-5)
+    pd.testing.assert_frame_equal(read_segments(view), read_segments(whole), atol=1e-5)
 
 
 def test_another_class_can_be_explained(lstm_workspace):
@@ -80,20 +81,20 @@ def test_another_class_can_be_explained(lstm_workspace):
 
 def test_trees_have_no_segments(lstm_workspace):
     with pytest.raises(InputError, match="--model lstm"):
-        part_of(lstm_workspace, model="catboost").view().segments()
+        read_segments(part_of(lstm_workspace, model="catboost").view())
 
 
 def test_a_run_may_have_no_cases(lstm_workspace, tmp_path):
     log, model = simulated_log(20, running_share=0), part_of(lstm_workspace).model_folder
     forecast(model, log, log.latest_time, tmp_path)
     view = Part(tmp_path, model).view()
-    assert view.segments().empty
+    assert read_segments(view).empty
     assert read_patterns(view).groups == ()
 
 
 def test_patterns_count_the_cases_that_are_cut_at_the_same_steps(lstm_workspace):
     view = part_of(lstm_workspace).view()
-    table, moments, patterns = view.segments(), view.moments(), read_patterns(view)
+    table, moments, patterns = read_segments(view), view.moments(), read_patterns(view)
     names = moments.log.events["activity"].to_numpy()[moments.rows()]
     traces = dict(zip(moments.case_ids, np.split(names, np.cumsum(moments.length)), strict=False))
     steps = {

@@ -9,6 +9,7 @@ from pipeline.forecasting import forecast
 from pipeline.intake import LogFiles
 from pipeline.scoring import add_events, catch_up, read_export
 from pipeline.views.part import Part
+from pipeline.views.segments import read_segments
 from pipeline.workspace import Workspace
 from pipeline.workspace.backup import back_up, restore
 from tests.exports import DAYS, export_at, forecasts, latest, running_in, saved, uploaded
@@ -32,7 +33,7 @@ def test_the_stored_workspace_opens_forecasts_the_same_and_takes_new_events(stor
     assert stored.members.roles(stored.accounts.check_password("owner", PASSWORD, "here")) == {project.id: "owner"}
     scored = add_events(stored, project, [read_export(stored, project, LogFiles(saved(export, tmp_path / "new.csv")))])
     catch_up(stored, scored.run.training)
-    assert set(stored.part(latest(stored), model="lstm").view().segments()["case_id"]) == running_in(export)
+    assert set(read_segments(stored.part(latest(stored), model="lstm").view())["case_id"]) == running_in(export)
 
 
 def test_a_backup_moves_to_a_teams_servers_and_back(stored, machine, tmp_path):

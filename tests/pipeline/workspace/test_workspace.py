@@ -156,7 +156,7 @@ def test_a_stored_log_comes_back_whole_or_by_case(open_workspace):
     store = open_workspace().log_store
     for found, expected in (
         (store.whole(version), LOG),
-        (store.cases(version, [*LOG.cases["id"][some], "unknown"]), cases(LOG, some)),
+        (store.archived(version, [*LOG.cases["id"][some], "unknown"]), cases(LOG, some & LOG.finished)),
     ):
         for table in ("events", "attributes", "cases"):
             pd.testing.assert_frame_equal(getattr(found, table), getattr(expected, table), check_categorical=False)
