@@ -4,8 +4,6 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
 from pipeline.kpis.base import at_end
 from pipeline.logs.endings import EndingOptions, learn_endings, mark_endings
 from pipeline.logs.event_log import EventLog
@@ -59,6 +57,6 @@ def load(name: str, *, all_finished: bool = False) -> EventLog:
     log = EventLog.load(folder)
     if dataset.last_activities:
         ends_so = log.events["activity"].isin(dataset.last_activities).to_numpy()[at_end(log).latest]
-        log = log.select(np.flatnonzero(ends_so))
+        log = log.where(ends_so)
     options = EndingOptions(all_finished=all_finished or dataset.all_finished or bool(dataset.last_activities))
     return mark_endings(log, learn_endings(log, options))[0]

@@ -1,5 +1,6 @@
 """Casecast from Python: read a log, train, forecast and explain with DataFrames. No workspace is involved."""
 
+import json
 import shutil
 import weakref
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from typing import Any, Self, TypeVar
 import pandas as pd
 from pydantic import BaseModel, ValidationError
 
+from pipeline import FORMAT
 from pipeline.errors import InputError, suggest
 from pipeline.explain.scenario import Scenario
 from pipeline.forecasting import forecast
@@ -121,6 +123,8 @@ class Model:
     def load(cls, folder: str | Path) -> Self:
         if not Path(folder, "reading.json").is_file():
             raise InputError(f"{folder} holds no model. Name a folder that `Model.save` wrote.")
+        if json.loads(Path(folder, "reading.json").read_bytes())["format"] > FORMAT:
+            raise InputError(f"{folder} was saved by a newer version of Casecast. Upgrade Casecast to load it.")
         # A copy, since loaded models are cached by their folder, and this one may be written again.
         scratch = _Scratch()
         return cls(shutil.copytree(folder, scratch.folder, dirs_exist_ok=True), scratch)
@@ -174,6 +178,7 @@ class Forecast:
 class _HowToRead(BaseModel, frozen=True):
     options: ReadOptions
     rules: EndingRules
+    format: int = FORMAT
 
 
 class _Scratch:

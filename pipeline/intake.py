@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
@@ -117,9 +116,9 @@ def read_clock(text: str | None, log: EventLog) -> pd.Timestamp:
 
 
 def ended_by(log: EventLog, clock: pd.Timestamp) -> EventLog:
-    return log.select(np.flatnonzero(log.cases["end"] <= clock))
+    return log.where(log.cases["end"] <= clock)
 
 
 def not_ended_by(log: EventLog, clock: pd.Timestamp) -> EventLog:
     """Return the running cases, and in a replay those that start later."""
-    return log.select(np.flatnonzero(~(log.cases["end"] <= clock)))
+    return log.where(~(log.cases["end"] <= clock))

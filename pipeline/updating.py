@@ -44,7 +44,7 @@ def with_events(store: LogStore, base: LogVersion, exports: list[EventLog], opti
         )
     log, rules, counts = _mark(log, known, base, options.endings, max(clock, base.latest_event))
     current, ended = not_ended_by(log, clock), ended_by(log, clock)
-    ended = _select(ended, ~_same_cases(ended, archived))
+    ended = ended.where(~_same_cases(ended, archived))
     same = clock == base.clock and not len(ended.cases) and _same_cases(current, stored).all()
     return Update(current, ended, clock, rules, counts, changes_nothing=bool(same) and rules == _stored_rules(base))
 
@@ -52,7 +52,7 @@ def with_events(store: LogStore, base: LogVersion, exports: list[EventLog], opti
 def with_snapshot(store: LogStore, base: LogVersion, export: EventLog, options: IntakeOptions) -> Update:
     """Take the running cases from one export alone. Its finished cases join the history, which never shrinks."""
     stored = store.current(base)
-    absent = _select(stored, ~stored.cases["id"].isin(export.cases["id"]))
+    absent = stored.where(~stored.cases["id"].isin(export.cases["id"]))
     archived = store.archived(base, [*export.cases["id"], *absent.cases["id"]])
     clock = read_clock(options.as_of, export)
     log, rules, counts = _mark(
@@ -61,7 +61,7 @@ def with_snapshot(store: LogStore, base: LogVersion, export: EventLog, options: 
     current, ended = not_ended_by(log, clock), ended_by(log, clock)
     leaving = overlay([absent, ended])
     is_whole = _lengths(leaving) >= _lengths(archived).reindex(leaving.cases["id"], fill_value=0)
-    leaving = _select(leaving, is_whole.to_numpy() & ~_same_cases(leaving, archived))
+    leaving = leaving.where(is_whole.to_numpy() & ~_same_cases(leaving, archived))
     same = clock == base.clock and not len(leaving.cases) + len(absent.cases) and _same_cases(current, stored).all()
     same = same and len(current.cases) == len(stored.cases) and rules == _stored_rules(base)
     return Update(current, leaving, clock, rules, counts, bool(same), len(absent.running_at(base.clock)))
@@ -94,10 +94,6 @@ def _given_rules(log: EventLog, options: EndingOptions, stored: EndingRules) -> 
     known = log.events["activity"].cat.categories.union([*stored.end_activities, *stored.closing_activities])
     log = replace(log, events=log.events.assign(activity=log.events["activity"].cat.set_categories(known)))
     return learn_endings(log, options).model_copy(update={"instant_activities": stored.instant_activities})
-
-
-def _select(log: EventLog, wanted: Array | pd.Series) -> EventLog:
-    return log.select(np.flatnonzero(wanted))
 
 
 def _lengths(log: EventLog) -> pd.Series:

@@ -4,13 +4,16 @@ import sys
 from functools import cache
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from benchmarks.datasets import load
 from benchmarks.tables import show
+from pipeline.arrays import DAY
 from pipeline.evaluation import Question, Score, Split, evaluate
 from pipeline.features.plan import Encoding
 from pipeline.learning import LearningOptions
+from pipeline.logs.event_log import EventLog
 from pipeline.models.predictor import Effort, loss
 from pipeline.models.search import histories, search_history
 from pipeline.models.trees import SEARCH_EXAMPLES, TreePredictor
@@ -110,9 +113,18 @@ def paper_tables(lstm_effort: Effort) -> None:
     show("Table 3: models; the paper's figure in brackets", table[["Log", "KPI", "CatBoost", "LSTM"]])
 
 
+def mean_days(log: EventLog) -> dict[str, float]:
+    """Return how long the earlier cases and the test cases took: where they differ, the split is hard."""
+    split = Split.of(log, "chronological")
+    parts = {"Mean earlier case": split.known, "Mean test case": split.test}
+    return {name: float(np.mean(part.case_ends - part.case_starts) / DAY) for name, part in parts.items()}
+
+
 def chronological_table() -> None:
     rows = []
     for name, published in CHRONOLOGICAL.items():
-        score = evaluate(load(name, all_finished=True), Question("remaining-time"), "chronological").scores[0]
-        rows.append({"Log": name, "Naive": score.naive_error, "Casecast": score.error, "Best published": published})
+        log = load(name, all_finished=True)
+        score = evaluate(log, Question("remaining-time"), "chronological").scores[0]
+        errors = {"Naive": score.naive_error, "Casecast": score.error, "Best published": published}
+        rows.append({"Log": name, **errors, **mean_days(log)})
     show("Remaining time, chronological: MAE in days", pd.DataFrame(rows), digits=4)

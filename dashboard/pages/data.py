@@ -157,13 +157,15 @@ def _manage(scene: Scene) -> html.Section | None:
     name = dmc.TextInput(id=RENAME.id("name"), value=scene.project.name, label="Project name")
     warning = html.P(f"This deletes {scene.project.name} with its log, models and forecasts. It cannot be undone.")
     another = "Start over with another file, columns or rules. It takes the place of every event that is here."
+    bring = html.Div(button("Bring a log", scene.selection.link_to(NEW_PROJECT)))
+    replace = folded("Replace the log", html.P(another), bring)
+    if not scene.may("owner"):
+        return card("Project", replace)
     return card(
         "Project",
         row(name, RENAME.button("Rename")),
         RENAME.answer(),
-        folded(
-            "Replace the log", html.P(another), html.Div(button("Bring a log", scene.selection.link_to(NEW_PROJECT)))
-        ),
+        replace,
         folded(
             "Delete the project", warning, DELETE.answer(), html.Div(DELETE.button("Delete for good", look="danger"))
         ),

@@ -48,7 +48,8 @@ def register(app: Dash, site: Site) -> None:
             return no_update
         if job.is_active:
             return _state(job)
-        set_props({"poll": job.id}, {"max_intervals": 0})
+        # The new page replaces this poll. Until then it ticks slowly, so that a lost redraw is asked for again.
+        set_props({"poll": job.id}, {"interval": 5000})
         set_props(GO_TO, {"data": then.get(job.state, REDRAW)})
         return no_update
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from pipeline.arrays import Array
 from pipeline.explain.buckets import label_values, learn_borders
 from pipeline.explain.explanation import Explanation
-from pipeline.features.feature import Style, read_table
+from pipeline.features.feature import Style, read_table, without_lags
 from pipeline.kpis.amounts import TotalCost
 from pipeline.logs.moments import Moments
 from pipeline.models.forecaster import BATCH, Forecaster
@@ -44,10 +44,7 @@ class Explainer:
         outcomes = so_far + sample.targets
         if forecaster.kpi.classes:
             outcomes = np.eye(len(forecaster.kpi.classes))[sample.targets.astype(int)]
-        numeric = [
-            feature for feature in reversed(forecaster.predictor.features) if feature.style is not Style.CATEGORY
-        ]
-        numeric = list({feature.name: feature for feature in numeric}.values())
+        numeric = [one for one in without_lags(forecaster.predictor.features) if one.style is not Style.CATEGORY]
         borders = {
             feature.name: learn_borders(feature, column.to_numpy(float), outcomes)
             for feature, column in zip(numeric, read_table(numeric, sample.moments), strict=True)

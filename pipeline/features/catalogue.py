@@ -65,7 +65,7 @@ STEPS = Feature(
 WEEKDAY = Feature("Day of the week", Style.CATEGORY, _weekday, definition="The day on which the forecast is made.")
 HOUR = Feature("Time of day", Style.HOUR, _hour, definition="The hour at which the forecast is made.")
 IN_PROGRESS = Feature(
-    "Last activity's state",
+    "Current step",
     Style.CATEGORY,
     lambda moments: pd.Series(pd.Categorical.from_codes(moments.busy.astype(int), ["completed", "in progress"])),
     definition="Whether the case's last activity is still being worked on.",

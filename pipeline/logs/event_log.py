@@ -121,6 +121,10 @@ class EventLog:
         """Return the log of the cases at these ascending positions."""
         return self.keep_events(ranges(self.bounds[cases], self.bounds[cases + 1]))
 
+    def where(self, wanted: Array | pd.Series) -> Self:
+        """Return the log of the cases marked as wanted."""
+        return self.select(np.flatnonzero(wanted))
+
     def sample(self, cases: int, seed: int = 0) -> Self:
         """Return the log of at most this many random cases."""
         if cases >= len(self.cases):

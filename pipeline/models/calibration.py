@@ -41,13 +41,13 @@ class Calibration(BaseModel, frozen=True):
         count = int(np.clip(len(np.unique(case)) // CASES_PER_BAND, 1, MOST_BANDS))
         bands = np.array_split(np.argsort(forecasts, kind="stable"), count)
         errors, offset = truth - forecasts, float(np.median(np.abs(forecasts)) / 2 + np.abs(truth).mean() / 1000) or 1.0
-        below, above = zip(*(_reach(errors[band], weights[band]) for band in bands), strict=True)
+        below, above = zip(*(_reach(errors[band], weights[band], case[band]) for band in bands), strict=True)
         return cls(
             forecasts=tuple(float(np.median(forecasts[band])) for band in bands),
             below=below,
             above=above,
             offset=offset,
-            shares=_reach(errors / (np.abs(forecasts) + offset), weights),
+            shares=_reach(errors / (np.abs(forecasts) + offset), weights, case),
         )
 
     @classmethod
@@ -67,8 +67,11 @@ class Calibration(BaseModel, frozen=True):
         return scaled.model_copy(update={"threshold": best_threshold(scaled.probability(log_odds), truth, weights)})
 
 
-def _reach(errors: Array, weights: Array) -> tuple[float, float]:
-    return max(0, -weighted_quantile(errors, weights, LOW)), max(0, weighted_quantile(errors, weights, HIGH))
+def _reach(errors: Array, weights: Array, case: Array) -> tuple[float, float]:
+    # As in conformal prediction, the case to come is one more that may lie outside. Moments of a case count as one.
+    one_case = min(((np.bincount(case, weights) / weights.sum()) ** 2).sum(), LOW / 2)
+    low, high = (weighted_quantile(errors, weights, share) for share in (LOW - one_case, HIGH + one_case))
+    return max(0, -low), max(0, high)
 
 
 def best_threshold(chances: Array, truth: Array, weights: Array) -> float:

@@ -16,6 +16,8 @@ from pipeline.models.examples import draw_instants
 
 SETTINGS = TreeSettings(iterations=80, learning_rate=0.2, depth=5, l2_leaf_reg=30)
 HORIZONS = 24
+LEAST_RATE = 0.8
+"""Endings in the time that a case has taken so far, plus the typical age."""
 
 
 class Survival:
@@ -60,33 +62,41 @@ def learn_survival(
     opened, closed = np.maximum(log.case_starts, since), np.minimum(ends, now)
     going_on, instants = draw_instants(opened, closed, size, rng)
     endings = np.flatnonzero((ends <= now) & (ends >= since) & (ends > log.case_starts))
-    # In a steady process the time left is spread like the ages. That guess rules until the log has been watched
-    # for longer than the open cases are old.
     typical_age = max(float(np.median(waiting.elapsed_days)), 1 / 1440)
-    prior = np.log(2) / typical_age / (1 + ((now - since) / DAY / typical_age) ** 4)
     if not len(going_on) or not len(endings):
         return Survival(np.array([0, 4 * typical_age]), np.full((len(waiting), 1), np.log(2) / typical_age))
 
     ended = np.resize(rng.permutation(endings), size // 2)
     case, instants = np.concatenate([going_on, ended]), np.concatenate([instants, ends[ended]])
     labels, ages = (np.arange(len(case)) >= size).astype(float), (instants - log.case_starts[case]) / DAY
+    usual_age = max(float(np.median(ages[:size])), 1 / 17_280)
     # Horizons are spread evenly on a log scale up to the case's age; the weights undo that older cases have more.
-    scale = max(np.median(ages[:size]) / 5, 1 / 86_400)
+    scale = usual_age / 5
     reach = np.log1p(ages / scale) + 1e-9
     horizons = scale * np.expm1(rng.random(len(case)) * reach)
     clocks = np.maximum(instants - (horizons * DAY).astype(np.int64) - 1, log.case_starts[case])
     seen = Moments.at(log, case, clocks)
     codes, table = learn_codes(features, seen, labels, reach)
-    trees = boost(_looking_ahead(table, seen, horizons), labels, reach, "CrossEntropy", SETTINGS, seed)
 
     days = scale * np.expm1(np.linspace(0, np.log1p(np.quantile(ages, 0.98) / scale) + 1e-9, HORIZONS + 1))
-    table = encode(features, codes, waiting)
-    log_odds = [
-        trees.predict(_looking_ahead(table, waiting, np.full(len(table), middle)), prediction_type="RawFormulaVal")
-        for middle in (days[1:] + days[:-1]) / 2
-    ]
+    middles, asked = (days[1:] + days[:-1]) / 2, encode(features, codes, waiting)
+
+    def odds(columns: list[int]) -> Array:
+        trees = boost(_looking_ahead(table[:, columns], seen, horizons), labels, reach, "CrossEntropy", SETTINGS, seed)
+        known = asked[:, columns]
+        rows = (_looking_ahead(known, waiting, np.full(len(known), middle)) for middle in middles)
+        return np.exp(np.column_stack([trees.predict(row, prediction_type="RawFormulaVal") for row in rows]))
+
+    # An attribute can stand in for the calendar ("this year's cases have not ended"), so half the say goes to a
+    # classifier that sees only the control flow.
+    flow = [at for at, feature in enumerate(features) if feature.attribute in ("", log.schema.activity)]
     usual_rate = len(endings) / (np.maximum(closed - opened, 0) / DAY).sum()
-    return Survival(days, np.exp(np.column_stack(log_odds)) * size / len(ended) * usual_rate + prior)
+    rates = (odds(list(range(len(features)))) + odds(flow)) / 2 * size / len(ended) * usual_rate
+    # In a steady process the time left is spread like the ages. That guess rules until the log has been watched
+    # for longer than the open cases are old.
+    rates += np.log(2) / usual_age / (1 + ((now - since) / DAY / typical_age) ** 4)
+    # A lull in the endings is no proof that cases never end.
+    return Survival(days, np.maximum(rates, LEAST_RATE / (waiting.elapsed_days[:, None] + middles + typical_age)))
 
 
 def _looking_ahead(table: Array, moments: Moments, horizons: Array) -> Array:

@@ -20,6 +20,9 @@ from pipeline.models.hazard import Survival, learn_survival, watched_since
 from pipeline.models.predictor import Examples
 from pipeline.models.trees import TreePredictor
 
+MEMORY = 10
+"""A moment counts half once it lies this many typical ages back."""
+
 
 @dataclass(frozen=True, eq=False)
 class Teacher:
@@ -40,6 +43,9 @@ class Teacher:
         unknown = np.isnan(examples.targets) & ~self.history.finished[examples.moments.case]
         if unknown.any():
             examples.targets[unknown] = self._guess(examples.moments[unknown], rng)
+        if isinstance(kpi, TimeLeft) and len(self._open):
+            memory_days = MEMORY * max(np.median(self._open.elapsed_days), 1 / 1440)
+            examples.weights[:] = 1 / (1 + (self.now - examples.moments.clock) / DAY / memory_days)
         return examples[~np.isnan(examples.targets)]
 
     def _guess(self, moments: Moments, rng: np.random.Generator) -> Array:
@@ -79,7 +85,7 @@ class Teacher:
 
     @cached_property
     def _scores(self) -> Array:
-        finished = self.history.select(np.flatnonzero(self.history.finished))
+        finished = self.history.where(self.history.finished)
         moments = draw_moments(finished, -NEVER, self.now, self.size, np.random.default_rng(self.seed))
         if not len(examples := known_examples(self.plan.kpi, moments)):
             return np.full((len(self._open), 1), np.nan)

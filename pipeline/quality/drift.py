@@ -33,7 +33,7 @@ class Errors(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, forecaster: Forecaster, log: EventLog) -> Self:
-        kpi, log = forecaster.kpi, log.select(np.flatnonzero(log.finished)).sample(1000)
+        kpi, log = forecaster.kpi, log.where(log.finished).sample(1000)
         moments = draw_moments(log, -NEVER, NEVER, 3000, np.random.default_rng(0))
         if not len(moments := known_examples(kpi, moments).moments):
             return cls()

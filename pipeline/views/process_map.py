@@ -84,7 +84,7 @@ def _narrowed(past: EventLog, filters: Filters) -> EventLog:
     for name in set(filters.attribute) & set(past.schema.case_attributes):
         values, column = tuple(value for other, value in filters.pairs if other == name), at_end(past).value(name)
         wanted &= has_value(column, values) | (column.isna().to_numpy() & ("" in values))
-    return past.select(np.flatnonzero(wanted))
+    return past.where(wanted)
 
 
 def _discover(log: EventLog, codes: np.ndarray, paths: int) -> pd.DataFrame:

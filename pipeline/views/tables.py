@@ -12,7 +12,7 @@ from pipeline.explain.influencers import Explainer
 from pipeline.logs.event_log import ROW_GROUP
 from pipeline.logs.moments import Moments
 from pipeline.models.forecaster import Forecaster
-from pipeline.units import Unit
+from pipeline.units import FURTHEST_DAYS, Unit
 
 AVERAGED = ["so_far", "elapsed_days", "prediction", "low", "high", "base", "target", "actual"]
 
@@ -34,7 +34,7 @@ class Tables:
         explanation = explainer.explain(moments, forecasts.classes)
         truth = kpi.truth(moments)
         names = pd.array([*kpi.classes, None], dtype="str")
-        ends = moments.clock + (np.minimum(forecasts.values, 36_500) * DAY).astype(np.int64)
+        ends = moments.clock + (np.minimum(forecasts.values, FURTHEST_DAYS) * DAY).astype(np.int64)
         cases = pd.DataFrame(
             {
                 "case_id": pd.array(moments.case_ids, dtype="str"),

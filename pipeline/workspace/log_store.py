@@ -60,7 +60,7 @@ class LogStore:
         current = self.current(version)
         archive = overlay([current.select(np.arange(0)), *(self._load(version, folder) for folder in version.archive)])
         if not archive.finished.all():
-            archive = archive.select(np.flatnonzero(archive.finished))
+            archive = archive.where(archive.finished)
         return overlay([archive, current])
 
     def archived(self, version: LogVersion, case_ids: Collection[str]) -> EventLog:

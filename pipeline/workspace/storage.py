@@ -10,10 +10,10 @@ from typing import BinaryIO
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
+from pipeline import FORMAT
 from pipeline.errors import InputError
 from pipeline.workspace.database import NEWER_FORMAT, is_id, new_id
 
-FORMAT = 1
 FORMAT_FILE = ".format"
 
 

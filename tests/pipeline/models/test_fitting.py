@@ -26,7 +26,7 @@ def memoryless(first_start, cases):
 
 def forecast_on_day_100(log, spec="remaining-time"):
     history, running = log.as_of(day(100)), Moments.running(log, day(100))
-    forecaster = fit(history, day(100), Question(spec).plan(history)[0], "catboost", "quick", seed=0).forecaster
+    forecaster = fit(history, day(100), Question(spec).plan(history)[0], "catboost", "standard", seed=0).forecaster
     return forecaster.forecast(running), forecaster.kpi.truth(running)
 
 

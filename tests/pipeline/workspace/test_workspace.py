@@ -10,12 +10,13 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from pipeline import FORMAT
 from pipeline.errors import InputError
 from pipeline.logs.simulator import simulated_log
 from pipeline.workspace import Settings, Training, Workspace, run_store, uploads
 from pipeline.workspace.database import VERSION_TABLE, Record
 from pipeline.workspace.job_store import Job
-from pipeline.workspace.storage import FORMAT, FORMAT_FILE
+from pipeline.workspace.storage import FORMAT_FILE
 
 LOG = simulated_log(60, seed=1, running_share=0.3)
 
