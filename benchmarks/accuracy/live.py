@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from statistics import geometric_mean as gmean
 from typing import Any
 
 import numpy as np
@@ -86,10 +87,11 @@ def run(cuts: tuple[float, ...]) -> None:
         for trial in trials(name, "remaining-time", cuts)
     )
     show("Remaining time, live: MAE in days", times)
-    print(f"Geometric mean of the ratios {np.exp(np.log(times['Ratio']).mean()):.3f}")
-    print(f"Mean coverage {times['Coverage'].mean():.1%}\n")
+    print(f"Geometric mean of the ratios {gmean(times['Ratio']):.3f}")
+    print(f"Mean coverage {times['Coverage'].mean():.1%}")
+    print(f"Interval score over the naive one {gmean(times['Interval score'] / times['Naive interval score']):.2f}\n")
     chances = pd.DataFrame(
         _row(f"{name}, {spec}", trial) for name, spec in YES_OR_NO for trial in trials(name, spec, cuts)
     )
     show("Yes or no, live: Brier score", chances)
-    print(f"Geometric mean of the ratios {np.exp(np.log(chances['Ratio']).mean()):.3f}\n")
+    print(f"Geometric mean of the ratios {gmean(chances['Ratio']):.3f}\n")

@@ -1,4 +1,4 @@
-"""python -m benchmarks.speed [training|scale|pages|lstm]...  Run it with nothing else on the machine."""
+"""python -m benchmarks.speed [scale|pages|lstm|training|features]...  Run it with nothing else on the machine."""
 
 from enum import StrEnum
 from functools import cache
@@ -8,14 +8,15 @@ from typing import Annotated
 
 import typer
 
-from benchmarks.speed import pages, scale, training
+from benchmarks.speed import features, pages, scale, training
 
 
 class Part(StrEnum):
-    TRAINING = "training"
     SCALE = "scale"
     PAGES = "pages"
     LSTM = "lstm"
+    TRAINING = "training"
+    FEATURES = "features"
 
 
 def main(
@@ -31,6 +32,8 @@ def main(
             match part:
                 case Part.TRAINING:
                     training.run(Path(scratch), patience)
+                case Part.FEATURES:
+                    features.run(Path(scratch))
                 case Part.SCALE:
                     scale.run(project(10), project(1), patience)
                 case Part.PAGES:

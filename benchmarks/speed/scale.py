@@ -1,6 +1,7 @@
 """From a simulated CSV file to a served dashboard, at up to ten million events."""
 
 import time
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -33,7 +34,9 @@ class Project:
     @classmethod
     def of(cls, running: int, scratch: Path) -> Self:
         log, news, workspace = (scratch / f"{running}{ending}" for ending in (".csv", "-news.csv", ""))
-        events = _write_logs(running, log, news)
+        # A process inherits its parent's peak memory, so the parent must stay small.
+        with ProcessPoolExecutor(1) as pool:
+            events = pool.submit(_write_logs, running, log, news).result()
         training, started = measure(train(log, workspace)), time.perf_counter()
         with server_on(workspace) as (url, _):
             seconds_to_draw(url, OVERVIEW)

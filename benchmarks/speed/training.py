@@ -2,8 +2,8 @@
 
 import sys
 from pathlib import Path
+from statistics import geometric_mean
 
-import numpy as np
 import pandas as pd
 
 from benchmarks.datasets import load
@@ -34,4 +34,4 @@ def run(scratch: Path, patience: float | None) -> None:
         times = {"Casecast": str(ours), "Recipe": str(recipe), "Times faster": ratios[-1]}
         rows.append({"Log": name, "Events": f"{len(log.events):,}", **times, "Casecast's peak, GB": ours.gigabytes})
     show("Training at the 70% cut", pd.DataFrame(rows))
-    print(f"Geometric mean: {np.exp(np.log(ratios).mean()):.1f} times faster\n", flush=True)
+    print(f"Geometric mean: {geometric_mean(ratios):.1f} times faster\n", flush=True)
