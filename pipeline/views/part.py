@@ -86,7 +86,8 @@ class View:
         effects = effects.assign(effect=effects["effect"] * effects["share"])
         effects = effects.take(np.lexsort((-effects["effect"].abs(), effects["row"])))
         ids = pd.read_parquet(self.path("cases"), columns=["case_id"])
-        table = effects.join(ids, on="row").join(pd.read_parquet(self.path("players")), on="player", rsuffix="_")
+        players = pd.read_parquet(self.path("players"), columns=["influencer", "attribute"])
+        table = effects.join(ids, on="row").join(players, on="player")
         return table[["case_id", "influencer", "attribute", "effect"]].reset_index(drop=True)
 
     def moments(self, case_ids: list[str] | None = None) -> Moments:
