@@ -1,5 +1,7 @@
 """A job's stage and progress, kept up to date. When the job ends, the page is drawn again."""
 
+from typing import Any
+
 import dash_mantine_components as dmc
 from dash import MATCH, Dash, Input, Output, State, dcc, html, no_update, set_props
 
@@ -18,10 +20,10 @@ def job_progress(job: jobs.JobStatus, *, when_done: str = REDRAW, when_cancelled
     """Return a job that is under way. The addresses say where the user is taken afterwards."""
     return html.Div(
         [
-            html.Div(_state(job), id={"job": job.id}),
-            html.Button("Cancel", id={"cancel": job.id}, className="button"),
-            dcc.Interval(id={"poll": job.id}, interval=3000 if job.background else 700),
-            dcc.Store(id={"then": job.id}, data={jobs.State.DONE: when_done, jobs.State.CANCELLED: when_cancelled}),
+            html.Div(_state(job), id=_id("state", job.id)),
+            html.Button("Cancel", id=_id("cancel", job.id), className="button"),
+            dcc.Interval(id=_id("poll", job.id), interval=3000 if job.background else 700),
+            dcc.Store(id=_id("then", job.id), data={jobs.State.DONE: when_done, jobs.State.CANCELLED: when_cancelled}),
         ],
         className="job",
     )
@@ -29,14 +31,14 @@ def job_progress(job: jobs.JobStatus, *, when_done: str = REDRAW, when_cancelled
 
 def register(app: Dash, site: Site) -> None:
     @app.callback(
-        Output({"job": MATCH}, "children"),
-        Input({"poll": MATCH}, "n_intervals"),
-        Input({"cancel": MATCH}, "n_clicks"),
-        State({"job": MATCH}, "id"),
-        State({"then": MATCH}, "data"),
+        Output(_id("state", MATCH), "children"),
+        Input(_id("poll", MATCH), "n_intervals"),
+        Input(_id("cancel", MATCH), "n_clicks"),
+        State(_id("state", MATCH), "id"),
+        State(_id("then", MATCH), "data"),
         prevent_initial_call=True,
         # A slow answer would otherwise be dropped for the next tick's, time after time.
-        running=[(Output({"poll": MATCH}, "disabled"), True, False)],
+        running=[(Output(_id("poll", MATCH), "disabled"), True, False)],
     )
     def follow(_: int, cancels: int | None, shown: dict[str, str], then: dict[str, str]) -> Children:
         try:
@@ -48,10 +50,14 @@ def register(app: Dash, site: Site) -> None:
             return no_update
         if job.is_active:
             return _state(job)
-        # The new page replaces this poll. Until then it ticks slowly, so that a lost redraw is asked for again.
-        set_props({"poll": job.id}, {"interval": 5000})
+        set_props(_id("poll", job.id), {"max_intervals": 0})
         set_props(GO_TO, {"data": then.get(job.state, REDRAW)})
         return no_update
+
+
+def _id(part: str, job_id: Any) -> dict[str, Any]:
+    # MATCH only pairs components whose ids hold the job under one and the same key.
+    return {"job": job_id, "part": part}
 
 
 def _state(job: jobs.JobStatus) -> list[Children]:

@@ -4,13 +4,13 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from pipeline.jobs import Worker
+from pipeline.jobs import Jobs, Worker
 from pipeline.logs.simulator import CANCELLED
 from pipeline.training import TrainingSettings
 from pipeline.workspace import Workspace
 from tests.browser.awkward import awkward, made_awkward, names_on
 from tests.browser.visiting import click, follow, pick, settle, visit
-from tests.exports import DAYS, export_at, running_in
+from tests.exports import DAYS, export_at, running_in, uploaded
 
 AFTER_A_JOB = {"timeout": 120_000}
 
@@ -154,3 +154,15 @@ def test_kpis_and_targets_are_changed(data_page, loans):
     assert list(asked.kpis) == ["remaining-time", f"occurs:{CANCELLED}"]
     assert asked.kpis["remaining-time"].target == ("Loan type=Mortgage:12bd",)
     assert (asked.models, asked.learning.effort) == (("catboost",), "quick")
+
+
+def test_several_jobs_on_one_page_each_show_their_own_progress(page, serve, loans):
+    jobs, project = Jobs(loans), loans.project("Loans")
+    retraining = jobs.retrain(project)
+    jobs.add_events(project, uploaded(loans, export_at(DAYS[1])))
+    visit(page, serve(loans) + "/data")
+    expect(page.locator("#active-jobs .job")).to_have_count(2)
+    jobs.cancel(retraining.id)
+    expect(page.locator("#active-jobs .job")).to_have_count(1)
+    page.locator("#active-jobs").get_by_role("button", name="Cancel").click()
+    expect(page.locator("#active-jobs")).to_have_count(0)
