@@ -110,7 +110,7 @@ def _usual_value(past: EventLog, name: str, activity: str, before: object) -> ob
     values = column.take(rows)
     if not len(rows) or values.isna().mean() > 0.5:
         return None
-    previous = latest_values(past, name).shift().where(np.diff(past.case_of, prepend=-1) == 0).take(rows)
+    previous = latest_values(past, name).shift().where(past.has_predecessor).take(rows)
     if column.dtype.kind == "M" or (before is not None and (values == previous).mean() > 0.5):
         return before
     if isinstance(column.dtype, pd.CategoricalDtype):

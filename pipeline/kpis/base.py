@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from pipeline.arrays import Array
 from pipeline.errors import InputError, suggest
-from pipeline.logs.event_log import EventLog
+from pipeline.logs.event_log import EventLog, require_known_activities
 from pipeline.logs.moments import Moments
 from pipeline.units import Unit, write_change, write_value
 
@@ -124,9 +124,7 @@ def require_activities(log: EventLog, text: str, separator: str = "|") -> tuple[
     """Return the activities that the text names; a name may itself hold the separator."""
     known = activity_names(log)
     names = split_names(text, known, separator)
-    for name in names:
-        if name not in known:
-            raise InputError(f"No case contains the activity {name!r}. {suggest(name, known)}")
+    require_known_activities(names, known)
     return names
 
 

@@ -187,7 +187,7 @@ def _outcome(argument: str, log: EventLog, options: KpiOptions) -> AnyKpi:
 
 
 def _next_activity(argument: str, log: EventLog, options: KpiOptions) -> AnyKpi:
-    later = log.events["activity"][np.diff(log.case_of, prepend=-1) == 0]
+    later = log.events["activity"][log.has_predecessor]
     return NextActivity(
         spec="", title="Next activity", unit=Unit.PROBABILITY, classes=(*_most_common(later), END, OTHER)
     )

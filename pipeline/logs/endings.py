@@ -7,10 +7,9 @@ import pandas as pd
 from pydantic import BaseModel, field_validator
 
 from pipeline.arrays import DAY, NEVER, Array, to_instant, to_times
-from pipeline.errors import InputError, suggest
 from pipeline.logs.assembly import event_order
 from pipeline.logs.durations import parse_duration
-from pipeline.logs.event_log import EventLog
+from pipeline.logs.event_log import EventLog, require_known_activities
 
 END_SHARE = 0.8
 """An end activity is last in this share of its occurrences."""
@@ -72,9 +71,7 @@ NOT_GIVEN = EndingOptions()
 
 def learn_endings(log: EventLog, options: EndingOptions = NOT_GIVEN) -> EndingRules:
     activities = log.events["activity"].cat.categories
-    for name in (*options.end_activities, *options.closing_activities):
-        if name not in activities:
-            raise InputError(f"No case contains the activity {name!r}. {suggest(name, activities)}")
+    require_known_activities((*options.end_activities, *options.closing_activities), activities)
     open_ended = log.ends == NEVER
     never_lasts = _count(log, ~open_ended & (log.ends > log.starts)) == 0
     instant = tuple(activities[never_lasts & ((_count(log, open_ended) >= SILENT_CASES) | open_ended.all())])
@@ -96,7 +93,7 @@ def learn_endings(log: EventLog, options: EndingOptions = NOT_GIVEN) -> EndingRu
     closing &= _count(log, is_last) < _count(log, done)  # For the others, being an end activity says it all.
 
     rows = np.flatnonzero(done)
-    follows = np.append(np.diff(log.case_of) == 0, False)[rows]
+    follows = log.has_successor[rows]
     next_start = np.append(log.starts[1:], 0)[rows]
     waits = np.maximum(0, np.where(follows, next_start, latest.max()) - log.ends[rows])
     longest = pd.Series(waits[follows]).groupby(log.case_of[rows[follows]]).max()

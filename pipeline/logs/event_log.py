@@ -1,6 +1,6 @@
 """The normalised log that everything downstream reads."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +11,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from pipeline.arrays import NEVER, Array, ranges, to_instant, to_micros
+from pipeline.errors import InputError, suggest
 
 ROW_GROUP = 20_000
 """Small groups let one case be read without the rest."""
@@ -62,6 +63,16 @@ class EventLog:
     @cached_property
     def case_of(self) -> Array:
         return self.events["case"].to_numpy()
+
+    @property
+    def has_predecessor(self) -> Array:
+        """The rows that are not the first of their case."""
+        return np.diff(self.case_of, prepend=-1) == 0
+
+    @property
+    def has_successor(self) -> Array:
+        """The rows that are not the last of their case."""
+        return np.diff(self.case_of, append=-1) == 0
 
     @cached_property
     def starts(self) -> Array:
@@ -189,3 +200,9 @@ class EventLog:
             cases=cases,
             schema=Schema.model_validate_json((folder / "schema.json").read_bytes()),
         )
+
+
+def require_known_activities(names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise InputError(f"No case contains the activity {name!r}. {suggest(name, known)}")

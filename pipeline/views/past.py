@@ -28,14 +28,5 @@ def read_past(model_folder: Path) -> EventLog:
     return EventLog.load(model_folder / "past")
 
 
-def has_successor(log: EventLog) -> Array:
-    """Return the rows that are not the last of their case."""
-    return np.diff(log.case_of, append=-1) == 0
-
-
-def has_predecessor(log: EventLog) -> Array:
-    return np.diff(log.case_of, prepend=-1) == 0
-
-
 def count_cases(log: EventLog, rows: Array) -> int:
     return len(np.unique(log.case_of[rows]))

@@ -12,7 +12,7 @@ from pipeline.kpis.targets import has_value
 from pipeline.logs.event_log import EventLog
 from pipeline.views.filters import Filters
 from pipeline.views.groups import groups
-from pipeline.views.past import has_predecessor, has_successor, read_past
+from pipeline.views.past import read_past
 from pipeline.views.queries import Cases
 
 START, END = -1, -2
@@ -57,7 +57,7 @@ class ProcessMap:
         weight = sum(nodes[name] / max(1, nodes[name].sum()) for name in ("cases", "finished"))
         weight = weight + 2 * nodes.index.isin(path) + 2 * nodes.index.isin(path[-1:])
         if not shown:
-            turns = pd.concat([events["activity"], events["activity"].shift(-1)], axis=1)[has_successor(past)]
+            turns = pd.concat([events["activity"], events["activity"].shift(-1)], axis=1)[past.has_successor]
             is_simple = len(turns.drop_duplicates()) <= TANGLED * len(nodes)
             shown = (
                 ALL_FIT if is_simple and len(nodes) <= ALL_FIT else np.clip(len(set(path)), USUAL_ACTIVITIES, ALL_FIT)
@@ -93,9 +93,9 @@ def _discover(log: EventLog, codes: np.ndarray, paths: int) -> pd.DataFrame:
     from pm4py.algo.filtering.dfg.dfg_filtering import filter_dfg_on_paths_percentage
 
     names = pd.Series(codes).astype(str)
-    starts, ends = (names[~inner(log)].value_counts().to_dict() for inner in (has_predecessor, has_successor))
+    starts, ends = (names[~inner].value_counts().to_dict() for inner in (log.has_predecessor, log.has_successor))
     times, seconds, kept = {}, {}, set()
-    if has_successor(log).any():
+    if log.has_successor.any():
         times, seconds = get_dfg_graph(
             log.events.assign(activity=names),
             measure="both",

@@ -10,7 +10,7 @@ from pipeline.features.catalogue import HOUR, WEEKDAY
 from pipeline.features.feature import Style, read_table, without_lags
 from pipeline.logs.event_log import EventLog
 from pipeline.logs.moments import Moments
-from pipeline.views.past import has_successor, read_past
+from pipeline.views.past import read_past
 from pipeline.views.queries import Cases
 
 MOST_CANDIDATES = 5000
@@ -51,7 +51,7 @@ def _at_the_same_step(past: EventLog, moment: Moments) -> Moments:
     """Return the finished cases at each visit to the moment's step, having waited there as long if they ever did."""
     activities = past.events["activity"]
     step = moment.log.events["activity"].iloc[moment.latest[0]]
-    rows = np.flatnonzero((activities == step).to_numpy() & (moment.busy[0] | has_successor(past)))
+    rows = np.flatnonzero((activities == step).to_numpy() & (moment.busy[0] | past.has_successor))
     rows = rows[:: len(rows) // MOST_CANDIDATES + 1]
     since, until = (past.starts[rows], past.ends[rows]) if moment.busy[0] else (past.ends[rows], past.starts[rows + 1])
     clock = np.minimum(since + round(moment.waiting_days[0] * DAY), np.maximum(since, until - 1))

@@ -17,7 +17,7 @@ from pipeline.logs.moments import Moments
 from pipeline.units import Unit
 from pipeline.views.moves import moves
 from pipeline.views.part import Part
-from pipeline.views.past import count_cases, has_predecessor, has_successor, read_past
+from pipeline.views.past import count_cases, read_past
 from pipeline.views.queries import Cases
 
 RARE = 10
@@ -86,9 +86,9 @@ class WhatIf:
         if scenario.wait_days:
             waited = (self.moment.waiting_days[0] + scenario.wait_days) * DAY
             lasted = past.ends - past.starts if self.moment.busy[0] else np.roll(past.starts, -1) - past.ends
-            alike = alike & (lasted >= waited) & has_successor(past)
+            alike = alike & (lasted >= waited) & past.has_successor
         if scenario.step:
-            alike = np.roll(alike, 1) & has_predecessor(past) & (activities == scenario.step).to_numpy()
+            alike = np.roll(alike, 1) & past.has_predecessor & (activities == scenario.step).to_numpy()
         for name, value in scenario.values.items():
             alike = alike & _is_like(latest_values(past, name), read_value(past, name, value))
         return count_cases(past, alike)
@@ -97,8 +97,8 @@ class WhatIf:
         """Return the `step`s that followed this point, commonest first: their `cases` and `share`, the `actual` KPI
         of those cases on average, and this case's `outlook`."""
         past, activities = self.past, self.past.events["activity"]
-        here = (activities == self._steps[-1]).to_numpy() & has_successor(past)
-        same_way = here & has_predecessor(past) & (activities.shift() == self._steps[0]).to_numpy()
+        here = (activities == self._steps[-1]).to_numpy() & past.has_successor
+        same_way = here & past.has_predecessor & (activities.shift() == self._steps[0]).to_numpy()
         rows = np.flatnonzero(same_way if len(self._steps) > 1 and count_cases(past, same_way) >= 3 * RARE else here)
         followers = pd.DataFrame({"step": activities.take(rows + 1).astype(str).to_numpy(), "case": past.case_of[rows]})
         by_step = followers.assign(actual=self._actual(rows + 1)).drop_duplicates(["step", "case"]).groupby("step")
