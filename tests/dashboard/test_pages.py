@@ -4,6 +4,7 @@ import io
 import json
 import re
 import shutil
+import signal
 from typing import get_args
 
 import pandas as pd
@@ -11,6 +12,7 @@ import pytest
 from flask import Flask
 from plotly.io.json import to_json_plotly
 
+from dashboard import actions
 from dashboard.app import create_app
 from dashboard.pages import PAGES
 from dashboard.selection import CASE, OVERVIEW, Selection
@@ -21,6 +23,7 @@ from pipeline.forecasting import forecast
 from pipeline.views.part import ViewName
 from pipeline.views.queries import Cases
 from pipeline.workspace import Workspace
+from tests.servers import wait_until
 from tests.workspaces import LONG_CASE, ODD_COLUMN, ODD_VALUE, OUTCOME, SCORE, SHORT_CASE
 
 
@@ -133,6 +136,25 @@ def test_answers_are_cached_by_part_and_filters(demo_copy):
     first, again = ([site.open(selection).ask(count) for selection in selections] for _ in range(2))
     assert first == again
     assert len(asked) == len(set(first)) == 3
+
+
+@pytest.mark.parametrize("outage", ["stopped", "silent"])
+def test_pages_do_without_the_cache_while_redis_is_down(loans, redis_server, outage, caplog):
+    workspace = Workspace(loans.settings.model_copy(update={"redis_url": redis_server.url}))
+    site = site_of(workspace)
+    usual = text_at(site)
+    if outage == "stopped":
+        redis_server.stop()
+    else:
+        redis_server.process.send_signal(signal.SIGSTOP)
+    try:
+        assert text_at(site) == usual
+        assert "The page cache is down" in caplog.text
+        actions.delete_project(site_of(workspace).open(Selection()))
+        assert not workspace.projects()
+    finally:
+        redis_server.start() if outage == "stopped" else redis_server.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: site.cache.set("key", "kept") or site.cache.get("key"), "the cache to be used again")
 
 
 def test_an_excel_export_keeps_formulas_as_text(odd_workspace):
