@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError
 from pipeline.errors import InputError
 from pipeline.views.filters import Filters
 from pipeline.views.part import ViewName
-from pipeline.views.queries import Sort
+from pipeline.views.queries import AnySort
 from pipeline.views.ranking import FloorName, Kind, Order
 
 PROJECTS, NEW_PROJECT, OVERVIEW, CASE, QUALITY, DATA = "/", "/new", "/overview", "/case", "/quality", "/data"
@@ -37,7 +37,7 @@ class Selection(Filters, frozen=True):
     more: bool = False
     """Whether the longer list of influencers is shown."""
 
-    sort: Sort = "urgency"
+    sort: AnySort = "urgency"
     descending: bool = False
     page: int = Field(default=1, ge=1, le=10**9)
 

@@ -1,9 +1,8 @@
 """The running cases as a list to work through: by group, with chosen columns, and marked once they are dealt with."""
 
-from typing import Any
-
 import dash_mantine_components as dmc
 import pandas as pd
+import pyarrow as pa
 from dash import Dash, html
 
 from dashboard.components import Children, attributes, card, empty_state, menu, page_bounds, pager, switch, table
@@ -12,21 +11,14 @@ from dashboard.page import Page
 from dashboard.panels import marks, saved_views
 from dashboard.panels.case_table import Column, column_head, columns
 from dashboard.panels.export import export_menu
-from dashboard.panels.filter_bar import (
-    ATTRIBUTE,
-    LAST_ACTIVITY,
-    attribute_of,
-    chosen_values,
-    filter_bar,
-    filter_fields,
-    link_with,
-)
+from dashboard.panels.filter_bar import LAST_ACTIVITY, attribute_of, chosen_values, filter_bar, filter_fields, link_with
 from dashboard.panels.groups import group_table
 from dashboard.selection import WORK, Selection
 from dashboard.site import Scene, Site
 from dashboard.wording import write_cell
 from pipeline.logs.event_log import EventLog
 from pipeline.views.groups import groups
+from pipeline.views.queries import ATTRIBUTE
 
 COLUMNS = Form("columns")
 PAGE_SIZE = 20
@@ -92,7 +84,7 @@ def _cases_card(scene: Scene, marked: dict[str, str]) -> html.Section:
     usual = [name for name in offered if not name.startswith(ATTRIBUTE) and name not in USUALLY_HIDDEN]
     shown = {name: column for name, column in offered.items() if name in ("case_id", *(selection.column or usual))}
 
-    head = [html.Th(className="tick"), *(_head(scene, name, column) for name, column in shown.items())]
+    head: list[Children] = [html.Th(className="tick"), *(column_head(scene, column) for column in shown.values())]
     rows, details = [], scene.site.workspace.work_store.marks(scene.project, list(cases["case_id"]))
     for _, case in cases.iterrows():
         tick = dmc.Checkbox(
@@ -126,21 +118,17 @@ def _cases_card(scene: Scene, marked: dict[str, str]) -> html.Section:
 
 
 def _offered_columns(scene: Scene) -> dict[str, Column]:
-    info = scene.part.info
+    def of_attribute(name: str, kind: pa.DataType) -> Column:
+        stored, is_number = scene.cases.column_of(ATTRIBUTE + name), pa.types.is_floating(kind)
 
-    def of_attribute(number: int, name: str) -> Column:
         def cell(case: pd.Series) -> html.Td:
-            text = write_cell(case[f"a{number}"], info.timezone)
-            return html.Td(text, className="text", title=text)
+            text = write_cell(case[stored], scene.part.info.timezone)
+            return html.Td(text, className="figure" if is_number else "text", title=text)
 
-        return Column("urgency", name, cell, is_figure=False)
+        return Column(ATTRIBUTE + name, name, cell, is_figure=is_number)
 
-    own: dict[str, Column] = {column.sort: column for column in columns(scene)}
-    return own | {ATTRIBUTE + name: of_attribute(number, name) for number, name in enumerate(info.attributes)}
-
-
-def _head(scene: Scene, name: str, column: Column) -> Any:
-    return column.title if name.startswith(ATTRIBUTE) else column_head(scene, column)
+    offered = [*columns(scene), *(of_attribute(name, kind) for name, kind in scene.cases.attribute_types.items())]
+    return {column.sort: column for column in offered}
 
 
 def _column_picker(offered: dict[str, Column], shown: list[str]) -> dmc.Popover:

@@ -22,16 +22,15 @@ from dashboard.wording import (
     write_range,
 )
 from pipeline.units import Unit
-from pipeline.views.queries import Cases, Sort
+from pipeline.views.queries import AnySort, Cases
 
 FIND = "find-case"
 PAGE_SIZE = 15
-TEXT_COLUMNS = ("case_id", "last_activity", "label")
 
 
 @dataclass(frozen=True)
 class Column:
-    sort: Sort
+    sort: AnySort
     title: str
     cell: Callable[[pd.Series], html.Td]
     help: str = ""
@@ -135,7 +134,8 @@ def _figure(text: str, note: str = "", look: str = "") -> html.Td:
 def column_head(scene: Scene, column: Column) -> html.Th:
     selection = scene.selection
     is_sorted = selection.sort == column.sort
-    descending = not selection.descending if is_sorted else column.sort not in TEXT_COLUMNS
+    largest_first = column.is_figure or column.sort == "main_effect"
+    descending = not selection.descending if is_sorted else largest_first
     link = html.A(column.title, href=selection.link(sort=column.sort, descending=descending), **tip(column.help))
     order = ("descending" if selection.descending else "ascending") if is_sorted else None
     return html.Th(link, className="figure" if column.is_figure else "", **attributes(aria_sort=order))

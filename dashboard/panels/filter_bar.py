@@ -12,10 +12,10 @@ from dashboard.page import ADDRESS
 from dashboard.selection import NO_FILTERS, Selection
 from dashboard.site import Scene, Site
 from dashboard.wording import status_names
-from pipeline.views.queries import Cases
+from pipeline.views.queries import ATTRIBUTE, Cases
 
 FIELD, VALUE = "filter-field", "filter-value"
-LAST_ACTIVITY, ATTRIBUTE = "activity", "attribute:"
+LAST_ACTIVITY = "activity"
 EMPTY = "(empty)"
 
 

@@ -4,18 +4,18 @@ import pandas as pd
 
 from pipeline.logs.table import distinct_names
 from pipeline.units import Unit
-from pipeline.views.queries import Cases, Sort, order_by
+from pipeline.views.queries import AnySort, Cases, order_by
 
 NAMED_INFLUENCERS = 5
 STATUSES = {"heading": "heading for a miss", "over": "already missed", "ok": "on track"}
 
 
-def export_table(cases: Cases, sort: Sort = "urgency", descending: bool = False) -> pd.DataFrame:
+def export_table(cases: Cases, sort: AnySort = "urgency", descending: bool = False) -> pd.DataFrame:
     """Return a row for each case, in which the typical case and the effects add up to the forecast."""
     info, kpi = cases.part.info, cases.part.info.kpi
     unit = {Unit.DAYS: " (days)", Unit.PROBABILITY: " (probability)"}.get(kpi.unit, "")
     unit = f" ({kpi.currency})" if kpi.unit is Unit.MONEY and kpi.currency else unit
-    rows = cases.query(f"FROM chosen ORDER BY {order_by(sort, descending)}").set_index("row")
+    rows = cases.query(f"FROM chosen ORDER BY {order_by(cases.column_of(sort), descending)}").set_index("row")
     strongest = cases.query(
         """SELECT row, influencer, effect, place FROM (
             SELECT row, player, effect * share AS effect,

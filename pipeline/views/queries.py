@@ -3,12 +3,13 @@
 import glob
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import duckdb
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pydantic import StringConstraints
 
 from pipeline.errors import InputError, suggest
 from pipeline.views.filters import Filters
@@ -18,6 +19,9 @@ Sort = Literal[
     "urgency", "case_id", "last_activity", "waiting_days", "elapsed_days", "so_far", "prediction", "label", "over_by",
     "expected_end", "actual", "main_effect",
 ]  # fmt: skip
+ATTRIBUTE = "attribute:"
+"""Before the name of a user's column, it keeps that apart from ours."""
+AnySort = Sort | Annotated[str, StringConstraints(pattern=f"^{ATTRIBUTE}")]
 
 URGENCY = "CASE status WHEN 'heading' THEN 0 WHEN 'over' THEN 1 ELSE 2 END, coalesce(over_by, prediction) DESC"
 """Cases that can still be saved come first."""
@@ -76,9 +80,9 @@ class Cases:
             ) USING (player) ORDER BY influencer"""
         )
 
-    def page(self, sort: Sort, descending: bool, offset: int, limit: int) -> pd.DataFrame:
+    def page(self, sort: AnySort, descending: bool, offset: int, limit: int) -> pd.DataFrame:
         """Return some rows of the table, with the name of each one's main `influencer`."""
-        order = order_by(sort, descending)
+        order = order_by(self.column_of(sort), descending)
         return self.query(
             f"""SELECT page.*, influencer, definition
             FROM (FROM chosen ORDER BY {order} LIMIT $limit OFFSET $offset) AS page
@@ -87,12 +91,13 @@ class Cases:
             offset=offset,
         )
 
-    def neighbours(self, case_id: str, sort: Sort, descending: bool) -> pd.DataFrame:
+    def neighbours(self, case_id: str, sort: AnySort, descending: bool) -> pd.DataFrame:
         """Return a case's `place` (from 1) among `total`, and the `previous` and `next` ids; no row if filtered out."""
+        order = order_by(self.column_of(sort), descending)
         return self.query(
             f"""SELECT row_number() OVER sorted AS place, count(*) OVER () AS total,
                 lag(case_id) OVER sorted AS previous, lead(case_id) OVER sorted AS next
-            FROM chosen WINDOW sorted AS (ORDER BY {order_by(sort, descending)}) QUALIFY case_id = $case_id""",
+            FROM chosen WINDOW sorted AS (ORDER BY {order}) QUALIFY case_id = $case_id""",
             case_id=case_id,
         )
 
@@ -111,12 +116,18 @@ class Cases:
         schema = pq.read_schema(self.part.view(self.view).path("cases"))
         return {name: schema.field(f"a{number}").type for number, name in enumerate(self.part.info.attributes)}
 
-    def text_of(self, attribute: str) -> str:
-        """Return the SQL for an attribute's value as the text that filters compare."""
-        names = self.part.info.attributes
+    def column_of(self, name: AnySort) -> str:
+        """Return the name that a column is stored under. A user's goes by its number, so SQL never holds its name."""
+        if not name.startswith(ATTRIBUTE):
+            return name
+        attribute, names = name.removeprefix(ATTRIBUTE), self.part.info.attributes
         if attribute not in names:
             raise InputError(f"This project has no attribute {attribute!r}. {suggest(attribute, names)}")
-        text = f"a{names.index(attribute)}::VARCHAR"
+        return f"a{names.index(attribute)}"
+
+    def text_of(self, attribute: str) -> str:
+        """Return the SQL for an attribute's value as the text that filters compare."""
+        text = f"{self.column_of(ATTRIBUTE + attribute)}::VARCHAR"
         if pa.types.is_floating(self.attribute_types[attribute]):
             text = rf"regexp_replace({text}, '\.0$', '')"
         return f"coalesce({text}, '')"
@@ -155,9 +166,10 @@ def _rows_with(part: Part, view: ViewName, influencers: tuple[str, ...]) -> pa.T
     return pa.Table.from_pandas(rows)
 
 
-def order_by(sort: Sort, descending: bool) -> str:
-    if sort == "urgency":
+def order_by(column: str, descending: bool) -> str:
+    """The column is a Sort, or what `Cases.column_of` gave."""
+    if column == "urgency":
         return f"{URGENCY}, row"
     # Shorter ids first, so that case 9 comes before case 10.
-    keys = {"case_id": ["length(case_id)", "case_id"], "main_effect": ["abs(main_effect)"]}.get(sort, [f'"{sort}"'])
+    keys = {"case_id": ["length(case_id)", "case_id"], "main_effect": ["abs(main_effect)"]}.get(column, [f'"{column}"'])
     return ", ".join(f"{key} {'DESC' if descending else 'ASC'} NULLS LAST" for key in keys) + ", row"

@@ -38,6 +38,9 @@ def test_the_work_list_keeps_its_marks_and_views_through_a_rescoring(page, serve
     press(page, "Show these columns")
     expect(page.locator("#cases th").last).to_have_text("Region")
     expect(page.locator("#cases th", has_text="Waiting")).to_have_count(0)
+    follow(page, "Region", "#cases")
+    regions = page.locator("#cases tr.case td:last-child").all_inner_texts()
+    assert regions == sorted(regions) != regions[::-1]
 
     page.get_by_label(f"Tick {handled}").check()
     page.get_by_label("Note").fill("Called <b>them</b>")

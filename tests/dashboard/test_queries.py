@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pipeline.errors import InputError
 from pipeline.views.export import export_table
 from pipeline.views.filters import Filters
 from pipeline.views.part import ViewName
-from pipeline.views.queries import Cases, Sort
+from pipeline.views.queries import ATTRIBUTE, Cases, Sort
 from pipeline.views.ranking import Floors, rank
 from pipeline.views.story import IN_PROGRESS, LATER, Story
 from tests.workspaces import ODD_COLUMN, ODD_PROJECT, ODD_VALUE, OUTCOME, REPLAYED_AT
@@ -53,12 +54,22 @@ def test_cases_that_can_be_saved_come_first(part):
     assert table.groupby("status")["over_by"].is_monotonic_decreasing.all()
 
 
-@pytest.mark.parametrize("sort", get_args(Sort))
+@pytest.mark.parametrize("sort", [*get_args(Sort), ATTRIBUTE + ODD_COLUMN])
 def test_pages_and_neighbours_follow_one_order(part, sort):
     cases = Cases(part)
     ids = list(cases.page(sort, True, 0, 1000)["case_id"])
     assert list(cases.page(sort, True, 5, 5)["case_id"]) == ids[5:10]
     assert cases.neighbours(ids[3], sort, True).iloc[0].tolist() == [4, len(ids), ids[2], ids[4]]
+
+
+@pytest.mark.parametrize("descending", [False, True])
+def test_every_attribute_sorts_by_its_own_type_with_missing_values_last(part, stored, descending):
+    for attribute in part.info.attributes:
+        wanted = list(stored.sort_values([attribute, "row"], ascending=[not descending, True])["case_id"])
+        assert list(Cases(part).page(ATTRIBUTE + attribute, descending, 0, 1000)["case_id"]) == wanted
+        assert list(export_table(Cases(part), ATTRIBUTE + attribute, descending)["Case"]) == wanted
+    with pytest.raises(InputError, match="no attribute"):
+        Cases(part).page(f'{ATTRIBUTE}row" --', descending, 0, 1)
 
 
 def test_floors_hide_single_cases_and_negligible_effects_until_lowered():
