@@ -17,6 +17,8 @@ CLOSING_SHARE, CLOSING_CASES = 0.98, 20
 """After a closing activity this share of the cases stop at once, and at least so many."""
 SILENCE_CERTAINTY, SILENT_CASES = 0.8, 10
 """A silence is final when cases stay silent with this chance, and at least so many have."""
+FOLLOW_UP = 3
+"""They must have stayed silent this many times as long: in a young log, cases that are stuck look finished too."""
 WEAK_SHARE = 0.2
 
 
@@ -203,7 +205,7 @@ def _final_silences(log: EventLog, rows: Array, waits: Array, went_on: Array) ->
         wait, ended = waits[members], went_on[members]
         still_silent = np.cumprod(np.append(1, 1 - ended / np.arange(len(members), 0, -1)))
         border = np.append(0, wait)[np.argmax(still_silent * SILENCE_CERTAINTY <= still_silent[-1])]
-        if (wait[~ended] > border).sum() >= SILENT_CASES:
+        if (wait[~ended] > FOLLOW_UP * border).sum() >= SILENT_CASES:
             previous, last = divmod(int(state), len(names))
             before = names[previous - 1] if previous else None
             found.append(FinalSilence(previous=before, last=names[last], days=border / DAY))

@@ -72,6 +72,14 @@ def test_silence_is_final_only_beyond_the_usual_wait():
     assert (counts.presumed, counts.running, counts.weak) == (30, 1, True)
 
 
+def test_stuck_cases_stay_open_until_the_log_has_watched_them_for_long():
+    answered = {f"a{n}": [("ask", n / 4), ("answer", n / 4 + 1 + n % 10)] for n in range(60)}
+    stuck = {f"s{n}": [("ask", n / 4)] for n in range(30)}
+    young = log_of(**answered, **stuck)
+    assert finished(young) == set(answered)
+    assert finished(log_of(**answered, **stuck, much_later=[("ask", 100)])) == {*answered, *stuck}
+
+
 def test_stored_rules_judge_a_small_later_export():
     table = simulate(500)
     first = read_log(table)
