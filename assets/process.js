@@ -4,10 +4,25 @@
   const HOVER = "mouseover mouseout";
   const PADDING = 14;
   const SMALLEST_ZOOM = 0.55;
+  const SCRIPT = "/_dash-component-suites/dash_cytoscape/dash_cytoscape_extra.min.js";
+  let loading = null;
   const box = () => document.getElementById("process-map");
   const graph = () => box()?._cyreg?.cy;
   const open = (event) => dash_clientside.casecast.go(event.target.data("href"));
   const point = (event) => (box().style.cursor = event.type === "mouseover" ? "pointer" : "");
+
+  async function loadMap(map) {
+    loading ??= new Promise((onload, onerror) => {
+      document.head.append(Object.assign(document.createElement("script"), { src: SCRIPT, onload, onerror }));
+    });
+    try {
+      await loading;
+      return map;
+    } catch {
+      loading = null;
+      return "The map could not be loaded. Reload the page.";
+    }
+  }
 
   function recolour() {
     const colours = getComputedStyle(document.documentElement);
@@ -90,6 +105,7 @@
   window.dash_clientside ??= {};
   dash_clientside.casecast = {
     ...dash_clientside.casecast,
+    loadMap,
     layOut,
     thin(activities, paths, drawn) {
       if (activities === drawn.activities && paths === drawn.paths) return;

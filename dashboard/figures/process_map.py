@@ -14,6 +14,8 @@ from pipeline.units import shortened
 from pipeline.views.process_map import END, START, ProcessMap
 
 cyto.load_extra_layouts()
+# Dash still serves a dynamic script, but leaves it out of every page. assets/process.js fetches it for the map.
+cyto._js_dist[0]["dynamic"] = True
 
 FONT = "Inter, system-ui, sans-serif"
 RISK_SCALE = ["#b5d4f6", "#f1e9ea", "#f0998d"]

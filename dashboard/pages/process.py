@@ -15,6 +15,8 @@ from pipeline.views.groups import groups
 from pipeline.views.process_map import MOST_ACTIVITIES, MOST_PATHS, ProcessMap
 
 MAP, ACTIVITIES, PATHS, DRAWN = "process-map", "map-activities", "map-paths", "map-drawn"
+GRAPH, FRAME = "map-graph", "map-frame"
+"""The graph waits in a store until its script has come, and then moves into the frame."""
 LAID_OUT = "map-laid-out"
 """Only a callback with an output runs when its input is first drawn."""
 LISTED = 20
@@ -34,6 +36,7 @@ def layout(site: Site, selection: Selection) -> Children:
 
 
 def register(app: Dash, site: Site) -> None:
+    app.clientside_callback(ClientsideFunction("casecast", "loadMap"), Output(FRAME, "children"), Input(GRAPH, "data"))
     app.clientside_callback(ClientsideFunction("casecast", "layOut"), Output(LAID_OUT, "data"), Input(MAP, "elements"))
     app.clientside_callback(
         ClientsideFunction("casecast", "thin"),
@@ -80,10 +83,12 @@ def _map_card(scene: Scene, process: ProcessMap, path: tuple[str, ...]) -> html.
         "always stay. Filters choose the cases on the activities, and those on case attributes choose the finished "
         "cases too. Click an activity to see its cases."
     )
+    graph = process_graph(process, scene.kpi, lambda activity: _link(scene, activity), path, id=MAP)
     return card(
         "Map",
         html.Footer([html.Span(note) for note in notes], className="legend"),
-        process_graph(process, scene.kpi, lambda activity: _link(scene, activity), path, id=MAP),
+        dcc.Store(id=GRAPH, data=graph.to_plotly_json()),
+        html.Div(id=FRAME),
         help=meaning,
         controls=[*sliders, *zoom],
         id="map",

@@ -141,6 +141,18 @@ def test_the_map_is_legible_thins_out_and_leads_to_cases(warm_page, demo_url):
     assert page.evaluate(f"{MAP}.edges('.taken').length") > 0
 
 
+def test_only_the_map_loads_its_script_and_only_once(page, demo_url):
+    scripts = []
+    page.on("request", lambda request: "cytoscape" in request.url and scripts.append(request.url))
+    visit(page, demo_url + OVERVIEW)
+    assert not scripts
+    for _ in range(2):
+        follow(page, "Process")
+        assert laid_out(page)
+        follow(page, "Overview")
+    assert len(scripts) == 1
+
+
 def test_evidence_what_if_and_similar_cases(warm_page, demo_url, demo_workspace):
     page, part = warm_page, part_of(demo_workspace)
     kpi, evidence = part.info.kpi, Evidence.of(part, "Loan type", "Loan type = Mortgage")
