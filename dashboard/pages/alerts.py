@@ -16,9 +16,11 @@ PAGE_SIZE = 15
 
 def layout(site: Site, selection: Selection) -> Children:
     scene = site.open(selection.model_copy(update={"view": "running", "model": ""}))
-    scope = html.Span("Filters narrow the next rule that you add", className="note")
+    heading: list[Children] = [html.H1("Alerts")]
+    if scene.may("editor"):
+        heading += [html.Span("Filters narrow the next rule that you add", className="note"), filter_bar(scene)]
     setup = html.Div([alert_rules.rules_card(scene), destinations.destinations_card(scene)], className="pair")
-    return [html.Header([html.H1("Alerts"), scope, filter_bar(scene)], className="heading"), setup, _alerts_card(scene)]
+    return [html.Header(heading, className="heading"), setup, _alerts_card(scene)]
 
 
 def register(app: Dash, site: Site) -> None:
@@ -34,7 +36,7 @@ def _alerts_card(scene: Scene) -> html.Section:
     alerts = store.alerts(scene.project, closed=closed, offset=first, limit=PAGE_SIZE)
     body = table(["Case", "Raised", "Rule", "Forecast then"], [_row(scene, alert) for alert in alerts])
     if not alerts:
-        advice = "No running case matches a rule." if store.rules(scene.project) else "Add a rule to get them."
+        advice = "No running case matches a rule." if store.rules(scene.project) else "They need a rule."
         body = empty_state("No alerts", "An alert closes when its case recovers or finishes." if closed else advice)
     names = {"": f"Open ({totals[False]:,})", "closed": f"Recovered or finished ({totals[True]:,})"}
     return card(

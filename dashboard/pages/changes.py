@@ -34,8 +34,8 @@ def layout(site: Site, selection: Selection) -> Children:
     runs = (run for run in site.workspace.runs(scene.project) if run.number < scene.run.number)
     previous = next((run for run in runs if record.model in run.models(record.kpi)), None)
     if previous is None:
-        add = button("Add events", selection.link_to(DATA), primary=True)
-        advice = "This is the first run of this KPI. Add newer events, and this page compares the two."
+        add = button("Add events", selection.link_to(DATA), primary=True) if scene.may("editor") else None
+        advice = "This is the first run of this KPI. Once newer events are added, this page compares the two."
         return [html.Header(title, className="heading"), empty_state("Nothing to compare yet", advice, add)]
 
     names = _list_names(scene.kpi)

@@ -35,7 +35,7 @@ def layout(site: Site, selection: Selection) -> Children:
     if not runs:
         return [html.Header(html.H1(scene.project.name), className="heading"), *_untrained(scene, last)]
     timezone = TrainingSettings.of(scene.run.training).intake.reading.timezone
-    active = [job_progress(job) for job in reversed(its_jobs) if job.is_active]
+    active = [job_progress(job, can_cancel=scene.may("editor")) for job in reversed(its_jobs) if job.is_active]
     adding = _add_card(scene, draft) if scene.may("editor") else None
     left = [adding, _read_card(scene, timezone), _endings_card(scene)]
     right = [_models_card(scene, timezone), runs_card(runs, timezone), jobs_card(its_jobs, timezone), _manage(scene)]
@@ -74,16 +74,16 @@ def _delete(scene: Scene, press: str, fields: Fields) -> str:
 def _untrained(scene: Scene, last: jobs.JobStatus | None) -> list[Children]:
     if last and last.is_active:
         advice = "The forecasts open when they are ready. Training goes on if you close this page."
-        progress = job_progress(last, when_done=scene.selection.link_to(OVERVIEW))
+        progress = job_progress(last, can_cancel=scene.may("editor"), when_done=scene.selection.link_to(OVERVIEW))
         return [html.Div([html.H2("Learning from your log"), html.P(advice), progress], className="empty")]
     if last and last.kind == "train":
         title = "The training failed" if last.error else "The training was cancelled"
-        again = button("Review the choices", _address_of_choices(scene, last), primary=True)
-        state = empty_state(title, reworded(last.error or "Your file and choices are kept."), again)
+        advice = reworded(last.error or "The file and the choices are kept.")
+        onward = button("Review the choices", _address_of_choices(scene, last), primary=True)
     else:
-        bring = button("Bring a log", scene.selection.link_to(NEW_PROJECT), primary=True)
-        state = empty_state("This project has no forecasts yet", (last and last.error) or "It needs a log.", bring)
-    return [state, _manage(scene)]
+        title, advice = "This project has no forecasts yet", (last and last.error) or "It needs a log."
+        onward = button("Bring a log", scene.selection.link_to(NEW_PROJECT), primary=True)
+    return [empty_state(title, advice, onward if scene.may("editor") else None), _manage(scene)]
 
 
 def _address_of_choices(scene: Scene, job: jobs.JobStatus) -> str:
@@ -98,8 +98,8 @@ def _address_of_choices(scene: Scene, job: jobs.JobStatus) -> str:
 def _news(scene: Scene, last: jobs.JobStatus | None) -> Children:
     """Say how the last thing that the user asked for went."""
     if last and last.error:
-        has_choices = scene.site.workspace.job_store.get(last.id).arguments.get("settings")
-        again = button("Review the choices", _address_of_choices(scene, last)) if has_choices else None
+        can_review = scene.may("editor") and scene.site.workspace.job_store.get(last.id).arguments.get("settings")
+        again = button("Review the choices", _address_of_choices(scene, last)) if can_review else None
         return failure(f"{last.title} failed, so the forecasts stay as they were. {last.error}", again)
     if not last or last.state is not jobs.State.DONE or pd.Timestamp.now("UTC") - last.updated_at > NEWS_FOR:
         return None

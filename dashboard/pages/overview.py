@@ -41,7 +41,7 @@ def _notices(scene: Scene) -> list[Children]:
     if quality.is_unproven or not quality.beats_naive:
         notices.append(notice(f"{quality.verdict(scene.kpi)} Treat them with care. ", evidence, id="weak-model"))
     if drift and scene.is_running:
-        retrain = html.A("Retrain", href=selection.link_to(DATA))
+        retrain = html.A("Retrain", href=selection.link_to(DATA)) if scene.may("editor") else None
         notices.append(notice(f"The process has changed since training. {' '.join(drift)} ", retrain, id="drift"))
     return notices
 
@@ -59,7 +59,7 @@ def _no_cases(scene: Scene) -> html.Div:
         "No running cases to forecast",
         f"{cause} Add newer events, train again as of an earlier date, or explore the completed cases.",
         button("See completed cases", selection.link(view="completed"), primary=True),
-        button("Add events", selection.link_to(DATA)),
+        button("Add events", selection.link_to(DATA)) if scene.may("editor") else None,
     )
 
 

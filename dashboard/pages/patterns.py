@@ -58,13 +58,13 @@ def layout(site: Site, selection: Selection) -> Children:
 
 
 def _no_model(scene: Scene) -> html.Div:
+    data = scene.selection.link_to(DATA)
     if "lstm" in scene.run.training.models:
         advice = "Patterns come from the sequence model, which trains after the first forecasts are out."
-        title, action = "The patterns are not ready yet", "See its progress"
-    else:
-        advice = "Patterns come from the sequence model (LSTM). Train this project again with both models."
-        title, action = "This project has no sequence model", "Go to Data"
-    return empty_state(title, advice, button(action, scene.selection.link_to(DATA), primary=True))
+        return empty_state("The patterns are not ready yet", advice, button("See its progress", data, primary=True))
+    advice = "Patterns come from the sequence model (LSTM). They appear once the project is retrained with both models."
+    retrain = button("Retrain", data, primary=True) if scene.may("editor") else None
+    return empty_state("This project has no sequence model", advice, retrain)
 
 
 def _source(scene: Scene, patterns: Patterns) -> str:

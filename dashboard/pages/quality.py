@@ -101,7 +101,7 @@ def _drift(scene: Scene) -> html.Section:
     info, title = scene.part.info, "Has the process changed?"
     meaning = "Each time events are added, the running cases and the latest errors are compared with those at training."
     if info.drift:
-        retrain = button("Retrain", scene.selection.link_to(DATA), primary=True)
+        retrain = button("Retrain", scene.selection.link_to(DATA), primary=True) if scene.may("editor") else None
         return card(
             title, html.Ul([html.Li(line) for line in info.drift]), help=meaning, controls=retrain, id="changes"
         )

@@ -84,30 +84,16 @@ def _cases_card(scene: Scene, marked: dict[str, str]) -> html.Section:
     usual = [name for name in offered if not name.startswith(ATTRIBUTE) and name not in USUALLY_HIDDEN]
     shown = {name: column for name, column in offered.items() if name in ("case_id", *(selection.column or usual))}
 
-    head: list[Children] = [html.Th(className="tick"), *(column_head(scene, column) for column in shown.values())]
-    rows, details = [], scene.site.workspace.work_store.marks(scene.project, list(cases["case_id"]))
-    for _, case in cases.iterrows():
-        tick = dmc.Checkbox(
-            value=case["case_id"], size="xs", radius="sm", **attributes(aria_label=f"Tick {case['case_id']}")
-        )
-        cells = [html.Td(tick, className="tick"), *(column.cell(case) for column in shown.values())]
-        if selection.work != "open":
-            cells.append(html.Td(marks.describe(scene, details.get(case["case_id"])), className="mark"))
-        rows.append(html.Tr(cells, className="case"))
-    head += ["Mark"] * (selection.work != "open")
-    body: Children = [
-        marks.toolbar(selection.work != "open"),
-        dmc.CheckboxGroup(table(head, rows), id=marks.TICKED, value=[]),
-    ]
-    if not rows:
-        advice = "Tick cases under To do, and mark them." if selection.work != "open" else "No open case is left here."
-        body = [empty_state("No cases", advice)]
+    body = _case_table(scene, cases, list(shown.values()))
+    if cases.empty:
+        advice = "No open case is left here." if selection.work == "open" else "An editor marks cases under To do."
+        body = empty_state("No cases", advice)
     names = {state: f"{name} ({counts[state]:,})" for state, name in STATES.items()}
     return card(
         "Cases",
-        *body,
+        body,
         pager(selection.page, PAGE_SIZE, total, lambda page: selection.link(page=page)),
-        help="Tick cases to mark them as handled or to snooze them. Marks stay when the cases are scored again.",
+        help="Editors tick cases to mark them as handled or to snooze them. Marks stay when cases are scored again.",
         controls=[
             switch("State", names, selection.work, lambda state: selection.link(work=state, page=1)),
             _column_picker(offered, list(shown)),
@@ -115,6 +101,26 @@ def _cases_card(scene: Scene, marked: dict[str, str]) -> html.Section:
         ],
         id="cases",
     )
+
+
+def _case_table(scene: Scene, cases: pd.DataFrame, shown: list[Column]) -> html.Div:
+    can_mark, shows_marks = scene.may("editor"), scene.selection.work != "open"
+    rows, details = [], scene.site.workspace.work_store.marks(scene.project, list(cases["case_id"]))
+    for _, case in cases.iterrows():
+        cells = [_tick(case["case_id"])] * can_mark + [column.cell(case) for column in shown]
+        if shows_marks:
+            cells.append(html.Td(marks.describe(scene, details.get(case["case_id"])), className="mark"))
+        rows.append(html.Tr(cells, className="case"))
+    head = [html.Th(className="tick")] * can_mark + [column_head(scene, column) for column in shown]
+    listing = table(head + [html.Th("Mark")] * shows_marks, rows)
+    if not can_mark:
+        return listing
+    return html.Div([marks.toolbar(shows_marks), dmc.CheckboxGroup(listing, id=marks.TICKED, value=[])])
+
+
+def _tick(case_id: str) -> html.Td:
+    box = dmc.Checkbox(value=case_id, size="xs", radius="sm", **attributes(aria_label=f"Tick {case_id}"))
+    return html.Td(box, className="tick")
 
 
 def _offered_columns(scene: Scene) -> dict[str, Column]:

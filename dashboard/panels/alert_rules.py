@@ -25,7 +25,7 @@ def rules_card(scene: Scene) -> html.Section:
     return card(
         "Rules",
         html.Ul(rules, className="items") if rules else html.P("There is no rule yet.", className="note"),
-        _editor(scene) if scene.may("editor") else None,
+        _editor(scene) if scene.may("editor") else html.P("An editor can add rules.", className="note"),
         FORM.answer(),
         help="Rules are checked after each run. A new one is for the KPI in the header, and watches only the cases "
         "that pass the filters above.",
@@ -57,7 +57,7 @@ def _rule(scene: Scene, rule: Rule, alerts: int) -> html.Li:
             badge("Not checked", "over"),
             **tip("Since a retraining, this rule's KPI, attribute or influencer is gone. Replace the rule."),
         )
-    remove = FORM.remover(f"Delete rule: {rule.title}", rule.id)
+    remove = FORM.remover(f"Delete rule: {rule.title}", rule.id) if scene.may("editor") else None
     return html.Li([html.Span(rule.title, className="what"), state, remove])
 
 

@@ -24,7 +24,7 @@ def destinations_card(scene: Scene) -> html.Section:
         _channel(scene, channel, [delivery for delivery in deliveries if delivery.channel_id == channel.id])
         for channel in outbox.channels(scene.project)
     ]
-    nowhere = html.P("Alerts stay on this page until you add somewhere to send them.", className="note")
+    nowhere = html.P("Alerts stay on this page until they have somewhere to be sent.", className="note")
     return card(
         "Digests",
         html.Ul(items, className="items") if items else nowhere,
@@ -66,12 +66,13 @@ def _channel(scene: Scene, channel: Channel, deliveries: list[Delivery]) -> html
         look = "note toned worse" if waiting[0].error else look
     elif deliveries:
         note = f"Last digest: {write_time(deliveries[-1].sent_at, scene.part.info.timezone)}"
-    parts = [
+    parts: list[Children] = [
         badge(KINDS[destination.kind]),
         html.Span([destination.title, html.Div(note, className=look)], className="what"),
-        FORM.button("Send a test", f"test:{channel.id}"),
-        FORM.remover(f"Delete destination: {destination.title}", f"delete:{channel.id}"),
     ]
+    if scene.may("owner"):
+        parts.append(FORM.button("Send a test", f"test:{channel.id}"))
+        parts.append(FORM.remover(f"Delete destination: {destination.title}", f"delete:{channel.id}"))
     return html.Li(parts)
 
 

@@ -16,12 +16,14 @@ REDRAW = ""
 """As an address, the page that is shown."""
 
 
-def job_progress(job: jobs.JobStatus, *, when_done: str = REDRAW, when_cancelled: str = REDRAW) -> html.Div:
+def job_progress(
+    job: jobs.JobStatus, *, can_cancel: bool = True, when_done: str = REDRAW, when_cancelled: str = REDRAW
+) -> html.Div:
     """Return a job that is under way. The addresses say where the user is taken afterwards."""
     return html.Div(
         [
             html.Div(_state(job), id=_id("state", job.id)),
-            html.Button("Cancel", id=_id("cancel", job.id), className="button"),
+            html.Button("Cancel", id=_id("cancel", job.id), className="button") if can_cancel else None,
             dcc.Interval(id=_id("poll", job.id), interval=3000 if job.background else 700),
             dcc.Store(id=_id("then", job.id), data={jobs.State.DONE: when_done, jobs.State.CANCELLED: when_cancelled}),
         ],
@@ -33,7 +35,7 @@ def register(app: Dash, site: Site) -> None:
     @app.callback(
         Output(_id("state", MATCH), "children"),
         Input(_id("poll", MATCH), "n_intervals"),
-        Input(_id("cancel", MATCH), "n_clicks"),
+        Input(_id("cancel", MATCH), "n_clicks", allow_optional=True),
         State(_id("state", MATCH), "id"),
         State(_id("then", MATCH), "data"),
         prevent_initial_call=True,

@@ -32,7 +32,8 @@ def case_controls(scene: Scene, *others: Children) -> list[Children]:
     """Return the case's mark, if it has one, and a row of controls with the button that changes it."""
     case_id = scene.selection.case
     mark = scene.site.workspace.work_store.marks(scene.project, [case_id]).get(case_id)
-    change = popover("Mark", *_controls(mark is not None), FORM.answer(), width=240) if scene.is_running else None
+    can_mark = scene.is_running and scene.may("editor")
+    change = popover("Mark", *_controls(mark is not None), FORM.answer(), width=240) if can_mark else None
     return [html.Div(describe(scene, mark), id="mark"), html.Div([change, *others], className="controls")]
 
 

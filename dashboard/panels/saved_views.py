@@ -5,7 +5,7 @@ from typing import Any
 from dash import Dash, html
 
 from dashboard import actions
-from dashboard.components import icon
+from dashboard.components import Children, icon
 from dashboard.forms import Fields, Form, popover
 from dashboard.selection import WORK, Selection
 from dashboard.site import Scene, Site
@@ -14,19 +14,19 @@ FORM = Form("view")
 SAVE = "save"
 
 
-def controls(scene: Scene) -> html.Div:
-    items, current = [], None
+def controls(scene: Scene) -> html.Div | None:
+    items, current, can_save = [], None, scene.may("editor")
     for view in scene.site.workspace.work_store.views(scene.project):
         address = Selection(path=WORK, project=scene.project.name, **view.choices).link()
-        remove = FORM.remover(f"Delete view: {view.name}", view.id)
+        remove = FORM.remover(f"Delete view: {view.name}", view.id) if can_save else None
         items.append(html.Li([html.A(view.name, href=address, className="what"), remove]))
         current = view.name if view.choices == _choices(scene) else current
-    form = [
-        html.Ul(items, className="items") if items else None,
-        FORM.text("name", "Save this view as", placeholder="My team's cases"),
-        FORM.button("Save view", SAVE, "primary"),
-        FORM.answer(),
-    ]
+    form: list[Children] = [html.Ul(items, className="items")] if items else []
+    if can_save:
+        name = FORM.text("name", "Save this view as", placeholder="My team's cases")
+        form += [name, FORM.button("Save view", SAVE, "primary"), FORM.answer()]
+    if not form:
+        return None
     label = [html.Span(f"View: {current}" if current else "Saved views", className="clipped"), icon("down")]
     return html.Div(popover(label, *form, position="bottom-start"), id="views")
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from pipeline.jobs import Jobs
 from pipeline.workspace import Workspace
 from tests.browser.test_own_log import AFTER_A_JOB, drop, go_on, pick, press
 from tests.browser.visiting import click, follow, settle
@@ -77,6 +78,18 @@ def test_two_webs_and_two_workers_that_share_no_folder_serve_a_user_of_single_si
         text = file.read_text()
         assert ("shell.show 200" if name.startswith("web") else "(learn) started") in text
         assert not [word for word in (*export["Activity"].unique(), secret, "Traceback") if word in text]
+
+
+def test_a_viewer_follows_a_job_but_cannot_cancel_it(page, serve, stored):
+    project, jobs = stored.project("Loans"), Jobs(stored)
+    stored.members.set_role(project, stored.accounts.add("clerk", PASSWORD), "viewer")
+    job = jobs.retrain(project)
+    page.goto(f"{serve(stored)}/data")
+    sign_in(page, "clerk")
+    expect(page.locator("#active-jobs")).to_contain_text("Retrain")
+    expect(page.get_by_role("button", name="Cancel")).to_have_count(0)
+    jobs.cancel(job.id)
+    expect(page.locator("#jobs")).to_contain_text("Cancelled")
 
 
 def test_an_owner_shares_a_project_and_takes_it_back(browser, page, serve, stored):

@@ -1,0 +1,67 @@
+"""Pages offer each role what it may do, and nothing that it would be refused."""
+
+import json
+
+import pytest
+from flask import g
+from plotly.io.json import to_json_plotly
+
+from dashboard.access.visitor import Visitor
+from dashboard.app import create_app
+from dashboard.pages import PAGES
+from dashboard.pages.case import TABS
+from dashboard.selection import CASE, DATA, Selection
+from dashboard.shell import draw
+from dashboard.site import Site
+from pipeline.workspace.members import ROLES
+from tests.dashboard.test_pages import rewrite
+from tests.exports import DAYS, QUICKLY, export_at, forecasts, latest, uploaded
+from tests.team import join
+
+FORMS = {
+    "viewer": {"account", "columns", "what-if"},
+    "editor": {"mark", "retrain", "rule", "view"},
+    "owner": {"delete-project", "destination", "members", "rename-project"},
+}
+FOR_EDITORS = {"Add events", "Bring a log", "Cancel", "Change KPIs or targets", "Retrain", "Review the choices"}
+
+
+def offers_in(node):
+    """Yield the name of each form that has a control, and the text of each link and button."""
+    if isinstance(node, dict):
+        props = node.get("props", {})
+        if isinstance(props.get("id"), dict) and "form" in props["id"]:
+            yield props["id"]["form"]
+        if node.get("type") in ("A", "Button"):
+            yield str(props["children"])
+        node = list(node.values())
+    for child in node if isinstance(node, list) else ():
+        yield from offers_in(child)
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_a_role_is_offered_what_it_may_do_and_no_more(stored, webhook, role):
+    server = create_app(stored).server
+    site, loans, account = Site(stored, server), stored.project("Loans"), join(stored, "visitor")
+    stored.outbox.add_channel(loans, webhook.destination.model_dump())
+    rewrite(stored.part(latest(stored)).folder / "part.json", drift=["Most cases now come from brokers."])
+    empty, failed, training = map(stored.create_project, ("Empty", "Failed", "Training"))
+    for project in (loans, failed, training):
+        job = site.jobs.train(project, uploaded(stored, export_at(DAYS[0])), QUICKLY)
+        if project is not training:
+            stored.job_store.fail(stored.job_store.claim(job.id), "The log is too short.")
+
+    start = Selection(project="Loans", case=forecasts(stored).index[0])
+    addresses = [start.link(path=page.path) for page in PAGES if page.icon]
+    addresses += [start.link(path=CASE, tab=tab) for tab in TABS]
+    addresses += [Selection(path=DATA, project=project.name).link() for project in (empty, failed, training)]
+    with server.test_request_context():
+        g.visitor = Visitor(account, {project.id: role for project in stored.projects()})
+        pages = [draw(site, PAGES, address) for address in addresses]
+        site.jobs.retrain(loans)
+        pages.append(draw(site, PAGES, start.link(path=DATA)))
+    offers = set(offers_in(json.loads(to_json_plotly(pages))))
+
+    allowed = set().union(*(FORMS[lower] for lower in ROLES[: ROLES.index(role) + 1]))
+    assert offers & set().union(*FORMS.values()) == allowed
+    assert offers & FOR_EDITORS == (set() if role == "viewer" else FOR_EDITORS)
