@@ -19,6 +19,13 @@ def log_of(frame, end_activities=("Close",)):
     return mark_endings(log, learn_endings(log, EndingOptions(end_activities=end_activities)))[0]
 
 
+def log_of_steps(**cases):
+    """Each case is a list of (activity, day) or (activity, start day, end day). None is marked as finished."""
+    rows = [(case, step[0], step[1], step[-1]) for case, steps in cases.items() for step in steps]
+    table = pd.DataFrame(rows, columns=["case", "activity", "start", "end"])
+    return read_log(table.assign(**{name: day(table[name].astype(float)) for name in ("start", "end")})).log
+
+
 def two_steps(starts, days, **attributes):
     """Return the rows of cases that open on some days and close some days later."""
     opening = pd.DataFrame({"Case": [f"{n:05}" for n in range(len(starts))], "Activity": "Open", **attributes})

@@ -6,15 +6,16 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
-from pipeline.arrays import DAY, NEVER, Array, to_times
+from pipeline.arrays import DAY, NEVER, Array, ranges, to_times
 from pipeline.errors import InputError, suggest
 from pipeline.kpis.amounts import is_running_total
+from pipeline.logs.endings import at_once
 from pipeline.logs.event_log import EventLog
 from pipeline.logs.moments import Moments
 
 LONGEST_WAIT_DAYS = 3650
 ENDS_THE_CASE = 0.9
-"""An activity ends the case if this share of its executions came last in theirs."""
+"""An activity ends the case if theirs ended at once after this share of its executions."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,10 @@ def imagine(moment: Moments, scenario: Scenario, past: EventLog) -> Moments:
     log = moment.compact().log.as_of(to_times(moment.clock)[0])
     clock = int(moment.clock[0]) + round(scenario.wait_days * DAY)
     if scenario.step:
-        log, clock = _with_step(log, clock, scenario.step, past)
+        closing = _closing_steps(past, scenario.step)
+        for step in closing or [scenario.step]:
+            log, clock = _with_step(log, clock, step, past)
+        log = replace(log, cases=log.cases.assign(end=to_times(np.array([clock if closing else NEVER]))))
     now = Moments.at(log, np.zeros(1, dtype=int), np.array([clock]))
     attributes = log.attributes.copy()
     for name, value in scenario.values.items():
@@ -78,12 +82,25 @@ def _assign(table: pd.DataFrame, name: str, rows: Array | int, value: object) ->
     table.loc[rows, name] = value
 
 
-def _with_step(log: EventLog, clock: int, step: str, past: EventLog) -> tuple[EventLog, int]:
-    """Complete what is in progress and do the step. Return the log, and the instant at which the step ends."""
+def _closing_steps(past: EventLog, step: str) -> list[str]:
+    """Return the step and what usually tidies up after it, if that ends a case; otherwise nothing."""
     rows = past.rows_of(step)
     if not len(rows):
         known = past.events["activity"].unique().astype(str)
         raise InputError(f"No recently finished case has the activity {step!r}. {suggest(step, known)}")
+    case = past.case_of[rows]
+    if np.mean(past.case_ends[case] - past.ends[rows] <= at_once(past)) < ENDS_THE_CASE:
+        return []
+    stops = past.bounds[case + 1]
+    later = ranges(rows + 1, stops)
+    begun_since = past.starts[later] >= np.repeat(past.starts[rows], stops - rows - 1)
+    counts = past.events["activity"].take(later[begun_since]).astype(str).value_counts(sort=False)
+    return [step, *counts.index[counts > len(rows) / 2]]
+
+
+def _with_step(log: EventLog, clock: int, step: str, past: EventLog) -> tuple[EventLog, int]:
+    """Complete what is in progress and do the step. Return the log, and the instant at which the step ends."""
+    rows = past.rows_of(step)
     end = clock + int(np.median(np.where(past.ends < NEVER, past.ends - past.starts, 0)[rows]))
     new = len(log.events)
     events = log.events.reindex(range(new + 1)).assign(
@@ -99,9 +116,7 @@ def _with_step(log: EventLog, clock: int, step: str, past: EventLog) -> tuple[Ev
             earlier = attributes[name].iloc[:row].dropna()
             usual = _usual_value(past, name, events["activity"][row], earlier.iloc[-1] if len(earlier) else None)
             _assign(attributes, name, row, usual)
-    ends_case = np.isin(rows + 1, past.bounds).mean() >= ENDS_THE_CASE
-    cases = log.cases.assign(end=to_times(np.array([end if ends_case else NEVER])))
-    return replace(log, events=events, attributes=attributes, cases=cases), end
+    return replace(log, events=events, attributes=attributes), end
 
 
 def _usual_value(past: EventLog, name: str, activity: str, before: object) -> object:

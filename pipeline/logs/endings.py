@@ -87,10 +87,8 @@ def learn_endings(log: EventLog, options: EndingOptions = NOT_GIVEN) -> EndingRu
     is_last[_last_rows(log)[~_busy(log)]] = True
     ends = _count(log, is_last) >= np.maximum(1, END_SHARE * _count(log, done))
 
-    # In a process that takes minutes, an hour would make a closing activity of every step.
-    at_once = min(DAY / 24, np.mean(latest - log.case_starts) / 100)
     first_time = done & ~pd.Series(log.case_of.astype(np.int64) * len(activities) + _codes(log)).duplicated().to_numpy()
-    stops = _count(log, first_time & (latest[log.case_of] - log.ends <= at_once))
+    stops = _count(log, first_time & (latest[log.case_of] - log.ends <= at_once(log)))
     closing = (stops >= CLOSING_CASES) & (stops >= CLOSING_SHARE * _count(log, first_time))
     closing &= _count(log, is_last) < _count(log, done)  # For the others, being an end activity says it all.
 
@@ -140,6 +138,11 @@ def mark_endings(log: EventLog, rules: EndingRules, now: pd.Timestamp | None = N
         replace(log, cases=log.cases.assign(end=to_times(np.where(finished, latest, NEVER)))),
         EndingCounts(finished=total, running=len(last) - total, presumed=guessed, reasons=reasons, weak=weak),
     )
+
+
+def at_once(log: EventLog) -> float:
+    """Return the microseconds that count as no time. In a process of minutes, an hour would span every step."""
+    return min(DAY / 24, np.mean(_latest(log) - log.case_starts) / 100)
 
 
 def _abandoned_after(long_wait_days: float) -> float:

@@ -4,8 +4,11 @@ import pytest
 from pipeline import demo
 from pipeline.errors import InputError
 from pipeline.explain.scenario import Scenario, imagine
+from pipeline.logs.endings import EndingRules, mark_endings
+from pipeline.logs.moments import Moments
 from pipeline.logs.simulator import CANCELLED, DECLINED, PAID_OUT, PLANTED_EFFECTS, TRAITS, simulate
 from pipeline.views.what_if import RARE, WhatIf
+from tests.handmade import log_of_steps
 from tests.workspaces import LONG_CASE, OUTCOME, SCORE, SHORT_CASE, part_of
 
 COST, TIME, CANCELS = demo.SETTINGS.kpis
@@ -74,6 +77,18 @@ def test_a_step_that_decides_the_kpi_leaves_nothing_to_forecast(demo_workspace, 
     assert (after(demo_workspace, CANCELS, CANCELLED).value, after(demo_workspace, CANCELS, PAID_OUT).value) == (1, 0)
     assert after(demo_workspace, TIME, PAID_OUT, days=3).value == pytest.approx(3, abs=0.1)
     assert after(odd_workspace, OUTCOME, DECLINED).label == DECLINED
+
+
+def test_a_step_ends_the_case_although_others_tidy_up_after_it():
+    declined = {f"d{n}": [("ask", n), ("decline", n + 5), ("archive", n + 5.001)] for n in range(10)}
+    paid = {f"p{n}": [("ask", n), ("check", n + 2), ("pay", n + 5)] for n in range(10)}
+    log = log_of_steps(**declined, **paid, open=[("ask", 20)])
+    log, _ = mark_endings(log, EndingRules(end_activities=("archive", "pay")))
+    moment, past = Moments.running(log, log.latest_time), log.where(log.finished)
+
+    closed, going_on = (imagine(moment, Scenario(step=step), past).log for step in ("decline", "check"))
+    assert closed.events["activity"].tolist() == ["ask", "decline", "archive"] and closed.finished.all()
+    assert going_on.events["activity"].tolist() == ["ask", "check"] and not going_on.finished.any()
 
 
 def test_next_steps_and_support_are_counted_from_the_log(demo_workspace):
