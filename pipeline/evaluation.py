@@ -12,7 +12,7 @@ from pipeline.arrays import Array
 from pipeline.errors import InputError
 from pipeline.features.plan import FeaturePlan
 from pipeline.kpis import KpiOptions, define_kpi
-from pipeline.learning import LearningOptions
+from pipeline.learning import LearningOptions, plan_features
 from pipeline.logs.event_log import EventLog
 from pipeline.logs.moments import Moments
 from pipeline.models.calibration import Calibration
@@ -22,7 +22,6 @@ from pipeline.models.forecaster import Forecaster
 from pipeline.models.predictor import Examples, ModelName, Predictor, predictor_type
 from pipeline.progress import Progress, shares, silent, within
 from pipeline.quality import metrics
-from pipeline.quality.leaks import screen_columns
 from pipeline.quality.naive import naive_forecasts
 
 Protocol = Literal["live", "random", "chronological"]
@@ -92,10 +91,7 @@ class Question:
     learning: LearningOptions = LearningOptions()  # noqa: RUF009
 
     def plan(self, history: EventLog) -> tuple[FeaturePlan, dict[str, str]]:
-        """Return the features that this history alone leads to, and the columns left out."""
-        kpi = define_kpi(self.kpi, history, self.kpi_options)
-        usable, left_out = screen_columns(history, kpi, self.learning.keep)
-        return FeaturePlan.of(history, kpi, usable), left_out
+        return plan_features(history, define_kpi(self.kpi, history, self.kpi_options), self.learning)
 
 
 @dataclass(frozen=True, eq=False)

@@ -37,6 +37,12 @@ class LearningOptions(BaseModel, frozen=True):
     """What a cut between two segments costs."""
 
 
+def plan_features(history: EventLog, kpi: AnyKpi, options: LearningOptions) -> tuple[FeaturePlan, dict[str, str]]:
+    """Return the features that this history alone leads to, and why each other column is left out."""
+    usable, left_out = screen_columns(history, kpi, options.keep)
+    return FeaturePlan.of(history, kpi, usable), left_out
+
+
 def learn(
     log: EventLog,
     clock: pd.Timestamp,
@@ -49,12 +55,11 @@ def learn(
     """Learn from the log as it stood at the clock; store the model, its quality and its completed views."""
     progress("Checking the columns", 0)
     history = log.as_of(clock)
-    usable, left_out = screen_columns(history, kpi, options.keep)
-    plan = FeaturePlan.of(history, kpi, usable)
+    plan, left_out = plan_features(history, kpi, options)
     fitted = fit(history, clock, plan, model, options.effort, options.seed, within(progress, 0.05, 0.75))
 
     progress("Checking against held-out cases", 0.75)
-    quality = measure(fitted, clock).model_copy(update={"left_out": left_out, "used": tuple(usable)})
+    quality = measure(fitted, clock).model_copy(update={"left_out": left_out, "used": tuple(plan.attributes)})
     explainer = Explainer.fit(fitted.forecaster, fitted.examples)
     info = ModelInfo(
         kpi=kpi,

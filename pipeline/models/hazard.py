@@ -54,6 +54,10 @@ def watched_since(starts: Array, ends: Array) -> int:
     return first_endings if thins_out else int(starts.min())
 
 
+def typical_age_days(waiting: Moments) -> float:
+    return max(float(np.median(waiting.elapsed_days)), 1 / 1440)
+
+
 def learn_survival(
     log: EventLog, ends: Array, now: int, features: list[Feature], waiting: Moments, size: int, seed: int
 ) -> Survival:
@@ -62,7 +66,7 @@ def learn_survival(
     opened, closed = np.maximum(log.case_starts, since), np.minimum(ends, now)
     going_on, instants = draw_instants(opened, closed, size, rng)
     endings = np.flatnonzero((ends <= now) & (ends >= since) & (ends > log.case_starts))
-    typical_age = max(float(np.median(waiting.elapsed_days)), 1 / 1440)
+    typical_age = typical_age_days(waiting)
     if not len(going_on) or not len(endings):
         return Survival(np.array([0, 4 * typical_age]), np.full((len(waiting), 1), np.log(2) / typical_age))
 

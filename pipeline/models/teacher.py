@@ -16,7 +16,7 @@ from pipeline.kpis.times import Late, Timed, TimeLeft
 from pipeline.logs.event_log import EventLog
 from pipeline.logs.moments import Moments
 from pipeline.models.examples import draw_moments, known_examples, questions
-from pipeline.models.hazard import Survival, learn_survival, watched_since
+from pipeline.models.hazard import Survival, learn_survival, typical_age_days, watched_since
 from pipeline.models.predictor import Examples
 from pipeline.models.trees import TreePredictor
 
@@ -44,7 +44,7 @@ class Teacher:
         if unknown.any():
             examples.targets[unknown] = self._guess(examples.moments[unknown], rng)
         if isinstance(kpi, TimeLeft) and len(self._open):
-            memory_days = MEMORY * max(np.median(self._open.elapsed_days), 1 / 1440)
+            memory_days = MEMORY * typical_age_days(self._open)
             examples.weights[:] = 1 / (1 + (self.now - examples.moments.clock) / DAY / memory_days)
         return examples[~np.isnan(examples.targets)]
 

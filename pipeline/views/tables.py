@@ -34,6 +34,7 @@ class Tables:
         explanation = explainer.explain(moments, forecasts.classes)
         truth = kpi.truth(moments)
         names = pd.array([*kpi.classes, None], dtype="str")
+        true_classes = np.where(np.isnan(truth) | (not kpi.classes), -1, truth).astype(int)
         ends = moments.clock + (np.minimum(forecasts.values, FURTHEST_DAYS) * DAY).astype(np.int64)
         cases = pd.DataFrame(
             {
@@ -55,7 +56,7 @@ class Tables:
                 "status": np.where(kpi.already_over(moments), "over", ""),
                 "expected_end": to_times(ends).where(np.full(len(ends), kpi.unit is Unit.DAYS)),
                 "actual": np.where(np.isnan(truth), np.nan, truth == forecasts.classes) if kpi.classes else truth,
-                "actual_label": names.take(np.nan_to_num(truth, nan=-1).astype(int) if kpi.classes else ends * 0),
+                "actual_label": names.take(true_classes),
                 **{f"a{number}": _plain(moments.value(name)) for number, name in enumerate(attributes)},
             }
         )
