@@ -73,7 +73,7 @@ class Segmenter(BaseModel, frozen=True):
         """Count the directly-follows steps between completed events."""
         activity = log.events["activity"].cat
         codes, count = activity.codes.to_numpy(np.int64), len(activity.categories)
-        taken = (np.diff(log.case_of) == 0) & (log.ends[1:] < NEVER)
+        taken = (log.has_predecessor & (log.ends < NEVER))[1:]
         steps, times = np.unique((codes[:-1] * count + codes[1:])[taken], return_counts=True)
         costs = np.log(np.bincount(steps // count, times)[steps // count] / times)
         return cls(activities=tuple(activity.categories), steps=steps.tolist(), costs=costs.tolist(), penalty=penalty)

@@ -23,7 +23,7 @@ ENOUGH_CASES = 20
 HINDSIGHT_WORDS = {
     *("closed", "close", "closing", "resolved", "resolution", "final", "last", "end", "ended", "enddate", "finished"),
     *("status", "state", "outcome", "result", "variant", "completed", "complete", "cancelled", "canceled"),
-    *("duration", "throughput"),
+    *("duration", "throughput", "breach", "breached", "overdue"),
 }
 PLAN_WORDS = {"planned", "plan", "due", "deadline", "target", "expected", "promised", "requested", "initial", "name"}
 ID_WORDS = {"id", "key", "number", "nr", "no", "order", "index", "instance", "unnamed"}
@@ -148,14 +148,31 @@ def _gives_away_a_total(column: Column) -> str | None:
     known = log.finished & ~np.isnan(truth)
     if _errors_removed(first[known], truth[known]) >= 0.95:
         return "At the first event it already tells the KPI's final value."
-    known &= first.notna().to_numpy()
-    if first.dtype.kind not in "fM" or known.sum() < ENOUGH_CASES:
-        return None
-    numbers = first.to_numpy() if first.dtype.kind == "f" else to_micros(first) - log.case_starts
     totals = {"the KPI's final value": truth, "how long the case took": log.case_ends - log.case_starts}
     totals["how many events the case had"] = np.diff(log.bounds)
-    told = [name for name, total in totals.items() if _rank_agreement(numbers[known], total[known]) >= 0.99]
+    labels = pd.factorize(first)[0]
+    told = [name for name, total in totals.items() if _is_cut_from(total[known], labels[known])]
+    known &= first.notna().to_numpy()
+    if first.dtype.kind in "fM" and known.sum() >= ENOUGH_CASES:
+        numbers = first.to_numpy() if first.dtype.kind == "f" else to_micros(first) - log.case_starts
+        told += [name for name, total in totals.items() if _rank_agreement(numbers[known], total[known]) >= 0.99]
     return f"At the first event it already tells {told[0]}." if told else None
+
+
+def _is_cut_from(total: Array, labels: Array) -> bool:
+    """Tell whether the labels are bands of the total, like "SLA met".
+
+    Cases crowd right up to such a border. An honest attribute that parts them as cleanly leaves a gap.
+    """
+    order = np.argsort(total, kind="stable")
+    borders = np.flatnonzero(np.diff(labels[order])) + 1
+    if len(borders) != len(np.unique(labels)) - 1:
+        return False
+    sizes = np.diff([0, *borders, len(total)])
+    smaller = np.minimum(sizes[:-1], sizes[1:])
+    quarters = (borders + np.outer([-3, -1, 1, 3], smaller // 4))[:, smaller >= ENOUGH_CASES]
+    below, across, above = np.diff(total[order][quarters].astype(float), axis=0)
+    return bool((across < 1.5 * np.sqrt(below * above)).any())
 
 
 def _rank_agreement(first: Array, second: Array) -> float:

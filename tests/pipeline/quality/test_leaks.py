@@ -8,7 +8,7 @@ from pipeline.logs.endings import learn_endings, mark_endings
 from pipeline.logs.reading import read_log
 from pipeline.logs.simulator import OUTCOMES, simulate
 from pipeline.quality.leaks import screen_columns
-from tests.handmade import log_of
+from tests.handmade import log_of, two_steps
 
 EXPORT = simulate(500, seed=3)
 CASES = EXPORT.groupby("Case ID", observed=True)
@@ -18,6 +18,8 @@ LEAKS = {
     "Final state": EXPORT["Region"],
     "Code": LAST.astype(str).str.lower(),
     "Measure": (END - START).dt.total_seconds() / 7,
+    "SLA": np.where(pd.Timedelta(days=20) < END - START, "missed", "met"),
+    "Size": pd.qcut(CASES["Cost"].transform("sum"), 3, labels=["S", "M", "L"]),
     "Sum": CASES["Cost"].transform("sum"),
     "Survey": EXPORT["Region"].where(LAST.isin(OUTCOMES) & CASES["End"].transform("last", skipna=False).notna()),
     "Reference": "R-" + EXPORT["Case ID"].astype(str),
@@ -35,6 +37,18 @@ def test_leaks_and_ids_are_left_out_and_honest_columns_stay():
     usable, left_out = screen_columns(LOG, COST)
     assert set(left_out) == set(LEAKS)
     assert {*HONEST, "Loan type", "Amount", "Credit score", "Resource"} <= set(usable)
+
+
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("quick_days", [0.001, 1, 8])
+def test_an_attribute_that_parts_quick_from_slow_cases_stays_unless_it_was_cut_from_their_times(seed, quick_days):
+    rng = np.random.default_rng(seed)
+    is_quick = rng.random(400) < 0.7
+    days = np.where(is_quick, quick_days, 20) * rng.lognormal(0, 0.15, 400)
+    band = np.where(days > np.median(days[~is_quick]), "late", "on time")
+    log = log_of(two_steps(np.arange(400), days, Product=np.where(is_quick, "Card", "Mortgage"), Band=band))
+    usable, left_out = screen_columns(log, define_kpi("remaining-time", log))
+    assert (usable, list(left_out)) == (["Product"], ["Band"])
 
 
 def test_a_case_attribute_is_no_feature_for_its_own_forecast_however_small_the_log():
