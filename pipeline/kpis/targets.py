@@ -36,6 +36,8 @@ class Target(BaseModel, frozen=True):
 class Deadline(BaseModel, frozen=True):
     average_days: float
     due: str | None = None
+    due_is_a_day: bool = False
+    """Whether the column holds dates without a time, which are met until the day is over."""
     targets: tuple[Target, ...] = ()
 
     def instants(self, moments: Moments) -> Array:
@@ -51,7 +53,7 @@ class Deadline(BaseModel, frozen=True):
         if self.due is None:
             return deadlines
         due = to_micros(moments.value(self.due))
-        return np.where(due < NEVER, due, deadlines)
+        return np.where(due < NEVER, due + self.due_is_a_day * (DAY - 1), deadlines)
 
     def days_left(self, moments: Moments) -> Array:
         return (self.instants(moments) - moments.clock) / DAY
@@ -93,9 +95,13 @@ def amounts(targets: tuple[Target, ...], default: float, moments: Moments) -> Ar
 
 
 def define_deadline(log: EventLog, due: str | None, targets: tuple[str, ...], average_days: float) -> Deadline:
-    if due is not None and log.attributes[require_column(log, due)].dtype.kind != "M":
+    deadline = Deadline(average_days=average_days, targets=parse_targets(targets, log, times=True))
+    if due is None:
+        return deadline
+    if log.attributes[require_column(log, due)].dtype.kind != "M":
         raise InputError(f"The column {due!r} does not hold dates. Give --due a date column, or use --target 10d.")
-    return Deadline(average_days=average_days, due=due, targets=parse_targets(targets, log, times=True))
+    dates = pd.DatetimeIndex(log.attributes[due].dropna().unique()).tz_convert(log.schema.timezone)
+    return deadline.model_copy(update={"due": due, "due_is_a_day": dates.is_normalized})
 
 
 def _parse_target(text: str, log: EventLog) -> Target:

@@ -4,7 +4,10 @@ import pytest
 
 from pipeline.errors import InputError
 from pipeline.kpis import KpiOptions, Rates, define_kpi
-from tests.handmade import day, log_of, moment
+from pipeline.kpis.base import at_start
+from pipeline.logs.endings import EndingRules, mark_endings
+from pipeline.logs.reading import ReadOptions, read_log
+from tests.handmade import day, log_of, moment, two_steps
 
 ROWS = [
     ("a", "Open", 0, 0.5, "Ann", 10, 3, "High", "New"),
@@ -116,6 +119,15 @@ def test_the_default_deadline_is_the_average_finished_case():
 def test_bad_kpis_name_the_cause(spec, options, message):
     with pytest.raises(InputError, match=message):
         define_kpi(spec, LOG, KpiOptions(**options))
+
+
+@pytest.mark.parametrize("timezone", ["UTC", "America/New_York"])
+@pytest.mark.parametrize(("due", "late"), [("2024-01-05", [0, 0, 1]), ("2024-01-05 12:00", [0, 1, 1])])
+def test_a_due_date_without_a_time_is_met_until_the_day_is_over(timezone, due, late):
+    frame = two_steps(np.zeros(6), np.array([3.5, 4.9, 5.1] * 2), Due=due)
+    log = read_log(frame.assign(Timestamp=frame["Timestamp"].dt.tz_localize(None)), ReadOptions(timezone=timezone)).log
+    log = mark_endings(log, EndingRules(all_finished=True))[0]
+    assert define_kpi("late", log, KpiOptions(due="Due")).truth(at_start(log)).tolist() == late * 2
 
 
 def test_a_log_without_finished_cases_is_refused():
