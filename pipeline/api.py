@@ -21,7 +21,6 @@ from pipeline.kpis import KpiOptions, define_kpi
 from pipeline.learning import LearningOptions, learn
 from pipeline.logs import reading
 from pipeline.logs.endings import EndingOptions, EndingRules, mark_endings
-from pipeline.logs.event_log import EventLog
 from pipeline.logs.options import ReadOptions
 from pipeline.logs.reading import Source
 from pipeline.logs.simulator import simulate
@@ -81,6 +80,8 @@ def read_log(
 def train(log: Log, kpi: str, *, model: ModelName = "catboost", **options: Any) -> "Model":
     """Learn one KPI, written as after --kpi. The options are those of `KpiOptions` and `LearningOptions`."""
     _refuse_unknown(options, KpiOptions, LearningOptions)
+    if not isinstance(log, Log):
+        raise InputError("Train on what `read_log` returns: train(read_log(source), kpi).")
     if model not in ("catboost", "lstm"):
         raise InputError(f"There is no model {model!r}. Choose 'catboost' or 'lstm'.")
     intake, learning, scratch = log._intake, _pick(LearningOptions, options), _Scratch()
@@ -105,14 +106,18 @@ class Model:
         self, source: Log | Source, *, case_table: Source | None = None, as_of: str | pd.Timestamp | None = None
     ) -> "Forecast":
         """Forecast the running cases. A file or a DataFrame is read the way that the training log was."""
+        how = _HowToRead.model_validate_json((self._folder / "reading.json").read_bytes())
         if isinstance(source, Log):
-            log, clock = source._intake.log, source._intake.clock
-            clock = clock if as_of is None else read_clock(_clock_text(as_of), log)
+            _require_attributes(source, how.options)
+            log, warnings = source._intake.log, source.warnings
+            clock = source._intake.clock if as_of is None else read_clock(_clock_text(as_of), log)
         else:
-            log, clock = self._read(source, case_table, as_of)
+            read = reading.read_log(source, how.options, case_table=case_table)
+            clock, warnings = read_clock(_clock_text(as_of), read.log), read.report.warnings
+            log = mark_endings(read.log, how.rules, max(clock, read.log.latest_time))[0]
         scratch = _Scratch()
         forecast(self._folder, not_ended_by(log, clock), clock, scratch.folder)
-        return Forecast(Part(scratch.folder, self._folder), (scratch, self))
+        return Forecast(warnings, Part(scratch.folder, self._folder), (scratch, self))
 
     def save(self, folder: str | Path) -> None:
         if Path(folder).exists():
@@ -129,19 +134,13 @@ class Model:
         scratch = _Scratch()
         return cls(shutil.copytree(folder, scratch.folder, dirs_exist_ok=True), scratch)
 
-    def _read(
-        self, source: Source, case_table: Source | None, as_of: str | pd.Timestamp | None
-    ) -> tuple[EventLog, pd.Timestamp]:
-        how = _HowToRead.model_validate_json((self._folder / "reading.json").read_bytes())
-        log = reading.read_log(source, how.options, case_table=case_table).log
-        clock = read_clock(_clock_text(as_of), log)
-        return mark_endings(log, how.rules, max(clock, log.latest_time))[0], clock
-
 
 @dataclass(frozen=True)
 class Forecast:
     """The running cases at one clock. Its tables are those that `casecast predict` writes."""
 
+    warnings: list[str]
+    """What was skipped or lacking when the cases were read."""
     _part: Part
     _kept_alive: object
 
@@ -153,21 +152,21 @@ class Forecast:
         """Return every effect. Those of a case add up, with its `base`, to its `prediction`."""
         return self._part.view().influencers()
 
-    def segments(self, case_ids: Sequence[str] | None = None) -> pd.DataFrame:
+    def segments(self, case_ids: Sequence[str | int] | None = None) -> pd.DataFrame:
         if self._part.info.model != "lstm":
             raise InputError("Segments come from the sequence model. Train with model='lstm'.")
-        return read_segments(self._part.view(), None if case_ids is None else list(case_ids))
+        return read_segments(self._part.view(), None if case_ids is None else list(map(str, case_ids)))
 
     def what_if(
-        self, case_id: str, values: dict[str, str | float] | None = None, *, step: str = "", wait_days: float = 0
+        self, case_id: str | int, values: dict[str, str | float] | None = None, *, step: str = "", wait_days: float = 0
     ) -> float:
         """Return a case's forecast with other attribute values, a next step, or after a wait.
 
         A time counts from the clock. With several classes it is the chance of the one that is predicted now.
         """
-        moment, label = self._part.view().moments([case_id]), ""
+        moment, label = self._part.view().moments([str(case_id)]), ""
         if self._part.info.kpi.classes:
-            label = self.cases.set_index("case_id").at[case_id, "label"]
+            label = self.cases.set_index("case_id").at[str(case_id), "label"]
         return float(WhatIf.of(self._part, moment, label).forecast(Scenario(values or {}, step, wait_days)).value)
 
     def __repr__(self) -> str:
@@ -193,6 +192,15 @@ def _clock_text(as_of: str | pd.Timestamp | None) -> str | None:
     return None if as_of is None else str(as_of)
 
 
+def _require_attributes(log: Log, trained: ReadOptions) -> None:
+    for name, kind in trained.kinds.items():
+        if log._intake.report.attributes.get(name) != kind:
+            raise InputError(
+                f"The model was trained with the {kind} column {name!r}, and this log has no such column. "
+                "Give `forecast` the file or DataFrame itself, which is then read like the training log."
+            )
+
+
 def _refuse_unknown(options: dict[str, Any], *kinds: type[BaseModel]) -> None:
     known = [name for kind in kinds for name in kind.model_fields]
     for name in options.keys() - known:
@@ -200,9 +208,9 @@ def _refuse_unknown(options: dict[str, Any], *kinds: type[BaseModel]) -> None:
 
 
 def _pick(kind: type[Options], options: dict[str, Any]) -> Options:
-    """Return the options of one kind. One text will do where several may be given."""
+    """Return the options of one kind. One text or number will do where several may be given."""
     given = {
-        name: (value,) if isinstance(value, str) and field.annotation == tuple[str, ...] else value
+        name: (str(value),) if isinstance(value, str | int | float) and field.annotation == tuple[str, ...] else value
         for name, value in options.items()
         if (field := kind.model_fields.get(name))
     }

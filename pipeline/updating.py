@@ -11,6 +11,7 @@ from pipeline.intake import IntakeOptions, ended_by, not_ended_by, read_clock, w
 from pipeline.logs.endings import EndingCounts, EndingOptions, EndingRules, learn_endings, mark_endings
 from pipeline.logs.event_log import EventLog
 from pipeline.logs.merging import merge
+from pipeline.logs.mismatches import refuse_future, refuse_moved_times, refuse_respelled_ids
 from pipeline.logs.overlay import overlay
 from pipeline.workspace import LogVersion
 from pipeline.workspace.log_store import LogStore
@@ -35,6 +36,9 @@ def with_events(store: LogStore, base: LogVersion, exports: list[EventLog], opti
     archived = store.archived(base, {case for export in exports for case in export.cases["id"]})
     log = known = overlay([archived, stored])
     for export in exports:
+        refuse_future(export, base.latest_event)
+        refuse_respelled_ids(export, stored)
+        refuse_moved_times(export, log)
         log = merge(log, without_endings(export, _stored_rules(base)))
     clock = max([base.clock, *(export.latest_time for export in exports)])
     if options.as_of is not None and (clock := read_clock(options.as_of, log)) < base.clock:
@@ -52,12 +56,15 @@ def with_events(store: LogStore, base: LogVersion, exports: list[EventLog], opti
 def with_snapshot(store: LogStore, base: LogVersion, export: EventLog, options: IntakeOptions) -> Update:
     """Take the running cases from one export alone. Its finished cases join the history, which never shrinks."""
     stored = store.current(base)
+    refuse_future(export, base.latest_event)
+    refuse_respelled_ids(export, stored)
     absent = stored.where(~stored.cases["id"].isin(export.cases["id"]))
     archived = store.archived(base, [*export.cases["id"], *absent.cases["id"]])
-    clock = read_clock(options.as_of, export)
-    log, rules, counts = _mark(
-        replace(export, schema=stored.schema), overlay([archived, stored]), base, options.endings, clock
-    )
+    known, clock = overlay([archived, stored]), read_clock(options.as_of, export)
+    log = replace(export, schema=stored.schema)
+    if (beginning_lost := _begin_later(export, known)).any():
+        log = merge(known.where(beginning_lost), without_endings(log, _stored_rules(base)))
+    log, rules, counts = _mark(log, known, base, options.endings, clock)
     current, ended = not_ended_by(log, clock), ended_by(log, clock)
     leaving = overlay([absent, ended])
     is_whole = _lengths(leaving) >= _lengths(archived).reindex(leaving.cases["id"], fill_value=0)
@@ -65,6 +72,16 @@ def with_snapshot(store: LogStore, base: LogVersion, export: EventLog, options: 
     same = clock == base.clock and not len(leaving.cases) + len(absent.cases) and _same_cases(current, stored).all()
     same = same and len(current.cases) == len(stored.cases) and rules == _stored_rules(base)
     return Update(current, leaving, clock, rules, counts, bool(same), len(absent.running_at(base.clock)))
+
+
+def _begin_later(export: EventLog, known: EventLog) -> Array:
+    """Return the known cases that the export takes up in their middle, as one of the last few days would."""
+    old, new = (
+        log.cases.assign(activity=log.events["activity"].array.take(log.bounds[:-1]).astype(str))
+        for log in (known, export)
+    )
+    both = old.merge(new, on="id", how="left", suffixes=("", "_new"))
+    return ((both["start_new"] > both["start"]) & (both["activity_new"] != both["activity"])).to_numpy()
 
 
 def _stored_rules(base: LogVersion) -> EndingRules:

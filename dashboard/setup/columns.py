@@ -51,13 +51,15 @@ def columns_step(site: Site, selection: Selection, draft: Draft) -> Step:
     roles = {role: _role(reading[role], role, seen) for role in ROLE_NAMES}
     rarer = [roles[role] for role in ROLE_NAMES if role not in USUAL_ROLES]
     more_is_set = any(getattr(draft.reading, role) is not None for role in ROLE_NAMES if role not in USUAL_ROLES)
+    encoding = _encoding(reading, seen)
+    shows_encoding = draft.reading.encoding or not seen.source.get("encoding", "").startswith("utf")
     form = card(
         "What the columns mean",
         row(*(roles[role] for role in USUAL_ROLES), select("Time zone", reading["timezone"], _zones())),
-        row(*_doubts(reading, seen)),
+        row(_sheet(reading, seen), encoding if shows_encoding else None),
         folded(
             "More about this file",
-            row(*rarer, *_formats(reading)),
+            row(*rarer, *_formats(reading), None if shows_encoding else encoding),
             is_open=more_is_set or bool(seen.problem and not seen.question),
         ),
         help="These are guesses from the start of the file. The time zone is that of times which name none.",
@@ -82,16 +84,18 @@ def _role(field: Field, role: str, seen: Glance) -> Children:
     return select(ROLE_NAMES[role], shown, seen.rows.columns, optional=role not in REQUIRED)
 
 
-def _doubts(reading: Field, seen: Glance) -> list[Children]:
-    """Return the guesses that only the user can check: the sheet among several, and the encoding."""
-    doubts = []
-    if len(seen.sheets) > 1:
-        sheet = replace(reading["sheet"], value=seen.source["sheet"])
-        doubts.append(select("Sheet", sheet, seen.sheets, description="Which one holds the events?"))
-    if (found := seen.source.get("encoding")) and (reading["encoding"].value or not found.startswith("utf")):
-        encoding = replace(reading["encoding"], value=reading["encoding"].value or found)
-        doubts.append(select("Encoding", encoding, ENCODINGS, description="Do the letters below look right?"))
-    return doubts
+def _sheet(reading: Field, seen: Glance) -> Children:
+    if len(seen.sheets) < 2:
+        return None
+    sheet = replace(reading["sheet"], value=seen.source["sheet"])
+    return select("Sheet", sheet, seen.sheets, description="Which one holds the events?")
+
+
+def _encoding(reading: Field, seen: Glance) -> Children:
+    if "encoding" not in seen.source:
+        return None
+    encoding = replace(reading["encoding"], value=reading["encoding"].value or seen.source["encoding"])
+    return select("Encoding", encoding, ENCODINGS, description="Do the letters below look right?")
 
 
 def _formats(reading: Field) -> list[Children]:

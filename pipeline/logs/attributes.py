@@ -21,7 +21,7 @@ NO_NUMBER = r"(?i)^(na|n\.a\.|none|nil|unknown|missing|empty|\.|#|[-+]?inf(inity
 CODE_WORDS = (
     r"\b(id|code|key|no|nr|number|num|zip|postcode|phone|resource|user|actor|employee|group|team|unit|department|"
     r"type|category|class|customer|vendor|supplier|account|plant|branch|article|product|sku|center|centre|by)( \d+)?$"
-    r"|^id|code$"
+    r"|^id|code$|nummer$|^(plz|postleitzahl)$|^(code|c[oó]digo|nº) "
 )
 NOT_A_QUANTITY = r"^0\d+$|^\+?\d{16,}$"
 

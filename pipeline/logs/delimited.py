@@ -21,6 +21,9 @@ from pipeline.logs.table import DATE_LIKE, HEADER_SEARCH_ROWS, Column, Table, fi
 
 SEPARATORS = ",;\t|"
 BLOCK_BYTES = 2**22
+ENCODING_BYTES = 2**24
+PLAIN_STRETCH = rb"(?:^|(?<=[\1-\x7f]{8}))[\1-\x7f]+(?:\Z|(?=[\1-\x7f]{8}))"
+"""Most of a log is ASCII, which would drown the few letters that tell encodings apart. Their neighbours stay."""
 CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 GUARDED_FORMULA = r"^'([-+=@])"
 """Exports, ours too, put an apostrophe before text that a spreadsheet would run."""
@@ -41,7 +44,9 @@ def read_delimited(path: Path, given_encoding: str | None, head_bytes: int | Non
         raise InputError(f"The file is damaged, or a cell {OPEN_QUOTE}") from None
     if not given_encoding and not table.source["encoding"].startswith("utf"):
         # Older encodings can only be guessed, and only a reader of the language can check the guess.
-        texts = pa.chunked_array([column.values for column in table.columns.values()], pa.string())
+        texts = pa.chunked_array(
+            [list(table.columns), *(column.values for column in table.columns.values())], pa.string()
+        )
         accented = texts.filter(pc.invert(pc.string_is_ascii(texts)))
         message = f"Values read as {encoding} (if they look wrong, give --encoding)"
         table.findings.add("guessed_encoding", len(accented), message, (text.as_py() for text in accented))
@@ -49,13 +54,9 @@ def read_delimited(path: Path, given_encoding: str | None, head_bytes: int | Non
 
 
 def _detect_encoding(path: Path, head_bytes: int | None) -> str:
-    # Only lines with more than ASCII in them tell encodings apart, and the first may come late.
     with path.open("rb") as file:
-        while (block := file.read(BLOCK_BYTES) + file.readline(BLOCK_BYTES)).isascii() and b"\0" not in block:
-            if not block or (head_bytes and file.tell() >= head_bytes):
-                return "utf-8"
-    telling = block if b"\0" in block else b"\n".join(line for line in block.splitlines() if not line.isascii())
-    found = chardet.detect(telling, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)["encoding"]
+        head = re.sub(PLAIN_STRETCH, b"", file.read(head_bytes or ENCODING_BYTES))
+    found = chardet.detect(head, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)["encoding"]
     if not found:
         raise InputError("This is not a CSV, Excel, Parquet or XES file. If it is text, name its --encoding.")
     return found

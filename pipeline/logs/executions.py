@@ -12,7 +12,7 @@ from pipeline.logs import lifecycle
 from pipeline.logs.options import ReadOptions
 from pipeline.logs.split_times import share_a_date
 from pipeline.logs.table import Table
-from pipeline.logs.times import TimeColumn, Times, resolve_repeated_hour, settle_format
+from pipeline.logs.times import TimeColumn, Times, refuse_other_order, resolve_repeated_hour, settle_format, tomorrow
 
 MAX_UNREADABLE_SHARE = 0.2
 NO_NAME = r"(?i)^(\?|#n/a|\\N|[(\[<](null|blank|empty|na)[)\]>])$"
@@ -35,6 +35,8 @@ class Executions:
 def read_event_times(table: Table, roles: dict[str, str], options: ReadOptions) -> tuple[dict[str, Times], str | None]:
     """Return the times of the roles timestamp and start, and the format that they were read with."""
     written = {role: TimeColumn.of(roles[role], table[roles[role]]) for role in ("timestamp", "start") if role in roles}
+    if options.settled and options.time_format:
+        refuse_other_order(list(written.values()), options.time_format)
     time_format = options.time_format or settle_format(list(written.values()))
     return {role: column.read(time_format, options.timezone) for role, column in written.items()}, time_format
 
@@ -91,8 +93,9 @@ def note_oddities(table: Table, roles: dict[str, str], found: Executions) -> Non
     table.note("rounded_ids", rounded, message, roles["case"])
     early, late = np.quantile(found.starts, [0.02, 0.98], method="nearest")
     margin = max(late - early, 5 * 365 * DAY)
-    stray = (found.starts < early - margin) | (np.where(found.ends < NEVER, found.ends, found.starts) > late + margin)
-    message = "Events years away from all others, kept (correct them, or leave their cases out)"
+    latest = min(late + margin, tomorrow() if late <= tomorrow() else NEVER)
+    stray = (found.starts < early - margin) | (np.where(found.ends < NEVER, found.ends, found.starts) > latest)
+    message = "Events in the future or years away from all others, kept (correct them, or leave their cases out)"
     table.note("stray_dates", found.rows[stray], message, roles["case"], roles["timestamp"])
 
 

@@ -24,6 +24,8 @@ from pipeline.progress import Progress, silent
 GZIP, OLD_EXCEL, PARQUET = b"\x1f\x8b", b"\xd0\xcf\x11\xe0", b"PAR1"
 ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
 WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+ROW_BYTES = 400
+"""What a row counts for in the start of a file that is not text."""
 NOT_LOGS = {
     rb"(?is)(<\?xml.*?>\s*)?(<!--.*?-->\s*)*<(!doctype html|html|head|body|table|meta)": "a web page, perhaps a login",
     rb"%PDF": "a PDF document",
@@ -93,10 +95,11 @@ def _read_plain(path: Path, options: ReadOptions, head_bytes: int | None, progre
     start = _first_bytes(path)
     if start.startswith(GZIP):
         raise InputError("The file is packed twice. Unpack it once first.")
+    head_rows = head_bytes and head_bytes // ROW_BYTES
     if start.startswith((*ZIP_STARTS, OLD_EXCEL)):
-        return read_workbook(path, options.sheet)
+        return read_workbook(path, options.sheet, head_rows)
     if start.startswith(PARQUET):
-        return _read_parquet(path, head_bytes)
+        return _read_parquet(path, head_rows)
     for signature, what in NOT_LOGS.items():
         if re.match(signature, start.removeprefix(b"\xef\xbb\xbf").lstrip()):
             raise InputError(f"This is {what}, not an event log. Export the log as CSV, Excel, Parquet or XES.")
@@ -105,17 +108,13 @@ def _read_plain(path: Path, options: ReadOptions, head_bytes: int | None, progre
     return read_delimited(path, options.encoding, head_bytes)
 
 
-def _read_parquet(path: Path, head_bytes: int | None) -> Table:
+def _read_parquet(path: Path, head_rows: int | None) -> Table:
     try:
         with pyarrow.parquet.ParquetFile(path) as file:
             limits.check_columns(len(file.schema_arrow))
             size = sum(file.metadata.row_group(group).total_byte_size for group in range(file.num_row_groups))
             limits.check_size(max(size, file.metadata.num_rows * 8), limits.MAX_FILE_BYTES, "Unpacked, the file")
-            cells = (
-                next(file.iter_batches(head_bytes // 100), file.schema_arrow.empty_table())
-                if head_bytes
-                else file.read()
-            )
+            cells = next(file.iter_batches(head_rows), file.schema_arrow.empty_table()) if head_rows else file.read()
             frame = cells.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
             # pandas stores its own row numbers under such names.
             frame = frame.drop(columns=frame.filter(regex=r"^__index_level_\d+__$").columns)

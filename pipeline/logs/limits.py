@@ -13,6 +13,8 @@ MAX_SHEET_CELLS = 100_000_000
 """From the first cell to the last one used, empty ones included."""
 MAX_COLUMNS = 1_000
 MAX_CASE_EVENTS = 100_000
+MAX_NUMBER = 1e30
+"""Systems write the largest float for 'none', and the models compute in float32."""
 
 
 def check_size(size: int, limit: int, what: str) -> None:

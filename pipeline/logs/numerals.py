@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.arrays import Array
+from pipeline.logs.limits import MAX_NUMBER
 from pipeline.logs.options import DecimalMark
 from pipeline.logs.table import matching
 
@@ -60,4 +61,4 @@ class Numerals:
             rows = self.fits[point] if point == mark else self.fits[point] & ~self.fits[mark]
             digits = pc.replace_substring_regex(self.text.filter(rows), rf"[^-\deE{point}]", "")
             numbers[rows] = pc.replace_substring(digits, ",", ".").cast(pa.float64()).to_numpy()
-        return np.where(np.isfinite(numbers), numbers, np.nan)
+        return np.where(np.abs(numbers) <= MAX_NUMBER, numbers, np.nan)

@@ -60,7 +60,8 @@ def read_case_table(source: Source | None, options: ReadOptions) -> Table | None
 
 def _table_of(source: Source, options: ReadOptions, progress: Progress = silent) -> Table:
     if isinstance(source, pd.DataFrame):
-        return Table.from_frame(source, {"format": "DataFrame"})
+        indexed = [name for name in source.index.names if name is not None and name not in source.columns]
+        return Table.from_frame(source.reset_index(indexed), {"format": "DataFrame"})
     return read_table(Path(source), options, progress=progress)
 
 
@@ -98,8 +99,11 @@ def interpret(table: Table, options: ReadOptions, cases: Table | None = None, pr
         constant = tuple(name for name in others if constant_in_cases(typed.frame[name], case.codes))
     schema = Schema.model_validate({**names, **staff, "case_attributes": constant, "timezone": options.timezone})
     log = assemble(case, activity.categorical(), found.starts, found.ends, typed.frame, schema)
-    quoted = (roles[role] for role in REQUIRED)  # Not the first columns, which the user may have left out as personal.
+    quoted = [roles[role] for role in REQUIRED]  # Not the first columns, which the user may have left out as personal.
     table.note("repeated_rows", found.rows[_repeats(log)], "Rows that repeat another exactly, all kept", *quoted)
+    if "sorting" not in roles:
+        message = "Tied events kept in the file's order, which is newest first (export oldest first if that is wrong)"
+        table.note("backward_ties", found.rows[_backward_ties(log, found.rows)], message, *quoted)
 
     settled = {role: name or "" for role, name in (names | staff).items()}
     facts = {"kinds": typed.kinds, "decimal": typed.decimal, "pair_lifecycle": pairs, "case_attributes": constant}
@@ -160,15 +164,17 @@ def _read_attributes(
     table: Table, found: Executions, roles: dict[str, str], used: set[str], options: ReadOptions
 ) -> Typed:
     look_up = table.find if options.settled else table.resolve
-    used = used | {look_up(name) or name for name in options.ignore}
+    ignored = {look_up(name) or name for name in options.ignore}
     kinds: dict[str, Kind] = {roles[role]: "text" for role in ("resource", "role") if role in roles}
-    sources: dict[str, str | None] = {name: name for name in table.columns if name not in used}
+    sources: dict[str, str | None] = {name: name for name in table.columns if name not in used | ignored}
     if options.settled:
         known = {name: table.find(name) for name in options.kinds}
-        lacking, new = [name for name in known if not known[name]], [n for n in sources if n not in known.values()]
+        expected = dict.fromkeys([*(getattr(options, role) for role in ROLES), *known])
+        lacking = [name for name in expected if name and not table.find(name)]
+        new = [name for name in sources if name not in known.values()]
         table.findings.add("missing_columns", len(lacking), "Columns of the first export that this one lacks", lacking)
         table.findings.add("new_columns", len(new), "Columns left out, as the first export lacks them", new)
-        sources, kinds = known, options.kinds
+        sources, kinds = {name: None if found in ignored else found for name, found in known.items()}, options.kinds
     else:
         kinds |= {table.resolve(name): kind for name, kind in options.kinds.items()}
     columns = {}
@@ -176,6 +182,14 @@ def _read_attributes(
         column = table.columns[source] if source else Column.empty(len(table))
         columns[name] = column.take(np.where(column.filled[found.rows], found.rows, found.first_rows))
     return type_attributes(replace(table, columns=columns, numbers=table.numbers[found.rows]), options, kinds)
+
+
+def _backward_ties(log: EventLog, rows: Array) -> Array:
+    """Return the events at the time of the one before, if the file lists each case from its end."""
+    follows, tied = log.has_predecessor[1:], np.diff(log.ends) == 0
+    upward = (np.diff(rows) < 0)[follows & ~tied]
+    is_newest_first = upward.sum() > 0.9 * len(upward)
+    return np.flatnonzero(follows & tied & is_newest_first) + 1
 
 
 def _repeats(log: EventLog) -> Array:

@@ -20,7 +20,7 @@ ROLES = (*REQUIRED, "start", "resource", "role", "lifecycle", "instance", "sorti
 _ID = r" ?(id|key|number|no|nr|num|nummer|identifier|ref|reference)"
 _THING = (
     r"(ticket|incident|order|request|application|claim|patient|invoice|issue|document|loan|session|po|sr|vorgangs?|"
-    r"auftrags?|fall|caso|dossier|zaak|pratica)"
+    r"auftrags?|fall|caso|dossier|zaak|pratica|encounter|visit|admission|docket|beleg|commande|expediente|pedido)"
 )
 _WHEN = r"( ?(time ?stamp|date ?time|time|date|ts|at|on|zeit|datum))*"
 # For each role, patterns of names from the surest to the weakest.
@@ -31,7 +31,11 @@ NAMES = {
         r"case ?(id|key)",
         rf"^(trace|proc\w* inst\w*)({_ID})?$",
     ),
-    "likely case": (rf"^{_THING}({_ID})?$|^number$", rf"{_THING}{_ID}$", rf"(^| ){_ID}$|^id |id$"),
+    "likely case": (
+        rf"^((id|n|nº|no|n[uú]m\w*) (d[eu] )?)?{_THING}({_ID})?$|^number$",
+        rf"{_THING}{_ID}$",
+        rf"(^| ){_ID}$|^id |id$",
+    ),
     "activity": (
         r"^concept name$",
         r"^(activity|aktivität|activité|actividad|attività|activiteit|atividade)( ?name)?( en)?$",
@@ -39,8 +43,15 @@ NAMES = {
         r"^(event|task|act|action|step|process step|operation|ereignis|schritt|tätigkeit)( ?(name|type|label))?$",
         r"activit",
     ),
-    "likely activity": (r"\b(event|task|action|step|stage|phase|transaction)\b", r"\b(state|status)\b"),
-    "end": (rf"^(event |activity |task )?(complet\w*|end\w?|ended|finish\w*|stop){_WHEN}$", r"complet|\bend|finish"),
+    "likely activity": (
+        r"\b(event|task|action|step|stage|phase|transaction|vorgang|aktion|étape|tâche|événement|tarea|etapa|evento)\b",
+        r"\b(state|status|statut|état|estado)\b",
+        r"^(new|to) ?(value|string)$",
+    ),
+    "end": (
+        rf"^(event |activity |task )?(complet\w*|end\w?|ended|finish\w*|stop){_WHEN}$|^((date|fecha) (de )?)?fin$",
+        r"complet|\bend|finish",
+    ),
     "exact moment": (r"^(event )?(time ?stamp|date ?time|time|date|date time|zeitstempel)$",),
     "moment": (r"time ?stamp|event ?(time|date)", r"updat|chang|modif", TIME_WORDS, ""),
     "start": (rf"^(event |activity |task )?(start\w*|begin\w*){_WHEN}$", r"start|begin|inicio|début|inizio"),
@@ -48,8 +59,9 @@ NAMES = {
         r"^org resource$",
         rf"^res+ource({_ID}| name)?$",
         rf"^(user|employee|agent|performer|originator|operator|worker|actor|clerk|benutzer|bearbeiter)({_ID}| ?name)?$",
-        r"(performed|executed|updated|changed|handled|done) by$",
-        r"^(assigned to|assignee|owner)$",
+        r"^(sachbearbeiter|mitarbeiter|utilisateur|usuario|recurso)$",
+        r"(performed|executed|updated|changed|edited|handled|done) by$",
+        r"^(assigned to|assignee|owner|responsable)$",
     ),
     "role": (r"^org role$", r"^(role|rolle|rôle|rol|ruolo)$", r"\brole$|^(agent|job) (position|title)$"),
     "lifecycle": (r"life ?cycle",),
@@ -57,6 +69,8 @@ NAMES = {
     "sorting": (r"^(\.order|sorting|sort( ?(key|order|index))?|event (order|index|sequence))$",),
 }
 NOT_WHEN_IT_HAPPENED = r"plan|due|deadline|expect|target|schedul|birth|^case "
+BEFORE_THE_CHANGE = r"^(from|old|prev(ious)?|prior)( |value|stat)| (from|old|before)$"
+"""A history of changes has the old status beside the new one."""
 
 
 def settle_roles(table: Table, options: ReadOptions) -> dict[str, str]:
@@ -150,9 +164,8 @@ class _Guesser:
         others = {
             name for kind in ("activity", "resource", "role", "instance") for name in _named(kind, self._free(False))
         }
-        distinct = {
-            name: len(self.sample[name].values) for name in self._filled(self._free(False)) if name not in others
-        }
+        names = [name for name in self._filled(self._free(False)) if name not in others and not self._is_amount(name)]
+        distinct = {name: len(self.sample[name].values) for name in names}
         repeating = sorted((n for n in distinct if distinct[n] < 0.95 * len(self.sample)), key=lambda n: -distinct[n])
         if named := _named("likely case", repeating) or _named("likely case", distinct):
             return named
@@ -160,10 +173,14 @@ class _Guesser:
         blocks = [n for n in repeating if (np.diff(self.sample[n].codes) != 0).sum() + 1 == distinct[n] > 1]
         return blocks[:1] if len(blocks) == 1 or (blocks and distinct[blocks[0]] > distinct[blocks[1]]) else []
 
+    def _is_amount(self, name: str) -> bool:
+        return bool(np.mean(Numerals.of(self.sample[name].text().values[:200]).read(".") % 1 > 0) > 0.5)
+
     def _activity(self) -> list[str]:
-        if named := _named("activity", self._free(times=False)):
+        names = [name for name in self._free(times=False) if not re.search(BEFORE_THE_CHANGE, words(name))]
+        if named := _named("activity", names):
             return named
-        rates = {name: self._change_rate(name) for name in self._filled(self._free(False)) if self._is_label(name)}
+        rates = {name: self._change_rate(name) for name in self._filled(names) if self._is_label(name)}
         changing = sorted((name for name in rates if rates[name] > 0.2), key=lambda name: -rates[name])
         clear = len(changing) == 1 or (changing and rates[changing[0]] > 1.5 * rates[changing[1]])
         return _named("likely activity", changing) or (changing if clear else [])

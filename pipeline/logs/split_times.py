@@ -12,7 +12,8 @@ from pipeline.logs.times import NO_TIME, looks_like_times
 JOINT = " + "
 MIDNIGHT = r"[ T]00?:00(:00(\.0+)?)?$"
 TIME_OF_DAY = r"(?i)^\d\d?:\d\d(:\d\d([.,]\d+)?)?\s*([ap]\.?m\.?)?(z|[-+]\d\d:?\d\d)?$"
-PACKED_TIME = r"^([0-2]\d)([0-5]\d)([0-5]\d)$"
+PACKED_TIME = r"^[0-2]?\d[0-5]\d[0-5]\d$"
+"""Such as 093000, or 93000 once a spreadsheet has taken it for a number."""
 DURATION_WORDS = r"dur|dauer|spent|elapsed|wait|effort|hours|length|handl|work"
 
 
@@ -25,7 +26,7 @@ def join_dates_and_times(table: Table, options: ReadOptions) -> Table:
             date_of |= {clock: date} if clock and date else {}
     columns = {name: column for name, column in table.columns.items() if name not in (*date_of, *date_of.values())}
     for clock, date in date_of.items():
-        time = table.columns[clock].text().without(NO_TIME).rewritten(PACKED_TIME, r"\1:\2:\3")
+        time = _unpacked(table.columns[clock].text().without(NO_TIME))
         joined = table.columns[date].text().without(NO_TIME).rewritten(MIDNIGHT, "").joined(time, " ")
         if list(date_of.values()).count(date) > 1:  # One date serves a start and an end, which may be yet to come.
             joined = joined.take(np.where(time.filled, np.arange(len(table)), -1))
@@ -35,6 +36,12 @@ def join_dates_and_times(table: Table, options: ReadOptions) -> Table:
 
 def share_a_date(start: str, end: str) -> bool:
     return JOINT in start and start.split(JOINT)[0] == end.split(JOINT)[0]
+
+
+def _unpacked(time: Column) -> Column:
+    if not matching(time.values, PACKED_TIME).any():
+        return time
+    return time.rewritten(r"^\d{1,5}$", r"00000\0").rewritten(r"^0*(\d\d)(\d\d)(\d\d)$", r"\1:\2:\3")
 
 
 def _guess_pairs(sample: Table) -> dict[str, str]:
@@ -64,9 +71,11 @@ def _mostly(column: Column, regex: str) -> bool:
 
 
 def _holds_clock(name: str, column: Column) -> bool:
-    if not column.is_text or re.search(DURATION_WORDS, words(name)):
+    if re.search(DURATION_WORDS, words(name)):
         return False
-    return _mostly(column, f"{TIME_OF_DAY}|{PACKED_TIME}" if re.search(r"time|zeit|zet$", words(name)) else TIME_OF_DAY)
+    # Five digits alone may be one of Excel's day numbers.
+    packed = re.search(r"time|zeit|zet$", words(name)) and matching(column.text().values, r"^\d{6}$").any()
+    return _mostly(column, f"{TIME_OF_DAY}|{PACKED_TIME}" if packed else TIME_OF_DAY)
 
 
 def _holds_date(name: str, column: Column) -> bool:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from pipeline.arrays import Array
 from pipeline.errors import InputError, suggest
-from pipeline.logs.limits import check_columns
+from pipeline.logs.limits import MAX_NUMBER, check_columns
 from pipeline.logs.options import DecimalMark
 from pipeline.logs.report import EXAMPLES, Findings
 
@@ -149,7 +149,7 @@ def _plain(cells: pa.Array) -> pa.Array:
     kind = cells.type
     if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
         numbers = cells.cast(pa.float64())
-        return pc.if_else(pc.is_finite(numbers), numbers, None)
+        return pc.if_else(pc.less_equal(pc.abs(numbers), MAX_NUMBER), numbers, None)
     if pa.types.is_duration(kind):
         return pc.divide(cells.cast(pa.duration("us"), safe=False).cast(pa.int64()), 1e6)
     return cells if pa.types.is_integer(kind) or pa.types.is_timestamp(kind) else cells.cast(pa.string())

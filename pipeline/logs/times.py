@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.arrays import DAY, NEVER, Array, to_micros
+from pipeline.arrays import DAY, NEVER, Array, to_instant, to_micros
 from pipeline.errors import InputError
 from pipeline.logs.options import AmbiguousDates
 from pipeline.logs.table import Column, matching, words
@@ -23,7 +24,12 @@ NO_TIME = r"(?i)^([-?.]+|#?n/?a|null|none|nan|nat|\\N|0+[-/.]00[-/.]0+([ T][0:.]
 EARLIEST, LATEST, LAST_OF_2099 = (
     np.datetime64(day, "us").astype(np.int64) for day in ("1901-01-02", "2900-01-01", "2099-12-31")
 )
-TIME_WORDS = r"time|date|stamp|datum|zeit|fecha|hora|heure|tijd|\b(ts|at|on|when|start|end|epoch|data|ora|e[rn]dat)\b"
+TIME_WORDS = (
+    r"time|date|stamp|datum|zeit|fecha|hora|heure|tijd|\b(ts|at|on|when|start|end|epoch|data|ora|e[rn]dat)\b"
+    r"|^(due|deadline)$"
+)
+ID_WORDS = r"(^| |date)(id|key|no|nr|number|ref)$"
+"""A Candidate ID or a Mandate number holds no date."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +102,9 @@ class TimeColumn:
 def looks_like_times(name: str, column: Column, share: float = 0.7) -> bool:
     """Judge by the first rows. Bare numbers are times only under a name that says so."""
     sample = column.take(np.flatnonzero(column.filled)[:200])
-    times = TimeColumn.of(name, sample, numbers=bool(re.search(TIME_WORDS, words(name))))
+    times = TimeColumn.of(
+        name, sample, numbers=bool(re.search(TIME_WORDS, words(name)) and not re.search(ID_WORDS, words(name)))
+    )
     if times.column.is_text:
         # Durations and counts have 'time' in their names too, but fall on no likely date.
         dates, bare = times.parts.dates("dmy"), matching(times.column.values, r"^[\d.,]+$")
@@ -146,6 +154,22 @@ def settle_format(columns: Sequence[TimeColumn]) -> str | None:
         "time_format",
         {FORMATS[order]: LABELS[order] for order in orders},
     )
+
+
+def refuse_other_order(columns: Sequence[TimeColumn], time_format: str) -> None:
+    """Refuse dates that prove to be month first where day first is expected, or the reverse."""
+    with suppress(AmbiguousDates):
+        shown, expected = _order_of(settle_format(columns) or time_format), _order_of(time_format)
+        if {shown, expected} == {"dmy", "mdy"}:
+            raise InputError(
+                f"The dates in {columns[0].name!r} are {LABELS[shown].lower()}, but those of the first export were "
+                f"{LABELS[expected].lower()}. Export them alike, or give --time-format {FORMATS[shown]}."
+            )
+
+
+def tomorrow() -> int:
+    """Return the instant after which nothing has happened yet, in whatever time zone it was written."""
+    return to_instant(pd.Timestamp.now("UTC")) + DAY
 
 
 def resolve_repeated_hour(times: Times, case: Array, not_before: Array | None = None) -> Array:

@@ -16,7 +16,7 @@ from pipeline.logs.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, check_colu
 from pipeline.logs.table import HEADER_SEARCH_ROWS, Column, Table, find_header
 
 
-def read_workbook(path: Path, sheet: str | None) -> Table:
+def read_workbook(path: Path, sheet: str | None, head_rows: int | None) -> Table:
     """Read the named sheet, or else the longest."""
     try:
         can_merge = True
@@ -34,7 +34,7 @@ def read_workbook(path: Path, sheet: str | None) -> Table:
         ]
         chosen = max(sheets, key=lambda candidate: candidate.height)
         check_columns(chosen.width)
-        rows = chosen.to_python(skip_empty_area=False)
+        rows = chosen.to_python(skip_empty_area=False, nrows=head_rows)
     except (CalamineError, ValueError, RuntimeError) as error:
         raise InputError(f"The workbook is damaged or locked ({error}). Save it again, without a password.") from None
     for (top, left), (bottom, _) in chosen.merged_cell_ranges or ():  # Such as one case id beside all its events.

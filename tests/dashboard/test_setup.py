@@ -61,6 +61,11 @@ def step(site, name, draft):
         do_jobs(site.workspace)
 
 
+def test_the_encoding_can_be_named_although_the_start_of_the_file_shows_none(site):
+    draft = Draft(files={"log": uploaded(site.workspace, EVERYTHING).id})
+    assert "Western European" in step(site, "columns", draft)
+
+
 def test_the_form_holds_every_kind_of_kpi_and_gives_it_back(site):
     intake = IntakeOptions(
         reading=ReadOptions(timezone="Europe/Rome", ignore=("Campaign",), start="", started_from="2025-01-02"),

@@ -111,12 +111,17 @@ def test_xml_entities_do_not_reach_other_files(tmp_path):
         read_bytes(tmp_path, xes)
 
 
-def test_an_accent_far_into_the_file_decides_the_encoding(tmp_path, monkeypatch):
-    monkeypatch.setattr("pipeline.logs.delimited.BLOCK_BYTES", 4096)
+def test_an_accent_far_into_the_file_decides_the_encoding(tmp_path):
     text = "case,activity,time\n" + "1,Open,2024-01-01\n" * 2000 + "1,Prüfung für Änderung abschließen,2024-01-02\n"
     assert "Prüfung für Änderung abschließen" in read_bytes(tmp_path, text.encode("cp1252")).report.warnings[0]
     with pytest.raises(InputError, match="--encoding"):
         read_bytes(tmp_path, text.encode("cp1252"), encoding="utf-8")
+
+
+def test_a_guessed_encoding_is_reported_when_only_the_header_shows_it(tmp_path):
+    text = "N° dossier;Étape;Date de début\n" + "1;Open;2024-01-01\n1;Close;2024-01-02\n" * 500
+    report = read_bytes(tmp_path, text.encode("cp1252")).report
+    assert report.findings[0].examples == ["N° dossier", "Étape", "Date de début"]
 
 
 def test_ragged_rows_keep_their_place_or_are_counted(tmp_path):
@@ -185,7 +190,7 @@ def test_limits(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "form", [Form(), Form(encoding="utf-16", packing="gzip"), Form("xes"), Form("parquet")], ids=str
+    "form", [Form(), Form(encoding="utf-16", packing="gzip"), Form("xes"), Form("parquet"), Form("xlsx")], ids=str
 )
 def test_a_preview_reads_only_the_start(tmp_path, monkeypatch, form):
     monkeypatch.setattr("pipeline.logs.preview.HEAD_BYTES", 6000)

@@ -8,6 +8,7 @@ from pipeline.errors import InputError
 from pipeline.logs.lifecycle import pair
 from pipeline.logs.options import AmbiguousDates, AmbiguousNumbers, UnknownRole
 from pipeline.logs.reading import ReadOptions, read_log
+from pipeline.logs.roles import ROLES
 from tests.logs.forms import export, read_bytes
 
 
@@ -39,6 +40,10 @@ def times(*texts):
         ("Tue, 05 Mar 2024 14:07:09 GMT", "2024-03-05 14:07:09"),
         ("Tue Mar 05 14:07:09 CET 2024", "2024-03-05 13:07:09"),
         ("2024年3月5日 14:07", "2024-03-05 14:07"),
+        ("Tue Mar 05 2024 14:07:09 GMT+0100 (Central European Standard Time)", "2024-03-05 13:07:09"),
+        ("25/03/2024 à 14h07", "2024-03-25 14:07"),
+        ("25.03.2024 um 14:07 Uhr", "2024-03-25 14:07"),
+        ("25/03/2024 02:07 p.\xa0m.", "2024-03-25 14:07"),
         ("20240305", "2024-03-05"),
         ("2024-03-05 24:00:00", "2024-03-06"),
         ("1709647629.25", "2024-03-05 14:07:09.25"),
@@ -107,6 +112,12 @@ def test_sap_dates_and_times(tmp_path):
     assert ends(reading) == times("2024-01-02 09:30", "2024-01-02 14:15")
 
 
+def test_times_of_day_that_a_spreadsheet_took_for_numbers():
+    frame = pd.DataFrame({"case": 1, "activity": "a", "UDATE": 20240102, "UTIME": [5, 93000, 101500, 141500]})
+    clocks = ("00:00:05", "09:30", "10:15", "14:15")
+    assert ends(read_log(frame)) == times(*(f"2024-01-02 {clock}" for clock in clocks))
+
+
 def test_nothing_is_dropped_silently(tmp_path):
     good = "".join(f"1,a,2024-01-{day:02},2024-01-{day:02},2024-02-01\n" for day in range(1, 11))
     odd = (
@@ -136,6 +147,11 @@ def test_a_mistyped_year_is_pointed_out():
     assert report.count("stray_dates") == 1 and "2204-01-01" in report.warnings[0]
 
 
+def test_an_event_in_the_future_is_pointed_out():
+    today = pd.Timestamp.now()
+    assert read_columns(time=[today] * 40 + [today + pd.Timedelta(days=365)]).report.count("stray_dates") == 1
+
+
 def test_ids_that_a_spreadsheet_rounded_are_pointed_out():
     assert read_columns(case=["1.23457E+11", "1e3"]).report.count("rounded_ids") == 1
 
@@ -155,6 +171,11 @@ def test_a_column_of_mostly_other_things_is_not_the_time():
         ("Waiting time", ["45000", "12", "0", "300"], [45000, 12, 0, 300]),
         ("Waiting time", ["0", "5"], [0, 5]),
         ("Number of items", ["1", "2"], [1, 2]),
+        ("Torque", ["1.5", "1.7976931348623157e308", "inf"], [1.5, None, None]),
+        ("Torque", [1.5, -3.4028235e38], [1.5, None]),
+        ("Candidate ID", [45001, 45002], ["45001", "45002"]),
+        ("Kundennummer", [5001, 5002], ["5001", "5002"]),
+        ("Due", [45356], [pd.Timestamp("2024-03-05", tz="UTC")]),
         ("Desk", ["007", "12"], ["007", "12"]),
         ("Resource", ["112", "?"], ["112", None]),
         ("Customer ID", [112.0, np.nan], ["112", None]),
@@ -182,6 +203,46 @@ def test_a_lone_separator_is_asked_about(tmp_path):
 def test_ties_follow_the_sorting_column_or_else_the_file():
     assert read_columns(activity=list("cab")).log.events["activity"].tolist() == list("cab")
     assert read_columns(activity=list("cab"), SORTING=["10", "8", "9"]).log.events["activity"].tolist() == list("abc")
+
+
+def test_ties_in_a_file_that_lists_the_newest_first_are_pointed_out():
+    days = ["2024-01-01", "2024-01-02", "2024-01-02"]
+    assert read_columns(activity=list("cba"), time=days[::-1]).report.count("backward_ties") == 1
+    assert not read_columns(activity=list("abc"), time=days).report.warnings
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        {"case": "Issue key", "before": "From Status", "activity": "To Status", "timestamp": "Transition Date"},
+        {"case": "Case Number", "before": "Old Value", "activity": "New Value", "timestamp": "Edit Date"},
+        {"amount": "Claim", "case": "File ref", "activity": "Event", "timestamp": "Event Date"},
+        {"amount": "NETWR", "case": "VBELN", "activity": "Activity", "timestamp": "ERDAT"},
+        {"person": "Patient ID", "case": "Encounter ID", "activity": "Activity", "timestamp": "Time"},
+        {"case": "Vorgangsnummer", "activity": "Vorgang", "resource": "Sachbearbeiter", "timestamp": "Ende"},
+        {"case": "N° dossier", "activity": "Étape", "resource": "Utilisateur", "timestamp": "Date de fin"},
+        {"case": "Nº de expediente", "activity": "Tarea", "resource": "Usuario", "timestamp": "Fecha fin"},
+    ],
+    ids=lambda names: names["case"],
+)
+def test_roles_as_systems_name_them(names):
+    case = np.repeat(np.arange(6), 3)
+    cells = {
+        "case": case,
+        "person": case // 2,
+        "amount": case + 0.25,
+        "before": [None, "Open", "Check"] * 6,
+        "activity": ["Open", "Check", "Close"] * 6,
+        "resource": ["Ann", "Bo"] * 9,
+        "timestamp": pd.date_range("2024", periods=18),
+    }
+    report = read_log(pd.DataFrame({name: cells[meaning] for meaning, name in names.items()})).report
+    assert report.columns == {role: name for role, name in names.items() if role in ROLES}
+
+
+def test_a_named_index_is_a_column():
+    table = export()
+    assert read_log(table.set_index(["Case ID", "End"])).report.columns == read_log(table).report.columns
 
 
 def test_roles_that_cannot_be_told_are_asked_for():
@@ -266,6 +327,21 @@ def test_a_tiny_later_export_is_read_like_the_first(tmp_path):
     assert later.log.attributes.dtypes.map(str).to_dict() == first.log.attributes.dtypes.map(str).to_dict()
     assert later.log.attributes.iloc[0, :2].tolist() == ["7", 1234] and later.log.events["start"][0].month == 2
     assert (later.report.count("missing_columns"), later.report.count("new_columns")) == (1, 1)
+
+
+def test_a_later_export_with_day_and_month_swapped_is_refused():
+    options = read_columns(time=["25/02/2024"]).options.model_dump()
+    swapped = ["03/11/2024", "03/12/2024", "03/13/2024"]
+    with pytest.raises(InputError, match=r"month first.*--time-format %m/%d/%Y"):
+        read_columns(options, time=swapped)
+    assert ends(read_columns(options | {"time_format": "%m/%d/%Y"}, time=swapped))[0] == pd.Timestamp("2024-03-11")
+
+
+def test_a_later_export_may_lack_a_role_or_ignore_a_column():
+    options = read_log(export()).options.model_copy(update={"ignore": ("Region",)})
+    later = read_log(export().drop(columns="Start"), options)
+    assert later.log.attributes["Region"].isna().all()
+    assert [finding.examples for finding in later.report.findings if finding.kind == "missing_columns"] == [["Start"]]
 
 
 def test_xes_traces(tmp_path):

@@ -27,12 +27,24 @@ def test_a_dataframe_gives_the_forecasts_of_a_project_trained_on_its_file(loans)
     pd.testing.assert_frame_equal(found, forecasts(loans))
 
 
+def test_a_model_meets_other_columns_and_plain_numbers():
+    export = EVERYTHING.assign(**{"Case ID": EVERYTHING["Case ID"].str[1:].astype(int)})
+    model = api.train(api.read_log(export), "total-cost:Cost", effort="quick", target=900)
+    with pytest.raises(api.InputError, match="number column 'Amount'"):
+        model.forecast(api.read_log(export.assign(Amount="high")))
+    forecast = model.forecast(export.drop(columns="Amount"))
+    assert "Amount" in forecast.warnings[0]
+    case = forecast.cases.iloc[0]
+    assert (forecast.what_if(int(case["case_id"])), 900) == pytest.approx((case["prediction"], case["target"]))
+
+
 @pytest.mark.parametrize(
     "call, message",
     [
         (lambda: api.read_log(EVERYTHING, activty="Activity"), "Did you mean 'activity'"),
         (lambda: api.read_log(EVERYTHING, end_activities="Pay out lone"), "Did you mean 'Pay out loan'"),
         (lambda: api.train(api.read_log(EVERYTHING), "remaining-time", effort="some"), "'effort'.*'quick'"),
+        (lambda: api.train(EVERYTHING, "remaining-time"), "read_log"),
         (lambda: api.Model.load("nowhere"), "holds no model"),
     ],
 )

@@ -28,6 +28,8 @@ from tests.exports import (
     train_on,
 )
 
+HOUR = pd.Timedelta(hours=1)
+
 
 @pytest.fixture
 def bring(tmp_path):
@@ -109,6 +111,48 @@ def test_a_snapshot_scores_only_its_own_cases_and_loses_no_history(loans, bring)
     run = bring(loans, today[today["Case ID"] == absent].tail(1)).run
     assert loans.log_store.whole(run.log).finished.sum() == run.log.finished_cases == finished
     assert open_events(loans, run, absent) == (today["Case ID"] == absent).sum()
+
+
+def test_a_snapshot_of_only_the_latest_events_keeps_the_beginnings_of_its_cases(loans, bring):
+    news = export_at(DAYS[1], since=DAYS[0])
+    stored = loans.log_store.whole(bring(loans, news, snapshot=True).run.log)
+    lengths = to_table(stored)["case_id"].value_counts().to_dict()
+    for case in news["Case ID"].unique():
+        assert lengths[case] == (export_at(DAYS[1])["Case ID"] == case).sum()
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda rows: rows.assign(Start=rows["Start"].dt.floor("min"), End=rows["End"].dt.floor("min")), "other times"),
+        (lambda rows: rows.assign(Start=rows["Start"] - HOUR, End=rows["End"] - HOUR), "other times"),
+        (
+            lambda rows: rows.assign(End=rows["End"].mask(rows.index == 0, pd.Timestamp.now("UTC") + 99 * HOUR)),
+            "future",
+        ),
+    ],
+)
+def test_times_that_would_spoil_the_stored_log_are_refused(loans, bring, spoil, message):
+    with pytest.raises(InputError, match=message):
+        bring(loans, spoil(export_at(DAYS[1])))
+    assert stored_events(loans) == len(export_at(DAYS[0]))
+
+
+@pytest.mark.parametrize("snapshot", [False, True])
+@pytest.mark.parametrize("respell", [int, float])
+def test_ids_that_were_taken_for_numbers_are_refused(bring, tmp_path, respell, snapshot):
+    first, later = (export_at(day).replace({"Case ID": {"L": ""}}, regex=True) for day in DAYS[:2])
+    train_on(workspace := Workspace(tmp_path / "digits"), saved(first, tmp_path / "first.csv"))
+    with pytest.raises(InputError, match="writes the ids in 'Case ID' differently"):
+        bring(workspace, later.assign(**{"Case ID": later["Case ID"].map(respell)}), snapshot=snapshot)
+
+
+def test_late_events_find_their_place(bring, tmp_path):
+    today, workspace = export_at(DAYS[0]), Workspace(tmp_path / "late")
+    late = today.sample(frac=0.3, random_state=0)
+    train_on(workspace, saved(today.drop(late.index), tmp_path / "first.csv"))
+    stored = workspace.log_store.whole(bring(workspace, late).run.log)
+    assert to_table(stored)["activity"].tolist() == today["Activity"].tolist()
 
 
 def test_a_replay_moves_on_without_seeing_the_future(loans, bring, tmp_path):
