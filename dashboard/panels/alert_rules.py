@@ -5,11 +5,11 @@ from dash import Dash, Input, Output, html
 from dashboard import actions
 from dashboard.components import Children, attributes, badge, card, tip
 from dashboard.forms import Fields, Form, number_in
+from dashboard.panels.influencers import influencers_of
 from dashboard.site import Scene, Site
 from dashboard.wording import count_of
 from pipeline.alerts.conditions import Condition
 from pipeline.units import Unit
-from pipeline.views.queries import Cases
 from pipeline.views.ranking import rank
 from pipeline.workspace.alert_store import Rule
 
@@ -71,7 +71,7 @@ def _editor(scene: Scene) -> html.Div:
     level: list[Children] = [FORM.number("level", f"Level ({unit})" if unit else "Level", w=90)]
     if kpi.classes:
         level.append(FORM.select("label", "For the predicted outcome", {name: name for name in kpi.classes}))
-    names = rank(scene.ask(Cases.influencers), "impact")["influencer"].head(MOST_INFLUENCERS)
+    names = rank(influencers_of(scene), "impact")["influencer"].head(MOST_INFLUENCERS)
     influencer = FORM.select("influencer", "Influencer", dict(zip(names, names, strict=True)), searchable=True)
     parts = [
         FORM.select("test", "Alert when a case", tests, value=next(iter(tests)), w=170),

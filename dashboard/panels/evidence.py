@@ -7,6 +7,7 @@ import pandas as pd
 from dash import html
 
 from dashboard.components import Children, attributes, badge, card, figure_head, table, tip
+from dashboard.panels.influencers import influencers_of
 from dashboard.site import Scene
 from dashboard.wording import count_of, lower_title, tone, value_in
 from pipeline.units import Unit
@@ -32,7 +33,7 @@ def evidence_card(scene: Scene) -> html.Section | None:
     influencer, kpi = scene.selection.influencer[-1], scene.kpi
     # With several classes an effect is on one of them: that which most of these cases are predicted to have.
     label = scene.ask(Cases.summary)["label"].iloc[0] if kpi.classes else ""
-    effects = scene.ask(effects_of_its_feature, label)
+    effects = _effects_of_its_feature(scene, label)
     if influencer not in effects.index:
         return None
     evidence = Evidence.of(scene.part, effects.at[influencer, "feature"], influencer, label)
@@ -56,11 +57,12 @@ def evidence_card(scene: Scene) -> html.Section | None:
     )
 
 
-def effects_of_its_feature(cases: Cases, label: str) -> pd.DataFrame:
+def _effects_of_its_feature(scene: Scene, label: str) -> pd.DataFrame:
     """Return the mean effect of each value of the last influencer's feature, with that filter lifted."""
-    *others, influencer = cases.filters.influencer
-    filters = cases.filters.model_copy(update={"influencer": tuple(others), "label": (label,) if label else ()})
-    effects = replace(cases, filters=filters).influencers().set_index("influencer")
+    *others, influencer = scene.selection.influencer
+    lifted = scene.selection.model_copy(update={"influencer": tuple(others), "label": (label,) if label else ()})
+    # The chart that was clicked asked the same, so the answer is usually in the cache.
+    effects = influencers_of(replace(scene, selection=lifted)).set_index("influencer")
     return effects[effects["feature"] == effects["feature"].get(influencer)]
 
 

@@ -3,6 +3,7 @@
 from typing import Any, get_args
 
 import dash_mantine_components as dmc
+import pandas as pd
 from dash import ClientsideFunction, Dash, Input, Output, State, html
 
 from dashboard.components import Children, card, empty_state, menu, search_box, switch
@@ -53,9 +54,13 @@ def register(app: Dash, site: Site) -> None:
         return chart(site.at(Selection.parse(address).link(search=text or "")))
 
 
+def influencers_of(scene: Scene) -> pd.DataFrame:
+    return scene.ask(Cases.influencers, scene.selection.order == "median")
+
+
 def chart(scene: Scene) -> list[Children]:
     selection, total = scene.selection, scene.total
-    influencers = scene.ask(Cases.influencers, selection.order == "median")
+    influencers = influencers_of(scene)
     floors = {name: Floors.of(influencers, total, name) for name in get_args(FloorName)}
     ranked = rank(influencers, selection.order, selection.kind, selection.search)
     # Whoever searches for an influencer wants it, however small.

@@ -15,6 +15,7 @@ from plotly.io.json import to_json_plotly
 from dashboard import actions
 from dashboard.app import create_app
 from dashboard.pages import PAGES
+from dashboard.panels.evidence import evidence_card
 from dashboard.selection import CASE, OVERVIEW, Selection
 from dashboard.shell import draw
 from dashboard.site import Site
@@ -155,6 +156,13 @@ def test_pages_do_without_the_cache_while_redis_is_down(loans, redis_server, out
     finally:
         redis_server.start() if outage == "stopped" else redis_server.process.send_signal(signal.SIGCONT)
     wait_until(lambda: site.cache.set("key", "kept") or site.cache.get("key"), "the cache to be used again")
+
+
+def test_a_click_on_a_bar_finds_the_effects_for_its_evidence_in_the_cache(demo_copy):
+    site, clicked = site_of(demo_copy), Selection(influencer=["Loan type = Mortgage"])
+    text_at(site)
+    site.open(clicked).part.view().path("effects").unlink()
+    assert evidence_card(site.open(clicked))
 
 
 def test_an_excel_export_keeps_formulas_as_text(odd_workspace):
