@@ -1,5 +1,6 @@
 """Decides which rows of a table are events, and when each started and ended. Every row left out is counted."""
 
+import re
 from dataclasses import dataclass, fields
 from typing import Self
 
@@ -91,6 +92,8 @@ def note_oddities(table: Table, roles: dict[str, str], found: Executions) -> Non
     rounded = found.rows[~ids.without(r"^\d[.,]\d+E\+\d+$").filled[found.rows]]
     message = "Rows whose id a spreadsheet has rounded, which may join different cases (export the ids as text)"
     table.note("rounded_ids", rounded, message, roles["case"])
+    if re.fullmatch(r"\d{5}([.,]\d+)?", table[roles["timestamp"]].cell(found.rows[0])):  # Or seconds since midnight?
+        table.note("day_numbers", found.rows, "Times read as Excel's day numbers", roles["timestamp"])
     early, late = np.quantile(found.starts, [0.02, 0.98], method="nearest")
     margin = max(late - early, 5 * 365 * DAY)
     latest = min(late + margin, tomorrow() if late <= tomorrow() else NEVER)

@@ -39,8 +39,9 @@ NAMES = {
     "activity": (
         r"^concept name$",
         r"^(activity|aktivität|activité|actividad|attività|activiteit|atividade)( ?name)?( en)?$",
-        rf"^(?!.*({_ID}|cost|instance|duration|type)$).*(activit|aktivit)",
+        rf"^(?!.*({_ID}|cost|instance|duration|type|owner|user| by)$).*(activit|aktivit)",
         r"^(event|task|act|action|step|process step|operation|ereignis|schritt|tätigkeit)( ?(name|type|label))?$",
+        r"activit.*type$",
         r"activit",
     ),
     "likely activity": (
@@ -178,6 +179,8 @@ class _Guesser:
 
     def _activity(self) -> list[str]:
         names = [name for name in self._free(times=False) if not re.search(BEFORE_THE_CHANGE, words(name))]
+        # An Activity ID with another value in every row names no step.
+        names = [name for name in names if len(self.sample[name].values) <= max(20, 0.95 * len(self.sample))]
         if named := _named("activity", names):
             return named
         rates = {name: self._change_rate(name) for name in self._filled(names) if self._is_label(name)}

@@ -15,6 +15,8 @@ TIME_OF_DAY = r"(?i)^\d\d?:\d\d(:\d\d([.,]\d+)?)?\s*([ap]\.?m\.?)?(z|[-+]\d\d:?\
 PACKED_TIME = r"^[0-2]?\d[0-5]\d[0-5]\d$"
 """Such as 093000, or 93000 once a spreadsheet has taken it for a number."""
 DURATION_WORDS = r"dur|dauer|spent|elapsed|wait|effort|hours|length|handl|work"
+STAGE_WORDS = r"respon|resol|cycle|lead|process|service|run|total|taken|lauf|bearbeitung"
+"""A Response time is a duration, unless there is a Response date."""
 
 
 def join_dates_and_times(table: Table, options: ReadOptions) -> Table:
@@ -51,10 +53,11 @@ def _guess_pairs(sample: Table) -> dict[str, str]:
     dates = [name for name, column in sample.columns.items() if clocks and _holds_date(name, column)]
     pairs = {}
     for clock in clocks:
+        others = [] if re.search(STAGE_WORDS, words(clock)) else dates
         fitting = (
             [date for date in dates if _stem(date) == _stem(clock)]
-            or [date for date in dates if _stem(date) in ("", "event", "activity")]
-            or [date for date in dates if abs(position[date] - position[clock]) == 1]
+            or [date for date in others if _stem(date) in ("", "event", "activity")]
+            or [date for date in others if abs(position[date] - position[clock]) == 1]
         )
         if fitting := [date for date in fitting if date != clock]:
             pairs[clock] = min(fitting, key=lambda date: abs(position[clock] - position[date] - 0.1))

@@ -215,7 +215,7 @@ class Table:
         return replace(self, columns=columns, numbers=self.numbers[rows])
 
     def head(self, rows: int) -> Self:
-        return self if rows >= len(self) else self.take(np.arange(rows))
+        return self.take(np.arange(min(rows, len(self))))
 
     def matches(self, condition: str) -> Array:
         """Return the rows that meet COLUMN=PATTERN."""

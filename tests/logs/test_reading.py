@@ -118,6 +118,17 @@ def test_times_of_day_that_a_spreadsheet_took_for_numbers():
     assert ends(read_log(frame)) == times(*(f"2024-01-02 {clock}" for clock in clocks))
 
 
+def test_a_duration_is_not_the_time_of_day():
+    columns = {"case": 1, "activity": "a", "Date": "2024-01-02", "Response time": ["02:30"]}
+    assert ends(read_log(pd.DataFrame(columns))) == times("2024-01-02")
+    log = read_log(pd.DataFrame(columns | {"Response date": "2024-01-03"})).log
+    assert log.attributes["Response date + Response time"][0] == pd.Timestamp("2024-01-03 02:30", tz="UTC")
+
+
+def test_numbers_that_are_read_as_days_are_pointed_out():
+    assert read_columns(time=[36000.5, 36004]).report.count("day_numbers") == 2
+
+
 def test_nothing_is_dropped_silently(tmp_path):
     good = "".join(f"1,a,2024-01-{day:02},2024-01-{day:02},2024-02-01\n" for day in range(1, 11))
     odd = (
@@ -216,6 +227,8 @@ def test_ties_in_a_file_that_lists_the_newest_first_are_pointed_out():
     [
         {"case": "Issue key", "before": "From Status", "activity": "To Status", "timestamp": "Transition Date"},
         {"case": "Case Number", "before": "Old Value", "activity": "New Value", "timestamp": "Edit Date"},
+        {"case": "Lead ID", "owner": "Activity Owner", "activity": "Activity Type", "timestamp": "Activity Date"},
+        {"case": "Case ID", "row": "Activity ID", "activity": "Description", "timestamp": "Time"},
         {"amount": "Claim", "case": "File ref", "activity": "Event", "timestamp": "Event Date"},
         {"amount": "NETWR", "case": "VBELN", "activity": "Activity", "timestamp": "ERDAT"},
         {"person": "Patient ID", "case": "Encounter ID", "activity": "Activity", "timestamp": "Time"},
@@ -226,15 +239,17 @@ def test_ties_in_a_file_that_lists_the_newest_first_are_pointed_out():
     ids=lambda names: names["case"],
 )
 def test_roles_as_systems_name_them(names):
-    case = np.repeat(np.arange(6), 3)
+    case = np.repeat(np.arange(8), 3)
     cells = {
         "case": case,
         "person": case // 2,
         "amount": case + 0.25,
-        "before": [None, "Open", "Check"] * 6,
-        "activity": ["Open", "Check", "Close"] * 6,
-        "resource": ["Ann", "Bo"] * 9,
-        "timestamp": pd.date_range("2024", periods=18),
+        "before": [None, "Open", "Check"] * 8,
+        "activity": ["Open", "Check", "Close"] * 8,
+        "resource": ["Ann", "Bo"] * 12,
+        "owner": ["Ann", "Bo"] * 12,
+        "row": np.arange(24),
+        "timestamp": pd.date_range("2024", periods=24),
     }
     report = read_log(pd.DataFrame({name: cells[meaning] for meaning, name in names.items()})).report
     assert report.columns == {role: name for role, name in names.items() if role in ROLES}
