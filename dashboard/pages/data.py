@@ -20,6 +20,7 @@ from dashboard.setup.uploading import drop_zone
 from dashboard.site import Scene, Site
 from dashboard.wording import count_of, write_time
 from pipeline import jobs
+from pipeline.errors import InputError
 from pipeline.logs.report import Report
 from pipeline.training import TrainingSettings
 
@@ -76,30 +77,35 @@ def _untrained(scene: Scene, last: jobs.JobStatus | None) -> list[Children]:
         advice = "The forecasts open when they are ready. Training goes on if you close this page."
         progress = job_progress(last, can_cancel=scene.may("editor"), when_done=scene.selection.link_to(OVERVIEW))
         return [html.Div([html.H2("Learning from your log"), html.P(advice), progress], className="empty")]
+    title, advice = "This project has no forecasts yet", (last and last.error) or "It needs a log."
+    onward = button("Bring a log", scene.selection.link_to(NEW_PROJECT), primary=True) if scene.may("editor") else None
     if last and last.kind == "train":
         title = "The training failed" if last.error else "The training was cancelled"
         advice = reworded(last.error or "The file and the choices are kept.")
-        onward = button("Review the choices", _address_of_choices(scene, last), primary=True)
-    else:
-        title, advice = "This project has no forecasts yet", (last and last.error) or "It needs a log."
-        onward = button("Bring a log", scene.selection.link_to(NEW_PROJECT), primary=True)
-    return [empty_state(title, advice, onward if scene.may("editor") else None), _manage(scene)]
+        onward = _review_button(scene, last, primary=True) or onward
+    return [empty_state(title, advice, onward), _manage(scene)]
 
 
-def _address_of_choices(scene: Scene, job: jobs.JobStatus) -> str:
-    """Return the form as it stood when this training was asked for."""
+def _review_button(scene: Scene, job: jobs.JobStatus, *, primary: bool = False) -> html.A | None:
+    """Return the way back to the form as it stood when this training was asked for, if the visitor can take it."""
     asked = scene.site.workspace.job_store.get(job.id).arguments
+    if not scene.may("editor") or not asked.get("settings"):
+        return None
     draft = Draft.of(TrainingSettings.model_validate(asked["settings"]), asked.get("files", {}))
+    address = scene.selection.link_to(kpis.PATH, draft=draft.text)
     if job.kind == "train":
-        return scene.selection.link_to(NEW_PROJECT, tab="forecasts", draft=draft.text)
-    return scene.selection.link_to(kpis.PATH, draft=draft.text)
+        try:
+            draft.uploads(scene.site)
+        except InputError:  # The file is someone else's, or gone.
+            return None
+        address = scene.selection.link_to(NEW_PROJECT, tab="forecasts", draft=draft.text)
+    return button("Review the choices", address, primary=primary)
 
 
 def _news(scene: Scene, last: jobs.JobStatus | None) -> Children:
     """Say how the last thing that the user asked for went."""
     if last and last.error:
-        can_review = scene.may("editor") and scene.site.workspace.job_store.get(last.id).arguments.get("settings")
-        again = button("Review the choices", _address_of_choices(scene, last)) if can_review else None
+        again = _review_button(scene, last)
         return failure(f"{last.title} failed, so the forecasts stay as they were. {last.error}", again)
     if not last or last.state is not jobs.State.DONE or pd.Timestamp.now("UTC") - last.updated_at > NEWS_FOR:
         return None

@@ -1,21 +1,21 @@
 """Pages offer each role what it may do, and nothing that it would be refused."""
 
+import io
 import json
 
 import pytest
-from flask import g
+from flask import Flask, g
 from plotly.io.json import to_json_plotly
 
 from dashboard.access.visitor import Visitor
-from dashboard.app import create_app
 from dashboard.pages import PAGES
 from dashboard.pages.case import TABS
 from dashboard.selection import CASE, DATA, Selection
 from dashboard.shell import draw
 from dashboard.site import Site
 from pipeline.workspace.members import ROLES
-from tests.dashboard.test_pages import rewrite
-from tests.exports import DAYS, QUICKLY, export_at, forecasts, latest, uploaded
+from tests.dashboard.test_pages import rewrite, text_at
+from tests.exports import QUICKLY, forecasts, latest
 from tests.team import join
 
 FORMS = {
@@ -41,13 +41,14 @@ def offers_in(node):
 
 @pytest.mark.parametrize("role", ROLES)
 def test_a_role_is_offered_what_it_may_do_and_no_more(stored, webhook, role):
-    server = create_app(stored).server
+    server = Flask(__name__)
     site, loans, account = Site(stored, server), stored.project("Loans"), join(stored, "visitor")
     stored.outbox.add_channel(loans, webhook.destination.model_dump())
     rewrite(stored.part(latest(stored)).folder / "part.json", drift=["Most cases now come from brokers."])
     empty, failed, training = map(stored.create_project, ("Empty", "Failed", "Training"))
+    upload = stored.uploads.add("log.csv", io.BytesIO(b"Case"), account_id=account.id)
     for project in (loans, failed, training):
-        job = site.jobs.train(project, uploaded(stored, export_at(DAYS[0])), QUICKLY)
+        job = site.jobs.train(project, upload, QUICKLY)
         if project is not training:
             stored.job_store.fail(stored.job_store.claim(job.id), "The log is too short.")
 
@@ -65,3 +66,14 @@ def test_a_role_is_offered_what_it_may_do_and_no_more(stored, webhook, role):
     allowed = set().union(*(FORMS[lower] for lower in ROLES[: ROLES.index(role) + 1]))
     assert offers & set().union(*FORMS.values()) == allowed
     assert offers & FOR_EDITORS == (set() if role == "viewer" else FOR_EDITORS)
+
+
+def test_only_whoever_sent_the_file_is_offered_to_review_a_failed_training(stored):
+    server, project = Flask(__name__), stored.create_project("Failed")
+    site, sender, colleague = Site(stored, server), join(stored, "sender"), join(stored, "colleague")
+    job = site.jobs.train(project, stored.uploads.add("log.csv", io.BytesIO(b"Case"), account_id=sender.id), QUICKLY)
+    stored.job_store.fail(stored.job_store.claim(job.id), "The log is too short.")
+    for account in (sender, colleague):
+        with server.test_request_context():
+            g.visitor = Visitor(account, {project.id: "editor"})
+            assert ("Review the choices" in text_at(site, path=DATA)) == (account is sender)
