@@ -25,7 +25,7 @@ STAGES = {
     "completed-end": "Before the last event",
 }
 VIEW_TIPS = {
-    True: "The cases that are open at the clock.",
+    True: "The cases that were open when the forecasts were made.",
     False: "Finished cases that the model had not seen, with what really happened.",
 }
 

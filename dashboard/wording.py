@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from pipeline.kpis import Kpi
+from pipeline.kpis.times import Late
 from pipeline.units import Unit, write_value
 
 MISSING = "–"
@@ -76,7 +77,8 @@ def tone(kpi: Kpi, change: float) -> str:
 
 def status_names(kpi: Kpi, is_running: bool = True) -> dict[str, str]:
     if not kpi.is_number:
-        return {"heading": "At risk" if is_running else "Flagged", "over": "Already happened", "ok": "On track"}
+        over = "Already late" if isinstance(kpi, Late) else "Already happened"
+        return {"heading": "At risk" if is_running else "Flagged", "over": over, "ok": "On track"}
     side = "below" if kpi.higher_is_better else "over"
     heading = f"{'Heading' if is_running else 'Forecast'} {side} target"
     return {"heading": heading, "over": f"Already {side} target", "ok": "On track"}

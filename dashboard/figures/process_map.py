@@ -100,16 +100,20 @@ def _node(
 ) -> dict[str, Any]:
     """The wait on a loop is written in its activity, where no neighbour can cover it."""
     name = shortened(node.activity, LONGEST_LABEL)
-    data: dict[str, Any] = {"id": str(node.Index), "label": name, "colour": "#f5f6f9"}
+    data: dict[str, Any] = {"id": str(node.Index), "colour": "#f5f6f9"}
+    notes = []
     if node.cases:
         risk = node.at_risk / node.cases
-        data["label"] += f"\n{node.cases:,} here" + ("" if kpi.classes else f" · {write_share(risk)} at risk")
+        notes.append(f"{node.cases:,} here" + ("" if kpi.classes else f" · {write_share(risk)} at risk"))
         data["colour"] = "#d3c7f5" if kpi.classes else sample_colorscale(RISK_SCALE, risk)[0]
         data["href"] = link(node.activity)
     if loop_days:
-        data["label"] += f"\nrepeats after {write_days(loop_days)}"
-    data["width"] = 178 if node.cases or loop_days else min(178, 24 + 9 * len(name))
-    data["height"] = 12 + 16 * (math.ceil(len(name) / LINE_LETTERS) + bool(node.cases) + bool(loop_days))
+        notes.append(f"repeats after {write_days(loop_days)}")
+    if not node.finished:  # Which is why it has no arrows.
+        notes.append("in no finished case")
+    data["label"] = "\n".join([name, *notes])
+    data["width"] = 178 if notes else min(178, 24 + 9 * len(name))
+    data["height"] = 12 + 16 * (math.ceil(len(name) / LINE_LETTERS) + len(notes))
     look = "current" if node.activity in path[-1:] else "taken" if node.activity in path else "aside" * bool(path)
     return {"data": data, "classes": look}
 

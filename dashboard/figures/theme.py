@@ -52,7 +52,7 @@ def value_ticks(kpi: Kpi, low: float, high: float) -> dict[str, Any]:
     per_unit = 1 if kpi.unit is not Unit.DAYS or span >= 3 else 24 if span >= 1 / 8 else 1440
     rough = span * per_unit / 4
     power = 10 ** math.floor(math.log10(rough))
-    step = next(size * power for size in (1, 2, 5, 10) if size * power >= rough) / per_unit
+    step = next(size * power for size in (1, 2, 2.5, 5, 10) if size * power >= rough) / per_unit
     values = [step * number for number in range(math.ceil(low / step), math.floor(high / step) + 1)]
     texts = [plain(kpi.write(value)) if value else "0" for value in values]
     return {"range": [low - span / 15, high + span / 15], "tickvals": values, "ticktext": texts}

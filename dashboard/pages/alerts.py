@@ -36,7 +36,7 @@ def _alerts_card(scene: Scene) -> html.Section:
     alerts = store.alerts(scene.project, closed=closed, offset=first, limit=PAGE_SIZE)
     body = table(["Case", "Raised", "Rule", "Forecast then"], [_row(scene, alert) for alert in alerts])
     if not alerts:
-        advice = "No running case matches a rule." if store.rules(scene.project) else "They need a rule."
+        advice = "No running case matches a rule." if store.rules(scene.project) else "There is no rule to match."
         body = empty_state("No alerts", "An alert closes when its case recovers or finishes." if closed else advice)
     names = {"": f"Open ({totals[False]:,})", "closed": f"Recovered or finished ({totals[True]:,})"}
     return card(

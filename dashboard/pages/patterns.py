@@ -8,6 +8,7 @@ from dashboard.components import Children, attributes, button, card, empty_state
 from dashboard.figures.bars import Bar, counted_bars, direction_legend
 from dashboard.figures.segments import Block, Shades, stretch_name, strip
 from dashboard.page import Page
+from dashboard.pages import kpis
 from dashboard.panels.case_segments import ORDINARY, PROGRESS, sequence_part
 from dashboard.selection import CASE, DATA, NO_FILTERS, Selection
 from dashboard.site import Scene, Site
@@ -58,12 +59,13 @@ def layout(site: Site, selection: Selection) -> Children:
 
 
 def _no_model(scene: Scene) -> html.Div:
-    data = scene.selection.link_to(DATA)
+    link_to = scene.selection.link_to
     if "lstm" in scene.run.training.models:
         advice = "Patterns come from the sequence model, which trains after the first forecasts are out."
-        return empty_state("The patterns are not ready yet", advice, button("See its progress", data, primary=True))
+        progress = button("See its progress", link_to(DATA), primary=True)
+        return empty_state("The patterns are not ready yet", advice, progress)
     advice = "Patterns come from the sequence model (LSTM). They appear once the project is retrained with both models."
-    retrain = button("Retrain", data, primary=True) if scene.may("editor") else None
+    retrain = button("Choose the models", link_to(kpis.PATH), primary=True) if scene.may("editor") else None
     return empty_state("This project has no sequence model", advice, retrain)
 
 

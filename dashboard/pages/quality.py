@@ -13,10 +13,10 @@ from pipeline.kpis import Kpi
 from pipeline.kpis.times import Timed
 from pipeline.quality.report import Flagging, Quality
 
-ERROR_TITLES = {"MAE": "Average error", "Brier score": "Brier score", "Error rate": "Wrong answers"}
+ERROR_TITLES = {"MAE": "Average error", "Brier score": "Error of the chances", "Error rate": "Wrong answers"}
 ERROR_HELP = {
     "MAE": "How far the forecast was from what happened, up or down. A time still running counts up to today.",
-    "Brier score": "The squared distance between the chance given and what happened: 0 is perfect.",
+    "Brier score": "The Brier score: the squared distance between the chance given and what happened: 0 is perfect.",
     "Error rate": "How often the likeliest answer was not the one that came.",
 }
 
@@ -62,8 +62,8 @@ def _tiles(quality: Quality, kpi: Kpi) -> list[Children]:
         meaning = "Every forecast comes with a range that should hold the truth four times out of five."
         tiles.append(tile("Ranges that held", write_share(quality.coverage), "the aim is 80%", help=meaning, id="held"))
     if quality.f1 is not None:
-        meaning = "From 0 to 1: high when the cases marked at risk go wrong, and few others do."
-        tiles.append(tile("F1 score", f"{quality.f1:.2f}", "1 is perfect", help=meaning))
+        meaning = "The F1 score, from 0 to 1: high when the cases marked at risk go wrong, and few others do."
+        tiles.append(tile("Score of the warnings", f"{quality.f1:.2f}", "1 is perfect", help=meaning))
     meaning = "Cases whose outcome the checked model had not seen, each forecast at several moments."
     return [*tiles, tile("Held-out cases", f"{quality.cases:,}", count_of(quality.moments, "forecast"), help=meaning)]
 

@@ -9,7 +9,7 @@ from dashboard.components import Children, attributes, card, empty_state, menu, 
 from dashboard.forms import Fields, Form, popover
 from dashboard.page import Page
 from dashboard.panels import marks, saved_views
-from dashboard.panels.case_table import Column, column_head, columns
+from dashboard.panels.case_table import Column, back_to_urgency, column_head, columns
 from dashboard.panels.export import export_menu
 from dashboard.panels.filter_bar import LAST_ACTIVITY, attribute_of, chosen_values, filter_bar, filter_fields, link_with
 from dashboard.panels.groups import group_table
@@ -95,6 +95,7 @@ def _cases_card(scene: Scene, marked: dict[str, str]) -> html.Section:
         pager(selection.page, PAGE_SIZE, total, lambda page: selection.link(page=page)),
         help="Editors tick cases to mark them as handled or to snooze them. Marks stay when cases are scored again.",
         controls=[
+            back_to_urgency(scene),
             switch("State", names, selection.work, lambda state: selection.link(work=state, page=1)),
             _column_picker(offered, list(shown)),
             export_menu(scene, "work"),

@@ -110,8 +110,8 @@ class Colouring:
             return "The deadline has passed, so no event changes the sequence model's forecast."
         when = " before the last event" if self.scene.selection.view == "completed" else ""
         text = (
-            f"The colours come from the sequence model (LSTM). They add up to the difference between its forecast"
-            f"{when}, {kpi.write(forecast)}, and {kpi.write(base)} for this case with ordinary events."
+            f"The colours come from the sequence model (LSTM). It expects {kpi.write(forecast)}{when}, and would "
+            f"expect {kpi.write(base)} had the events been ordinary ones. The effects add up to the difference."
         )
         text += PROGRESS * (kpi.unit is Unit.DAYS)
         if error := self.table["error"].max():

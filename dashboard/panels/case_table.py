@@ -49,19 +49,20 @@ def case_card(scene: Scene) -> html.Section:
         rows.append(html.Tr([column.cell(case) for column in shown], className="case"))
 
     find = search_box("Find a case", id=FIND, value=selection.find)
-    by_urgency = html.A("Most urgent first", href=selection.link(sort="urgency", descending=False))
     return card(
         "Cases",
         table([column_head(scene, column) for column in shown], rows),
         pager(selection.page, PAGE_SIZE, total, lambda page: selection.link(page=page)),
         help="Click a case to see why, or a heading to sort. The export has each case's influencers.",
-        controls=[
-            None if selection.sort == "urgency" else by_urgency,
-            find,
-            export_menu(scene, "cases"),
-        ],
+        controls=[back_to_urgency(scene), find, export_menu(scene, "cases")],
         id="cases",
     )
+
+
+def back_to_urgency(scene: Scene) -> html.A | None:
+    """Urgency is the one order that has no heading to click."""
+    address = scene.selection.link(sort="urgency", descending=False)
+    return None if scene.selection.sort == "urgency" else html.A("Most urgent first", href=address)
 
 
 def columns(scene: Scene) -> list[Column]:
@@ -89,7 +90,7 @@ def columns(scene: Scene) -> list[Column]:
         effect = case["main_effect"]
         meaning = f"{case['influencer']}\nThis {effect_phrase(kpi, effect)}.\n{case['definition']}".strip()
         size = html.Small(kpi.write_change(effect), className=f"toned {tone(kpi, effect)}")
-        return html.Td([case["influencer"], size], className="text main", **tip(meaning))
+        return html.Td([html.Span(case["influencer"]), size], className="text main", **tip(meaning))
 
     shown = [Column("case_id", "Case", case_id, is_figure=False)]
     if not averaged:

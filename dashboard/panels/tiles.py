@@ -7,7 +7,7 @@ from dashboard.components import hint, tile
 from dashboard.figures.donut import Slice, donut
 from dashboard.figures.theme import CATEGORIES
 from dashboard.site import Scene
-from dashboard.wording import count_of, status_names, target_name, write_days, write_share, write_size
+from dashboard.wording import count_of, status_names, target_name, write_date, write_days, write_share, write_size
 from pipeline.units import Unit
 from pipeline.views.queries import Cases
 
@@ -27,7 +27,8 @@ def tiles(scene: Scene) -> html.Div:
 
 def _count(scene: Scene) -> html.Div:
     if scene.is_running:
-        title, note, meaning = "Running cases", "open at the clock", "Open cases with something left to forecast."
+        title, note = "Running cases", f"on {write_date(scene.part.info.clock, scene.part.info.timezone)}"
+        meaning = "Open cases with something left to forecast."
     else:
         title, note = "Completed cases", "held out for testing"
         meaning = "The most recently finished cases, each forecast as if it were still running."
@@ -41,11 +42,12 @@ def _finished(scene: Scene) -> html.Div:
     cases, duration = count_of(info.finished_cases, "finished case"), write_days(info.average_days)
     if kpi.classes:
         meaning = f"How long the {cases} took on average, from start to end."
-        return tile("Average finished", duration, cases, help=meaning, id="average")
+        return tile("Average finished", duration, "from start to end", help=meaning, id="average")
     meaning = (
         f"{kpi.title}, averaged over the {cases} in the log, each seen from its start. This is fact, not forecast."
     )
-    note = cases if kpi.unit is Unit.DAYS else f"and took {duration}" if kpi.is_number else "of finished cases"
+    note = f"and took {duration}" if kpi.is_number else "of finished cases"
+    note = "from a case's start" if kpi.unit is Unit.DAYS else note
     title = "Average finished" if kpi.is_number else "Past rate"
     return tile(title, kpi.write(kpi.average), note, help=meaning, id="average")
 
@@ -118,6 +120,6 @@ def _classes(scene: Scene, summary: pd.DataFrame) -> html.Div:
         for (label, cases), colour in zip(named.items(), CATEGORIES, strict=False)
     ]
     if len(rest := counts.drop(named.index)):
-        slices.append(Slice(f"{len(rest)} others", rest.sum(), CATEGORIES[-1], selection.link(label=tuple(rest.index))))
+        slices.append(Slice("Other outcomes", rest.sum(), CATEGORIES[-1], selection.link(label=tuple(rest.index))))
     title = html.H3(["Predicted outcomes", hint("Each case's likeliest outcome. Click a line to see its cases.")])
     return html.Div([title, donut(slices, "")], className="tile wide", id="risk")

@@ -41,6 +41,8 @@ def test_the_work_list_keeps_its_marks_and_views_through_a_rescoring(page, serve
     follow(page, "Region", "#cases")
     regions = page.locator("#cases tr.case td:last-child").all_inner_texts()
     assert regions == sorted(regions) != regions[::-1]
+    follow(page, "Most urgent first")
+    expect(page.locator("#cases th[aria-sort]")).to_have_count(0)
 
     page.get_by_label(f"Tick {handled}").check()
     page.get_by_label("Note").fill("Called <b>them</b>")

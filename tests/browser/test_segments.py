@@ -94,4 +94,4 @@ def test_classes_have_patterns_and_colours_of_their_own(warm_page, url, lstm_wor
 
 def test_without_a_sequence_model_the_page_says_how_to_get_one(warm_page, demo_url):
     visit(warm_page, f"{demo_url}/patterns")
-    expect(warm_page.locator(".empty")).to_contain_text("Train this project again with both models")
+    expect(warm_page.locator(".empty")).to_contain_text("retrained with both models")
