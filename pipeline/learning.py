@@ -30,7 +30,7 @@ COMPLETED_CASES = {"catboost": 600, "lstm": 300}
 
 class LearningOptions(BaseModel, frozen=True):
     effort: Effort = "standard"
-    seed: int = 0
+    seed: int = Field(default=0, ge=0, lt=2**31)
     keep: tuple[str, ...] = ()
     """Columns to use although the leak check objects."""
     segment_penalty: float = Field(default=PENALTY, ge=0, allow_inf_nan=False)

@@ -47,7 +47,8 @@ def read_export(
 ) -> Reading:
     """Read a later export the way the project's first one was read, but for the changes."""
     stored = require_run(workspace, project).training.settings["intake"]["reading"]
-    options = ReadOptions.model_validate(stored | changes.model_dump(exclude_unset=True))
+    ignored = {"ignore": (*stored["ignore"], *changes.ignore)}
+    options = ReadOptions.model_validate(stored | changes.model_dump(exclude_unset=True) | ignored)
     return read_log(files.log, options, case_table=files.case_table, progress=progress)
 
 

@@ -8,6 +8,7 @@ from pipeline.errors import InputError
 from pipeline.intake import IntakeOptions, LogFiles, take_in
 from pipeline.kpis import KpiOptions
 from pipeline.logs.endings import EndingOptions
+from pipeline.logs.options import ReadOptions
 from pipeline.logs.simulator import OUTCOMES
 from pipeline.logs.writing import to_table
 from pipeline.scoring import add_events, catch_up, read_export, score_snapshot
@@ -51,6 +52,13 @@ def once_at(stage, action):
     """Return a progress callback that lets another writer in, at a chosen point of this one's work."""
     pending = [action]
     return lambda now, done: pending.pop()() if pending and stage in now else None
+
+
+def test_a_column_that_was_left_out_is_no_news_when_another_is_left_out_later(tmp_path):
+    workspace, export = Workspace(tmp_path / "workspace"), saved(export_at(DAYS[0]), tmp_path / "log.csv")
+    train_on(workspace, export, reading=ReadOptions(ignore=("Region",)))
+    later = read_export(workspace, workspace.project("Loans"), LogFiles(export), ReadOptions(ignore=("Channel",)))
+    assert not later.report.warnings and later.log.attributes["Channel"].isna().all()
 
 
 def test_daily_updates_end_where_one_whole_export_would(loans, first_training, bring, tmp_path, monkeypatch):
