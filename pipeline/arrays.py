@@ -66,3 +66,8 @@ def chunks(sizes: Array, room: int, most: int | None = None) -> Iterator[slice]:
 def most_frequent(values: pd.Series, limit: int | None = None) -> list[str]:
     counts = values.value_counts()
     return [str(value) for value in counts.index[counts > 0][:limit]]
+
+
+def effective_cases(case: Array, weights: Array) -> float:
+    """Return how many cases of equal weight would tell as much as these moments, which share their case's outcome."""
+    return float(weights.sum() ** 2 / (np.bincount(case, weights) ** 2).sum())

@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel
 
-from pipeline.arrays import Array, weighted_quantile
+from pipeline.arrays import Array, effective_cases, weighted_quantile
 
 LOW, HIGH = 0.1, 0.9
 CASES_PER_BAND = 60
@@ -69,7 +69,7 @@ class Calibration(BaseModel, frozen=True):
 
 def _reach(errors: Array, weights: Array, case: Array) -> tuple[float, float]:
     # As in conformal prediction, the case to come is one more that may lie outside. Moments of a case count as one.
-    one_case = min(((np.bincount(case, weights) / weights.sum()) ** 2).sum(), LOW / 2)
+    one_case = min(1 / effective_cases(case, weights), LOW / 2)
     low, high = (weighted_quantile(errors, weights, share) for share in (LOW - one_case, HIGH + one_case))
     return max(0, -low), max(0, high)
 

@@ -14,7 +14,7 @@ from pipeline.models.boosting import TreeSettings, boost
 from pipeline.models.codes import encode, learn_codes
 from pipeline.models.examples import draw_instants
 
-SETTINGS = TreeSettings(iterations=80, learning_rate=0.2, depth=5, l2_leaf_reg=30)
+SETTINGS = TreeSettings(iterations=40, learning_rate=0.2, depth=5, l2_leaf_reg=30)
 HORIZONS = 24
 LEAST_RATE = 0.8
 """Endings in the time that a case has taken so far, plus the typical age."""

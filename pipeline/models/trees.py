@@ -10,7 +10,7 @@ import pandas as pd
 from catboost import CatBoost
 from pydantic import BaseModel
 
-from pipeline.arrays import Array
+from pipeline.arrays import Array, effective_cases
 from pipeline.features.catalogue import ELAPSED
 from pipeline.features.feature import Feature
 from pipeline.features.plan import Encoding, FeaturePlan
@@ -27,6 +27,8 @@ SETTINGS = {
     "quick": TreeSettings(iterations=80, learning_rate=0.2, depth=5),
     "standard": TreeSettings(iterations=200, learning_rate=0.1, depth=5, rsm=0.4),
 }
+PLENTY_OF_CASES = 3000
+"""Fewer cases get fewer trees, since the last ones would only learn them by heart."""
 CANDIDATES = [
     TreeSettings(iterations=iterations, learning_rate=rate, depth=depth, border_count=128)
     for iterations, rate in ((300, 0.04), (600, 0.07))
@@ -74,12 +76,13 @@ class TreePredictor:
         progress: Progress = silent,
         previous: Self | None = None,
     ) -> Self:
-        if previous is not None:
+        if effort != "thorough":
+            plenty = effective_cases(examples.moments.case, examples.weights) / PLENTY_OF_CASES
+            settings = SETTINGS[effort].paced(np.clip(np.sqrt(plenty), 0.4, 1), 1)
+        elif previous is not None:
             plan, settings = previous.plan, previous.stored.settings
-        elif effort == "thorough":
-            plan, settings = cls._search(examples, plan, seed, progress)
         else:
-            settings = SETTINGS[effort]
+            plan, settings = cls._search(examples, plan, seed, progress)
         progress("Growing trees", 0.8 if effort == "thorough" else 0)
         return cls.grow(examples, plan, settings, seed)
 
