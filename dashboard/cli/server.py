@@ -1,5 +1,6 @@
 """Commands that keep running: demo, serve and worker."""
 
+import gc
 import signal
 import socket
 import sys
@@ -81,17 +82,22 @@ def worker(location: Location, slots: SlotsOption = 2) -> None:
 
 def create_wsgi_app() -> "Flask":
     """Return the dashboard for any WSGI server. There is no telling who can reach that, so it asks for a login."""
-    from dashboard.app import create_app
-
     start_logging()
-    return create_app(Location().open(), exposed=True).server
+    return _app(Location().open(), exposed=True)
 
 
 def _app_for(listener: socket.socket, workspace: "Workspace") -> "Flask":
     from dashboard.access.guard import is_loopback
+
+    return _app(workspace, exposed=not is_loopback(listener.getsockname()[0]))
+
+
+def _app(workspace: "Workspace", *, exposed: bool) -> "Flask":
     from dashboard.app import create_app
 
-    return create_app(workspace, exposed=not is_loopback(listener.getsockname()[0])).server
+    app = create_app(workspace, exposed=exposed)
+    gc.freeze()  # Looking through the libraries' objects for garbage would hold up a click now and then.
+    return app.server
 
 
 def _listen(host: str, port: int) -> socket.socket:
