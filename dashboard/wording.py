@@ -121,4 +121,4 @@ def move_label(move: Any) -> str:
 
 def value_in(influencer: str, feature: str) -> str:
     """Return "Online" for "Channel = Online"."""
-    return re.sub(f"^{re.escape(feature)}( = |: | from | )", "", influencer)
+    return re.sub(f"^{re.escape(feature)}( = |: | )", "", influencer)

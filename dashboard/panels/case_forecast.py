@@ -23,7 +23,9 @@ from dashboard.wording import (
     write_size,
     write_time,
 )
+from pipeline.arrays import to_times
 from pipeline.kpis import Kpi
+from pipeline.kpis.times import Late
 from pipeline.units import MINUS, Unit
 from pipeline.views.story import Story
 
@@ -141,6 +143,8 @@ def _facts(scene: Scene, story: Story) -> dict[str, Children]:
         if kpi.unit is Unit.DAYS:
             facts["Age"] = write_days(case["elapsed_days"])
             facts["Expected on"] = write_date(case["expected_end"], timezone)
+        if isinstance(kpi, Late):
+            facts["Deadline"] = write_time(to_times(kpi.deadline.instants(story.moment))[0], timezone)
     if scene.is_running and not case["in_progress"]:
         facts["Waiting"] = write_days(case["waiting_days"])
     if scene.knows_outcomes:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.arrays import Array
-from pipeline.features.feature import Feature, Style
+from pipeline.features.feature import Feature, Style, not_yet_done
 from pipeline.units import Unit, write_value
 
 MOST_BUCKETS = 4
@@ -76,7 +76,7 @@ def label_values(
         spans = pairwise([None, *borders, None])
         write = _count_label if feature.style is Style.COUNT else _range_label
         labels = [write(feature, low, high, currency) for low, high in spans]
-    return np.where(codes < 0, len(labels), codes), [*labels, f"{feature.name}: {feature.missing}"]
+    return np.where(codes < 0, len(labels), codes), [*labels, feature.missing or f"{feature.name}: missing"]
 
 
 def _range_label(feature: Feature, low: float | None, high: float | None, currency: str) -> str:
@@ -89,14 +89,12 @@ def _range_label(feature: Feature, low: float | None, high: float | None, curren
 
     if low is None:
         return f"{feature.name}: any value" if high is None else f"{feature.name} < {write(high)}"
-    return (
-        f"{feature.name} ≥ {write(low)}" if high is None else f"{feature.name} from {write(low)} to under {write(high)}"
-    )
+    return f"{feature.name} ≥ {write(low)}" if high is None else f"{feature.name}: {write(low)} to under {write(high)}"
 
 
 def _count_label(feature: Feature, low: float | None, high: float | None, currency: str) -> str:
     if low is None:
-        return f"{feature.name}: not yet done"
+        return not_yet_done(feature.name)
     if high is None:
         return f"{feature.name}: done" + (f" {low:.0f} or more times" if low > 1 else "")
     if high == low + 1:

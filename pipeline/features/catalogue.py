@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.arrays import DAY, NEVER, Array, to_micros, to_times
-from pipeline.features.feature import Feature, Style
+from pipeline.features.feature import Feature, Style, not_yet_done
 from pipeline.kpis import Kpi
 from pipeline.kpis.targets import Deadline
 from pipeline.logs.event_log import Schema
@@ -78,7 +78,7 @@ def gap(lag: int = 0) -> Feature:
         Style.DAYS,
         lambda moments: _gap_days(moments, lag),
         definition="The time from one of the case's latest events back to the one before it.",
-        missing="none yet",
+        missing="Time between recent events: none yet",
     )
 
 
@@ -88,7 +88,7 @@ def duration(lag: int = 0) -> Feature:
         Style.DAYS,
         lambda moments: _duration_days(moments, lag),
         definition="How long a recently completed activity took, from its start to its end.",
-        missing="none yet",
+        missing="Recent activity's duration: none yet",
     )
 
 
@@ -98,7 +98,7 @@ def activity(schema: Schema, name: str = LAST_ACTIVITY, lag: int = 0) -> Feature
         Style.CATEGORY,
         lambda moments: _earlier(moments, moments.log.events["activity"], lag),
         attribute=schema.activity,
-        missing="none",
+        missing=f"{name}: none",
     )
 
 
@@ -136,7 +136,7 @@ def time_since(schema: Schema, name: str) -> Feature:
         return np.where(last >= moments.first, (moments.clock - moments.log.ends[last]) / DAY, np.nan)
 
     definition = f"The time since {name} was last completed in the case."
-    return Feature(f"Time since {name}", Style.DAYS, read, schema.activity, definition, missing="not yet done")
+    return Feature(f"Time since {name}", Style.DAYS, read, schema.activity, definition, not_yet_done(name))
 
 
 def so_far(kpi: Kpi) -> Feature:

@@ -33,8 +33,13 @@ class Feature:
     """The log column that it comes from."""
     definition: str = ""
     """What a derived feature means; empty for a plain log attribute."""
-    missing: str = "missing"
-    """What a missing value means."""
+    missing: str = ""
+    """The influencer for a missing value, where that has a meaning."""
+
+
+def not_yet_done(activity: str) -> str:
+    """Return the one influencer that an activity's count and the time since it share."""
+    return f"{activity}: not yet done"
 
 
 def read_table(features: Sequence[Feature], moments: Moments) -> list[pd.Series]:

@@ -21,9 +21,11 @@ from dashboard.shell import draw
 from dashboard.site import Site
 from pipeline import demo
 from pipeline.forecasting import forecast
+from pipeline.kpis import KpiOptions
 from pipeline.views.part import ViewName
 from pipeline.views.queries import Cases
 from pipeline.workspace import Workspace
+from tests.exports import DAYS, QUICKLY, export_at, running_in, saved, train_on
 from tests.servers import wait_until
 from tests.workspaces import LONG_CASE, ODD_COLUMN, ODD_VALUE, OUTCOME, SCORE, SHORT_CASE
 
@@ -67,6 +69,13 @@ def test_every_kpi_reads_well(request, name, view):
         assert f"This case | {scene.kpi.write(case['prediction'])}" in case_page
         assert ("Actual |" in overview) == ("Actual |" in case_page) == (view != "running" or name == "odd_workspace")
         assert not re.findall(r"\b(nan|NaT|None(?! of)|inf)\b|\d\.\d{7}", overview + case_page)
+
+
+def test_a_case_that_may_be_late_shows_its_deadline(tmp_path):
+    workspace, export = Workspace(tmp_path / "workspace"), export_at(DAYS[0]).assign(Due="2025-03-20")
+    settings = QUICKLY.model_copy(update={"kpis": {"late": KpiOptions(due="Due")}})
+    train_on(workspace, saved(export, tmp_path / "log.csv"), settings)
+    assert "Deadline | 20 Mar 2025 23:59" in text_at(site_of(workspace), path=CASE, case=min(running_in(export)))
 
 
 @pytest.mark.parametrize("case", [SHORT_CASE, LONG_CASE])

@@ -12,7 +12,7 @@ from pipeline.explain.explanation import Explanation
 from pipeline.explain.influencers import Explainer
 from pipeline.features import catalogue
 from pipeline.features.feature import Style
-from pipeline.features.plan import Encoding
+from pipeline.features.plan import MOST_TIMED, Encoding
 from pipeline.logs.moments import Moments
 from pipeline.logs.simulator import CANCELLED, DECLINED, NO_EFFECT, PLANTED_EFFECTS, simulated_log
 from pipeline.models.codes import encode
@@ -55,11 +55,16 @@ def test_any_class_can_be_explained():
 def test_chances_keep_the_proportions_and_signs_of_shaps_log_odds():
     explainer = explainer_of(f"occurs:{CANCELLED}")
     predictor = explainer.forecaster.predictor
-    expected = shap.TreeExplainer(predictor.trees).shap_values(
-        encode(predictor.features, predictor.stored.codes, RUNNING)
-    )
+    names = [feature.name for feature in predictor.features]
+    table = encode(predictor.features, predictor.stored.codes, RUNNING)
+    expected = shap.TreeExplainer(predictor.trees).shap_values(table)
+    for activity in predictor.plan.activities[:MOST_TIMED]:  # Until it is done, its two features are one influencer.
+        count, since = names.index(activity), names.index(f"Time since {activity}")
+        to_come = table[:, count] == 0
+        expected[to_come, count] += expected[to_come, since]
+        expected[to_come, since] = 0
     found = explain(explainer).table().pivot(index="moment", columns="feature", values="effect")
-    found = found.reindex(columns=[feature.name for feature in predictor.features]).fillna(0).to_numpy()
+    found = found.reindex(columns=names).fillna(0).to_numpy()
     assert found / np.abs(found).sum(axis=1)[:, None] == pytest.approx(expected / np.abs(expected).sum(axis=1)[:, None])
 
 
@@ -99,10 +104,16 @@ def test_buckets_find_the_steps_and_round_them():
     positions, labels = label_values(feature, pd.Series([9_999, 10_000, 30_000, None]), borders, "")
     assert [labels[at] for at in positions] == [
         "Amount < 10,000",
-        "Amount from 10,000 to under 30,000",
+        "Amount: 10,000 to under 30,000",
         "Amount ≥ 30,000",
         "Amount: missing",
     ]
+
+
+def test_an_activity_that_is_still_to_come_is_one_influencer():
+    players = explain(explainer_of("remaining-time")).players
+    to_come = players[players["influencer"].str.endswith(": not yet done")]
+    assert len(to_come) > 5 and set(to_come["feature"]) <= set(LOG.events["activity"])
 
 
 def test_counts_always_tell_done_from_not_done():
