@@ -30,16 +30,30 @@ class Update:
     """How many running cases a snapshot left out."""
 
 
+class Misfits(InputError):
+    """Some exports do not fit the stored log, so none was added. The `reasons` are by each one's position."""
+
+    def __init__(self, reasons: dict[int, str]) -> None:
+        super().__init__(" ".join(reasons.values()))
+        self.reasons = reasons
+
+
 def with_events(store: LogStore, base: LogVersion, exports: list[EventLog], options: IntakeOptions) -> Update:
     """Add events to the stored cases. The clock moves on to the latest of them, in a replay too."""
     stored = store.current(base)
     archived = store.archived(base, {case for export in exports for case in export.cases["id"]})
     log = known = overlay([archived, stored])
-    for export in exports:
-        refuse_future(export, base.latest_event)
-        refuse_respelled_ids(export, stored)
-        refuse_moved_times(export, log)
-        log = merge(log, without_endings(export, _stored_rules(base)))
+    reasons = {}
+    for position, export in enumerate(exports):
+        try:
+            refuse_future(export, base.latest_event)
+            refuse_respelled_ids(export, stored)
+            refuse_moved_times(export, log)
+            log = merge(log, without_endings(export, _stored_rules(base)))
+        except InputError as error:
+            reasons[position] = str(error)
+    if reasons:
+        raise Misfits(reasons)
     clock = max([base.clock, *(export.latest_time for export in exports)])
     if options.as_of is not None and (clock := read_clock(options.as_of, log)) < base.clock:
         raise InputError(

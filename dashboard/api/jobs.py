@@ -97,7 +97,7 @@ class Job(Answer):
     """From 0 to 1."""
     error: str | None
     result: dict[str, Any]
-    """Its `warnings`, and for added events the reason for each upload that was `refused`."""
+    """Its `warnings`, and for added events the `run` by number and the reason for each upload that was `refused`."""
     submitted_at: datetime
     updated_at: datetime
 

@@ -66,7 +66,7 @@ class Jobs:
     ) -> JobStatus:
         """Add a file and rescore, or with no file just move the clock. Files that come while a job waits join it.
 
-        The result has the `run`, the `warnings`, and the reason for each upload that was `refused`.
+        The result has the number of the `run`, the `warnings`, and the reason for each upload that was `refused`.
         """
         arguments: dict[str, Any] = {
             "options": options.model_dump(mode="json", exclude_unset=True),

@@ -12,6 +12,7 @@ from pipeline.outline import Outline
 from pipeline.progress import Progress, shares, within
 from pipeline.scoring import add_events, catch_up, read_export
 from pipeline.training import MODEL_TITLES, TrainingSettings, start_retraining, start_training, train_model
+from pipeline.updating import Misfits
 from pipeline.workspace import Project, Training, Workspace
 from pipeline.workspace.job_store import Job
 
@@ -67,20 +68,31 @@ def learn(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
 
 
 def add(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
-    """A file that cannot be read does not keep out the others of its burst."""
+    """A file that cannot be read, or does not fit the log, does not keep out the others of its burst."""
     project, options = _project(workspace, job), IntakeOptions.model_validate(job.arguments["options"])
     case_table = job.arguments["case_table"]
-    exports, refusals = [], {}
+    exports, refusals, scored = {}, {}, None
+
+    def refuse(upload_id: str, reason: str) -> None:
+        refusals[upload_id] = f"{workspace.uploads.get(upload_id).name}: {reason}"
+
     for upload_id, share in shares([name for name in job.uploads if name != case_table], within(progress, 0, 0.3)):
         try:
             files = _files(workspace, {"log": upload_id, "case_table": case_table})
-            exports.append(read_export(workspace, project, files, options.reading, share))
+            exports[upload_id] = read_export(workspace, project, files, options.reading, share)
         except InputError as error:
-            refusals[upload_id] = f"{workspace.uploads.get(upload_id).name}: {error}"
-    if refusals and not exports:
-        raise InputError(" ".join(refusals.values()))
-    scored = add_events(workspace, project, exports, options, within(progress, 0.3, 1))
-    result = {"run": scored.run.id, "refused": refusals, "warnings": [*refusals.values(), *scored.warnings]}
+            refuse(upload_id, str(error))
+    while scored is None:
+        left = [upload_id for upload_id in exports if upload_id not in refusals]
+        if refusals and not left:
+            raise InputError(" ".join(refusals.values()))
+        try:
+            scored = add_events(workspace, project, [exports[name] for name in left], options, within(progress, 0.3, 1))
+        except Misfits as misfits:
+            for position, reason in misfits.reasons.items():
+                refuse(left[position], reason)
+    warnings = list(dict.fromkeys([*refusals.values(), *scored.warnings]))  # A burst's files tend to be alike.
+    result = {"run": scored.run.number, "refused": refusals, "warnings": warnings}
     if not workspace.run_store.unscored(scored.run.training, scored.run.log):
         return Outcome(result)
     arguments = {"training": scored.run.training_id}

@@ -2,6 +2,7 @@
 
 import io
 
+import pandas as pd
 import pytest
 
 from pipeline.intake import IntakeOptions
@@ -67,6 +68,32 @@ def test_a_burst_is_one_job_and_a_bad_file_keeps_out_no_other(loans):
     assert jobs.status(burst).result["refused"][bad.id].startswith("<b>login.csv: This is a web page")
     assert (latest(loans).number, stored_events(loans)) == (3, len(export_at(DAYS[3])))
     assert set(forecasts(loans).index) == running_in(export_at(DAYS[3]))
+
+
+def test_a_file_that_does_not_fit_the_log_keeps_out_no_other(loans):
+    jobs, project, later = Jobs(loans), loans.project("Loans"), export_at(DAYS[1])
+    hour, century = pd.Timedelta(hours=1), pd.Timedelta(days=36500)
+    moved = uploaded(loans, later.assign(Start=later["Start"] - hour, End=later["End"] - hour), "moved.csv")
+    future = uploaded(loans, later.tail(1).assign(Start=DAYS[1] + century, End=DAYS[1] + century), "future.csv")
+    (burst,) = {jobs.add_events(project, upload).id for upload in (moved, uploaded(loans, later), future)}
+    do_jobs(loans)
+    refused = jobs.status(burst).result["refused"]
+    assert refused.keys() == {moved.id, future.id}
+    assert refused[moved.id].startswith("moved.csv: The file repeats known events")
+    assert (latest(loans).number, stored_events(loans)) == (2, len(later))
+    assert latest(loans).clock <= DAYS[1]
+
+    (burst,) = {jobs.add_events(project, upload).id for upload in (moved, future)}
+    do_jobs(loans)
+    assert (jobs.status(burst).state, jobs.status(burst).error) == (State.FAILED, " ".join(refused.values()))
+
+
+def test_a_burst_gives_each_warning_once(loans):
+    jobs, project = Jobs(loans), loans.project("Loans")
+    new = export_at(DAYS[1], since=DAYS[0]).drop(columns="Region")
+    (burst,) = {jobs.add_events(project, uploaded(loans, rows)).id for rows in (new[:20], new[20:])}
+    do_jobs(loans)
+    assert sum("Region" in warning for warning in jobs.status(burst).result["warnings"]) == 1
 
 
 def test_a_failure_is_readable_and_holds_up_nothing(loans):
