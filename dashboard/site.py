@@ -22,6 +22,8 @@ from pipeline.scoring import require_run
 from pipeline.views.part import Part
 from pipeline.views.queries import Cases
 from pipeline.workspace import PartRecord, Project, Run, Workspace
+from pipeline.workspace.database import missing
+from pipeline.workspace.job_store import Job
 from pipeline.workspace.members import Role
 from pipeline.workspace.outages import is_outage
 from pipeline.workspace.uploads import Upload
@@ -111,10 +113,13 @@ class Site:
         """Return a job of one of the visitor's projects, or one that looks at a file of theirs."""
         job = self.workspace.job_store.get(job_id)
         project_id = self.workspace.run(job.arguments["run"]).project_id if job.kind == "outline" else job.project_id
-        if project_id:
-            self.find(project_id, role)
-        else:
-            self.upload(job.arguments["files"]["log"])
+        try:
+            if project_id:
+                self.find(project_id, role)
+            else:
+                self.upload(job.arguments["files"]["log"])
+        except NotFound:  # In the same words whether it is someone else's or nobody's.
+            raise missing(Job) from None
         return self.jobs.status(job_id)
 
     def receive(self, name: str, stream: IO[bytes], size: int | None = None) -> Upload:
@@ -125,7 +130,7 @@ class Site:
         """Return a file that the visitor sent. Its id is not enough, because addresses hold it and get passed on."""
         upload = self.workspace.uploads.get(upload_id)
         if upload.account_id != self.visitor.id and not self.visitor.owns_all:
-            raise NotFound("This upload does not exist. It may have been deleted.")
+            raise missing(Upload)
         return upload
 
 

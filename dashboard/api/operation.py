@@ -65,7 +65,10 @@ class Operation:
                 "query": lambda: _checked(lambda: _query(self.types["query"])),
                 "body": lambda: _checked(lambda: _body(self.types["body"])),
             }
-            result = self.handler(**{name: read() for name, read in readers.items() if name in self.types})
+            given = {name: read() for name, read in readers.items() if name in self.types}
+            if "query" not in given:
+                _checked(lambda: _query(Given))
+            result = self.handler(**given)
             return Response(result.model_dump_json() if result else None, self.status, mimetype="application/json")
 
         return answer

@@ -73,7 +73,11 @@ def fetch(session: Session, kind: type[R], identifier: str, *, lock: bool = Fals
         row := session.get(kind, identifier, with_for_update={"key_share": True} if lock else None)
     ):
         return row
-    raise NotFound(f"This {kind.__tablename__.removesuffix('s')} does not exist. It may have been deleted.")
+    raise missing(kind)
+
+
+def missing(kind: type[Record]) -> NotFound:
+    return NotFound(f"This {kind.__tablename__.removesuffix('s')} does not exist. It may have been deleted.")
 
 
 class Database:

@@ -59,7 +59,9 @@ def test_from_a_file_to_forecasts_and_on_with_events(tmp_path):
     answers = [client.post(f"{LOANS}/events", json=body).json for body in [*burst, {"events": [{"nothing": 1}]}]]
     (job_id,) = {answer["id"] for answer in answers}
     do_jobs(workspace)
-    assert list(client.get(f"{API}/jobs/{job_id}").json["result"]["refused"]) == [answers[-1]["upload"]]
+    result = client.get(f"{API}/jobs/{job_id}").json["result"]
+    assert list(result["refused"]) == [answers[-1]["upload"]]
+    assert client.get(f"{LOANS}/forecasts?run={result['run']}").json.get("run") == 2
     client.post(f"{LOANS}/events", json=as_events(new))
     do_jobs(workspace)
     assert [run["number"] for run in client.get(f"{LOANS}/runs").json["items"]] == [2, 1]
@@ -93,10 +95,17 @@ def test_pages_hold_each_case_once_and_its_effects_add_up(stored):
         assert (refusal.status_code, word in refusal.json["error"]) == (400, True)
 
 
+def test_a_stranger_s_job_looks_like_none(stored):
+    join(stored, "stranger")
+    client, job = client_of(create_app(stored), stored, "stranger"), Jobs(stored).retrain(stored.project("Loans"))
+    assert client.get(f"{API}/jobs/{job.id}").json == client.get(f"{API}/jobs/{'0' * len(job.id)}").json
+
+
 def test_a_misspelt_or_endless_option_is_refused(stored):
     client = client_of(create_app(stored), stored, "owner")
     for options in ({"targt": ["5d"]}, {"rates": {"default": "inf"}}):
         assert client.post(f"{LOANS}/trainings", json={"kpis": {"total-cost": options}}).status_code == 400
+    assert client.post(f"{LOANS}/trainings?kpis=late").status_code == 400
     assert not stored.job_store.find()
 
 
