@@ -6,7 +6,7 @@ from flask import request
 from dashboard import actions
 from dashboard.components import Children, attributes, badge, card
 from dashboard.forms import Fields, Form, Say
-from dashboard.selection import ALERTS, Selection
+from dashboard.selection import ALERTS
 from dashboard.site import Scene, Site
 from dashboard.wording import count_of, write_time
 from pipeline.alerts.destinations import EXAMPLES, KINDS, Destination
@@ -51,7 +51,7 @@ def change_destinations(scene: Scene, press: str, fields: Fields) -> Say | None:
         return None
     kind = fields["kind"]
     details: Fields = {name: fields[name] or "" for name in MAIL_FIELDS if kind == "email"}
-    link = request.host_url.rstrip("/") + Selection(path=ALERTS, project=scene.project.name).link()
+    link = (scene.site.workspace.settings.public_url or request.host_url).rstrip("/") + ALERTS
     address = fields["server" if kind == "email" else "address"] or ""
     actions.add_destination(scene, Destination(kind=kind, address=address, link=link, **details))
     return None

@@ -57,4 +57,5 @@ def _digest(project: Project, run: Run, channel: Channel, news: News) -> Deliver
         if len(alerts) > most:
             lines.append(f"... and {len(alerts) - most:,} more, on the Alerts page.")
     title = f"Casecast: {count:,} new alert{'s' * (count > 1)} in {project.name}"
-    return Delivery(channel_id=channel.id, title=title, body="\n".join([*lines, "", destination.link]).strip())
+    body = "\n".join([*lines, "", destination.link_for(project.name)]).strip()
+    return Delivery(channel_id=channel.id, title=title, body=body)

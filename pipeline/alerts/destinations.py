@@ -55,6 +55,10 @@ class Destination(BaseModel, frozen=True):
     def most_lines(self) -> int:
         return 15 if self.kind in ("teams", "slack") else 1000
 
+    def link_for(self, project_name: str) -> str:
+        """Addresses name a project, and its name may have changed since the destination was added."""
+        return self.link and urlsplit(self.link)._replace(query=urlencode({"project": project_name})).geturl()
+
     @property
     def apprise_url(self) -> str:
         parts = self._parts

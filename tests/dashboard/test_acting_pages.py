@@ -10,8 +10,12 @@ import pytest
 
 from dashboard.app import create_app
 from dashboard.cli import main
+from dashboard.panels.destinations import change_destinations
 from dashboard.report import report_html
 from dashboard.selection import ALERTS, CASE, CHANGES, PROCESS, WORK, Selection
+from pipeline.alerts.checking import add_rule
+from pipeline.alerts.conditions import Condition
+from pipeline.alerts.sending import deliver
 from pipeline.explain.scenario import Scenario
 from pipeline.intake import IntakeOptions
 from pipeline.kpis import KpiOptions
@@ -102,6 +106,17 @@ def test_marks_belong_to_one_project_and_go_with_it(loans):
     assert store.states(loans.create_project("Other")) == {}
     loans.delete_project(project)
     assert store.states(project) == {}
+
+
+def test_a_digest_links_to_the_address_that_users_open_even_after_a_renaming(loans, webhook):
+    public = {"public_url": "https://casecast.example.com/"}
+    site = site_of(Workspace(loans.settings.model_copy(update=public)))
+    change_destinations(site.open(Selection()), "add", {"kind": "webhook", "address": webhook.destination.address})
+    project = loans.rename_project(loans.project("Loans"), "Loans & more")
+    add_rule(loans, loans.latest_run(project), Condition(kpi="remaining-time", test="target"))
+    deliver(loans)
+    link = webhook.messages[0][1].splitlines()[-1]
+    assert link == "https://casecast.example.com" + Selection(path=ALERTS, project=project.name).link()
 
 
 def test_a_report_keeps_users_text_as_text(odd_workspace):
