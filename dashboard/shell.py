@@ -102,18 +102,19 @@ def _choices(scene: Scene, page: Page) -> list[Children]:
     start = Selection(path=page.under or page.path)
     projects = [(project.name, start.link(project=project.name)) for project in scene.site.projects()]
     choices = [menu(scene.project.name, projects, name="project", chosen=scene.project.name)]
-    if not scene.may("editor"):
-        choices.append(html.Span(badge("View only"), id="view-only", **tip("An owner can make you an editor.")))
+    view_only = html.Span(badge("View only"), id="view-only", **tip("An owner can make you an editor."))
+    standing: list[Children] = [] if scene.may("editor") else [view_only]
+    models = None
     # The page itself says why there is no run, or no such KPI.
     with suppress(InputError):
         if page.scope != "project":
             choices.append(_kpis(scene))
         if page.scope == "view":
             choices += _views(scene, start.path)
-        choices.append(_clock(scene))
+        standing += _clock(scene)
         if page.scope != "project" and len(scene.run.models(scene.record.kpi)) > 1:
-            choices.append(_models(scene))
-    return choices
+            models = _models(scene)
+    return [*choices, html.Div(standing, id="standing"), models]
 
 
 def _kpis(scene: Scene) -> dmc.Menu:
@@ -143,13 +144,12 @@ def _views(scene: Scene, list_path: str) -> list[Children]:
     return [views, menu(STAGES[selection.view], stages, name="stage", chosen=STAGES[selection.view])]
 
 
-def _clock(scene: Scene) -> html.Div:
+def _clock(scene: Scene) -> list[Children]:
     info = scene.part.info
     meaning = f"Forecasts use what was known at this time ({info.timezone})."
-    if info.replay:
-        meaning += " This is a replay: the log goes on, so what really happened is shown too."
-    text = [badge("Replay") if info.replay else None, f"As of {write_time(info.clock, info.timezone)}"]
-    return html.Div(text, id="clock", tabIndex=0, **tip(meaning))
+    clock = html.Div(f"As of {write_time(info.clock, info.timezone)}", id="clock", tabIndex=0, **tip(meaning))
+    replay = html.Span(badge("Replay"), tabIndex=0, **tip("The log goes on, so what really happened is shown too."))
+    return [replay, clock] if info.replay else [clock]
 
 
 def _models(scene: Scene) -> dmc.Menu:

@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from pipeline.intake import IntakeOptions, LogFiles
 from pipeline.jobs import Jobs
+from pipeline.scoring import add_events, catch_up, read_export
 from pipeline.workspace import Workspace
 from tests.browser.test_own_log import AFTER_A_JOB, drop, go_on, pick, press
 from tests.browser.visiting import click, follow, settle
@@ -140,3 +142,18 @@ def test_an_owner_shares_a_project_and_takes_it_back(browser, page, serve, store
     follow(page, "Account", "#navigation")
     press(page, "Sign out")
     expect(page.locator("h1")).to_have_text("Sign in to Casecast")
+
+
+def test_the_fullest_header_shows_every_choice_whole(page, serve, stored):
+    project = stored.project("Loans")
+    stored.members.set_role(project, stored.accounts.add("clerk", PASSWORD), "viewer")
+    replay = IntakeOptions(as_of=DAYS[1].isoformat())
+    scored = add_events(stored, project, [read_export(stored, project, LogFiles(export_at(DAYS[2])))], replay)
+    catch_up(stored, scored.run.training)
+    stored.rename_project(project, "Loan applications")
+    page.goto(serve(stored) + "/overview?view=completed&model=lstm")
+    sign_in(page, "clerk")
+    for shown in ("View only", "Averaged over stages", "Replay", "LSTM"):
+        expect(page.locator("#choices")).to_contain_text(shown)
+    cut_off = "parts => parts.filter(part => part.scrollWidth > part.clientWidth).map(part => part.innerText)"
+    assert page.locator("#choices, #choices .clipped").evaluate_all(cut_off) == []
