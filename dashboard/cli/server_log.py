@@ -23,3 +23,5 @@ def start_logging() -> None:
     for package in ("pipeline", "dashboard"):
         logging.getLogger(package).setLevel(logging.INFO)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    # While Redis is down it would write ten tracebacks a second, and the worker says so itself.
+    logging.getLogger("huey.consumer").setLevel(logging.CRITICAL)

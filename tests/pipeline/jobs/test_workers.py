@@ -13,10 +13,10 @@ from s3fs import S3FileSystem
 
 from dashboard.app import create_app
 from pipeline.jobs import Jobs, State, Worker
-from pipeline.workspace import Workspace
+from pipeline.workspace import Settings, Workspace
 from pipeline.workspace.backup import back_up, restore
 from tests.exports import DAYS, QUICKLY, export_at, forecasts, latest, running_in, stored_events, uploaded
-from tests.servers import Forwarder, wait_until
+from tests.servers import PROCFILE, Forwarder, running, wait_until
 
 
 def process_of(job_id, worker=None):
@@ -118,3 +118,11 @@ def test_a_job_waits_for_the_storage_to_come_back(stored, machine, s3_server, mo
         assert health.get("/health").status_code == 200
         assert set(forecasts(team).index) == running_in(export_at(DAYS[1]))
     S3FileSystem.clear_instance_cache()
+
+
+def test_a_worker_without_its_queue_does_not_flood_its_log(redis_server, tmp_path):
+    settings, log = Settings(folder=tmp_path / "workspace", redis_url=redis_server.url), tmp_path / "worker.log"
+    redis_server.stop()
+    with log.open("w") as stream, running(PROCFILE["worker"], settings, stderr=stream):
+        wait_until(lambda: log.read_text().count("is down") >= 2, "the warnings")
+    assert "ERROR" not in log.read_text()
