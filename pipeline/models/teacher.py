@@ -4,7 +4,7 @@ Finished cases alone are a biased sample, since the slow ones are still open. So
 used up to now, plus a forecast of the rest made from all that is known about it now.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from pipeline.arrays import DAY, NEVER, Array
 from pipeline.features.catalogue import HOUR, WEEKDAY
 from pipeline.features.plan import FeaturePlan
+from pipeline.kpis.outcomes import Occurs
 from pipeline.kpis.times import Late, Timed, TimeLeft
 from pipeline.logs.event_log import EventLog
 from pipeline.logs.moments import Moments
@@ -19,6 +20,7 @@ from pipeline.models.examples import draw_moments, known_examples, questions
 from pipeline.models.hazard import Survival, learn_survival, typical_age_days, watched_since
 from pipeline.models.predictor import Examples
 from pipeline.models.trees import TreePredictor
+from pipeline.units import Unit
 
 MEMORY = 10
 """A moment counts half once it lies this many typical ages back."""
@@ -40,7 +42,7 @@ class Teacher:
         if isinstance(kpi, Timed):
             since = max(since, watched_since(self.history.case_starts, self._ends))
         examples = questions(kpi, draw_moments(self.history, since, self.now, size, rng))
-        unknown = np.isnan(examples.targets) & ~self.history.finished[examples.moments.case]
+        unknown = np.isnan(examples.targets) & (self._ends[examples.moments.case] == NEVER)
         if unknown.any():
             examples.targets[unknown] = self._guess(examples.moments[unknown], rng)
         if isinstance(kpi, TimeLeft) and len(self._open):
@@ -55,13 +57,13 @@ class Teacher:
             return self._survival.chance_of_lasting(which, kpi.deadline.days_left(moments) - since_then)
         if isinstance(kpi, TimeLeft):
             return since_then + self._survival.draw_days(which, rng)
+        if not kpi.classes and not kpi.is_number:
+            return self._chances[which]
         scores = self._scores[which]
         if kpi.classes:
             return np.where(np.isnan(scores[:, 0]), np.nan, (scores + rng.gumbel(size=scores.shape)).argmax(axis=1))
-        if kpi.is_number:
-            rest = np.maximum(scores[:, 0], 0) if kpi.only_grows else scores[:, 0]
-            return kpi.so_far(self._open)[which] - kpi.so_far(moments) + rest
-        return 1 / (1 + np.exp(-scores[:, 0]))
+        rest = np.maximum(scores[:, 0], 0) if kpi.only_grows else scores[:, 0]
+        return kpi.so_far(self._open)[which] - kpi.so_far(moments) + rest
 
     @cached_property
     def _open(self) -> Moments:
@@ -70,18 +72,29 @@ class Teacher:
 
     @cached_property
     def _ends(self) -> Array:
-        """When each case reached what a time KPI waits for. One that finished without it gets an empty span."""
+        """When each case reached what the KPI waits for. One that does without a milestone gets an empty span."""
         log, kpi = self.history, self.plan.kpi
         if not isinstance(kpi, TimeLeft) or not kpi.milestones:
             return log.case_ends
         reached = kpi.reached(Moments.before_all(log))
-        return np.where(log.finished & (reached == NEVER), log.case_starts, reached)
+        skips = log.finished & (reached == NEVER)
+        if skips.any() and len(self._open):
+            # Some open cases will never get there either, and would otherwise count as very slow ones.
+            occurs = Occurs(spec="", title="", unit=Unit.PROBABILITY, values=kpi.milestones)
+            chances = replace(self, plan=self.plan.model_copy(update={"kpi": occurs}))._chances
+            drawn = np.random.default_rng(self.seed).random(len(chances))
+            skips[self._open.case] = (reached[self._open.case] == NEVER) & (drawn > chances)
+        return np.where(skips, log.case_starts, reached)
 
     @cached_property
     def _survival(self) -> Survival:
         # All open cases share the clock, so chance patterns in its hour or weekday would shift them all alike.
         features = [feature for feature in self.plan.features() if feature not in (HOUR, WEEKDAY)]
         return learn_survival(self.history, self._ends, self.now, features, self._open, self.size, self.seed)
+
+    @property
+    def _chances(self) -> Array:
+        return 1 / (1 + np.exp(-self._scores[:, 0]))
 
     @cached_property
     def _scores(self) -> Array:

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
@@ -42,6 +43,25 @@ def test_open_cases_correct_the_bias_of_finished_ones():
 def test_chances_hold_for_the_cases_open_today():
     chances, truth = forecast_on_day_100(log_of(two_steps(*memoryless(0, 4000))), "late")
     assert chances.values.mean() == pytest.approx(truth.mean(), abs=0.05)
+
+
+def test_open_cases_that_will_skip_a_milestone_do_not_count_as_slow_ones():
+    starts, days = memoryless(0, 2000)
+    rows, waits = two_steps(starts, days + 6), np.random.default_rng(1).uniform(0, 6, 2000)
+    escalations = rows[:2000].assign(Activity="Escalate", Timestamp=day(starts + waits))[::4]
+    log = log_of(pd.concat([rows, escalations]))
+    forecasts, truth = forecast_on_day_100(log, "time-until:Escalate")
+    waiting = Question("time-until:Escalate").plan(log)[0].kpi.applies(Moments.running(log, day(100)))
+    assert np.nanmax(truth) < 6
+    assert np.median(forecasts.high[waiting]) < 12
+
+
+def test_cases_of_a_fraction_of_a_second_are_learned_like_longer_ones():
+    rng = np.random.default_rng(0)
+    is_slow, tick = rng.random(1000) < 0.5, 1e-7
+    starts, days = 100 - tick * rng.uniform(0, 100, 1000), tick * (np.where(is_slow, 9, 3) + rng.random(1000))
+    forecasts, truth = forecast_on_day_100(log_of(two_steps(starts, days, Kind=np.where(is_slow, "a", "b"))))
+    assert np.abs(forecasts.values - truth).mean() < tick / 2
 
 
 def test_an_export_of_recently_closed_cases_does_not_teach_that_cases_never_end():
