@@ -58,8 +58,16 @@ class FinalNumber(Amount, frozen=True):
 
 
 def is_running_total(log: EventLog, column: str) -> bool:
-    """Return whether a cost column never falls within 99% of the cases where it could."""
-    filled = log.attributes[column].notna().to_numpy()
-    steps = pd.Series(log.attributes[column].to_numpy()[filled]).groupby(log.case_of[filled]).diff()
-    lowest = steps.groupby(log.case_of[filled]).min().dropna()
-    return bool((steps > 0).any() and (lowest >= 0).mean() >= 0.99)
+    return bool((_steps(log, column) > 0).any()) and never_falls(log, column)
+
+
+def never_falls(log: EventLog, column: str) -> bool:
+    """Return whether a column falls in at most 1% of the cases where it could."""
+    falls = _steps(log, column).groupby(level=0).min() < 0
+    return bool(falls.sum() <= 0.01 * len(falls))
+
+
+def _steps(log: EventLog, column: str) -> pd.Series:
+    """Return a column's changes from each value to the next, by case."""
+    values = pd.Series(log.attributes[column].to_numpy(), index=log.case_of).dropna()
+    return values.groupby(level=0).diff().dropna()

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from pipeline.arrays import most_frequent
 from pipeline.errors import InputError, suggest
-from pipeline.kpis.amounts import Amount, FinalNumber, TotalCost, is_running_total
+from pipeline.kpis.amounts import Amount, FinalNumber, TotalCost, is_running_total, never_falls
 from pipeline.kpis.base import activity_names, at_end, at_start, require_activities, require_column, split_names
 from pipeline.kpis.outcomes import END, NONE, OTHER, FinalCategory, Follows, NextActivity, Occurs, Outcome
 from pipeline.kpis.rates import Rates
@@ -71,10 +71,11 @@ def _define(text: str, history: EventLog, options: KpiOptions) -> AnyKpi:
     if argument and not form:
         raise InputError(f"The KPI {name!r} takes nothing after it: leave out ':{argument}'.")
     if (finished := int(history.finished.sum())) < FEWEST_FINISHED:
+        few = ("No case is", "Only 1 case is")[finished] if finished < 2 else f"Only {finished} cases are"
         raise InputError(
-            f"{'No case is' if not finished else f'Only {finished} cases are'} finished at the clock, and learning "
-            f"needs at least {FEWEST_FINISHED} finished cases. Say how cases end, with --end-activity, "
-            "--closing-activity, --closed-after or --all-finished, or choose a later --as-of."
+            f"{few} finished at the clock, and learning needs at least {FEWEST_FINISHED} finished cases. Say how "
+            "cases end, with --end-activity, --closing-activity, --closed-after or --all-finished, or choose a later "
+            "--as-of."
         )
     kpi = build(argument, history, options)
     kpi = kpi.model_copy(update={"spec": text, "higher_is_better": options.higher_is_better})
@@ -135,7 +136,7 @@ def _total_cost(argument: str, log: EventLog, options: KpiOptions) -> AnyKpi:
         if options.rates is None:
             raise InputError("The cost has no source. Name its column, as total-cost:COLUMN, or give --rates FILE.")
         options.rates.check(log)
-        return cost.model_copy(update={"rates": options.rates, "only_grows": True})
+        return cost.model_copy(update={"rates": options.rates, "only_grows": not options.rates.has_credits})
     column = log.attributes[require_column(log, argument)]
     if column.dtype != np.float64:
         raise InputError(f"The column {argument!r} does not hold numbers. Name the column with each event's cost.")
@@ -143,7 +144,7 @@ def _total_cost(argument: str, log: EventLog, options: KpiOptions) -> AnyKpi:
         # One figure for the whole case is its final cost: none of it counts as known while the case runs.
         return FinalNumber(**cost.model_dump(include={"spec", "title", "unit", "currency", "targets"}), column=argument)
     running = is_running_total(log, argument) if options.running_total is None else options.running_total
-    grows = running or not (column < 0).any()
+    grows = never_falls(log, argument) if running else not (column < 0).any()
     return cost.model_copy(update={"source": argument, "running_total": running, "only_grows": grows})
 
 

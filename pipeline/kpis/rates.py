@@ -17,6 +17,10 @@ class Rates(BaseModel, frozen=True):
     roles: dict[str, float] = {}
     default: float = 0.0
 
+    @property
+    def has_credits(self) -> bool:
+        return min([self.default, *self.activities.values(), *self.resources.values(), *self.roles.values()]) < 0
+
     def fixed(self, log: EventLog) -> Array:
         return np.nan_to_num(_look_up(log.events["activity"], self.activities))
 

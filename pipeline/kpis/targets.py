@@ -11,6 +11,7 @@ from pipeline.errors import InputError, suggest
 from pipeline.kpis.base import require_column
 from pipeline.logs.event_log import EventLog
 from pipeline.logs.moments import Moments
+from pipeline.units import FURTHEST_DAYS
 
 DAYS_IN = {"min": 1 / 1440, "m": 1 / 1440, "h": 1 / 24, "d": 1.0, "w": 7.0, "bd": 1.0}
 TARGET = re.compile(
@@ -111,8 +112,13 @@ def _parse_target(text: str, log: EventLog) -> Target:
     if found["column"]:
         require_values(log, found["column"], found["value"])
     unit = (found["unit"] or "").lower()
+    amount = float(found["amount"]) * DAYS_IN.get(unit, 1.0)
+    if unit and not 0 <= amount <= FURTHEST_DAYS:
+        raise InputError(f"The target {text!r} is out of reach. Give a time from a case's start, of up to 100 years.")
+    if unit == "bd" and amount % 1:
+        raise InputError(f"The target {text!r} splits a business day. Give whole ones, like 2bd, or hours, like 4h.")
     return Target(
-        amount=float(found["amount"]) * DAYS_IN.get(unit, 1.0),
+        amount=amount,
         is_time=bool(unit),
         business_days=unit == "bd",
         column=found["column"],

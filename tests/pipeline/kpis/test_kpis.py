@@ -88,6 +88,19 @@ def test_a_cost_stamped_on_the_whole_case_is_not_known_while_it_runs():
     assert (kpi.so_far(start), kpi.truth(start)) == ([0], [17])
 
 
+@pytest.mark.parametrize(
+    ("spec", "options", "only_grows"),
+    [
+        ("total-cost", {"rates": RATES}, True),
+        ("total-cost", {"rates": Rates(activities={"Open": 9, "Reject": -5})}, False),
+        ("total-cost:Spent", {"running_total": True}, True),
+        ("total-cost:Stars", {"running_total": True}, False),
+    ],
+)
+def test_a_cost_with_refunds_may_end_below_the_cost_so_far(spec, options, only_grows):
+    assert define_kpi(spec, LOG, KpiOptions(**options)).only_grows == only_grows
+
+
 def test_business_days_skip_the_weekend():
     kpi = define_kpi("remaining-time", LOG, KpiOptions(target=("1bd",)))
     assert kpi.target(moment(LOG, "b", 4)) == [3]  # From Friday to Monday.
@@ -112,6 +125,9 @@ def test_the_default_deadline_is_the_average_finished_case():
         ("follows:Open->Close", {}, "never varies: it is yes"),
         ("late", {"due": "Stage"}, "does not hold dates"),
         ("late", {"target": ("soon",)}, "Cannot read the target"),
+        ("late", {"target": ("99999999999d",)}, "out of reach"),
+        ("remaining-time", {"target": ("-3d",)}, "out of reach"),
+        ("late", {"target": ("2.5bd",)}, "splits a business day"),
         ("late", {"target": ("10",)}, "10d"),
         ("remaining-time", {"target": ("10",)}, "10d"),
     ],
