@@ -27,6 +27,11 @@ from pipeline.quality.naive import naive_forecasts
 Protocol = Literal["live", "random", "chronological"]
 
 LIVE_CUTS = (0.5, 0.7)
+LEARNS_FROM = {
+    "live": "what was known when half of the cases had started",
+    "random": "two thirds of the finished cases",
+    "chronological": "the earliest four fifths of the finished cases",
+}
 MOST_PREFIXES = {"quick": 20_000, "standard": 150_000, "thorough": 500_000}
 """To learn from; every test prefix is scored."""
 
@@ -146,6 +151,18 @@ def clock_at(log: EventLog, cut: float) -> pd.Timestamp:
 
 
 def evaluate(log: EventLog, question: Question, protocol: Protocol, progress: Progress = silent) -> Evaluation:
+    # A question that suits the whole log can fail on the part that a protocol learns from, and needs other advice.
+    question.plan(log)
+    try:
+        return _evaluate(log, question, protocol, progress)
+    except InputError as error:
+        raise InputError(
+            f"The {protocol} protocol learns from {LEARNS_FROM[protocol]}, which leaves too little of this log to "
+            f"learn {question.kpi} and to score it. Use a log with more cases, or another --protocol."
+        ) from error
+
+
+def _evaluate(log: EventLog, question: Question, protocol: Protocol, progress: Progress) -> Evaluation:
     model, learning, scores = question.model, question.learning, []
     if protocol == "live":
         for cut, share in shares(LIVE_CUTS, progress):

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from dashboard.cli import main
+from pipeline.errors import InputError
 from pipeline.evaluation import Question, Split, evaluate
 from pipeline.kpis import define_kpi
 from pipeline.learning import LearningOptions, learn
@@ -24,6 +25,16 @@ def test_the_command_beats_the_naive_baseline(protocol, tmp_path, capsys):
     result = json.loads(capsys.readouterr().out)
     assert len(result["scores"]) == (2 if protocol == "live" else 1)
     assert 0 < result["error"] < 0.8 * result["naive_error"]
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [("remaining-time", "live protocol learns from.*another --protocol"), ("occurs:Clos", "Did you mean 'Close'")],
+)
+def test_a_protocol_that_leaves_too_little_is_told_from_a_mistaken_kpi(spec, message):
+    all_at_once = log_of(two_steps(np.zeros(50), np.arange(1, 51)))
+    with pytest.raises(InputError, match=message):
+        evaluate(all_at_once, Question(spec), "live")
 
 
 def test_splits_share_no_case_and_keep_the_order_of_time():
