@@ -41,6 +41,15 @@
     if (key === "Enter" && target.id === "find-case") go(withParameters({ find: target.value.trim(), page: "" }));
   });
 
+  // Enter in a field presses its form's main button. In a list of choices it picks one.
+  document.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.isComposing || !event.target.matches("input:not([aria-haspopup])")) return;
+    const button = event.target.closest(".form")?.querySelector("button.primary");
+    if (!button) return;
+    event.preventDefault();
+    setTimeout(() => button.click(), 100); // The field hands Dash its value a moment after the last key.
+  });
+
   // A menu's items are plain links, so it neither closes when one is chosen nor moves between them.
   document.addEventListener("click", ({ target }) => {
     const menu = target.closest(".menu a")?.closest(".menu");

@@ -62,7 +62,7 @@ def test_the_work_list_keeps_its_marks_and_views_through_a_rescoring(page, serve
     expect(page.locator("#cases tr.case")).to_have_count(size)
     press(page, "Saved views")
     page.get_by_label("Save this view as").fill("Riskiest channel")
-    press(page, "Save view")
+    page.keyboard.press("Enter")
     expect(page.locator("#views")).to_contain_text("View: Riskiest channel")
     saved = page.url
 
