@@ -151,11 +151,10 @@ def clock_at(log: EventLog, cut: float) -> pd.Timestamp:
 
 
 def evaluate(log: EventLog, question: Question, protocol: Protocol, progress: Progress = silent) -> Evaluation:
-    # A question that suits the whole log can fail on the part that a protocol learns from, and needs other advice.
-    question.plan(log)
     try:
         return _evaluate(log, question, protocol, progress)
     except InputError as error:
+        question.plan(log)  # A question that fails on the whole log too has a better reason.
         raise InputError(
             f"The {protocol} protocol learns from {LEARNS_FROM[protocol]}, which leaves too little of this log to "
             f"learn {question.kpi} and to score it. Use a log with more cases, or another --protocol."

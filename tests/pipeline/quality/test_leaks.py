@@ -122,6 +122,13 @@ def test_what_running_cases_know_ahead_of_time_stays(honest):
     assert reason_against(TICKETS, honest(TICKETS)) is None
 
 
+def test_payment_terms_stay_although_cases_take_about_that_long():
+    rng = np.random.default_rng(0)
+    terms = rng.choice([7, 14, 30, 45, 60, 90], 500)
+    log = log_of(two_steps(np.arange(500), terms * rng.lognormal(0, 0.1, 500), Terms=terms))
+    assert screen_columns(log, define_kpi("remaining-time", log)) == (["Terms"], {})
+
+
 def test_an_attribute_stays_when_only_the_running_cases_with_one_value_are_exported():
     rows = TICKETS[(end_of(TICKETS) <= 38) | (TICKETS["Luck"] < 0.5)]
     assert reason_against(rows, np.where(rows["Luck"] < 0.5, "Card", "Mortgage")) is None
@@ -163,7 +170,7 @@ def test_a_user_can_keep_a_column():
         ("helpdesk.csv.gz", {"Variant", "Variant (2)", "Variant index"}, {"product", "customer"}),
         ("bac_sample.csv.gz", {"WORKING_STATE"}, {"CLOSURE_TYPE"}),
         ("servicenow_incidents.csv.gz", {"closed_at", "resolved_at", "resolved_by", "closed_code"}, {"priority"}),
-        ("bpic2015_1.xes.gz", {"caseStatus", "endDate"}, {"endDatePlanned"}),
+        ("bpic2015_1.xes.gz", {"caseStatus", "endDate", "dateFinished"}, {"endDatePlanned"}),
         ("bpic2017_w.csv.gz", {"variant", "variant_index"}, {"resource"}),
         ("bpic2017_sample.csv.gz", {"outcome"}, {"Resource"}),
         ("bpic2020_domestic.xes.gz", {"id", "case:id", "DeclarationNumber"}, {"Amount"}),

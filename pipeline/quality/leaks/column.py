@@ -12,6 +12,18 @@ from pipeline.kpis import Kpi
 from pipeline.logs.event_log import EventLog
 from pipeline.logs.moments import Moments
 
+ENOUGH_CASES = 20
+RARE_CASES = 5
+"""A rare outcome may have no more cases than this, and a column that picks out just those does not do so by chance."""
+HINDSIGHT_WORDS = {
+    *("closed", "close", "closing", "resolved", "resolution", "final", "last", "end", "ended", "enddate", "finished"),
+    *("status", "state", "outcome", "result", "variant", "completed", "complete", "cancelled", "canceled"),
+    *("duration", "throughput", "breach", "breached", "overdue"),
+}
+PLAN_WORDS = {
+    *("planned", "plan", "due", "deadline", "target", "expected", "promised", "requested", "initial", "name"),
+    *("estimated", "estimate", "scheduled"),
+}
 COMPARED_CASES = 200
 """Enough to tell whether one column copies another, which is asked of every pair."""
 
@@ -94,6 +106,14 @@ class Column:
         words = {word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", self.name)}
         return words | {word.removeprefix("is") for word in words}
 
+    @property
+    def is_a_plan(self) -> bool:
+        return bool(self.words & PLAN_WORDS)
+
+    @property
+    def hindsight_words(self) -> set[str]:
+        return set() if self.is_a_plan else self.words & HINDSIGHT_WORDS
+
     @cached_property
     def is_stamped(self) -> bool:
         """Whether it never changes, and comes with the first event or only at the end, in nearly all cases with it."""
@@ -102,3 +122,9 @@ class Column:
         at_the_end = log.finished & (log.case_ends - appears <= (log.case_ends - log.case_starts) / 20)
         stamped = (distinct == 1) & (self.at_first_event.notna().to_numpy() | at_the_end)
         return bool(stamped.sum() >= 0.95 * (distinct > 0).sum())
+
+
+def rank_agreement(first: Array, second: Array) -> float:
+    if np.ptp(first) == 0 or np.ptp(second) == 0:
+        return 0.0
+    return abs(float(np.corrcoef(pd.Series(first).rank(), pd.Series(second).rank())[0, 1]))
