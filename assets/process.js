@@ -17,6 +17,7 @@
     });
     try {
       await loading;
+      delete dash_cytoscape.Cytoscape.defaultProps.wheelSensitivity; // Cytoscape warns of any value, even its own.
       return map;
     } catch {
       loading = null;

@@ -24,7 +24,7 @@ def write_value(value: float | None, unit: Unit, currency: str = "") -> str:
         case Unit.DAYS:
             text = _duration(size)
         case Unit.MONEY:
-            amount = f"{size:,.2f}" if size < 1000 else f"{size:,.0f}"
+            amount = f"{size:,.2f}" if size < 100 else f"{size:,.0f}"
             text = f"{currency}{amount}" if len(currency) <= 1 else f"{currency} {amount}"
         case Unit.PROBABILITY:
             text = "<1%" if 0 < size < 0.005 else ">99%" if 0.995 <= size < 1 else f"{size:.0%}"

@@ -1,4 +1,4 @@
-"""Real Chromium against a served app. Every test fails on a console error or a request to another host."""
+"""Real Chromium against a served app. Every test fails on a complaint in the console or a request to another host."""
 
 import os
 import shutil
@@ -62,7 +62,12 @@ def watched_page(browser):
         if address.scheme not in ("data", "blob") and address.hostname != "127.0.0.1":
             problems.append(f"a request to {request.url}")
 
-    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+    def check_message(message):
+        # Chromium's own advice, which varies with its version, comes without arguments.
+        if message.type == "error" or (message.type == "warning" and message.args):
+            problems.append(message.text)
+
+    page.on("console", check_message)
     page.on("pageerror", lambda error: problems.append(str(error)))
     context.on("request", check_host)
     try:

@@ -77,7 +77,7 @@ def test_from_an_empty_workspace_to_daily_use(page, serve, tmp_path):
 
         expect(page.locator("h1")).to_have_text("Total cost", **AFTER_A_JOB)
         click(page, page.locator("tr.case a").first)
-        expect(page.locator("#content")).to_contain_text("target of €900.00")
+        expect(page.locator("#content")).to_contain_text("target of €900")
         expect(page.locator("#content")).to_contain_text("Why this forecast")
 
         follow(page, "Data", "#navigation")

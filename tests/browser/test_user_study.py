@@ -22,8 +22,8 @@ def euros(text):
 
 
 def about(amount):
-    """Pages round to cents, and from a thousand to euros."""
-    return pytest.approx(amount, abs=0.0051 if abs(amount) < 1000 else 0.51)
+    """Pages round to cents, and from a hundred to euros."""
+    return pytest.approx(amount, abs=0.0051 if abs(amount) < 100 else 0.51)
 
 
 class Answers:
