@@ -50,7 +50,7 @@ class SegmentExplainer:
         for count, is_exact in sorted({*zip(counts[~certain].tolist(), solvable[~certain].tolist(), strict=True)}):
             alike = np.flatnonzero((counts == count) & (solvable == is_exact) & ~certain)
             estimator = shapley.exact(count) if is_exact else shapley.sampled(count, PAIRS, self._lstm.stored.seed)
-            # An event's gates take about as much memory as 32 coalitions' scores.
+            # An embedded event takes at most the memory of 32 coalitions' scores.
             room = np.maximum(len(estimator.coalitions), moments.length[alike] * 32)
             for some in chunks(room, COALITIONS_AT_ONCE):
                 batch = alike[some]

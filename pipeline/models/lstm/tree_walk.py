@@ -4,18 +4,19 @@ The LSTM reads from left to right, so coalitions that agree on their first segme
 binary tree, which is walked a segment at a time: for many cases at once while it is narrow, then depth first.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from pipeline.arrays import Array
 from pipeline.features.channels import UNKNOWN
 from pipeline.features.sequences import SequenceEncoder, Sequences
 from pipeline.models.lstm.network import Network, one_thread
 
-BRANCHES_AT_ONCE = 1024
+BRANCHES_AT_ONCE, STEPS_AT_ONCE = 2048, 6
 """Few enough for the processor's cache, and enough to outweigh the cost of a call."""
 
 
@@ -39,9 +40,8 @@ def walk(network: Network, encoder: SequenceEncoder, sequences: Sequences, sizes
     `sizes` has each moment's segment lengths in a row. `coalitions` are distinct, ascending, and say which
     segments keep their own events.
     """
-    cell, ordinary = Cell(network.lstm), np.array(encoder.ordinary_event, dtype=np.float32)
-    events = sequences.padded(sequences.first, sequences.completed)
-    gates = cell.gates(_both(network, ordinary, events)).numpy()
+    ordinary = np.array(encoder.ordinary_event, dtype=np.float32)
+    events = _both(network, ordinary, sequences.padded(sequences.first, sequences.completed)).numpy()
     current = _both(network, np.where(encoder.known_at_start, ordinary, UNKNOWN), sequences.current)
     context = network.context(torch.from_numpy(sequences.context))
     starts = sizes.cumsum(axis=1) - sizes
@@ -63,10 +63,12 @@ def walk(network: Network, encoder: SequenceEncoder, sequences: Sequences, sizes
         parents = torch.from_numpy((order[:, None] * state.shape[3] + branch[opens]).ravel())
         state = state.flatten(2, 3).index_select(2, parents)
         start, length = starts[moments, segment], lengths[moments, segment]
-        for step in range(length[0]):
-            reading = length > step
-            pairs = torch.from_numpy(gates[moments[reading], start[reading] + step])
-            cell.step(state, pairs.index_select(1, kept).flatten(end_dim=1))
+        for first, stop in pairwise(np.union1d(length, np.arange(0, length[0], STEPS_AT_ONCE))):
+            reading = length >= stop
+            pairs = torch.from_numpy(events[moments[reading, None], start[reading, None] + np.arange(first, stop)])
+            steps = pairs.transpose(1, 2).index_select(1, kept).flatten(end_dim=1)
+            output, memory = state[:, :, : len(steps)].unbind(1)
+            output[:], memory[:] = network.lstm(steps, (output, memory))[1]
         state = state.unflatten(2, (len(moments), -1))
         if segment + 1 < sizes.shape[1]:
             twigs.append(Twig(segment + 1, moments, rows, np.cumsum(opens) - 1, state))
@@ -91,33 +93,3 @@ def _halves(twig: Twig, opens: Array) -> list[Twig]:
     middle = np.flatnonzero(opens)[opens.sum() // 2]
     sides = (slice(middle), slice(middle, None))
     return [twig._replace(coalitions=twig.coalitions[side], branch=twig.branch[side]) for side in sides]
-
-
-class Cell:
-    """An LSTM's step, written out so that all branches of a case share the work on its event."""
-
-    def __init__(self, lstm: nn.LSTM) -> None:
-        # tanh(x) is 2 sigmoid(2x) - 1, which lets one call serve all four gates.
-        doubled = torch.tensor([1, 1, 2, 1]).repeat_interleave(lstm.hidden_size)
-        self.layers = [
-            (from_input.T * doubled, (from_output.T * doubled).contiguous(), (bias + other_bias) * doubled)
-            for from_input, from_output, bias, other_bias in lstm.all_weights
-        ]
-
-    def gates(self, inputs: Tensor, layer: int = 0) -> Tensor:
-        """Return what inputs add to a layer's gates."""
-        from_input, _, bias = self.layers[layer]
-        return inputs @ from_input + bias
-
-    def step(self, state: Tensor, gates: Tensor) -> None:
-        """Advance a state (by layer, output or memory, and branch) in place, using up the first layer's `gates`.
-
-        Branches beyond those of `gates` stay as they are. The memory is kept doubled, ready for its tanh.
-        """
-        parts = state.narrow(2, 0, gates.shape[0]).flatten(end_dim=1).unbind()
-        for layer, (_, from_output, _) in enumerate(self.layers):
-            output, memory = parts[2 * layer : 2 * layer + 2]
-            gates = self.gates(parts[2 * layer - 2], layer) if layer else gates
-            admit, keep, news, show = gates.addmm_(output, from_output).sigmoid_().chunk(4, dim=1)
-            memory.mul_(keep).addcmul_(admit, news, value=4).sub_(admit, alpha=2)
-            torch.sigmoid(memory, out=output).mul_(show).add_(output).sub_(show)
