@@ -23,7 +23,7 @@ SHELL = [("choices", "children"), ("navigation", "children"), ("content", "child
 class Usage(NamedTuple):
     seconds: float
     gigabytes: float
-    """At the peak."""
+    """At the peak. Linux reports the parent's size if that is more, so a small figure is an upper bound."""
     stopped: bool
     """Whether it was still running at its limit, so that `seconds` is a lower bound."""
 
