@@ -83,6 +83,8 @@
   window.dash_clientside ??= {};
   dash_clientside.casecast = {
     ...dash_clientside.casecast,
+    here,
+    withParameters,
     go,
     follow(address) {
       hasStarted = true;

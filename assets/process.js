@@ -1,5 +1,6 @@
 // Lays out the process map from top to bottom. Its box grows to fit, so that the page scrolls and the text stays legible.
 (() => {
+  const { withParameters, go } = dash_clientside.casecast; // Dash loads navigation.js first, by its name.
   const [START, END] = ["-1", "-2"];
   const HOVER = "mouseover mouseout";
   const PADDING = 14;
@@ -8,7 +9,7 @@
   let loading = null;
   const box = () => document.getElementById("process-map");
   const graph = () => box()?._cyreg?.cy;
-  const open = (event) => dash_clientside.casecast.go(event.target.data("href"));
+  const open = (event) => go(event.target.data("href"));
   const point = (event) => (box().style.cursor = event.type === "mouseover" ? "pointer" : "");
 
   async function loadMap(map) {
@@ -103,19 +104,14 @@
   addEventListener("resize", () => graph() && show());
   new MutationObserver(recolour).observe(document.documentElement, { attributeFilter: ["data-mantine-color-scheme"] });
 
-  window.dash_clientside ??= {};
   dash_clientside.casecast = {
     ...dash_clientside.casecast,
     loadMap,
     layOut,
     thin(activities, paths, drawn) {
       if (activities === drawn.activities && paths === drawn.paths) return;
-      const url = new URL(location.href);
-      url.searchParams.set("activities", activities);
       // Other activities have other paths, so their number is chosen afresh.
-      if (activities === drawn.activities) url.searchParams.set("paths", paths);
-      else url.searchParams.delete("paths");
-      dash_clientside.casecast.go(url.pathname + url.search);
+      go(withParameters({ activities, paths: activities === drawn.activities ? paths : "" }));
     },
   };
 })();

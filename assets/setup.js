@@ -1,6 +1,6 @@
 // Forms write what the user chooses into the draft, and the draft into the address, so that a reload loses nothing.
 (() => {
-  const here = () => location.pathname + location.search;
+  const { here, withParameters, go } = dash_clientside.casecast; // Dash loads navigation.js first, by its name.
   const currentDraft = () => dash_component_api.getLayout("draft").props.data;
 
   function withValue(text, path, value) {
@@ -13,17 +13,11 @@
     return JSON.stringify(draft);
   }
 
-  function addressWith(values) {
-    const url = new URL(location.href);
-    for (const [name, value] of Object.entries(values)) url.searchParams.set(name, value);
-    return url.pathname + url.search;
-  }
-
   function save(draft, redraws) {
     // A page that is on its way was drawn without this change.
     const isDrawn = document.body.dataset.drawn === here();
-    history.replaceState(null, "", addressWith({ draft }));
-    if (redraws || !isDrawn) dash_clientside.casecast.go(here());
+    history.replaceState(null, "", withParameters({ draft }));
+    if (redraws || !isDrawn) go(here());
     else document.body.dataset.drawn = here();
   }
 
@@ -47,13 +41,12 @@
     } else if (step) {
       // A control that loses the focus to this click hands in its value first.
       setTimeout(() => {
-        dash_clientside.casecast.go(addressWith({ tab: step, draft: currentDraft() }));
+        go(withParameters({ tab: step, draft: currentDraft() }));
         scrollTo(0, 0);
       }, 50);
     }
   });
 
-  window.dash_clientside ??= {};
   dash_clientside.casecast = {
     ...dash_clientside.casecast,
     edit(_, before) {
