@@ -194,7 +194,7 @@ def _backward_ties(log: EventLog, rows: Array) -> Array:
 
 def _repeats(log: EventLog) -> Array:
     """Return the events that equal an earlier one in every column."""
-    tied = (np.diff(log.ends) == 0) & (np.diff(log.case_of) == 0)
+    tied = (np.diff(log.ends) == 0) & log.has_predecessor[1:]
     rows = np.flatnonzero(np.append(tied, False) | np.append(False, tied))
     rows = rows[log.events.take(rows).duplicated(keep=False)]
     return rows[pd.concat([log.events.take(rows), log.attributes.take(rows)], axis=1, ignore_index=True).duplicated()]

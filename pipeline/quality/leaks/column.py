@@ -9,6 +9,7 @@ import pandas as pd
 
 from pipeline.arrays import NEVER, Array
 from pipeline.kpis import Kpi
+from pipeline.kpis.base import at_end, at_start
 from pipeline.logs.event_log import EventLog
 from pipeline.logs.moments import Moments
 
@@ -39,6 +40,15 @@ class Facts:
     def running(self) -> Array:
         """The running cases, less those whose first activity is in progress and so lacks its attributes."""
         return ~self.log.finished & (self.log.ends[self.log.bounds[:-1]] < NEVER)
+
+    @cached_property
+    def truth(self) -> Array:
+        """Each case's KPI, seen from its start."""
+        return self.kpi.truth(at_start(self.log))
+
+    @cached_property
+    def last_activities(self) -> Array:
+        return self.log.events["activity"].cat.codes.to_numpy()[at_end(self.log).latest]
 
     @cached_property
     def first_executions(self) -> pd.DataFrame:

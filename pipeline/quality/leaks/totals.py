@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from pipeline.arrays import DAY, Array, to_micros
-from pipeline.kpis.base import at_end, at_start
 from pipeline.kpis.outcomes import NextActivity
 from pipeline.quality.leaks.column import ENOUGH_CASES, RARE_CASES, Column, rank_agreement
 
@@ -13,8 +12,7 @@ TIME_UNITS = DAY / np.array([1 / 7, 1, 24, 1440, 86_400, 86_400_000])
 
 def gives_away_the_ending(column: Column) -> str | None:
     finished = column.log.finished
-    last = column.log.events["activity"].cat.codes.to_numpy()[at_end(column.log).latest]
-    share = _errors_removed(column.labels[finished], last[finished], ENOUGH_CASES)
+    share = _errors_removed(column.labels[finished], column.facts.last_activities[finished], ENOUGH_CASES)
     return (
         f"At the first event it already tells how a case ends ({share:.0%} fewer wrong guesses)."
         if share >= 0.95
@@ -23,8 +21,7 @@ def gives_away_the_ending(column: Column) -> str | None:
 
 
 def gives_away_a_total(column: Column) -> str | None:
-    log, kpi, first = column.log, column.facts.kpi, column.at_first_event
-    truth = kpi.truth(at_start(log))
+    log, kpi, truth, first = column.log, column.facts.kpi, column.facts.truth, column.at_first_event
     known = log.finished & ~np.isnan(truth)
     # A case's second step is no outcome, and an honest attribute of the case often decides it.
     routes = isinstance(kpi, NextActivity) and column.is_stamped
