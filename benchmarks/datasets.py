@@ -4,9 +4,9 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pipeline.core.event_log import EventLog
 from pipeline.kpis.base import at_end
 from pipeline.logs.endings import EndingOptions, learn_endings, mark_endings
-from pipeline.logs.event_log import EventLog
 from pipeline.logs.reading import ReadOptions, read_log
 
 CACHE = Path(__file__).parent / ".cache"

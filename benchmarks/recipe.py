@@ -7,15 +7,14 @@ import numpy as np
 import pandas as pd
 from catboost import CatBoost, Pool
 
-from pipeline.arrays import Array
+from pipeline.core.arrays import Array
+from pipeline.core.event_log import EventLog
+from pipeline.core.moments import Moments
+from pipeline.core.units import Unit
 from pipeline.features import catalogue
 from pipeline.features.feature import Feature, Style, read_table
 from pipeline.features.plan import FeaturePlan
-from pipeline.logs.event_log import EventLog
-from pipeline.logs.moments import Moments
-from pipeline.models.examples import known_examples
-from pipeline.models.predictor import Examples
-from pipeline.units import Unit
+from pipeline.targets.examples import Examples, known_examples
 
 
 def recipe_features(plan: FeaturePlan) -> list[Feature]:

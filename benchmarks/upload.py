@@ -18,10 +18,10 @@ import psutil
 from playwright.sync_api import Page
 
 from benchmarks.driving import chromium, seconds_to_draw, server_on
-from dashboard.selection import DATA, OVERVIEW, PROJECTS, Selection
-from pipeline import demo
+from dashboard.frame.selection import DATA, OVERVIEW, PROJECTS, Selection
 from pipeline.logs.simulator import simulate
-from pipeline.training import train
+from pipeline.services import demo
+from pipeline.services.train import train
 from pipeline.workspace import Workspace
 
 BLOCK_CASES = 20_000

@@ -7,18 +7,19 @@ import dash_mantine_components as dmc
 from dash import Dash
 from werkzeug.middleware.proxy_fix import ProxyFix
 
-from dashboard import api, operations, shell
+from dashboard import api
 from dashboard.access import login, single_sign_on
 from dashboard.access.guard import Guard
+from dashboard.frame import operations, shell
+from dashboard.frame.context import AppContext
 from dashboard.pages import PAGES
-from dashboard.site import Site
 from pipeline.workspace import Workspace
 
 
 def create_app(workspace: Workspace, *, exposed: bool = False) -> Dash:
     """An app that is `exposed` to other machines asks for a login even before there are accounts."""
     assets = files("dashboard.assets")
-    app = Dash(
+    dash = Dash(
         __name__,
         title="Casecast",
         update_title=None,
@@ -31,17 +32,17 @@ def create_app(workspace: Workspace, *, exposed: bool = False) -> Dash:
     # Inline, because a browser asks for the icon again whenever the address changes.
     logo = quote((assets / "icons" / "logo.svg").read_bytes())
     page_head = f'<link rel="icon" href="data:image/svg+xml,{logo}">'
-    app.index_string = app.index_string.replace("<html>", '<html lang="en">').replace("{%favicon%}", page_head)
-    site = Site(workspace, app.server)
-    app.layout = dmc.MantineProvider(shell.frame(), theme=shell.THEME, defaultColorScheme="auto")
-    shell.register(app, site, PAGES)
+    dash.index_string = dash.index_string.replace("<html>", '<html lang="en">').replace("{%favicon%}", page_head)
+    app = AppContext(workspace, dash.server)
+    dash.layout = dmc.MantineProvider(shell.frame(), theme=shell.THEME, defaultColorScheme="auto")
+    shell.register(dash, app, PAGES)
     for page in PAGES:
-        page.register(app, site)
-    api.register(app.server, site)
-    login.register(app.server, workspace)
-    single_sign_on.register(app.server, workspace)
-    operations.register(app, workspace)
-    Guard(app, workspace, exposed=exposed)
+        page.register(dash, app)
+    api.register(dash.server, app)
+    login.register(dash.server, workspace)
+    single_sign_on.register(dash.server, workspace)
+    operations.register(dash, workspace)
+    Guard(dash, workspace, exposed=exposed)
     if proxies := workspace.settings.proxies:
-        app.server.wsgi_app = ProxyFix(app.server.wsgi_app, x_for=proxies, x_proto=1, x_host=1)
-    return app
+        dash.server.wsgi_app = ProxyFix(dash.server.wsgi_app, x_for=proxies, x_proto=1, x_host=1)
+    return dash

@@ -13,23 +13,24 @@ import pandas as pd
 from pydantic import BaseModel, ValidationError
 
 from pipeline import FORMAT
-from pipeline.errors import InputError, suggest
+from pipeline.analysis.what_if import WhatIf
+from pipeline.core.errors import InputError, suggest
 from pipeline.explain.scenario import Scenario
-from pipeline.forecasting import forecast
-from pipeline.intake import Intake, IntakeOptions, LogFiles, not_ended_by, read_clock, take_in
 from pipeline.kpis import KpiOptions, define_kpi
-from pipeline.learning import LearningOptions, learn
 from pipeline.logs import reading
 from pipeline.logs.endings import EndingOptions, EndingRules, mark_endings
+from pipeline.logs.formats.writing import to_table
+from pipeline.logs.intake import Intake, IntakeOptions, LogFiles, ingest, not_ended_by, read_clock
 from pipeline.logs.options import ReadOptions
 from pipeline.logs.reading import Source
 from pipeline.logs.simulator import simulate
-from pipeline.logs.writing import to_table
+from pipeline.models.fitting import LearningOptions
 from pipeline.models.predictor import ModelName
 from pipeline.quality.report import Quality
-from pipeline.views.part import Part
-from pipeline.views.segments import read_segments
-from pipeline.views.what_if import WhatIf
+from pipeline.results.files import ForecastSet
+from pipeline.results.forecast_set import forecast
+from pipeline.results.segments import read_segments
+from pipeline.results.trained_model import learn
 
 __all__ = ["Forecast", "InputError", "Log", "Model", "read_log", "simulate", "train"]
 
@@ -74,7 +75,7 @@ def read_log(
     given = IntakeOptions(
         reading=_pick(ReadOptions, options), endings=_pick(EndingOptions, options), as_of=_clock_text(as_of)
     )
-    return Log(take_in(LogFiles(source, case_table, running), given))
+    return Log(ingest(LogFiles(source, case_table, running), given))
 
 
 def train(log: Log, kpi: str, *, model: ModelName = "catboost", **options: Any) -> "Model":
@@ -117,7 +118,7 @@ class Model:
             log = mark_endings(read.log, how.rules, max(clock, read.log.latest_time))[0]
         scratch = _Scratch()
         forecast(self._folder, not_ended_by(log, clock), clock, scratch.folder)
-        return Forecast(warnings, Part(scratch.folder, self._folder), (scratch, self))
+        return Forecast(warnings, ForecastSet(scratch.folder, self._folder), (scratch, self))
 
     def save(self, folder: str | Path) -> None:
         if Path(folder).exists():
@@ -141,21 +142,21 @@ class Forecast:
 
     warnings: list[str]
     """What was skipped or lacking when the cases were read."""
-    _part: Part
+    _forecast_set: ForecastSet
     _kept_alive: object
 
     @property
     def cases(self) -> pd.DataFrame:
-        return self._part.view().forecasts()
+        return self._forecast_set.view().forecasts()
 
     def influencers(self) -> pd.DataFrame:
         """Return every effect. Those of a case add up, with its `base`, to its `prediction`."""
-        return self._part.view().influencers()
+        return self._forecast_set.view().influencers()
 
     def segments(self, case_ids: Sequence[str | int] | None = None) -> pd.DataFrame:
-        if self._part.info.model != "lstm":
+        if self._forecast_set.info.model != "lstm":
             raise InputError("Segments come from the sequence model. Train with model='lstm'.")
-        return read_segments(self._part.view(), None if case_ids is None else list(map(str, case_ids)))
+        return read_segments(self._forecast_set.view(), None if case_ids is None else list(map(str, case_ids)))
 
     def what_if(
         self, case_id: str | int, values: dict[str, str | float] | None = None, *, step: str = "", wait_days: float = 0
@@ -164,13 +165,15 @@ class Forecast:
 
         A time counts from the clock. With several classes it is the chance of the one that is predicted now.
         """
-        moment, label = self._part.view().moments([str(case_id)]), ""
-        if self._part.info.kpi.classes:
+        moment, label = self._forecast_set.view().moments([str(case_id)]), ""
+        if self._forecast_set.info.kpi.classes:
             label = self.cases.set_index("case_id").at[str(case_id), "label"]
-        return float(WhatIf.of(self._part, moment, label).forecast(Scenario(values or {}, step, wait_days)).value)
+        return float(
+            WhatIf.of(self._forecast_set, moment, label).forecast(Scenario(values or {}, step, wait_days)).value
+        )
 
     def __repr__(self) -> str:
-        info = self._part.info
+        info = self._forecast_set.info
         return f"<Forecast of {info.kpi.spec} for {info.running_cases:,} cases at {info.clock}>"
 
 

@@ -6,12 +6,12 @@ import shutil
 import pandas as pd
 import pytest
 
-from pipeline.intake import IntakeOptions, LogFiles, take_in
-from pipeline.jobs.process import do_job
 from pipeline.kpis import KpiOptions
-from pipeline.learning import LearningOptions
+from pipeline.logs.intake import IntakeOptions, LogFiles, ingest
 from pipeline.logs.simulator import OUTCOMES, simulate
-from pipeline.training import TrainingSettings, train
+from pipeline.models.fitting import LearningOptions
+from pipeline.services.jobs.process import do_job
+from pipeline.services.train import TrainingSettings, train
 from pipeline.workspace import Workspace
 
 EVERYTHING = simulate(150, seed=4).astype({"Case ID": str})
@@ -52,7 +52,7 @@ def do_jobs(workspace, limit=99):
 
 
 def train_on(workspace, path, settings=QUICKLY, **options):
-    return train(workspace, "Loans", take_in(LogFiles(path), IntakeOptions(**options)), settings)
+    return train(workspace, "Loans", ingest(LogFiles(path), IntakeOptions(**options)), settings)
 
 
 def latest(workspace):
@@ -60,7 +60,7 @@ def latest(workspace):
 
 
 def forecasts(workspace, run=None):
-    return workspace.part(run or latest(workspace)).view().forecasts().set_index("case_id")
+    return workspace.forecast_set(run or latest(workspace)).view().forecasts().set_index("case_id")
 
 
 def stored_events(workspace):

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from pipeline.arrays import DAY, to_instant
+from pipeline.core.arrays import DAY, to_instant
+from pipeline.core.moments import Moments
 from pipeline.logs.endings import EndingOptions, learn_endings, mark_endings
-from pipeline.logs.moments import Moments
 from pipeline.logs.reading import read_log
 
 MONDAY = pd.Timestamp("2024-01-01", tz="UTC")

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from aiosmtpd.controller import Controller
 
-from pipeline.alerts.destinations import Destination
+from pipeline.services.alerts.destinations import Destination
 from tests.servers import free_port
 
 

@@ -6,17 +6,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pipeline.core.moments import Moments
 from pipeline.features.plan import FeaturePlan
-from pipeline.intake import IntakeOptions, LogFiles, take_in
 from pipeline.kpis import KpiOptions, define_kpi
-from pipeline.learning import LearningOptions
 from pipeline.logs.endings import EndingOptions
-from pipeline.logs.moments import Moments
+from pipeline.logs.intake import IntakeOptions, LogFiles, ingest
 from pipeline.logs.simulator import CANCELLED, CUT_OFF, DECLINED, OUTCOMES, simulate, simulated_log
 from pipeline.models.calibration import Calibration
-from pipeline.models.examples import known_examples
+from pipeline.models.fitting import LearningOptions
 from pipeline.models.forecaster import Forecaster
-from pipeline.training import TrainingSettings, train, train_model
+from pipeline.services.train import TrainingSettings, train, train_model
+from pipeline.targets.examples import known_examples
 from pipeline.workspace import Workspace
 
 CANCELS, COST, ENDING = f"occurs:{CANCELLED}", "total-cost:Cost", f"outcome:{CANCELLED},{DECLINED}"
@@ -38,7 +38,7 @@ def at_random_times(log, size, seed=0):
     return Moments.at(log, case, log.case_starts[case] + spans.astype(np.int64))
 
 
-def lesson(spec, attributes=None):
+def dataset(spec, attributes=None):
     log = loans()
     kpi = define_kpi(spec, log)
     plan = FeaturePlan.of(log, kpi, list(log.attributes) if attributes is None else attributes)
@@ -49,7 +49,7 @@ def lesson(spec, attributes=None):
 def trained(spec):
     from pipeline.models.lstm import LstmPredictor
 
-    return Forecaster("lstm", LstmPredictor.fit(*lesson(spec), "quick", 0), Calibration(slope=0.9, shift=0.1))
+    return Forecaster("lstm", LstmPredictor.fit(*dataset(spec), "quick", 0), Calibration(slope=0.9, shift=0.1))
 
 
 @pytest.fixture(scope="session")
@@ -62,7 +62,7 @@ def lstm_workspace(tmp_path_factory):
     long = long.assign(**{"Case ID": LONG_CASE}, **long.loc[:, "Loan type":].iloc[0])
     folder = tmp_path_factory.mktemp("lstm")
     pd.concat([log, long, long.head(1).assign(**{"Case ID": SHORT_CASE})]).to_parquet(folder / "log.parquet")
-    intake = take_in(LogFiles(folder / "log.parquet"), IntakeOptions(endings=EndingOptions(end_activities=OUTCOMES)))
+    intake = ingest(LogFiles(folder / "log.parquet"), IntakeOptions(endings=EndingOptions(end_activities=OUTCOMES)))
     kpis = dict.fromkeys((CANCELS, ENDING), KpiOptions())
     workspace = Workspace(folder / "workspace")
     training = train(workspace, "Loans", intake, TrainingSettings(kpis=kpis, learning=LearningOptions(effort="quick")))
@@ -72,4 +72,4 @@ def lstm_workspace(tmp_path_factory):
 
 
 def part_of(workspace, kpi=CANCELS, model="lstm"):
-    return workspace.part(workspace.latest_run(workspace.project("Loans")), kpi, model)
+    return workspace.forecast_set(workspace.latest_run(workspace.project("Loans")), kpi, model)

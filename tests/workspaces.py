@@ -7,12 +7,12 @@ from contextlib import closing
 import pandas as pd
 import pytest
 
-from pipeline import demo
-from pipeline.intake import IntakeOptions, LogFiles, take_in
 from pipeline.kpis import KpiOptions
 from pipeline.logs.endings import EndingOptions
+from pipeline.logs.intake import IntakeOptions, LogFiles, ingest
 from pipeline.logs.simulator import CUT_OFF, DECLINED, OUTCOMES, PAID_OUT, simulate
-from pipeline.training import train
+from pipeline.services import demo
+from pipeline.services.train import train
 from pipeline.workspace import Workspace
 
 
@@ -26,7 +26,7 @@ def demo_workspace(tmp_path_factory):
 
 def part_of(workspace, kpi=None):
     """Return the latest forecasts of a workspace's only project."""
-    return workspace.part(workspace.latest_run(workspace.projects()[0]), kpi)
+    return workspace.forecast_set(workspace.latest_run(workspace.projects()[0]), kpi)
 
 
 @pytest.fixture
@@ -66,5 +66,5 @@ def odd_workspace(tmp_path_factory):
     kpis = {"remaining-time": KpiOptions(), OUTCOME: KpiOptions(), SCORE: KpiOptions(higher_is_better=True)}
     settings = demo.SETTINGS.model_copy(update={"models": ("catboost",), "kpis": kpis})
     workspace = Workspace(folder / "a=[b]")
-    train(workspace, ODD_PROJECT, take_in(LogFiles(folder / "log.parquet"), options), settings)
+    train(workspace, ODD_PROJECT, ingest(LogFiles(folder / "log.parquet"), options), settings)
     return workspace

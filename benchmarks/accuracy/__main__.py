@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from benchmarks.accuracy import live, published, thorough
-from pipeline.evaluation import LIVE_CUTS
 from pipeline.models.predictor import Effort
+from pipeline.quality.evaluation import LIVE_CUTS
 
 TUNING_CUTS = (0.4, 0.6)
 

@@ -7,10 +7,10 @@ import pandas as pd
 
 from benchmarks.datasets import CACHE
 from benchmarks.recipe import Recipe, prefix_examples
-from pipeline.arrays import Array
+from pipeline.core.arrays import Array
+from pipeline.core.event_log import EventLog
+from pipeline.core.moments import Moments
 from pipeline.features.plan import FeaturePlan
-from pipeline.logs.event_log import EventLog
-from pipeline.logs.moments import Moments
 
 
 def recipe_forecasts(history: EventLog, clock: pd.Timestamp, plan: FeaturePlan) -> Array:

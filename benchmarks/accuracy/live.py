@@ -11,16 +11,16 @@ import pandas as pd
 from benchmarks.accuracy.baseline import recipe_forecasts
 from benchmarks.datasets import load
 from benchmarks.tables import show
-from pipeline.arrays import Array
-from pipeline.evaluation import Question, Score, clock_at
+from pipeline.core.arrays import Array
+from pipeline.core.event_log import EventLog
+from pipeline.core.moments import Moments
 from pipeline.kpis import Kpi
-from pipeline.logs.event_log import EventLog
-from pipeline.logs.moments import Moments
 from pipeline.models.calibration import HIGH, LOW
-from pipeline.models.examples import draw_moments, known_examples
 from pipeline.models.fitting import fit
 from pipeline.quality import metrics
-from pipeline.quality.naive import naive_forecasts
+from pipeline.quality.baselines import naive_forecasts
+from pipeline.quality.evaluation import Question, Score, clock_at
+from pipeline.targets.examples import draw_moments, known_examples
 
 LOGS = [
     "Helpdesk",

@@ -9,14 +9,14 @@ import pandas as pd
 
 from benchmarks.datasets import load
 from benchmarks.tables import show
-from pipeline.arrays import DAY
-from pipeline.evaluation import Question, Score, Split, evaluate
+from pipeline.core.arrays import DAY
+from pipeline.core.event_log import EventLog
 from pipeline.features.plan import Encoding
-from pipeline.learning import LearningOptions
-from pipeline.logs.event_log import EventLog
+from pipeline.models.fitting import LearningOptions
 from pipeline.models.predictor import Effort, loss
 from pipeline.models.search import histories, search_history
-from pipeline.models.trees import SEARCH_EXAMPLES, TreePredictor
+from pipeline.models.trees.predictor import SEARCH_EXAMPLES, TreePredictor
+from pipeline.quality.evaluation import Question, Score, Split, evaluate
 
 
 class Row(NamedTuple):
@@ -73,12 +73,15 @@ def compare(row: Row, lstm_effort: Effort) -> dict[str, Any]:
     log = load(row.log)
     split = Split.of(log, "random")
     plan, _ = Question(row.kpi).plan(split.training)
-    lessons, validation = split.lessons(split.training, plan, LearningOptions()), split.examples(split.validation, plan)
-    lessons = lessons.thinned(SEARCH_EXAMPLES)
+    training_examples, validation = (
+        split.training_examples(split.training, plan, LearningOptions()),
+        split.examples(split.validation, plan),
+    )
+    training_examples = training_examples.thinned(SEARCH_EXAMPLES)
 
     @cache
     def trained(encoding: Encoding) -> TreePredictor:
-        return TreePredictor.fit(lessons, plan.model_copy(update={"encoding": encoding}), "standard", seed=0)
+        return TreePredictor.fit(training_examples, plan.model_copy(update={"encoding": encoding}), "standard", seed=0)
 
     @cache
     def error(encoding: Encoding) -> float:

@@ -9,12 +9,12 @@ import pandas as pd
 from benchmarks.datasets import load
 from benchmarks.recipe import Recipe
 from benchmarks.tables import show
-from pipeline.evaluation import Question, Split, evaluate
+from pipeline.core.event_log import EventLog
 from pipeline.features.plan import Encoding
-from pipeline.learning import LearningOptions
-from pipeline.logs.event_log import EventLog
-from pipeline.models.predictor import Examples
+from pipeline.models.fitting import LearningOptions
 from pipeline.models.search import search_history
+from pipeline.quality.evaluation import Question, Split, evaluate
+from pipeline.targets.examples import Examples
 
 TREES, DEPTHS = (1500, 3000, 4000), (3, 6, 10)
 

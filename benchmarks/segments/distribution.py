@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pipeline.arrays import Array
+from pipeline.core.arrays import Array
+from pipeline.core.moments import Moments
 from pipeline.explain.segmentation import Segments
-from pipeline.logs.moments import Moments
 
 SHORTEST_WINDOW, LONGEST_WINDOW = 3, 5
 MEASURED_EVENTS = 4

@@ -7,13 +7,13 @@ from benchmarks.segments.distribution import distribution_segments
 from benchmarks.segments.references import masked_forecasts
 from benchmarks.segments.scores import entropic_relevance
 from benchmarks.segments.studies import Trial
-from pipeline.arrays import Array
+from pipeline.core.arrays import Array
 from pipeline.explain.segmentation import Segments, single_events
-from pipeline.views.patterns import TOP_PATTERNS, pattern_keys
+from pipeline.results.patterns import TOP_PATTERNS, pattern_keys
 
 PERTURBED_SHARE = 0.4
 RANDOM_CHOICES = 10
-MOST_PERTURBED_CASES = 300
+MAX_PERTURBED_CASES = 300
 
 
 def segmentation(trial: Trial) -> pd.DataFrame:
@@ -43,7 +43,7 @@ def segmentation(trial: Trial) -> pd.DataFrame:
 def faithfulness(trial: Trial, seed: int) -> pd.DataFrame:
     """Replace the top segments (RPCI), all the others (RPCU), or as many random ones, and see the forecast move."""
     rng = np.random.default_rng(seed)
-    chosen = np.sort(rng.permutation(len(trial.prefixes))[:MOST_PERTURBED_CASES])
+    chosen = np.sort(rng.permutation(len(trial.prefixes))[:MAX_PERTURBED_CASES])
     prefixes, chances = trial.prefixes[chosen], trial.chances[chosen]
     ways = {
         "Per event": single_events(prefixes, prefixes.length.max()),

@@ -6,12 +6,12 @@ import numpy as np
 import ruptures
 import shap
 
-from pipeline.arrays import Array
+from pipeline.core.arrays import Array
 from pipeline.features.channels import UNKNOWN
 from pipeline.features.sequences import Sequences
 from pipeline.models.forecaster import Forecaster
 from pipeline.models.lstm import LstmPredictor
-from pipeline.models.predictor import focus
+from pipeline.models.predictor import one_vs_rest_logit
 
 
 class StepCost(ruptures.base.BaseCost):
@@ -45,7 +45,7 @@ def masked_forecasts(forecaster: Forecaster, moment: Sequences, kept: Array, lab
         first=np.arange(len(kept)) * count,
         current=np.where(kept[:, -1:], moment.current, np.where(encoder.known_at_start, ordinary, UNKNOWN)),
     )
-    return forecaster.link(focus(lstm.read(copies), np.full(len(kept), label)))
+    return forecaster.link(one_vs_rest_logit(lstm.read(copies), np.full(len(kept), label)))
 
 
 def kernel_shap(

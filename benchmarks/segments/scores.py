@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from pipeline.arrays import Array
+from pipeline.core.arrays import Array
 from pipeline.explain.segmentation import Segments
 
 

@@ -5,16 +5,16 @@ import pandas as pd
 
 from benchmarks.segments.distribution import distribution_segments
 from benchmarks.segments.scores import change_point_scores
-from pipeline.arrays import Array
+from pipeline.core.arrays import Array
+from pipeline.core.event_log import EventLog
+from pipeline.core.moments import Moments
 from pipeline.explain.segment_shap import SegmentExplainer
-from pipeline.explain.segmentation import MOST_SEGMENTS, PENALTY, Segmenter, Segments, cheapest_segments, single_events
+from pipeline.explain.segmentation import MAX_SEGMENTS, Segmenter, Segments, cheapest_segments, single_events
 from pipeline.features.plan import FeaturePlan
 from pipeline.kpis import define_kpi
 from pipeline.kpis.base import at_end, has_activity
-from pipeline.logs.event_log import EventLog
-from pipeline.logs.moments import Moments
 from pipeline.logs.simulator import CANCELLED, CHANGE_POINTS, DECISIVE_STRETCH, OUTCOMES
-from pipeline.models.fitting import fit
+from pipeline.models.fitting import SEGMENT_PENALTY, fit
 from pipeline.models.predictor import Effort
 
 PENALTIES = np.arange(30, -1, -1) / 20
@@ -34,7 +34,7 @@ def change_points(training: EventLog, test: EventLog) -> pd.DataFrame:
         cases = at_end(test)
         cases = cases[cases.last_row(has_activity(test, (outcome,))) >= 0]
         ways = {
-            f"Control flow, penalty {PENALTY:g} (default)": cut(cases, PENALTY),
+            f"Control flow, penalty {SEGMENT_PENALTY:g} (default)": cut(cases, SEGMENT_PENALTY),
             f"Control flow, penalty {tuned:g} (best on the training cases)": cut(cases, tuned),
             "Distribution-based": distribution_segments(cases),
             "Cut everywhere": single_events(cases, cases.length.max()),
@@ -64,7 +64,7 @@ def other_costs(log: EventLog) -> pd.DataFrame:
 
     def best(cost: pd.Series) -> dict[str, float]:
         filled = cost.reindex(range(len(rows)), fill_value=0).to_numpy()
-        found = (cheapest_segments(filled, cases.length, penalty, MOST_SEGMENTS) for penalty in PENALTIES)
+        found = (cheapest_segments(filled, cases.length, penalty, MAX_SEGMENTS) for penalty in PENALTIES)
         return max((change_point_scores(cuts, _phases(cases)) for cuts in found), key=lambda scores: scores["F1"])
 
     return pd.DataFrame({"Cut at": name, **best(cost)} for name, cost in costs.items())

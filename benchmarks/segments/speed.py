@@ -11,14 +11,14 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.segments.references import kernel_shap, pelt_cuts
 from benchmarks.segments.studies import Trial
-from pipeline.arrays import Array
+from pipeline.core.arrays import Array
+from pipeline.core.event_log import EventLog
+from pipeline.core.moments import Moments
 from pipeline.explain.segment_shap import SegmentExplainer
-from pipeline.explain.segmentation import MOST_SEGMENTS, Segmenter, single_events
+from pipeline.explain.segmentation import MAX_SEGMENTS, Segmenter, single_events
 from pipeline.features.plan import FeaturePlan
 from pipeline.kpis import define_kpi
 from pipeline.kpis.base import at_end
-from pipeline.logs.event_log import EventLog
-from pipeline.logs.moments import Moments
 from pipeline.models.fitting import fit
 
 Result = TypeVar("Result")
@@ -30,7 +30,7 @@ REPEATS = 5
 def shap_speed(trial: Trial) -> dict[str, object]:
     """Both explain the product's segments with the same network. Errors are against KernelSHAP over all coalitions."""
     explainer, prefixes = trial.explainer, trial.prefixes[:EXPLAINED_CASES].compact()
-    segments = explainer.segmenter.model_copy(update={"most_segments": MOST_SEGMENTS}).segment(prefixes)
+    segments = explainer.segmenter.model_copy(update={"most_segments": MAX_SEGMENTS}).segment(prefixes)
     sequences = trial.lstm.stored.encoder.encode(prefixes)
     sizes = np.split(segments.sizes, np.cumsum(segments.counts)[:-1])
 

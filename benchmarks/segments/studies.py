@@ -7,20 +7,21 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.datasets import load
-from pipeline.arrays import Array
+from pipeline.core.arrays import Array
+from pipeline.core.event_log import EventLog
+from pipeline.core.moments import Moments
 from pipeline.explain.segment_shap import SegmentExplainer
 from pipeline.explain.segmentation import Segmenter
 from pipeline.features.plan import FeaturePlan
 from pipeline.kpis import define_kpi
 from pipeline.kpis.base import has_activity
 from pipeline.logs.endings import EndingOptions, learn_endings, mark_endings
-from pipeline.logs.event_log import EventLog
-from pipeline.logs.moments import Moments
 from pipeline.logs.reading import ReadOptions, read_log
 from pipeline.models.calibration import Calibration
 from pipeline.models.forecaster import Forecaster
 from pipeline.models.lstm import LstmPredictor
-from pipeline.models.predictor import Effort, Examples
+from pipeline.models.predictor import Effort
+from pipeline.targets.examples import Examples
 
 TEST_SHARE = 0.2
 

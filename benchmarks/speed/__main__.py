@@ -11,7 +11,7 @@ import typer
 from benchmarks.speed import features, pages, scale, training
 
 
-class Part(StrEnum):
+class ForecastSet(StrEnum):
     SCALE = "scale"
     PAGES = "pages"
     LSTM = "lstm"
@@ -20,7 +20,7 @@ class Part(StrEnum):
 
 
 def main(
-    parts: Annotated[list[Part] | None, typer.Argument(help="All of them unless given.")] = None,
+    parts: Annotated[list[ForecastSet] | None, typer.Argument(help="All of them unless given.")] = None,
     running: Annotated[int, typer.Option(help="In the largest log, which has a hundred events for each.")] = 100_000,
     patience: Annotated[
         float | None, typer.Option(help="Stop the recipe at this multiple of our time, for a quicker lower bound.")
@@ -28,18 +28,18 @@ def main(
 ) -> None:
     with TemporaryDirectory() as scratch:
         project = cache(lambda divisor: scale.Project.of(running // divisor, Path(scratch)))
-        for part in parts or Part:
+        for part in parts or ForecastSet:
             match part:
-                case Part.TRAINING:
+                case ForecastSet.TRAINING:
                     training.run(Path(scratch), patience)
-                case Part.FEATURES:
+                case ForecastSet.FEATURES:
                     features.run(Path(scratch))
-                case Part.SCALE:
+                case ForecastSet.SCALE:
                     scale.run(project(10), project(1), patience)
-                case Part.PAGES:
+                case ForecastSet.PAGES:
                     pages.run(project(100), project(1))
                     pages.run_crowd(project(1))
-                case Part.LSTM:
+                case ForecastSet.LSTM:
                     scale.run_lstm(project(1))
 
 

@@ -12,10 +12,10 @@ from benchmarks.datasets import DATASETS, load, log_path
 from benchmarks.driving import casecast, measure, seconds_to_draw, server_on
 from benchmarks.speed.training import PROJECT, train
 from benchmarks.tables import show
+from dashboard.frame.selection import CASE, Selection
 from dashboard.pages import PAGES
-from dashboard.selection import CASE, Selection
 from pipeline import api
-from pipeline.evaluation import clock_at
+from pipeline.quality.evaluation import clock_at
 from pipeline.workspace import Workspace
 
 LOGS = ("Helpdesk", "BPIC 2011")
@@ -44,7 +44,7 @@ def _commands(file: Path, clock: str, folder: Path) -> dict[str, float]:
 def _served(folder: Path) -> dict[str, float]:
     """Time each page's first drawing on the server, the Case page on the longest case."""
     workspace = Workspace(folder)
-    cases = pd.read_parquet(workspace.part(workspace.runs(workspace.project(PROJECT))[0]).view().path("cases"))
+    cases = pd.read_parquet(workspace.forecast_set(workspace.runs(workspace.project(PROJECT))[0]).view().path("cases"))
     longest = Selection(path=CASE, case=cases["case_id"][cases["events"].idxmax()])
     pages = {page.title: Selection(path=page.path).link() for page in PAGES if page.icon and not page.needs_login}
     pages |= {"Case": longest.link(), "What if": longest.link(tab="what-if"), "Similar": longest.link(tab="similar")}

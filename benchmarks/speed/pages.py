@@ -14,7 +14,7 @@ from benchmarks.driving import chromium, seconds_to_draw, server_on
 from benchmarks.speed.scale import Project
 from benchmarks.speed.training import PROJECT, train
 from benchmarks.tables import show
-from dashboard.selection import OVERVIEW, Selection
+from dashboard.frame.selection import OVERVIEW, Selection
 from pipeline.workspace import Workspace
 
 ROUNDS = 5
@@ -63,17 +63,24 @@ def run(small: Project, large: Project) -> None:
 def run_crowd(large: Project) -> None:
     """Any failed request raises, and so ends the benchmark."""
     workspace = Workspace(large.workspace)
-    view = workspace.part(workspace.runs(workspace.project(PROJECT))[0]).view()
+    view = workspace.forecast_set(workspace.runs(workspace.project(PROJECT))[0]).view()
     ids = pd.read_parquet(view.path("cases"), columns=["case_id"])["case_id"].tolist()
     labels = [label for label in pd.read_parquet(view.path("players"))["influencer"] if " = " in label]
 
     def analyst(seed: int) -> list[float]:
-        luck, seconds = random.Random(seed), []
+        exponential_draw, seconds = random.Random(seed), []
         for _ in range(CLICKS):
-            time.sleep(luck.uniform(*SECONDS_BETWEEN_CLICKS))
+            time.sleep(exponential_draw.uniform(*SECONDS_BETWEEN_CLICKS))
             start = Selection(path=OVERVIEW)
-            filtered, paged = start.link(influencer=(luck.choice(labels),)), start.link(page=luck.randint(1, 99))
-            seconds.append(seconds_to_draw(url, luck.choice([filtered, paged, start.link_to_case(luck.choice(ids))])))
+            filtered, paged = (
+                start.link(influencer=(exponential_draw.choice(labels),)),
+                start.link(page=exponential_draw.randint(1, 99)),
+            )
+            seconds.append(
+                seconds_to_draw(
+                    url, exponential_draw.choice([filtered, paged, start.link_to_case(exponential_draw.choice(ids))])
+                )
+            )
         return seconds
 
     command = train(large.log, large.workspace.with_name("beside"))

@@ -7,15 +7,15 @@ import sys
 from pathlib import Path
 
 from benchmarks.recipe import Recipe, prefix_examples
+from pipeline.core.moments import Moments
+from pipeline.features.leaks import screen_columns
 from pipeline.features.plan import FeaturePlan
-from pipeline.intake import IntakeOptions, LogFiles, take_in
 from pipeline.kpis import define_kpi
-from pipeline.logs.moments import Moments
-from pipeline.quality.leaks import screen_columns
+from pipeline.logs.intake import IntakeOptions, LogFiles, ingest
 
 
 def main(file: str, as_of: str | None = None) -> None:
-    intake = take_in(LogFiles(Path(file)), IntakeOptions(as_of=as_of))
+    intake = ingest(LogFiles(Path(file)), IntakeOptions(as_of=as_of))
     history = intake.log.as_of(intake.clock)
     kpi = define_kpi("remaining-time", history)
     plan = FeaturePlan.of(history, kpi, screen_columns(history, kpi)[0])

@@ -11,9 +11,9 @@ import pandas as pd
 from benchmarks.driving import Usage, casecast, measure, seconds_to_draw, server_on
 from benchmarks.speed.training import PROJECT, RECIPE, train
 from benchmarks.tables import show
-from dashboard.selection import OVERVIEW
+from dashboard.frame.selection import OVERVIEW
+from pipeline.logs.formats.writing import write_table
 from pipeline.logs.simulator import CUT_OFF, OUTCOMES, simulate
-from pipeline.logs.writing import write_table
 
 CASES_FOR_EACH_RUNNING = 8.5
 """This gives a hundred events for each running case."""

@@ -9,8 +9,8 @@ import pandas as pd
 from benchmarks.datasets import load
 from benchmarks.driving import casecast, measure
 from benchmarks.tables import show
-from pipeline.evaluation import clock_at
-from pipeline.logs.writing import to_table, write_table
+from pipeline.logs.formats.writing import to_table, write_table
+from pipeline.quality.evaluation import clock_at
 
 LOGS = ("BPIC 2012", "Fines", "Hospital billing", "BPIC 2017 W")
 RECIPE = [sys.executable, "-m", "benchmarks.speed.recipe_process"]

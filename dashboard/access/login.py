@@ -11,7 +11,7 @@ from flask.typing import ResponseReturnValue
 from flask_login import LoginManager, UserMixin, current_user, login_user, logout_user
 from werkzeug import Response
 
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 from pipeline.workspace import Workspace
 from pipeline.workspace.accounts import Account, TooManyAttempts
 from pipeline.workspace.tokens import Token

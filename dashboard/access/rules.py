@@ -1,7 +1,7 @@
 """Who may reach each route and callback. Where there is a login, one that is not named here is refused.
 
-A rule only gets a visitor through the door. Which projects they then see is up to `Site.open`, and what they may
-change is up to the roles in dashboard/actions.py.
+A rule only gets a visitor through the door. Which projects they then see is up to `AppContext.open`, and what they may
+change is up to the roles in dashboard/frame/actions.py.
 """
 
 from collections.abc import Callable
@@ -47,16 +47,16 @@ RULES = {
     "download_report": Rule.ACCOUNT,
     "api": Rule.TOKEN,
     # Callbacks, by their module and function.
-    "shell.show": Rule.ACCOUNT,
-    "forms.pressed": Rule.ACCOUNT,
+    "frame.shell.show": Rule.ACCOUNT,
+    "frame.forms.pressed": Rule.ACCOUNT,
     "pages.account.change_account": Rule.ACCOUNT,
-    "pages.kpis.retrain": Rule.ACCOUNT,
-    "pages.new_project.train": Rule.ACCOUNT,
+    "pages.setup.kpis.retrain": Rule.ACCOUNT,
+    "pages.setup.new_project.train": Rule.ACCOUNT,
     "pages.projects.follow_jobs": Rule.ACCOUNT,
     "pages.projects.start_demo": Rule.ACCOUNT,
-    "panels.filter_bar.offer_values": Rule.ACCOUNT,
-    "panels.influencers.search": Rule.ACCOUNT,
-    "panels.job_progress.follow": Rule.ACCOUNT,
+    "pages.panels.filter_bar.offer_values": Rule.ACCOUNT,
+    "pages.panels.influencers.search": Rule.ACCOUNT,
+    "pages.panels.job_progress.follow": Rule.ACCOUNT,
 }
 
 

@@ -8,7 +8,7 @@ from flask import Flask, abort, redirect, session, url_for
 from flask.typing import ResponseReturnValue
 
 from dashboard.access.login import login_page, sign_in, way_on
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 from pipeline.workspace import Workspace
 from pipeline.workspace.accounts import Account
 from pipeline.workspace.settings import listed

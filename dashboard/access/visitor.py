@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from flask import g, has_request_context
 
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 from pipeline.workspace import Project
 from pipeline.workspace.accounts import Account
 from pipeline.workspace.members import ROLES, Role

@@ -8,15 +8,15 @@ from flask import Blueprint, Flask, abort
 from dashboard.api import jobs, projects, results
 from dashboard.api.description import describe
 from dashboard.api.operation import PREFIX
-from dashboard.site import Site
+from dashboard.frame.context import AppContext
 
 OPERATIONS = (*projects.OPERATIONS, *jobs.OPERATIONS, *results.OPERATIONS)
 
 
-def register(server: Flask, site: Site) -> None:
+def register(server: Flask, app: AppContext) -> None:
     api = Blueprint("api", __name__, url_prefix=PREFIX)
     for operation in OPERATIONS:
-        api.add_url_rule(operation.route, operation.name, operation.view(site), methods=[operation.method])
+        api.add_url_rule(operation.route, operation.name, operation.view(app), methods=[operation.method])
 
     @api.get("/<path:_>")
     def unknown(_: str) -> NoReturn:

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
 from dashboard.api.operation import PREFIX, Operation
-from dashboard.site import VERSION
+from dashboard.frame.context import VERSION
 
 MODES: dict[str, JsonSchemaMode] = {"body": "validation", "return": "serialization"}
 PATH_NAMES = {"project": "The project's id, or its name if that has no slash.", "job": "The job's id."}

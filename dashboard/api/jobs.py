@@ -9,22 +9,22 @@ import pandas as pd
 from flask import request
 from pydantic import Field, StrictBool, StrictFloat, StrictInt, model_validator
 
-from dashboard import actions
 from dashboard.api.operation import Answer, Given, operation
-from dashboard.site import Scene, Site
-from pipeline.errors import InputError
-from pipeline.intake import IntakeOptions
-from pipeline.jobs import JobStatus, State
+from dashboard.frame import actions
+from dashboard.frame.context import AppContext, PageContext
+from pipeline.core.errors import InputError
 from pipeline.kpis import KpiOptions
-from pipeline.learning import LearningOptions
 from pipeline.logs.endings import EndingOptions
+from pipeline.logs.intake import IntakeOptions
 from pipeline.logs.limits import check_columns
 from pipeline.logs.options import ReadOptions
+from pipeline.models.fitting import LearningOptions
 from pipeline.models.predictor import ModelName
-from pipeline.training import TrainingSettings
+from pipeline.services.jobs import JobStatus, State
+from pipeline.services.train import TrainingSettings
 from pipeline.workspace import uploads
 
-MOST_EVENTS = 100_000
+MAX_EVENTS = 100_000
 
 Cell = str | StrictBool | StrictInt | StrictFloat | None
 
@@ -73,7 +73,7 @@ class Training(Given, frozen=True):
 
 
 class Events(Given, frozen=True):
-    events: Annotated[list[dict[str, Cell]], Field(min_length=1, max_length=MOST_EVENTS)] | None = None
+    events: Annotated[list[dict[str, Cell]], Field(min_length=1, max_length=MAX_EVENTS)] | None = None
     """Rows with the columns of the project's log."""
     log: str | None = None
     """Or an upload's id: new events, or a newer export."""
@@ -112,54 +112,56 @@ class Jobs(Answer):
 
 
 @operation("POST", "/uploads", None, 201, takes_file=True)
-def upload_file(site: Site, query: FileName) -> Upload:
+def upload_file(app: AppContext, query: FileName) -> Upload:
     """Store a file, to train on or to add.
 
     Only you can use it, and it is kept for a week.
     """
     if request.mimetype != "multipart/form-data":
-        return Upload.model_validate(site.receive(query.name or "upload", request.stream, request.content_length))
+        return Upload.model_validate(app.receive(query.name or "upload", request.stream, request.content_length))
     if (file := request.files.get("file")) is None:
         raise InputError("The form has no file in a field named `file`.")
-    return Upload.model_validate(site.receive(query.name or file.filename or "upload", file.stream))
+    return Upload.model_validate(app.receive(query.name or file.filename or "upload", file.stream))
 
 
 @operation("POST", "/projects/{project}/trainings", "editor", 202)
-def train(site: Site, scene: Scene, body: Training) -> Job:
+def train(app: AppContext, context: PageContext, body: Training) -> Job:
     """Train on an upload, which becomes the project's log, or retrain on the stored one.
 
     The job is done when the first forecasts are published. The LSTM's follow in jobs of their own.
     """
-    files = _uploads(site, log=body.log, case_table=body.case_table, running=body.running)
+    files = _uploads(app, log=body.log, case_table=body.case_table, running=body.running)
     if body.log:
         if not body.kpis:
             raise InputError('Say what to forecast, such as "kpis": ["remaining-time"].')
-        return Job.model_validate(actions.train(scene, files, TrainingSettings(intake=body.intake, **body.choices)))
+        return Job.model_validate(actions.train(context, files, TrainingSettings(intake=body.intake, **body.choices)))
     if files or body.intake != IntakeOptions():
         raise InputError("case_table, running, reading, endings and as_of belong to a new `log`. Name its upload too.")
-    stored = TrainingSettings.of(scene.run.training)
-    return Job.model_validate(actions.retrain(scene, stored.model_copy(update=body.choices) if body.choices else None))
+    stored = TrainingSettings.of(context.run.training)
+    return Job.model_validate(
+        actions.retrain(context, stored.model_copy(update=body.choices) if body.choices else None)
+    )
 
 
 @operation("POST", "/projects/{project}/events", "editor", 202)
-def add_events(site: Site, scene: Scene, body: Events) -> AddingJob:
+def add_events(app: AppContext, context: PageContext, body: Events) -> AddingJob:
     """Add events, and rescore the running cases.
 
     Rows that the project already holds count once, so a request is safe to repeat. Requests that arrive while a job
     waits join it, and get its id.
     """
-    if not site.workspace.latest_run(scene.project) and not any(job.is_active for job in site.jobs.of(scene.project)):
+    if not app.workspace.latest_run(context.project) and not any(job.is_active for job in app.jobs.of(context.project)):
         raise InputError("Events are added to a trained project. Train it first.")
-    files = _uploads(site, log=body.log, case_table=body.case_table)
+    files = _uploads(app, log=body.log, case_table=body.case_table)
     if body.events:
-        files["log"] = site.receive("events.parquet", _as_file(body.events))
-    return AddingJob(**vars(actions.add_events(scene, files)), upload=files["log"].id)
+        files["log"] = app.receive("events.parquet", _as_file(body.events))
+    return AddingJob(**vars(actions.add_events(context, files)), upload=files["log"].id)
 
 
 @operation("GET", "/projects/{project}/jobs", "viewer")
-def list_jobs(site: Site, scene: Scene) -> Jobs:
+def list_jobs(app: AppContext, context: PageContext) -> Jobs:
     """List a project's jobs of the last month, newest first."""
-    return Jobs(items=[Job.model_validate(job) for job in site.jobs.of(scene.project)])
+    return Jobs(items=[Job.model_validate(job) for job in app.jobs.of(context.project)])
 
 
 @operation("GET", "/jobs/{job}", "viewer")
@@ -169,14 +171,14 @@ def get_job(job: JobStatus) -> Job:
 
 
 @operation("POST", "/jobs/{job}/cancel", "editor")
-def cancel_job(site: Site, job: JobStatus) -> Job:
+def cancel_job(app: AppContext, job: JobStatus) -> Job:
     """Stop a job. Runs that it has published stay."""
-    actions.cancel_job(site, job.id)
-    return Job.model_validate(site.job(job.id))
+    actions.cancel_job(app, job.id)
+    return Job.model_validate(app.job(job.id))
 
 
-def _uploads(site: Site, **ids: str | None) -> dict[str, uploads.Upload]:
-    return {role: site.upload(upload_id) for role, upload_id in ids.items() if upload_id}
+def _uploads(app: AppContext, **ids: str | None) -> dict[str, uploads.Upload]:
+    return {role: app.upload(upload_id) for role, upload_id in ids.items() if upload_id}
 
 
 def _as_file(events: list[dict[str, Cell]]) -> io.BytesIO:

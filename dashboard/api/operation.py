@@ -9,8 +9,8 @@ from typing import Any, get_origin, get_type_hints
 from flask import Response, request
 from pydantic import BaseModel, ValidationError
 
-from dashboard.site import Site
-from pipeline.errors import InputError
+from dashboard.frame.context import AppContext
+from pipeline.core.errors import InputError
 from pipeline.workspace.members import Role
 
 PREFIX = "/api/v1"
@@ -29,7 +29,7 @@ class Answer(BaseModel, from_attributes=True, use_attribute_docstrings=True):
 
 @dataclass(frozen=True)
 class Operation:
-    """The handler may take the `site`, the path's project as `scene`, the path's `job`, a `query` and a `body`."""
+    """The handler may take the `app`, the path's project as `context`, the path's `job`, a `query` and a `body`."""
 
     method: str
     path: str
@@ -55,13 +55,13 @@ class Operation:
     def types(self) -> dict[str, Any]:
         return get_type_hints(self.handler)
 
-    def view(self, site: Site) -> Callable[..., Response]:
+    def view(self, app: AppContext) -> Callable[..., Response]:
         def answer(project: str = "", job: str = "") -> Response:
             # In this order, so that a stranger learns nothing from a complaint about the request.
             readers: dict[str, Callable[[], object]] = {
-                "site": lambda: site,
-                "scene": lambda: site.find(project, self.role or "owner"),
-                "job": lambda: site.job(job, self.role or "owner"),
+                "app": lambda: app,
+                "context": lambda: app.find(project, self.role or "owner"),
+                "job": lambda: app.job(job, self.role or "owner"),
                 "query": lambda: _checked(lambda: _query(self.types["query"])),
                 "body": lambda: _checked(lambda: _body(self.types["body"])),
             }

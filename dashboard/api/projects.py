@@ -3,10 +3,10 @@
 from datetime import datetime
 from typing import Self
 
-from dashboard import actions
 from dashboard.api.operation import Answer, Given, operation
-from dashboard.selection import Selection
-from dashboard.site import Scene, Site
+from dashboard.frame import actions
+from dashboard.frame.context import AppContext, PageContext
+from dashboard.frame.selection import Selection
 from pipeline import workspace
 from pipeline.workspace.members import Role
 
@@ -54,10 +54,10 @@ class Project(Answer):
     """The latest, once it has been trained."""
 
     @classmethod
-    def of(cls, site: Site, project: workspace.Project) -> Self:
-        run = site.workspace.latest_run(project)
+    def of(cls, app: AppContext, project: workspace.Project) -> Self:
+        run = app.workspace.latest_run(project)
         return cls(
-            id=project.id, name=project.name, role=site.visitor.role_in(project), run=Run.of(run) if run else None
+            id=project.id, name=project.name, role=app.visitor.role_in(project), run=Run.of(run) if run else None
         )
 
 
@@ -70,39 +70,39 @@ class Runs(Answer):
 
 
 @operation("GET", "/projects", None)
-def list_projects(site: Site) -> Projects:
+def list_projects(app: AppContext) -> Projects:
     """List the projects in which you have a role."""
-    return Projects(items=[Project.of(site, project) for project in site.projects()])
+    return Projects(items=[Project.of(app, project) for project in app.projects()])
 
 
 @operation("POST", "/projects", None, 201)
-def create_project(site: Site, body: Name) -> Project:
+def create_project(app: AppContext, body: Name) -> Project:
     """Create a project, with you as its owner."""
-    return Project.of(site, actions.create_project(site, body.name).project)
+    return Project.of(app, actions.create_project(app, body.name).project)
 
 
 @operation("GET", "/projects/{project}", "viewer")
-def get_project(site: Site, scene: Scene) -> Project:
+def get_project(app: AppContext, context: PageContext) -> Project:
     """Read a project, with its latest run."""
-    return Project.of(site, scene.project)
+    return Project.of(app, context.project)
 
 
 @operation("PATCH", "/projects/{project}", "owner")
-def rename_project(site: Site, scene: Scene, body: Name) -> Project:
+def rename_project(app: AppContext, context: PageContext, body: Name) -> Project:
     """Rename a project."""
-    return Project.of(site, site.open(Selection(project=actions.rename_project(scene, body.name))).project)
+    return Project.of(app, app.open(Selection(project=actions.rename_project(context, body.name))).project)
 
 
 @operation("DELETE", "/projects/{project}", "owner", 204)
-def delete_project(scene: Scene) -> None:
+def delete_project(context: PageContext) -> None:
     """Delete a project for good, with its log, models and runs."""
-    actions.delete_project(scene)
+    actions.delete_project(context)
 
 
 @operation("GET", "/projects/{project}/runs", "viewer")
-def list_runs(site: Site, scene: Scene) -> Runs:
+def list_runs(app: AppContext, context: PageContext) -> Runs:
     """List the runs that are kept, newest first."""
-    return Runs(items=[Run.of(run) for run in site.workspace.runs(scene.project)])
+    return Runs(items=[Run.of(run) for run in app.workspace.runs(context.project)])
 
 
 OPERATIONS = (list_projects, create_project, get_project, rename_project, delete_project, list_runs)

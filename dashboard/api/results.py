@@ -12,13 +12,13 @@ from flask import request
 from pydantic import Field
 
 from dashboard.api.operation import PREFIX, Answer, Given, operation
-from dashboard.site import Scene
-from pipeline.errors import NotFound
+from dashboard.frame.context import PageContext
+from pipeline.analysis.cases import Cases, Sort
+from pipeline.analysis.filters import Filters, Status
+from pipeline.analysis.ranking import rank
+from pipeline.core.errors import NotFound
 from pipeline.quality.report import Quality
-from pipeline.views.filters import Filters, Status
-from pipeline.views.queries import Cases, Sort
-from pipeline.views.ranking import rank
-from pipeline.views.segments import read_segments as segments_of
+from pipeline.results.segments import read_segments as segments_of
 from pipeline.workspace import Run
 
 
@@ -142,49 +142,49 @@ class Summary(About):
 
 @dataclass(frozen=True)
 class Reading:
-    scene: Scene
+    context: PageContext
     which: Which
 
     @cached_property
     def run(self) -> Run:
         if not self.which.run:
-            return self.scene.run
-        for run in self.scene.site.workspace.runs(self.scene.project):
+            return self.context.run
+        for run in self.context.app.workspace.runs(self.context.project):
             if run.number == self.which.run:
                 return run
         raise NotFound(f"The project has no run {self.which.run}, or no longer. Leave `run` out for the latest.")
 
     @cached_property
     def cases(self) -> Cases:
-        part = self.scene.site.workspace.part(self.run, self.which.kpi, self.which.model)
+        forecast_set = self.context.app.workspace.forecast_set(self.run, self.which.kpi, self.which.model)
         if not isinstance(self.which, Chosen):
-            return Cases(part)
-        return Cases(part, filters=self.which, among=self.which.case or None)
+            return Cases(forecast_set)
+        return Cases(forecast_set, filters=self.which, among=self.which.case or None)
 
     def about(self) -> dict[str, Any]:
         record, total = self.run.find(self.which.kpi, self.which.model), self.cases.query("SELECT count(*) FROM chosen")
         facts = {"run": self.run.number, "clock": self.run.clock, "kpi": record.kpi, "model": record.model}
-        return facts | {"unit": self.cases.part.info.kpi.unit.value, "total": int(total.to_numpy().item())}
+        return facts | {"unit": self.cases.forecast_set.info.kpi.unit.value, "total": int(total.to_numpy().item())}
 
     def page(self, paging: Paging) -> tuple[dict[str, Any], pd.DataFrame]:
         about, following = self.about(), paging.offset + paging.limit
         onward = urlencode(request.args.to_dict(flat=False) | {"run": self.run.number, "offset": following}, doseq=True)
-        address = f"{PREFIX}/projects/{self.scene.project.id}/{request.path.rpartition('/')[2]}?{onward}"
+        address = f"{PREFIX}/projects/{self.context.project.id}/{request.path.rpartition('/')[2]}?{onward}"
         rows = self.cases.page(paging.sort, paging.descending, paging.offset, paging.limit)
         return about | {"next": address if following < about["total"] else None}, rows
 
 
 @operation("GET", "/projects/{project}/forecasts", "viewer")
-def read_forecasts(scene: Scene, query: Paging) -> Forecasts:
+def read_forecasts(context: PageContext, query: Paging) -> Forecasts:
     """Read the forecasts of the running cases."""
-    page, rows = Reading(scene, query).page(query)
+    page, rows = Reading(context, query).page(query)
     return Forecasts(**page, items=_records(rows.assign(main_influencer=rows["influencer"]), Forecast))
 
 
 @operation("GET", "/projects/{project}/influencers", "viewer")
-def read_influencers(scene: Scene, query: InfluencerPaging) -> Influencers:
+def read_influencers(context: PageContext, query: InfluencerPaging) -> Influencers:
     """Read each running case's influencers, with their effects on its forecast."""
-    reading = Reading(scene, query)
+    reading = Reading(context, query)
     page, rows = reading.page(query)
     effects = reading.cases.query(
         """SELECT row, influencer, attribute, effect FROM effects JOIN players USING (player)
@@ -196,11 +196,11 @@ def read_influencers(scene: Scene, query: InfluencerPaging) -> Influencers:
 
 
 @operation("GET", "/projects/{project}/segments", "viewer")
-def read_segments(scene: Scene, query: SegmentPaging) -> Segments:
+def read_segments(context: PageContext, query: SegmentPaging) -> Segments:
     """Read the segments of each running case's events, with their effects on the LSTM's forecast."""
-    reading = Reading(scene, query)
+    reading = Reading(context, query)
     page, rows = reading.page(query)
-    segments = segments_of(reading.cases.part.view(), rows["case_id"].tolist())
+    segments = segments_of(reading.cases.forecast_set.view(), rows["case_id"].tolist())
     # Segments have a base of their own, which belongs to the case.
     bases = rows["case_id"].map(segments.groupby("case_id")["base"].first()).fillna(rows["prediction"])
     rows = rows.assign(base=bases, segments=_nested(segments, Segment, rows["case_id"]))
@@ -208,18 +208,18 @@ def read_segments(scene: Scene, query: SegmentPaging) -> Segments:
 
 
 @operation("GET", "/projects/{project}/summary", "viewer")
-def read_summary(scene: Scene, query: Chosen) -> Summary:
+def read_summary(context: PageContext, query: Chosen) -> Summary:
     """Count the running cases by status, and rank the influencers across them."""
-    reading = Reading(scene, query)
+    reading = Reading(context, query)
     statuses = reading.cases.summary().groupby("status")["cases"].sum().to_dict()
     influencers = _records(rank(reading.cases.influencers(), "impact"), CommonInfluencer)
     return Summary(**reading.about(), statuses=statuses, influencers=influencers)
 
 
 @operation("GET", "/projects/{project}/quality", "viewer")
-def read_quality(scene: Scene, query: Which) -> Quality:
+def read_quality(context: PageContext, query: Which) -> Quality:
     """Read how well a model forecast cases that it had not seen, beside a naive baseline."""
-    return Reading(scene, query).cases.part.quality
+    return Reading(context, query).cases.forecast_set.quality
 
 
 def _records(table: pd.DataFrame, model: type[Answer]) -> list[Any]:

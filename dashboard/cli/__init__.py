@@ -8,7 +8,7 @@ import typer
 from dashboard.cli import backups, evaluation, logs, projects, reporting, scoring, server, training, users
 from dashboard.cli.options import with_option_sets
 from dashboard.cli.terminal import complain
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 
 COMMANDS = (
     server.demo,

@@ -7,7 +7,7 @@ import typer
 
 from dashboard.cli.options import Location
 from dashboard.cli.terminal import say
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 
 
 def backup(file: Annotated[Path, typer.Argument(metavar="FILE.zip", dir_okay=False)], location: Location) -> None:

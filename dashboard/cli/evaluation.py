@@ -27,7 +27,7 @@ def evaluate(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Measure how accurate the forecasts are on a log, beside a naive baseline. Nothing is stored."""
-    from pipeline import evaluation
+    from pipeline.quality import evaluation
     from pipeline.quality.report import write_coverage
 
     question = evaluation.Question(kpi, choices.options(), model, learning.options(reading))

@@ -10,12 +10,12 @@ import typer
 
 from dashboard.cli.options import AsOfOption, Endings, JsonFlag, Location, LogArgument, Reading, RunningOption
 from dashboard.cli.terminal import progress_bar, say, say_json, say_table, warn
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 
 if TYPE_CHECKING:
-    from pipeline.intake import Intake, IntakeOptions, LogFiles
+    from pipeline.logs.intake import Intake, IntakeOptions, LogFiles
 
-MOST_SIMULATED_CASES = 5_000_000
+MAX_SIMULATED_CASES = 5_000_000
 OutArgument = Annotated[Path, typer.Argument(metavar="OUT", help="A .csv, .csv.gz, .parquet or .xlsx file to write.")]
 
 
@@ -59,7 +59,7 @@ def inspect(
 
 def convert(log: LogArgument, out: OutArgument, reading: Reading, endings: Endings, _: Location) -> None:
     """Write a log as it was understood: one row for each event, in case and time order."""
-    from pipeline.logs.writing import to_table, write_table
+    from pipeline.logs.formats.writing import to_table, write_table
 
     check_outputs([out], [log, reading.case_table])
     intake = read(reading.files(log), reading.options(endings))
@@ -70,13 +70,13 @@ def convert(log: LogArgument, out: OutArgument, reading: Reading, endings: Endin
 def simulate(
     out: OutArgument,
     _: Location,
-    cases: Annotated[int, typer.Option(min=1, max=MOST_SIMULATED_CASES, metavar="N", help="How many.")] = 3_000,
+    cases: Annotated[int, typer.Option(min=1, max=MAX_SIMULATED_CASES, metavar="N", help="How many.")] = 3_000,
     seed: Annotated[int, typer.Option(min=0, metavar="N")] = 0,
     running_share: Annotated[float, typer.Option(metavar="SHARE", help="About how many still run.")] = 0.1,
 ) -> None:
     """Write the log of a simulated bank's loan applications."""
     from pipeline.logs import simulator
-    from pipeline.logs.writing import write_table
+    from pipeline.logs.formats.writing import write_table
 
     check_outputs([out], [])
     export = simulator.simulate(cases, seed, running_share)
@@ -85,10 +85,10 @@ def simulate(
 
 
 def read(files: "LogFiles", options: "IntakeOptions") -> "Intake":
-    from pipeline.intake import take_in
+    from pipeline.logs.intake import ingest
 
     with progress_bar() as progress:
-        intake = take_in(files, options, progress)
+        intake = ingest(files, options, progress)
     warn(*intake.report.warnings)
     return intake
 
@@ -113,7 +113,7 @@ def describe_cases(intake: "Intake") -> None:
 
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path | None]) -> None:
     """Refuse, before any long work, a file that cannot be written or whose writing would destroy another."""
-    from pipeline.logs.writing import writer_for
+    from pipeline.logs.formats.writing import writer_for
 
     taken = {path.resolve() for path in inputs if path}
     for path in outputs:

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 
 if TYPE_CHECKING:
-    from pipeline.intake import IntakeOptions, LogFiles
     from pipeline.kpis import KpiOptions
-    from pipeline.learning import LearningOptions
+    from pipeline.logs.intake import IntakeOptions, LogFiles
+    from pipeline.models.fitting import LearningOptions
     from pipeline.workspace import Workspace
 
 LogArgument = Annotated[Path, typer.Argument(metavar="LOG", help="CSV, TSV, Excel, Parquet or XES; gzip or zip too.")]
@@ -100,12 +100,12 @@ class Reading:
     keep: Annotated[list[str] | None, reading("COLUMN", "Use it although the leak check objects. Repeatable.")] = None
 
     def files(self, log: Path, running: Path | None = None) -> "LogFiles":
-        from pipeline.intake import LogFiles
+        from pipeline.logs.intake import LogFiles
 
         return LogFiles(log, self.case_table, running)
 
     def options(self, endings: "Endings | None" = None, as_of: str | None = None) -> "IntakeOptions":
-        from pipeline.intake import IntakeOptions
+        from pipeline.logs.intake import IntakeOptions
 
         given = {"reading": _given(self, "case_table", "keep"), "endings": _given(endings or Endings())}
         return IntakeOptions.model_validate(given | {"as_of": as_of})
@@ -156,7 +156,7 @@ class Learning:
     ] = 1.0
 
     def options(self, how: Reading) -> "LearningOptions":
-        from pipeline.learning import LearningOptions
+        from pipeline.models.fitting import LearningOptions
 
         if not 0 <= self.segment_penalty < float("inf"):
             raise InputError(f"--segment-penalty cannot be {self.segment_penalty:g}. Give a number from 0, such as 1.")

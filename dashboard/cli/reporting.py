@@ -7,7 +7,7 @@ import typer
 
 from dashboard.cli.options import KpiOption, Location, ModelOption, ProjectArgument
 from dashboard.cli.terminal import say
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 
 
 def report(
@@ -20,16 +20,16 @@ def report(
     """Write one self-contained page about a project's latest forecasts, to send to someone."""
     from flask import Flask
 
-    from dashboard.report import report_html
-    from dashboard.selection import Selection
-    from dashboard.site import Scene, Site
-    from pipeline.logs.writing import write_whole
+    from dashboard.frame.context import AppContext, PageContext
+    from dashboard.frame.selection import Selection
+    from dashboard.pages.overview.report import report_html
+    from pipeline.logs.formats.writing import write_whole
 
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The report is a web page, so end the name {out.name!r} with .html.")
     workspace = location.open()
     found = workspace.project(project)
     selection = Selection(project=found.name, kpi=kpi or "", model=model or "")
-    page = report_html(Scene(Site(workspace, Flask(__name__)), selection, found))
+    page = report_html(PageContext(AppContext(workspace, Flask(__name__)), selection, found))
     write_whole(out, lambda file: file.write(page.encode()))
     say(f"Wrote the report to {out}.")

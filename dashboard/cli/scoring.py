@@ -8,10 +8,10 @@ import typer
 from dashboard.cli.logs import check_outputs, say_counts
 from dashboard.cli.options import AsOfOption, Endings, KpiOption, Location, ModelOption, ProjectArgument, Reading
 from dashboard.cli.terminal import progress_bar, say, warn
-from pipeline.progress import shares, within
+from pipeline.core.progress import shares, within
 
 if TYPE_CHECKING:
-    from pipeline.intake import IntakeOptions
+    from pipeline.logs.intake import IntakeOptions
     from pipeline.workspace import Project, Run, Workspace
 
 
@@ -31,9 +31,9 @@ def predict(
     as_of: AsOfOption = None,
 ) -> None:
     """Write a project's latest forecasts."""
-    from pipeline.logs.writing import write_table
-    from pipeline.scoring import AS_STORED, require_run
-    from pipeline.views.segments import read_segments
+    from pipeline.logs.formats.writing import write_table
+    from pipeline.results.segments import read_segments
+    from pipeline.services.refresh import AS_STORED, require_run
 
     check_outputs(filter(None, (out, influencers, segments)), [log, reading.case_table])
     workspace, options = location.open(), reading.options(endings, as_of)
@@ -43,13 +43,13 @@ def predict(
         run.require(kpi, wanted)
     if log or options != AS_STORED:
         run = _score(workspace, found, [log] if log else [], reading, options, as_snapshot=log is not None)
-    view = workspace.part(run, kpi, model).view("running")
+    view = workspace.forecast_set(run, kpi, model).view("running")
     forecasts = view.forecasts()
     tables = {out: forecasts}
     if influencers:
         tables[influencers] = view.influencers()
     if segments:
-        tables[segments] = read_segments(workspace.part(run, kpi, "lstm").view("running"))
+        tables[segments] = read_segments(workspace.forecast_set(run, kpi, "lstm").view("running"))
     for path, table in tables.items():
         write_table(table, path)
     say(f"Wrote the forecasts of {len(forecasts):,} running cases, as of {run.clock:%Y-%m-%d %H:%M} UTC, to {out}.")
@@ -78,7 +78,7 @@ def _score(
     *,
     as_snapshot: bool = False,
 ) -> "Run":
-    from pipeline.scoring import add_events, catch_up, read_export, score_snapshot
+    from pipeline.services.refresh import add_events, publish_pending, read_export, score_snapshot
 
     with progress_bar() as progress:
         exports = [
@@ -90,6 +90,6 @@ def _score(
             scored = score_snapshot(workspace, project, exports[0], options, share)
         else:
             scored = add_events(workspace, project, exports, options, share)
-        catch_up(workspace, scored.run.training, within(progress, 0.6, 1))
+        publish_pending(workspace, scored.run.training, within(progress, 0.6, 1))
     warn(*scored.warnings)
     return workspace.run(scored.run.id)

@@ -15,7 +15,7 @@ import typer
 from dashboard.cli.options import Location
 from dashboard.cli.server_log import start_logging
 from dashboard.cli.terminal import note, progress_bar, say
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 
 if TYPE_CHECKING:
     from flask import Flask
@@ -35,7 +35,7 @@ def demo(
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the address.")] = False,
 ) -> None:
     """Train on a simulated bank's loan process, and open the dashboard on it."""
-    from pipeline.jobs import Jobs, Worker
+    from pipeline.services.jobs import Jobs, Worker
 
     workspace = location.open()
     _stop_on_signals()
@@ -60,7 +60,7 @@ def serve(
     slots: SlotsOption = 2,
 ) -> None:
     """Serve the dashboard, with a worker inside it."""
-    from pipeline.jobs import Worker
+    from pipeline.services.jobs import Worker
 
     workspace = location.open()
     _stop_on_signals()
@@ -70,7 +70,7 @@ def serve(
 
 def worker(location: Location, slots: SlotsOption = 2) -> None:
     """Do the jobs that the dashboard hands in. Any number of workers may run."""
-    from pipeline.jobs import Worker
+    from pipeline.services.jobs import Worker
 
     _stop_on_signals()
     start_logging()

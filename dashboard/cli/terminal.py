@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from pipeline.progress import Progress
+from pipeline.core.progress import Progress
 
 results = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 messages = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)

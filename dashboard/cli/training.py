@@ -7,10 +7,10 @@ import typer
 from dashboard.cli import options
 from dashboard.cli.logs import describe_cases, read
 from dashboard.cli.terminal import progress_bar, say, warn
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 
 if TYPE_CHECKING:
-    from pipeline.views.part import Part
+    from pipeline.results.files import ForecastSet
     from pipeline.workspace import Training, Workspace
 
 
@@ -31,7 +31,7 @@ def train(
     ] = "both",
 ) -> None:
     """Learn from a log's finished cases, then forecast and explain its running ones."""
-    from pipeline import training
+    from pipeline.services import train as training
     from pipeline.workspace.workspace import project_name
 
     workspace, name = location.open(), project_name(project)
@@ -50,7 +50,7 @@ def train(
 
 def retrain(project: options.ProjectArgument, location: options.Location) -> None:
     """Train again with the same settings, on the stored log and every event added since."""
-    from pipeline import training
+    from pipeline.services import train as training
 
     workspace = location.open()
     with progress_bar() as progress:
@@ -60,7 +60,7 @@ def retrain(project: options.ProjectArgument, location: options.Location) -> Non
 
 def _finish(workspace: "Workspace", training: "Training") -> None:
     """Report on the published models, then train the slower ones."""
-    from pipeline.training import MODEL_TITLES, TrainingSettings, train_model
+    from pipeline.services.train import MODEL_TITLES, TrainingSettings, train_model
 
     project = workspace.project_by_id(training.project_id)
     for model in TrainingSettings.of(training).models:
@@ -75,14 +75,14 @@ def _finish(workspace: "Workspace", training: "Training") -> None:
             run = workspace.latest_run(project)
             if run and run.training_id == training.id:
                 say(f"\n{title} ({MODEL_TITLES[model]})", "bold")
-                _describe(workspace.part(run, kpi, model), with_columns=model == training.models[0])
+                _describe(workspace.forecast_set(run, kpi, model), with_columns=model == training.models[0])
     say(f"\nThe project {project.name!r} is ready: see it with `casecast serve`, or export it with `casecast predict`.")
 
 
-def _describe(part: "Part", *, with_columns: bool) -> None:
+def _describe(forecast_set: "ForecastSet", *, with_columns: bool) -> None:
     from pipeline.quality.report import write_coverage
 
-    kpi, quality = part.info.kpi, part.quality
+    kpi, quality = forecast_set.info.kpi, forecast_set.quality
     ours, naive = (quality.write_error(error, kpi) for error in (quality.error, quality.naive_error))
     say(f"  {quality.metric} {ours}, naive baseline {naive}")
     say(f"  {quality.verdict(kpi)}")
@@ -94,4 +94,4 @@ def _describe(part: "Part", *, with_columns: bool) -> None:
             say(f"  The column {kpi.source!r} is {how} (see --running-total).")
         for column, reason in quality.left_out.items():
             say(f"  Left out {column!r}: {reason}")
-    say(f"  {part.info.running_cases:,} running cases forecast.")
+    say(f"  {forecast_set.info.running_cases:,} running cases forecast.")

@@ -1,21 +1,12 @@
 """One file a page, listed here in the order of the navigation."""
 
-from dashboard.pages import (
-    account,
-    alerts,
-    case,
-    changes,
-    data,
-    kpis,
-    members,
-    new_project,
-    overview,
-    patterns,
-    process,
-    projects,
-    quality,
-    work,
-)
+from dashboard.pages import account, changes, members, patterns, process, projects, quality
+from dashboard.pages.alerts import page as alerts
+from dashboard.pages.case import page as case
+from dashboard.pages.data import page as data
+from dashboard.pages.overview import page as overview
+from dashboard.pages.setup import kpis, new_project
+from dashboard.pages.work import page as work
 
 PAGES = (
     projects.PAGE,

@@ -6,13 +6,13 @@ from dash import Dash, Output, html, no_update, set_props
 from flask import request
 
 from dashboard.access.login import sign_in
-from dashboard.components import Children, attributes, badge, card, empty_state, table
-from dashboard.forms import Fields, Form, refusal, submitted
-from dashboard.page import Page
-from dashboard.selection import Selection
-from dashboard.site import Site
-from dashboard.wording import write_date
-from pipeline.errors import InputError
+from dashboard.frame.context import AppContext
+from dashboard.frame.forms import Fields, Form, refusal, submitted
+from dashboard.frame.page import Page
+from dashboard.frame.selection import Selection
+from dashboard.ui.components import Children, attributes, badge, card, empty_state, table
+from dashboard.ui.wording import write_date
+from pipeline.core.errors import InputError
 from pipeline.workspace.accounts import SHORTEST_PASSWORD, Account
 
 PATH, FORM = "/account", Form("account")
@@ -20,8 +20,8 @@ TOKENS, TOKEN_NEWS, PASSWORD_NEWS = "tokens", "token-news", "password-news"
 LIFETIMES = {"30": "In 30 days", "90": "In 90 days", "365": "In a year", "never": "Never"}
 
 
-def layout(site: Site, selection: Selection) -> Children:
-    account = site.visitor.account
+def layout(app: AppContext, selection: Selection) -> Children:
+    account = app.visitor.account
     if not account:
         return empty_state("There is no login here", "The API at /api/v1 needs no token either.")
     leave = html.Form(
@@ -37,30 +37,30 @@ def layout(site: Site, selection: Selection) -> Children:
     tokens = card(
         "API tokens",
         html.P(["A token lets a program use ", description, " with your roles."], className="note"),
-        html.Div(_tokens(site, account), id=TOKENS),
+        html.Div(_tokens(app, account), id=TOKENS),
         html.Div(editor, className="editor"),
         html.Div(id=TOKEN_NEWS, className="answer"),
     )
     return [html.Header(heading, className="heading"), html.Div([tokens, _password(account)], className="with-side")]
 
 
-def register(app: Dash, site: Site) -> None:
-    @app.callback(Output(TOKENS, "children"), *FORM.inputs, prevent_initial_call=True)
+def register(dash: Dash, app: AppContext) -> None:
+    @dash.callback(Output(TOKENS, "children"), *FORM.inputs, prevent_initial_call=True)
     def change_account(_clicks: list[int | None], _values: list[Any]) -> Children:
-        account = site.visitor.account
+        account = app.visitor.account
         if not account or not (sent := submitted()):
             return no_update
         press, fields = sent
         try:
-            news = _act(site, account, press, {name: value or "" for name, value in fields.items()})
+            news = _act(app, account, press, {name: value or "" for name, value in fields.items()})
         except InputError as error:
             news = refusal(error)
         set_props(PASSWORD_NEWS if press == "password" else TOKEN_NEWS, {"children": news})
-        return _tokens(site, account)
+        return _tokens(app, account)
 
 
-def _act(site: Site, account: Account, press: str, fields: Fields) -> Children:
-    accounts, tokens = site.workspace.accounts, site.workspace.tokens
+def _act(app: AppContext, account: Account, press: str, fields: Fields) -> Children:
+    accounts, tokens = app.workspace.accounts, app.workspace.tokens
     if press == "create":
         days = int(fields["days"]) if fields["days"] in LIFETIMES.keys() - {"never"} else None
         secret = html.Code(tokens.issue(account, "api", fields["label"], days), className="secret")
@@ -69,13 +69,13 @@ def _act(site: Site, account: Account, press: str, fields: Fields) -> Children:
         accounts.check_password(account.name, fields["old"], request.remote_addr or "")
         accounts.set_password(account, fields["new"])
         tokens.sign_out_everywhere(account)
-        sign_in(site.workspace, account)
+        sign_in(app.workspace, account)
         return html.P("Changed. Your other browsers have been signed out.", role="status")
     tokens.revoke(account, press.removeprefix("revoke:"))
     return html.P("The token no longer works.", role="status")
 
 
-def _tokens(site: Site, account: Account) -> Children:
+def _tokens(app: AppContext, account: Account) -> Children:
     rows = [
         html.Tr(
             [
@@ -90,7 +90,7 @@ def _tokens(site: Site, account: Account) -> Children:
                 ),
             ]
         )
-        for token in site.workspace.tokens.of(account)
+        for token in app.workspace.tokens.of(account)
     ]
     return table(["For", "Created", "Last used", "Expires", ""], rows) if rows else None
 

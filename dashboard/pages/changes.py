@@ -3,7 +3,11 @@
 import pandas as pd
 from dash import html
 
-from dashboard.components import (
+from dashboard.frame.context import AppContext, PageContext
+from dashboard.frame.page import Page
+from dashboard.frame.selection import CHANGES, DATA, Selection
+from dashboard.pages.panels.filter_bar import filter_bar
+from dashboard.ui.components import (
     Children,
     button,
     card,
@@ -16,39 +20,37 @@ from dashboard.components import (
     tile,
     tip,
 )
-from dashboard.page import Page
-from dashboard.panels.filter_bar import filter_bar
-from dashboard.selection import CHANGES, DATA, Selection
-from dashboard.site import Scene, Site
-from dashboard.wording import move_label, tone, write_date, write_time
+from dashboard.ui.wording import move_label, tone, write_date, write_time
+from pipeline.analysis.changes import SHOWN, Changes
+from pipeline.core.units import Unit
 from pipeline.kpis import Kpi
-from pipeline.units import Unit
-from pipeline.views.changes import SHOWN, Changes
 
 NAMED_MOVES = 2
 
 
-def layout(site: Site, selection: Selection) -> Children:
-    scene = site.open(selection.model_copy(update={"view": "running"}))
-    record, title = scene.record, html.H1("What changed")
-    runs = (run for run in site.workspace.runs(scene.project) if run.number < scene.run.number)
+def layout(app: AppContext, selection: Selection) -> Children:
+    context = app.open(selection.model_copy(update={"view": "running"}))
+    record, title = context.record, html.H1("What changed")
+    runs = (run for run in app.workspace.runs(context.project) if run.number < context.run.number)
     previous = next((run for run in runs if record.model in run.models(record.kpi)), None)
     if previous is None:
-        add = button("Add events", selection.link_to(DATA), primary=True) if scene.may("editor") else None
+        add = button("Add events", selection.link_to(DATA), primary=True) if context.may("editor") else None
         advice = "This is the first run of this KPI. Once newer events are added, this page compares the two."
         return [html.Header(title, className="heading"), empty_state("Nothing to compare yet", advice, add)]
 
-    names = _list_names(scene.kpi)
+    names = _list_names(context.kpi)
     listing = selection.tab if selection.tab in names else "turned"
-    earlier = site.workspace.part(previous, record.kpi, record.model)
-    changes = scene.ask(Changes.of, earlier, listing, (selection.page - 1) * SHOWN)
-    since = html.Span(f"since the run of {write_time(previous.clock, scene.part.info.timezone)}", className="note")
+    earlier = app.workspace.forecast_set(previous, record.kpi, record.model)
+    changes = context.ask(Changes.of, earlier, listing, (selection.page - 1) * SHOWN)
+    since = html.Span(
+        f"since the run of {write_time(previous.clock, context.forecast_set.info.timezone)}", className="note"
+    )
     retrained = notice("The model was retrained between these runs, which moves forecasts too.")
     return [
-        html.Header([title, since, filter_bar(scene)], className="heading"),
-        retrained if previous.training_id != scene.run.training_id else None,
-        _tiles(scene, changes.counts),
-        _list_card(scene, changes, listing),
+        html.Header([title, since, filter_bar(context)], className="heading"),
+        retrained if previous.training_id != context.run.training_id else None,
+        _tiles(context, changes.counts),
+        _list_card(context, changes, listing),
     ]
 
 
@@ -59,13 +61,13 @@ def _list_names(kpi: Kpi) -> dict[str, str]:
     return {"turned": turned, "movers": "Biggest movers", "recovered": "Back on track", "new": "New cases"}
 
 
-def _tiles(scene: Scene, counts: dict[str, int]) -> html.Div:
-    kpi = scene.kpi
+def _tiles(context: PageContext, counts: dict[str, int]) -> html.Div:
+    kpi = context.kpi
     notes = {
         "turned": "than in the previous run" if kpi.classes else "were on track before",
         "recovered": "were heading for a miss",
         "new": "were not in the previous run",
-        "left": "have finished or left" + ", whatever the filters" * scene.selection.is_filtered,
+        "left": "have finished or left" + ", whatever the filters" * context.selection.is_filtered,
     }
     names = _list_names(kpi) | {"left": "No longer forecast"}
     shown = [
@@ -76,14 +78,14 @@ def _tiles(scene: Scene, counts: dict[str, int]) -> html.Div:
     return html.Div(shown, className="tiles")
 
 
-def _list_card(scene: Scene, changes: Changes, listing: str) -> html.Section:
-    selection, is_time = scene.selection, scene.kpi.unit is Unit.DAYS
+def _list_card(context: PageContext, changes: Changes, listing: str) -> html.Section:
+    selection, is_time = context.selection, context.kpi.unit is Unit.DAYS
     before, now = ("Was expected on", "Now expected on") if is_time else ("Before", "Now")
     figures = [figure_head(title) for title in (before, now, "Change")]
     why = html.Th("What moved it", **tip("The influencers whose effect changed most in the direction of the move."))
-    rows = [_row(scene, case, changes.moves.get(case["case_id"])) for _, case in changes.rows.iterrows()]
+    rows = [_row(context, case, changes.moves.get(case["case_id"])) for _, case in changes.rows.iterrows()]
     body = table(["Case", "Last activity", *figures, why], rows)
-    tabs = switch("List", _list_names(scene.kpi), listing, lambda tab: selection.link(tab=tab, page=1))
+    tabs = switch("List", _list_names(context.kpi), listing, lambda tab: selection.link(tab=tab, page=1))
     return card(
         "Cases",
         body if rows else empty_state("No such case", "Choose another list, or remove a filter."),
@@ -93,9 +95,9 @@ def _list_card(scene: Scene, changes: Changes, listing: str) -> html.Section:
     )
 
 
-def _row(scene: Scene, case: pd.Series, moves: pd.DataFrame | None) -> html.Tr:
-    kpi, change = scene.kpi, case["change"]
-    link = html.A(case["case_id"], href=scene.selection.link_to_case(case["case_id"]))
+def _row(context: PageContext, case: pd.Series, moves: pd.DataFrame | None) -> html.Tr:
+    kpi, change = context.kpi, case["change"]
+    link = html.A(case["case_id"], href=context.selection.link_to_case(case["case_id"]))
     step: list[Children] = [case["last_activity"]]
     if not case["is_new"] and case["last_activity"] != case["last_activity_before"]:
         step.append(html.Small(f"was {case['last_activity_before']}"))
@@ -107,18 +109,18 @@ def _row(scene: Scene, case: pd.Series, moves: pd.DataFrame | None) -> html.Tr:
     cells = [
         html.Td(link, className="strong"),
         html.Td(step, className="step"),
-        html.Td("–" if case["is_new"] else _forecast(scene, case, "_before"), className="figure"),
-        html.Td(_forecast(scene, case), className="figure strong"),
+        html.Td("–" if case["is_new"] else _forecast(context, case, "_before"), className="figure"),
+        html.Td(_forecast(context, case), className="figure strong"),
         html.Td(kpi.write_change(change), className=f"figure toned {'' if moves is None else tone(kpi, change)}"),
         html.Td(reasons, className="fill"),
     ]
     return html.Tr(cells, className="case")
 
 
-def _forecast(scene: Scene, case: pd.Series, when: str = "") -> Children:
-    kpi = scene.kpi
+def _forecast(context: PageContext, case: pd.Series, when: str = "") -> Children:
+    kpi = context.kpi
     if kpi.unit is Unit.DAYS:
-        return write_date(case[f"expected_end{when}"], scene.part.info.timezone)
+        return write_date(case[f"expected_end{when}"], context.forecast_set.info.timezone)
     value = kpi.write(case[f"prediction{when}"])
     return [case[f"label{when}"], html.Small(value)] if kpi.classes else value
 

@@ -4,13 +4,13 @@ from typing import Any
 
 from dash import Dash, html
 
-from dashboard import actions
-from dashboard.components import Children, attributes, badge, card, empty_state, icon
-from dashboard.forms import Fields, Form
-from dashboard.page import Page
-from dashboard.selection import PROJECTS, Selection
-from dashboard.site import Scene, Site
-from pipeline.errors import InputError
+from dashboard.frame import actions
+from dashboard.frame.context import AppContext, PageContext
+from dashboard.frame.forms import Fields, Form
+from dashboard.frame.page import Page
+from dashboard.frame.selection import PROJECTS, Selection
+from dashboard.ui.components import Children, attributes, badge, card, empty_state, icon
+from pipeline.core.errors import InputError
 from pipeline.workspace.members import ROLES, Member
 
 PATH, FORM = "/members", Form("members")
@@ -21,16 +21,18 @@ MEANINGS = {
 }
 
 
-def layout(site: Site, selection: Selection) -> Children:
-    scene = site.open(selection)
-    if not site.visitor.account:
+def layout(app: AppContext, selection: Selection) -> Children:
+    context = app.open(selection)
+    if not app.visitor.account:
         return empty_state("There is no login here", "To share projects, create accounts with casecast user add.")
-    members, is_owner = site.workspace.members.of(scene.project), scene.may("owner")
+    members, is_owner = app.workspace.members.of(context.project), context.may("owner")
     nobody = html.P("Only administrators can open this project so far.", className="note")
     people = card(
         "People",
-        html.Ul([_member(scene, member) for member in members], className="items") if members else nobody,
-        _editor(scene, members) if is_owner else html.P("An owner can add people and change roles.", className="note"),
+        html.Ul([_member(context, member) for member in members], className="items") if members else nobody,
+        _editor(context, members)
+        if is_owner
+        else html.P("An owner can add people and change roles.", className="note"),
         FORM.answer(),
         id="members",
     )
@@ -41,26 +43,26 @@ def layout(site: Site, selection: Selection) -> Children:
     return [html.Header(html.H1("Members"), className="heading"), html.Div([people, roles], className="with-side")]
 
 
-def register(app: Dash, site: Site) -> None:
-    FORM.handle(app, site, change_members)
+def register(dash: Dash, app: AppContext) -> None:
+    FORM.handle(dash, app, change_members)
 
 
-def change_members(scene: Scene, press: str, fields: Fields) -> str | None:
+def change_members(context: PageContext, press: str, fields: Fields) -> str | None:
     role: Any
     role, _, name = press.partition(":")
     if role == "add":
         role, name = fields.get("role") or "viewer", fields.get("account") or ""
     if not name:
         raise InputError("Choose someone to add.")
-    actions.set_role(scene, name, None if role == "remove" else role)
-    account = scene.site.visitor.account
+    actions.set_role(context, name, None if role == "remove" else role)
+    account = context.app.visitor.account
     return PROJECTS if role == "remove" and account and account.name == name else None
 
 
-def _member(scene: Scene, member: Member) -> html.Li:
-    name, is_me = member.account.name, member.account_id == scene.site.visitor.id
+def _member(context: PageContext, member: Member) -> html.Li:
+    name, is_me = member.account.name, member.account_id == context.app.visitor.id
     who = html.Span([name, html.Span(" (you)", className="note") if is_me else None], className="what")
-    if not scene.may("owner"):
+    if not context.may("owner"):
         return html.Li([icon("user"), who, badge(member.role.title())])
     choices = [
         FORM.button(role.title(), f"{role}:{name}", **attributes(aria_pressed=str(role == member.role).lower()))
@@ -71,9 +73,9 @@ def _member(scene: Scene, member: Member) -> html.Li:
     return html.Li([icon("user"), who, roles, remove])
 
 
-def _editor(scene: Scene, members: list[Member]) -> Children:
+def _editor(context: PageContext, members: list[Member]) -> Children:
     inside = {member.account_id for member in members}
-    others = {one.name: one.name for one in scene.site.workspace.accounts.everyone() if one.id not in inside}
+    others = {one.name: one.name for one in context.app.workspace.accounts.everyone() if one.id not in inside}
     advice = "People are listed once they have an account: from an administrator, or from their first single sign-on."
     parts = [
         FORM.select("account", "Add someone", others, searchable=True, placeholder="Name", flex=1, disabled=not others),

@@ -3,16 +3,16 @@
 import dash_mantine_components as dmc
 from dash import ClientsideFunction, Dash, Input, Output, State, dcc, html
 
-from dashboard.components import Children, attributes, button, card, empty_state, removable_chip
-from dashboard.figures.process_map import RISK_SCALE, process_graph
-from dashboard.page import Page
-from dashboard.panels.filter_bar import filter_bar
-from dashboard.panels.groups import group_table
-from dashboard.selection import CASE, OVERVIEW, PROCESS, Selection
-from dashboard.site import Scene, Site
-from dashboard.wording import count_of
-from pipeline.views.groups import groups
-from pipeline.views.process_map import MOST_ACTIVITIES, MOST_PATHS, ProcessMap
+from dashboard.frame.context import AppContext, PageContext
+from dashboard.frame.page import Page
+from dashboard.frame.selection import CASE, OVERVIEW, PROCESS, Selection
+from dashboard.pages.panels.filter_bar import filter_bar
+from dashboard.pages.panels.groups import group_table
+from dashboard.ui.components import Children, attributes, button, card, empty_state, removable_chip
+from dashboard.ui.figures.process_map import RISK_SCALE, process_graph
+from dashboard.ui.wording import count_of
+from pipeline.analysis.groups import groups
+from pipeline.analysis.process_map import MAX_ACTIVITIES, MAX_PATHS, ProcessMap
 
 MAP, ACTIVITIES, PATHS, DRAWN = "process-map", "map-activities", "map-paths", "map-drawn"
 GRAPH, FRAME = "map-graph", "map-frame"
@@ -22,23 +22,23 @@ LAID_OUT = "map-laid-out"
 LISTED = 20
 
 
-def layout(site: Site, selection: Selection) -> Children:
-    scene = site.open(selection)
+def layout(app: AppContext, selection: Selection) -> Children:
+    context = app.open(selection)
     path: tuple[str, ...] = ()
     if selection.case:
-        moment = scene.part.view(selection.view).moments([selection.case])
+        moment = context.forecast_set.view(selection.view).moments([selection.case])
         path = tuple(moment.log.events["activity"].take(moment.rows()))
-    process = scene.ask(ProcessMap.of, selection.activities, selection.paths, path)
-    heading = html.Header([html.H1("Process"), *_followed(scene), filter_bar(scene)], className="heading")
+    process = context.ask(ProcessMap.of, selection.activities, selection.paths, path)
+    heading = html.Header([html.H1("Process"), *_followed(context), filter_bar(context)], className="heading")
     if process.nodes.empty:
         return [heading, empty_state("No case passes these filters", "Remove one of them.")]
-    return [heading, html.Div([_map_card(scene, process, path), _waiting_card(scene)], className="process")]
+    return [heading, html.Div([_map_card(context, process, path), _waiting_card(context)], className="process")]
 
 
-def register(app: Dash, site: Site) -> None:
-    app.clientside_callback(ClientsideFunction("casecast", "loadMap"), Output(FRAME, "children"), Input(GRAPH, "data"))
-    app.clientside_callback(ClientsideFunction("casecast", "layOut"), Output(LAID_OUT, "data"), Input(MAP, "elements"))
-    app.clientside_callback(
+def register(dash: Dash, app: AppContext) -> None:
+    dash.clientside_callback(ClientsideFunction("casecast", "loadMap"), Output(FRAME, "children"), Input(GRAPH, "data"))
+    dash.clientside_callback(ClientsideFunction("casecast", "layOut"), Output(LAID_OUT, "data"), Input(MAP, "elements"))
+    dash.clientside_callback(
         ClientsideFunction("casecast", "thin"),
         Input(ACTIVITIES, "value"),
         Input(PATHS, "value"),
@@ -47,23 +47,23 @@ def register(app: Dash, site: Site) -> None:
     )
 
 
-def _link(scene: Scene, activity: str) -> str:
-    return scene.selection.link_to(OVERVIEW, activity=(activity,))
+def _link(context: PageContext, activity: str) -> str:
+    return context.selection.link_to(OVERVIEW, activity=(activity,))
 
 
-def _followed(scene: Scene) -> list[Children]:
-    selection = scene.selection
+def _followed(context: PageContext) -> list[Children]:
+    selection = context.selection
     if not selection.case:
         return []
     chip = removable_chip(f"Path of {selection.case}", selection.link(case=""), "Hide")
     return [chip, button("Open the case", selection.link_to(CASE, case=selection.case))]
 
 
-def _map_card(scene: Scene, process: ProcessMap, path: tuple[str, ...]) -> html.Section:
+def _map_card(context: PageContext, process: ProcessMap, path: tuple[str, ...]) -> html.Section:
     shown = len(process.nodes)
     sliders = [
-        _slider(ACTIVITIES, "Activities", shown, process.activities, MOST_ACTIVITIES),
-        _slider(PATHS, "Paths", process.paths, process.all_paths, MOST_PATHS),
+        _slider(ACTIVITIES, "Activities", shown, process.activities, MAX_ACTIVITIES),
+        _slider(PATHS, "Paths", process.paths, process.all_paths, MAX_PATHS),
         dcc.Store(id=LAID_OUT),
         dcc.Store(id=DRAWN, data={"activities": shown, "paths": process.paths}),
     ]
@@ -72,7 +72,7 @@ def _map_card(scene: Scene, process: ProcessMap, path: tuple[str, ...]) -> html.
         for sign, factor, name in (("−", 0.8, "Zoom out"), ("+", 1.25, "Zoom in"))
     ]
     notes: list[Children] = ["Arrows: the order of this case's steps" if path else "Arrows: the median wait, if any"]
-    if not scene.kpi.classes:
+    if not context.kpi.classes:
         shades = {"background": f"linear-gradient(90deg, {', '.join(RISK_SCALE)})"}
         notes.append(html.Span(["From none to all at risk", html.I(style=shades)], className="shade"))
     if process.hidden_cases:
@@ -83,7 +83,7 @@ def _map_card(scene: Scene, process: ProcessMap, path: tuple[str, ...]) -> html.
         "always stay. Filters choose the cases on the activities, and those on case attributes choose the finished "
         "cases too. Click an activity to see its cases."
     )
-    graph = process_graph(process, scene.kpi, lambda activity: _link(scene, activity), path, id=MAP)
+    graph = process_graph(process, context.kpi, lambda activity: _link(context, activity), path, id=MAP)
     return card(
         "Map",
         html.Footer([html.Span(note) for note in notes], className="legend"),
@@ -109,9 +109,9 @@ def _slider(name: str, title: str, value: int, total: int, most: int) -> html.Di
     return html.Div([html.Span(f"{title} {value:,} of {total:,}", className="note"), slider], className="controls")
 
 
-def _waiting_card(scene: Scene) -> html.Section:
-    found = scene.ask(groups, None, LISTED)
-    body = group_table(scene, "Last activity", found, lambda activity: _link(scene, activity), brief=True)
+def _waiting_card(context: PageContext) -> html.Section:
+    found = context.ask(groups, None, LISTED)
+    body = group_table(context, "Last activity", found, lambda activity: _link(context, activity), brief=True)
     return card(
         "Where cases are",
         body if len(found) else empty_state("No cases", "None passes the filters."),

@@ -2,13 +2,13 @@
 
 from dash import html
 
-from dashboard.components import Children, badge, button, card, table, tile
-from dashboard.figures.quality import calibration, error_by_age
-from dashboard.figures.theme import graph
-from dashboard.page import Page
-from dashboard.selection import DATA, QUALITY, Selection
-from dashboard.site import Scene, Site
-from dashboard.wording import count_of, write_date, write_days, write_share
+from dashboard.frame.context import AppContext, PageContext
+from dashboard.frame.page import Page
+from dashboard.frame.selection import DATA, QUALITY, Selection
+from dashboard.ui.components import Children, badge, button, card, table, tile
+from dashboard.ui.figures.quality import calibration, error_by_age
+from dashboard.ui.figures.theme import graph
+from dashboard.ui.wording import count_of, write_date, write_days, write_share
 from pipeline.kpis import Kpi
 from pipeline.kpis.times import Timed
 from pipeline.quality.report import Flagging, Quality
@@ -21,9 +21,9 @@ ERROR_HELP = {
 }
 
 
-def layout(site: Site, selection: Selection) -> Children:
-    scene = site.open(selection)
-    quality, kpi = scene.part.quality, scene.kpi
+def layout(app: AppContext, selection: Selection) -> Children:
+    context = app.open(selection)
+    quality, kpi = context.forecast_set.quality, context.kpi
     age_help = "The error for young and for old cases, beside a guess that knows nothing about the case."
     cards = [card("Error by case age", graph(error_by_age(quality, kpi)), help=age_help, id="error-by-age")]
     if quality.chances:
@@ -33,14 +33,14 @@ def layout(site: Site, selection: Selection) -> Children:
         cards.append(_flagging(quality.flagging, kpi))
     return [
         html.Header(html.H1(f"Quality: {kpi.title}"), className="heading"),
-        _verdict(scene),
+        _verdict(context),
         html.Div(_tiles(quality, kpi), className="tiles"),
-        html.Div([*cards, _drift(scene), _columns(quality)], className="evidence-cards"),
+        html.Div([*cards, _drift(context), _columns(quality)], className="evidence-cards"),
     ]
 
 
-def _verdict(scene: Scene) -> html.Section:
-    quality, info = scene.part.quality, scene.part.info
+def _verdict(context: PageContext) -> html.Section:
+    quality, info = context.forecast_set.quality, context.forecast_set.info
     if quality.is_unproven:
         grade = badge("Unproven")
     else:
@@ -50,7 +50,7 @@ def _verdict(scene: Scene) -> html.Section:
         f"that were open after that. The model in use has also learned from those, up to "
         f"{write_date(info.trained_at, info.timezone)}."
     )
-    sentence = html.P(quality.verdict(scene.kpi), className="verdict", id="verdict")
+    sentence = html.P(quality.verdict(context.kpi), className="verdict", id="verdict")
     return card("Verdict", sentence, html.P(method, className="note"), controls=grade)
 
 
@@ -97,11 +97,11 @@ def _flagging(flagging: Flagging, kpi: Kpi) -> html.Section:
     )
 
 
-def _drift(scene: Scene) -> html.Section:
-    info, title = scene.part.info, "Has the process changed?"
+def _drift(context: PageContext) -> html.Section:
+    info, title = context.forecast_set.info, "Has the process changed?"
     meaning = "Each time events are added, the running cases and the latest errors are compared with those at training."
     if info.drift:
-        retrain = button("Retrain", scene.selection.link_to(DATA), primary=True) if scene.may("editor") else None
+        retrain = button("Retrain", context.selection.link_to(DATA), primary=True) if context.may("editor") else None
         return card(
             title, html.Ul([html.Li(line) for line in info.drift]), help=meaning, controls=retrain, id="changes"
         )

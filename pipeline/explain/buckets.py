@@ -6,11 +6,11 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from pipeline.arrays import Array
+from pipeline.core.arrays import Array
+from pipeline.core.units import Unit, write_value
 from pipeline.features.feature import Feature, Style, not_yet_done
-from pipeline.units import Unit, write_value
 
-MOST_BUCKETS = 4
+MAX_BUCKETS = 4
 SMALLEST_SHARE = 0.05
 
 
@@ -19,7 +19,7 @@ def learn_borders(feature: Feature, values: Array, targets: Array) -> tuple[floa
     # Whether an activity was done at all always matters, so the tree only divides the repeats.
     is_count = feature.style is Style.COUNT
     known = values > 0 if is_count else ~np.isnan(values)
-    splits = tree_splits(values[known], targets[known], MOST_BUCKETS - is_count)
+    splits = tree_splits(values[known], targets[known], MAX_BUCKETS - is_count)
     return tuple(sorted({*(_rounded(split, feature.style, values[known]) for split in splits), *[1.0] * is_count}))
 
 

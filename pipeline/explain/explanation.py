@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pipeline.arrays import Array
+from pipeline.core.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from pipeline.arrays import Array
+from pipeline.core.arrays import Array
+from pipeline.core.moments import Moments
 from pipeline.explain.buckets import label_values, learn_borders
 from pipeline.explain.explanation import Explanation
 from pipeline.features.feature import Style, read_table, without_lags
 from pipeline.kpis.amounts import TotalCost
-from pipeline.logs.moments import Moments
 from pipeline.models.forecaster import BATCH, Forecaster
-from pipeline.models.predictor import Examples, rescale
+from pipeline.models.predictor import rescale
+from pipeline.targets.examples import Examples
 
 BUCKET_EXAMPLES = 3000
 PLAYER_COLUMNS = ["influencer", "attribute", "feature", "definition"]

@@ -6,12 +6,12 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
-from pipeline.arrays import DAY, NEVER, Array, ranges, to_times
-from pipeline.errors import InputError, suggest
+from pipeline.core.arrays import DAY, NEVER, Array, ranges, to_times
+from pipeline.core.errors import InputError, suggest
+from pipeline.core.event_log import EventLog
+from pipeline.core.moments import Moments
 from pipeline.kpis.amounts import is_running_total
 from pipeline.logs.endings import at_once
-from pipeline.logs.event_log import EventLog
-from pipeline.logs.moments import Moments
 
 LONGEST_WAIT_DAYS = 3650
 ENDS_THE_CASE = 0.9
@@ -27,7 +27,7 @@ class Scenario:
     wait_days: float = 0.0
 
 
-def imagine(moment: Moments, scenario: Scenario, past: EventLog) -> Moments:
+def apply_scenario(moment: Moments, scenario: Scenario, past: EventLog) -> Moments:
     """Return one running case under a scenario. What the scenario leaves open is as usual in the finished cases."""
     if not 0 <= scenario.wait_days <= LONGEST_WAIT_DAYS:
         raise InputError(f"Let from 0 to {LONGEST_WAIT_DAYS:,} days pass, not {scenario.wait_days:g}.")

@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, Self, cast
 import numpy as np
 import pandas as pd
 
-from pipeline import shapley
-from pipeline.arrays import Array, chunks
+from pipeline.core import shapley
+from pipeline.core.arrays import Array, chunks
+from pipeline.core.moments import Moments
 from pipeline.explain.explanation import Explanation
 from pipeline.explain.segmentation import Segmenter, Segments
-from pipeline.logs.moments import Moments
 from pipeline.models.forecaster import Forecaster
-from pipeline.models.predictor import focus
+from pipeline.models.predictor import one_vs_rest_logit
 
 if TYPE_CHECKING:
     from pipeline.features.sequences import Sequences
     from pipeline.models.lstm import LstmPredictor
 
-MOST_EXACT = 15
+MAX_EXACT = 15
 EXACT_STEPS = 1_000_000
 """A case is solved exactly if the LSTM has to read no more steps than this for it: about a second."""
 PAIRS = 32
@@ -84,7 +84,9 @@ class SegmentExplainer:
 
     def _worth(self, sequences: "Sequences", classes: Array, sizes: Array, coalitions: Array) -> Array:
         scores = self._lstm.without_segments(sequences, sizes, coalitions)
-        return self.forecaster.link(focus(scores, np.repeat(classes, len(coalitions)))).reshape(len(sizes), -1)
+        return self.forecaster.link(one_vs_rest_logit(scores, np.repeat(classes, len(coalitions)))).reshape(
+            len(sizes), -1
+        )
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True)
@@ -98,5 +100,5 @@ class SegmentExplainer:
 
 def exact_steps(segments: Segments) -> Array:
     """Return how many steps the LSTM reads for each moment's exact values: each segment doubles the branches."""
-    steps = np.bincount(segments.moment, segments.sizes * 2.0 ** np.minimum(segments.numbers + 1, MOST_EXACT))
-    return np.where(segments.counts <= MOST_EXACT, steps, np.inf)
+    steps = np.bincount(segments.moment, segments.sizes * 2.0 ** np.minimum(segments.numbers + 1, MAX_EXACT))
+    return np.where(segments.counts <= MAX_EXACT, steps, np.inf)

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from pipeline.arrays import NEVER, Array, chunks, ranges
-from pipeline.logs.event_log import EventLog
-from pipeline.logs.moments import Moments
+from pipeline.core.arrays import NEVER, Array, chunks, ranges
+from pipeline.core.event_log import EventLog
+from pipeline.core.moments import Moments
+from pipeline.models.fitting import SEGMENT_PENALTY
 
 UNSEEN_COST = 10.0
-PENALTY = 1.0
 """What AIC gives: two for each cut, against twice the cost."""
-MOST_SEGMENTS = 12
-MOST_SINGLE_EVENTS = 40
+MAX_SEGMENTS = 12
+MAX_SINGLE_EVENTS = 40
 CELLS_AT_ONCE = 200_000
 
 
@@ -65,11 +65,11 @@ class Segmenter(BaseModel, frozen=True):
     """Ascending; each is an activity's position times the number of activities, plus the next one's."""
     costs: tuple[float, ...]
     """Minus the natural logarithm of each step's chance."""
-    penalty: float = PENALTY
-    most_segments: int = MOST_SEGMENTS
+    penalty: float = SEGMENT_PENALTY
+    most_segments: int = MAX_SEGMENTS
 
     @classmethod
-    def learn(cls, log: EventLog, penalty: float = PENALTY) -> Self:
+    def learn(cls, log: EventLog, penalty: float = SEGMENT_PENALTY) -> Self:
         """Count the directly-follows steps between completed events."""
         activity = log.events["activity"].cat
         codes, count = activity.codes.to_numpy(np.int64), len(activity.categories)
@@ -97,7 +97,7 @@ class Segmenter(BaseModel, frozen=True):
         return cheapest_segments(self.step_costs(moments), moments.length, self.penalty, self.most_segments)
 
 
-def single_events(moments: Moments, most: int = MOST_SINGLE_EVENTS) -> Segments:
+def single_events(moments: Moments, most: int = MAX_SINGLE_EVENTS) -> Segments:
     """Return a segment for each event. In a case with more than `most`, the first segment holds all the early ones."""
     events_left = -ranges(-moments.length, np.zeros(len(moments), dtype=int))
     return Segments.opening_at(events_left < most, moments.length)

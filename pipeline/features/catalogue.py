@@ -5,12 +5,12 @@ import calendar
 import numpy as np
 import pandas as pd
 
-from pipeline.arrays import DAY, NEVER, Array, to_micros, to_times
+from pipeline.core.arrays import DAY, NEVER, Array, to_micros, to_times
+from pipeline.core.event_log import Schema
+from pipeline.core.moments import Moments
 from pipeline.features.feature import Feature, Style, not_yet_done
 from pipeline.kpis import Kpi
 from pipeline.kpis.targets import Deadline
-from pipeline.logs.event_log import Schema
-from pipeline.logs.moments import Moments
 
 LAST_ACTIVITY = "Last activity"
 

@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from pipeline.arrays import Array
+from pipeline.core.arrays import Array
 
 UNKNOWN = 0
 """The row, always zero, of what is hidden, not yet known or never seen."""
 
 QUANTILES = (0.002, 0.1, 0.3, 0.5, 0.7, 0.85, 0.95, 0.998)
-MOST_VALUES = 1000
-FEWEST_CASES = 5
+MAX_VALUES = 1000
+MIN_CASES = 5
 """A value that fewer cases have would only let the network recognise those cases."""
 
 
@@ -85,5 +85,5 @@ def _knots(numbers: Array) -> tuple[float, ...]:
 
 def _common_values(column: pd.Series, case: Array) -> list[str]:
     cases = pd.DataFrame({"value": column.array, "case": case}).drop_duplicates()["value"].value_counts()
-    fewest = np.clip(len(np.unique(case)) // 50, 1, FEWEST_CASES)
-    return [str(name) for name in cases.index[cases >= fewest][:MOST_VALUES]]
+    fewest = np.clip(len(np.unique(case)) // 50, 1, MIN_CASES)
+    return [str(name) for name in cases.index[cases >= fewest][:MAX_VALUES]]

@@ -6,8 +6,8 @@ from enum import StrEnum
 
 import pandas as pd
 
-from pipeline.arrays import Array
-from pipeline.logs.moments import Moments
+from pipeline.core.arrays import Array
+from pipeline.core.moments import Moments
 
 
 class Style(StrEnum):

@@ -5,16 +5,16 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel
 
-from pipeline.arrays import DAY, NEVER, most_frequent, to_micros
+from pipeline.core.arrays import DAY, NEVER, most_frequent, to_micros
+from pipeline.core.event_log import EventLog, Schema
 from pipeline.features import catalogue
 from pipeline.features.feature import Feature, Style
 from pipeline.kpis import AnyKpi
 from pipeline.kpis.amounts import TotalCost
 from pipeline.kpis.times import Late, Timed
-from pipeline.logs.event_log import EventLog, Schema
 
-MOST_COUNTED = 48
-MOST_TIMED = 8
+MAX_COUNTED = 48
+MAX_TIMED = 8
 
 
 class Encoding(BaseModel, frozen=True):
@@ -80,8 +80,8 @@ class FeaturePlan(BaseModel, frozen=True):
         for lag in range(self.encoding.lags + 1):
             features += self.event_features(lag)
         if self.encoding.counts:
-            features += [catalogue.count(self.columns, name) for name in self.activities[:MOST_COUNTED]]
-            features += [catalogue.time_since(self.columns, name) for name in self.activities[:MOST_TIMED]]
+            features += [catalogue.count(self.columns, name) for name in self.activities[:MAX_COUNTED]]
+            features += [catalogue.time_since(self.columns, name) for name in self.activities[:MAX_TIMED]]
         return features
 
 

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from pipeline.arrays import DAY, NEVER, Array, ranges
+from pipeline.core.arrays import DAY, NEVER, Array, ranges
+from pipeline.core.event_log import EventLog
+from pipeline.core.moments import Moments
 from pipeline.features import catalogue
 from pipeline.features.channels import UNKNOWN, Channels
 from pipeline.features.feature import Feature, Style, read_table
 from pipeline.features.plan import FeaturePlan
 from pipeline.kpis.amounts import TotalCost
-from pipeline.logs.event_log import EventLog
-from pipeline.logs.moments import Moments
 
 ACTIVITY, GAP, DURATION, FIRST_ATTRIBUTE = range(4)
 """The channels of a step."""

@@ -5,12 +5,12 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from pipeline.arrays import DAY, NEVER, Array
+from pipeline.core.arrays import DAY, NEVER, Array
+from pipeline.core.event_log import EventLog
+from pipeline.core.moments import Moments
 from pipeline.kpis.base import Kpi, at_end, once_finished
 from pipeline.kpis.rates import Rates
 from pipeline.kpis.targets import Target, amounts
-from pipeline.logs.event_log import EventLog
-from pipeline.logs.moments import Moments
 
 
 class Amount(Kpi, frozen=True):

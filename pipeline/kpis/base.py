@@ -5,11 +5,11 @@ from abc import abstractmethod
 import numpy as np
 from pydantic import BaseModel
 
-from pipeline.arrays import Array
-from pipeline.errors import InputError, suggest
-from pipeline.logs.event_log import EventLog, require_known_activities
-from pipeline.logs.moments import Moments
-from pipeline.units import Unit, write_change, write_value
+from pipeline.core.arrays import Array
+from pipeline.core.errors import InputError, suggest
+from pipeline.core.event_log import EventLog, require_known_activities
+from pipeline.core.moments import Moments
+from pipeline.core.units import Unit, write_change, write_value
 
 
 class Kpi(BaseModel, frozen=True):

@@ -8,25 +8,25 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field
 
-from pipeline.arrays import most_frequent
-from pipeline.errors import InputError, suggest
+from pipeline.core.arrays import most_frequent
+from pipeline.core.errors import InputError, suggest
+from pipeline.core.event_log import EventLog
+from pipeline.core.moments import Moments
+from pipeline.core.units import Unit
 from pipeline.kpis.amounts import Amount, FinalNumber, TotalCost, is_running_total, never_falls
 from pipeline.kpis.base import activity_names, at_end, at_start, require_activities, require_column, split_names
 from pipeline.kpis.outcomes import END, NONE, OTHER, FinalCategory, Follows, NextActivity, Occurs, Outcome
 from pipeline.kpis.rates import Rates
 from pipeline.kpis.targets import Deadline, define_deadline, parse_targets, require_values
 from pipeline.kpis.times import Late, Timed, TimeLeft
-from pipeline.logs.event_log import EventLog
-from pipeline.logs.moments import Moments
-from pipeline.units import Unit
 
 AnyKpi = Annotated[
     TimeLeft | Late | TotalCost | FinalNumber | Occurs | Follows | Outcome | FinalCategory | NextActivity,
     Field(discriminator="kind"),
 ]
 
-FEWEST_FINISHED = 5
-MOST_CLASSES = 30
+MIN_FINISHED = 5
+MAX_CLASSES = 30
 SAMPLE_CASES = 50_000
 
 
@@ -70,10 +70,10 @@ def _define(text: str, history: EventLog, options: KpiOptions) -> AnyKpi:
         raise InputError(f"The KPI {name!r} needs more: write it as {name}:{form}.")
     if argument and not form:
         raise InputError(f"The KPI {name!r} takes nothing after it: leave out ':{argument}'.")
-    if (finished := int(history.finished.sum())) < FEWEST_FINISHED:
+    if (finished := int(history.finished.sum())) < MIN_FINISHED:
         few = ("No case is", "Only 1 case is")[finished] if finished < 2 else f"Only {finished} cases are"
         raise InputError(
-            f"{few} finished at the clock, and learning needs at least {FEWEST_FINISHED} finished cases. Say how "
+            f"{few} finished at the clock, and learning needs at least {MIN_FINISHED} finished cases. Say how "
             "cases end, with --end-activity, --closing-activity, --closed-after or --all-finished, or choose a later "
             "--as-of."
         )
@@ -86,10 +86,10 @@ def _checked_average(kpi: AnyKpi, history: EventLog) -> float:
     starts = at_start(history)[history.finished]
     truth = kpi.truth(starts)
     values = truth[~np.isnan(truth)]
-    if len(values) < FEWEST_FINISHED:
+    if len(values) < MIN_FINISHED:
         raise InputError(
             f"Only {len(values)} finished cases have a value for {kpi.spec}, and learning needs at least "
-            f"{FEWEST_FINISHED}. Choose another KPI, or a later --as-of."
+            f"{MIN_FINISHED}. Choose another KPI, or a later --as-of."
         )
     if np.ptp(values) == 0 and not _varies_within_cases(kpi, history):
         always = kpi.classes[int(values[0])] if kpi.classes else kpi.write(values[0])
@@ -200,7 +200,7 @@ def _names_activities(text: str, log: EventLog) -> bool:
 
 
 def _most_common(values: pd.Series) -> list[str]:
-    return [name for name in most_frequent(values) if name not in (END, OTHER)][:MOST_CLASSES]
+    return [name for name in most_frequent(values) if name not in (END, OTHER)][:MAX_CLASSES]
 
 
 BUILDERS: dict[str, tuple[Callable[[str, EventLog, KpiOptions], AnyKpi], str]] = {

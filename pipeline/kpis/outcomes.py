@@ -5,11 +5,11 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from pipeline.arrays import Array
+from pipeline.core.arrays import Array
+from pipeline.core.event_log import EventLog
+from pipeline.core.moments import Moments
 from pipeline.kpis.base import Kpi, at_end, has_activity, once_finished
 from pipeline.kpis.targets import has_value
-from pipeline.logs.event_log import EventLog
-from pipeline.logs.moments import Moments
 
 NONE = "None of these"
 OTHER = "Something else"

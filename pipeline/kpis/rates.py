@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from pipeline.arrays import Array
-from pipeline.errors import InputError, suggest
-from pipeline.logs.event_log import EventLog
+from pipeline.core.arrays import Array
+from pipeline.core.errors import InputError, suggest
+from pipeline.core.event_log import EventLog
 
 
 class Rates(BaseModel, frozen=True):

@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from pipeline.errors import InputError, suggest
+from pipeline.core.errors import InputError, suggest
 from pipeline.kpis.rates import Rates
-from pipeline.logs.attributes import type_attributes
-from pipeline.logs.files import read_table
+from pipeline.logs.columns.attributes import type_attributes
+from pipeline.logs.formats.files import read_table
 from pipeline.logs.options import Kind, ReadOptions
 
 COLUMNS: dict[str, Kind] = {"kind": "text", "name": "text", "rate": "number"}

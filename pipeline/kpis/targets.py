@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from pipeline.arrays import DAY, NEVER, Array, to_micros
-from pipeline.errors import InputError, suggest
+from pipeline.core.arrays import DAY, NEVER, Array, to_micros
+from pipeline.core.errors import InputError, suggest
+from pipeline.core.event_log import EventLog
+from pipeline.core.moments import Moments
+from pipeline.core.units import FURTHEST_DAYS
 from pipeline.kpis.base import require_column
-from pipeline.logs.event_log import EventLog
-from pipeline.logs.moments import Moments
-from pipeline.units import FURTHEST_DAYS
 
 DAYS_IN = {"min": 1 / 1440, "m": 1 / 1440, "h": 1 / 24, "d": 1.0, "w": 7.0, "bd": 1.0}
 TARGET = re.compile(

@@ -4,10 +4,10 @@ from typing import Literal
 
 import numpy as np
 
-from pipeline.arrays import DAY, NEVER, Array
+from pipeline.core.arrays import DAY, NEVER, Array
+from pipeline.core.moments import Moments
 from pipeline.kpis.base import Kpi, has_activity
 from pipeline.kpis.targets import Deadline
-from pipeline.logs.moments import Moments
 
 
 class Timed(Kpi, frozen=True):

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from pipeline.arrays import NEVER, Array, to_times
-from pipeline.errors import InputError
-from pipeline.logs.event_log import EventLog, Schema
+from pipeline.core.arrays import NEVER, Array, to_times
+from pipeline.core.errors import InputError
+from pipeline.core.event_log import EventLog, Schema
 from pipeline.logs.limits import MAX_CASE_EVENTS
 
 

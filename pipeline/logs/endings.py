@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, field_validator
 
-from pipeline.arrays import DAY, NEVER, Array, to_instant, to_times
+from pipeline.core.arrays import DAY, NEVER, Array, to_instant, to_times
+from pipeline.core.durations import parse_duration
+from pipeline.core.event_log import EventLog, require_known_activities
 from pipeline.logs.assembly import event_order
-from pipeline.logs.durations import parse_duration
-from pipeline.logs.event_log import EventLog, require_known_activities
 
 END_SHARE = 0.8
 """An end activity is last in this share of its occurrences."""

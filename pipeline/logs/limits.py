@@ -1,6 +1,6 @@
 """The most that Casecast reads."""
 
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 
 MAX_FILE_BYTES = 8 * 2**30
 """Of a file, and of what a gzip or zip file unpacks to."""

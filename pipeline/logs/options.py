@@ -6,7 +6,7 @@ from zoneinfo import available_timezones
 
 from pydantic import BaseModel, field_validator
 
-from pipeline.errors import InputError, suggest
+from pipeline.core.errors import InputError, suggest
 
 Kind = Literal["text", "number", "time"]
 DecimalMark = Literal[".", ","]

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from pipeline.errors import InputError
-from pipeline.logs.files import read_table
+from pipeline.core.errors import InputError
+from pipeline.logs.columns.roles import guess_roles
+from pipeline.logs.columns.split_times import join_dates_and_times
+from pipeline.logs.formats.files import read_table
 from pipeline.logs.options import ReadOptions
 from pipeline.logs.reading import GUESS, Reading, interpret, read_case_table
-from pipeline.logs.roles import guess_roles
-from pipeline.logs.split_times import join_dates_and_times
 
 HEAD_BYTES = 2**23
 SHOWN_ROWS = 20

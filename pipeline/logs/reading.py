@@ -7,13 +7,21 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from pipeline.arrays import Array
-from pipeline.errors import InputError
+from pipeline.core.arrays import Array
+from pipeline.core.errors import InputError
+from pipeline.core.event_log import EventLog, Schema
+from pipeline.core.progress import Progress, silent, within
 from pipeline.logs.assembly import assemble, constant_in_cases, event_order
-from pipeline.logs.attributes import Typed, type_attributes
-from pipeline.logs.case_table import join_case_table
-from pipeline.logs.event_log import EventLog, Schema
-from pipeline.logs.executions import (
+from pipeline.logs.columns.attributes import Typed, type_attributes
+from pipeline.logs.columns.lifecycle import holds_transitions
+from pipeline.logs.columns.numerals import Numerals
+from pipeline.logs.columns.roles import REQUIRED, ROLES, settle_roles
+from pipeline.logs.columns.split_times import join_dates_and_times
+from pipeline.logs.formats.files import read_table
+from pipeline.logs.options import Kind, ReadOptions
+from pipeline.logs.report import Report
+from pipeline.logs.shapes.case_table import join_case_table
+from pipeline.logs.shapes.event_list import (
     Executions,
     note_oddities,
     pair_transitions,
@@ -21,15 +29,7 @@ from pipeline.logs.executions import (
     timed_rows,
     without_excluded_cases,
 )
-from pipeline.logs.files import read_table
-from pipeline.logs.lifecycle import holds_transitions
-from pipeline.logs.numerals import Numerals
-from pipeline.logs.options import Kind, ReadOptions
-from pipeline.logs.report import Report
-from pipeline.logs.roles import REQUIRED, ROLES, settle_roles
-from pipeline.logs.split_times import join_dates_and_times
 from pipeline.logs.table import Column, Table
-from pipeline.progress import Progress, silent, within
 
 __all__ = ["ReadOptions", "Reading", "read_log"]
 

@@ -6,8 +6,8 @@ from itertools import islice
 
 from pydantic import BaseModel
 
+from pipeline.core.units import shortened
 from pipeline.logs.options import Kind
-from pipeline.units import shortened
 
 EXAMPLES = 3
 

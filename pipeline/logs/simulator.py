@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pipeline.arrays import Array
-from pipeline.errors import InputError
+from pipeline.core.arrays import Array
+from pipeline.core.errors import InputError
+from pipeline.core.event_log import EventLog
 from pipeline.logs.endings import learn_endings, mark_endings
-from pipeline.logs.event_log import EventLog
 from pipeline.logs.reading import read_log
 
 CUT_OFF = pd.Timestamp("2025-06-27 14:00", tz="UTC")

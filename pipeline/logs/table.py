@@ -11,8 +11,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.arrays import Array
-from pipeline.errors import InputError, suggest
+from pipeline.core.arrays import Array
+from pipeline.core.errors import InputError, suggest
 from pipeline.logs.limits import MAX_NUMBER, check_columns
 from pipeline.logs.options import DecimalMark
 from pipeline.logs.report import EXAMPLES, Findings

@@ -5,11 +5,11 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel
 
-from pipeline.arrays import Array, effective_cases, weighted_quantile
+from pipeline.core.arrays import Array, effective_cases, weighted_quantile
 
 LOW, HIGH = 0.1, 0.9
 CASES_PER_BAND = 60
-MOST_BANDS = 6
+MAX_BANDS = 6
 
 
 class Calibration(BaseModel, frozen=True):
@@ -38,7 +38,7 @@ class Calibration(BaseModel, frozen=True):
 
     @classmethod
     def for_numbers(cls, forecasts: Array, truth: Array, weights: Array, case: Array) -> Self:
-        count = int(np.clip(len(np.unique(case)) // CASES_PER_BAND, 1, MOST_BANDS))
+        count = int(np.clip(len(np.unique(case)) // CASES_PER_BAND, 1, MAX_BANDS))
         bands = np.array_split(np.argsort(forecasts, kind="stable"), count)
         errors, offset = truth - forecasts, float(np.median(np.abs(forecasts)) / 2 + np.abs(truth).mean() / 1000) or 1.0
         below, above = zip(*(_reach(errors[band], weights[band], case[band]) for band in bands), strict=True)

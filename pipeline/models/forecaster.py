@@ -7,11 +7,12 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel
 
-from pipeline.arrays import Array
+from pipeline.core.arrays import Array
+from pipeline.core.moments import Moments
 from pipeline.kpis import AnyKpi
-from pipeline.logs.moments import Moments
 from pipeline.models.calibration import Calibration
-from pipeline.models.predictor import ModelName, Predictor, focus, predictor_type
+from pipeline.models.kinds import predictor_type
+from pipeline.models.predictor import ModelName, Predictor, one_vs_rest_logit
 
 BATCH = 50_000
 
@@ -41,11 +42,11 @@ class Forecaster:
     def kpi(self) -> AnyKpi:
         return self.predictor.plan.kpi
 
-    def link(self, focused: Array) -> Array:
+    def link(self, logits: Array) -> Array:
         """Return focused scores as probabilities, or as the open part of a number. It never reverses an order."""
         if not self.kpi.is_number:
-            return self.calibration.probability(focused)
-        return np.maximum(focused, 0) if self.kpi.only_grows else focused
+            return self.calibration.probability(logits)
+        return np.maximum(logits, 0) if self.kpi.only_grows else logits
 
     def scores(self, moments: Moments) -> Array:
         batches = [self.predictor.predict(moments[at : at + BATCH]) for at in range(0, len(moments), BATCH)]
@@ -55,7 +56,7 @@ class Forecaster:
         """Forecast each moment; with several classes, the likeliest one unless others are asked for."""
         scores = self.scores(moments)
         classes = scores.argmax(axis=1) if classes is None else classes
-        values = self.link(focus(scores, classes))
+        values = self.link(one_vs_rest_logit(scores, classes))
         if not self.kpi.is_number:
             no_range = np.full(len(moments), np.nan)
             return Forecasts(np.where(self.kpi.certain(moments), 1.0, values), no_range, no_range, classes)

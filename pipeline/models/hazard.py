@@ -6,17 +6,17 @@ The classifier's odds are then the rate of ending, by moment and horizon, howeve
 
 import numpy as np
 
-from pipeline.arrays import DAY, NEVER, Array
+from pipeline.core.arrays import DAY, NEVER, Array
+from pipeline.core.event_log import EventLog
+from pipeline.core.moments import Moments
 from pipeline.features.feature import Feature
-from pipeline.logs.event_log import EventLog
-from pipeline.logs.moments import Moments
-from pipeline.models.boosting import TreeSettings, boost
-from pipeline.models.codes import encode, learn_codes
-from pipeline.models.examples import draw_instants
+from pipeline.models.trees.boosting import TreeSettings, boost
+from pipeline.models.trees.target_encoding import encode, fit_target_encodings
+from pipeline.targets.examples import draw_instants
 
 SETTINGS = TreeSettings(iterations=40, learning_rate=0.2, depth=5, l2_leaf_reg=30)
 HORIZONS = 24
-LEAST_RATE = 0.8
+MIN_RATE = 0.8
 """Endings in the time that a case has taken so far, plus the typical age."""
 
 
@@ -33,9 +33,9 @@ class Survival:
         return np.exp(-self.hazards[which, step] - self.rates[which, step] * np.maximum(days - self.days[step], 0))
 
     def draw_days(self, which: Array, rng: np.random.Generator) -> Array:
-        luck = rng.exponential(size=len(which))
-        step = (self.hazards[which, 1:-1] < luck[:, None]).sum(axis=1)
-        days = self.days[step] + (luck - self.hazards[which, step]) / self.rates[which, step]
+        exponential_draw = rng.exponential(size=len(which))
+        step = (self.hazards[which, 1:-1] < exponential_draw[:, None]).sum(axis=1)
+        days = self.days[step] + (exponential_draw - self.hazards[which, step]) / self.rates[which, step]
         # Past the last horizon the log says nothing: the last rate goes on, but not for ever.
         return np.minimum(days, 2 * self.days[-1])
 
@@ -80,7 +80,7 @@ def learn_survival(
     horizons = scale * np.expm1(rng.random(len(case)) * reach)
     clocks = np.maximum(instants - (horizons * DAY).astype(np.int64) - 1, log.case_starts[case])
     seen = Moments.at(log, case, clocks)
-    codes, table = learn_codes(features, seen, labels, reach)
+    codes, table = fit_target_encodings(features, seen, labels, reach)
 
     days = scale * np.expm1(np.linspace(0, np.log1p(np.quantile(ages, 0.98) / scale) + 1e-9, HORIZONS + 1))
     middles, asked = (days[1:] + days[:-1]) / 2, encode(features, codes, waiting)
@@ -100,7 +100,7 @@ def learn_survival(
     # for longer than the open cases are old.
     rates += np.log(2) / usual_age / (1 + ((now - since) / DAY / typical_age) ** 4)
     # A lull in the endings is no proof that cases never end.
-    return Survival(days, np.maximum(rates, LEAST_RATE / (waiting.elapsed_days[:, None] + middles + typical_age)))
+    return Survival(days, np.maximum(rates, MIN_RATE / (waiting.elapsed_days[:, None] + middles + typical_age)))
 
 
 def _looking_ahead(table: Array, moments: Moments, horizons: Array) -> Array:

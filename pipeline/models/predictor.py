@@ -7,41 +7,16 @@ from typing import Literal, Protocol, Self
 
 import numpy as np
 
-from pipeline.arrays import Array
+from pipeline.core.arrays import Array
+from pipeline.core.moments import Moments
+from pipeline.core.progress import Progress, silent
 from pipeline.features.feature import Feature
 from pipeline.features.plan import FeaturePlan
 from pipeline.kpis import Kpi
-from pipeline.logs.moments import Moments
-from pipeline.progress import Progress, silent
+from pipeline.targets.examples import Examples
 
 ModelName = Literal["catboost", "lstm"]
 Effort = Literal["quick", "standard", "thorough"]
-
-
-@dataclass(frozen=True, eq=False)
-class Examples:
-    """Moments to learn from, many to a case."""
-
-    moments: Moments
-    targets: Array
-    """For numbers the part that is still open, in the KPI's unit; for yes/no a probability; else a class."""
-    weights: Array
-
-    def __len__(self) -> int:
-        return len(self.moments)
-
-    def __getitem__(self, index: Array) -> Self:
-        return type(self)(self.moments[index], self.targets[index], self.weights[index])
-
-    def thinned(self, most: int) -> Self:
-        """Return at most this many examples, evenly spaced."""
-        return self[np.arange(0, len(self), len(self) // most + 1)]
-
-    def split(self, share: float, seed: int) -> tuple[Self, Self]:
-        """Return the rest, and about this share of the cases, set aside for validation."""
-        cases = np.random.default_rng(seed).permutation(np.unique(self.moments.case))
-        aside = np.isin(self.moments.case, cases[: max(1, round(share * len(cases)))])
-        return self[~aside], self[aside]
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +52,7 @@ class Predictor(Protocol):
         """Return a row of scores for each moment: the open part of a number, log-odds, or a logit for each class."""
 
     def attribute(self, moments: Moments, classes: Array) -> Attribution:
-        """Share `focus(predict(moments), classes)` among the features."""
+        """Share `one_vs_rest_logit(predict(moments), classes)` among the features."""
 
     def save(self, folder: Path) -> None: ...
 
@@ -85,7 +60,7 @@ class Predictor(Protocol):
     def load(cls, folder: Path) -> Self: ...
 
 
-def focus(scores: Array, classes: Array) -> Array:
+def one_vs_rest_logit(scores: Array, classes: Array) -> Array:
     """Return the only score of each row, or with several classes the log-odds of one against the rest."""
     if scores.shape[1] == 1:
         return scores[:, 0]
@@ -99,7 +74,7 @@ def loss(kpi: Kpi, scores: Array, examples: Examples) -> float:
     if kpi.is_number:
         losses = np.abs(scores[:, 0] - targets)
     elif kpi.classes:
-        losses = np.logaddexp(0, -focus(scores, targets.astype(int)))
+        losses = np.logaddexp(0, -one_vs_rest_logit(scores, targets.astype(int)))
     else:
         losses = np.logaddexp(0, scores[:, 0]) - targets * scores[:, 0]
     return float(np.average(losses, weights=examples.weights))
@@ -111,14 +86,3 @@ def rescale(base: Array, effects: Array, link: Callable[[Array], Array]) -> Arra
     # Effects that cancel out take the link's slope at the base.
     step = np.where(np.abs(moved) < 1e-9, 1e-9, moved)
     return effects * ((link(base + step) - link(base)) / step)[:, None]
-
-
-def predictor_type(model: ModelName) -> type[Predictor]:
-    """Return a model's class, importing its library only now."""
-    if model == "lstm":
-        from pipeline.models.lstm import LstmPredictor
-
-        return LstmPredictor
-    from pipeline.models.trees import TreePredictor
-
-    return TreePredictor

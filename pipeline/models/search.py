@@ -7,7 +7,7 @@ from pipeline.features.plan import Encoding
 
 Candidate = TypeVar("Candidate")
 
-LEAST_GAIN = 0.01
+MIN_GAIN = 0.01
 PATIENCE = 2
 
 
@@ -22,7 +22,7 @@ def search_history(error: Callable[[Encoding], float], most_lags: int) -> Encodi
     previous, idle = float("inf"), 0
     for encoding in histories(most_lags):
         errors[encoding] = error(encoding)
-        idle = 0 if errors[encoding] < previous * (1 - LEAST_GAIN) else idle + 1
+        idle = 0 if errors[encoding] < previous * (1 - MIN_GAIN) else idle + 1
         previous = errors[encoding]
         if idle == PATIENCE:
             break

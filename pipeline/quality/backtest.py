@@ -5,13 +5,13 @@ from dataclasses import fields, replace
 import numpy as np
 import pandas as pd
 
-from pipeline.arrays import DAY, Array, to_instant
+from pipeline.core.arrays import DAY, Array, to_instant
+from pipeline.core.moments import Moments
 from pipeline.kpis.times import Timed, TimeLeft
-from pipeline.logs.moments import Moments
 from pipeline.models.fitting import Fitted, calibrate
 from pipeline.models.forecaster import Forecasts
 from pipeline.quality import metrics
-from pipeline.quality.naive import naive_forecasts
+from pipeline.quality.baselines import naive_forecasts
 from pipeline.quality.report import ChanceBand, ErrorAtAge, Flagging, Quality
 
 FLAGGED = 50

@@ -6,23 +6,23 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from pipeline.arrays import NEVER
+from pipeline.core.arrays import NEVER
+from pipeline.core.event_log import EventLog
+from pipeline.core.moments import Moments
 from pipeline.explain.buckets import label_values
 from pipeline.explain.influencers import Explainer
 from pipeline.features import catalogue
 from pipeline.features.feature import read_table, without_lags
-from pipeline.logs.event_log import EventLog
-from pipeline.logs.moments import Moments
-from pipeline.models.examples import draw_moments, known_examples
 from pipeline.models.forecaster import Forecaster
 from pipeline.quality import metrics
+from pipeline.targets.examples import draw_moments, known_examples
 
 ENOUGH_CASES = 30
-LEAST_SHIFT = 0.2
+MIN_SHIFT = 0.2
 """In the share of cases with some value; it must also be four standard errors."""
 WORSE_ERROR = 1.5
 REMEMBERED_CASES = 300
-MOST_SENTENCES = 3
+MAX_SENTENCES = 3
 
 
 class Errors(BaseModel, frozen=True):
@@ -47,7 +47,7 @@ class Errors(BaseModel, frozen=True):
         return type(self)(cases=cases, error=(earlier * self.error + later.cases * later.error) / max(cases, 1))
 
 
-class Usual(BaseModel, frozen=True):
+class DriftReference(BaseModel, frozen=True):
     """How things were at training."""
 
     shares: dict[str, float]
@@ -66,7 +66,7 @@ class Usual(BaseModel, frozen=True):
         sentences = [*self._worse_errors(latest)]
         if len(running) >= ENOUGH_CASES:
             sentences += [*_new_activities(explainer, running), *self._shifts(explainer, running)]
-        return tuple(sentences[:MOST_SENTENCES])
+        return tuple(sentences[:MAX_SENTENCES])
 
     def _worse_errors(self, latest: Errors) -> list[str]:
         usual = self.errors
@@ -84,7 +84,7 @@ class Usual(BaseModel, frozen=True):
         now, then = _shares(explainer, running).align(pd.Series(self.shares, dtype=float), fill_value=0)
         pooled, shift = (now + then) / 2, (now - then).abs()
         noise = np.sqrt(pooled * (1 - pooled) * (1 / len(running) + 1 / max(self.cases, 1)))
-        shifted = shift[(shift >= LEAST_SHIFT) & (shift >= 4 * noise)].sort_values(ascending=False).index
+        shifted = shift[(shift >= MIN_SHIFT) & (shift >= 4 * noise)].sort_values(ascending=False).index
         return [
             f"{now[label]:.0%} of the running cases have {label}, against {then[label]:.0%} at training."
             for label in shifted
@@ -105,7 +105,7 @@ def _shares(explainer: Explainer, moments: Moments) -> pd.Series:
 def _new_activities(explainer: Explainer, running: Moments) -> list[str]:
     activities = running.log.events["activity"]
     rows = running.last_row(~activities.isin(explainer.forecaster.predictor.plan.activities).to_numpy())
-    if (share := (rows >= 0).mean()) < LEAST_SHIFT / 2:
+    if (share := (rows >= 0).mean()) < MIN_SHIFT / 2:
         return []
     example = activities.take(rows[rows >= 0]).mode().iloc[0]
     return [f"{share:.0%} of the running cases contain an activity that is new since training, such as {example}."]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.arrays import Array
+from pipeline.core.arrays import Array
 from pipeline.kpis import Kpi
 from pipeline.models.calibration import LOW
 from pipeline.models.forecaster import Forecasts

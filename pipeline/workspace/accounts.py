@@ -10,13 +10,13 @@ from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 from sqlalchemy.orm import Mapped, mapped_column
 
-from pipeline.errors import InputError, suggest
+from pipeline.core.errors import InputError, suggest
 from pipeline.workspace.database import Database, Record, now
 from pipeline.workspace.records import Identified, one_line
 
 SHORTEST_PASSWORD, LONGEST_PASSWORD = 8, 1000
 ATTEMPTS_COUNT_FOR = pd.Timedelta(minutes=15)
-MOST_FOR_BOTH, MOST_FOR_A_NAME, MOST_FROM_AN_ADDRESS = 5, 30, 100
+MAX_FOR_BOTH, MAX_FOR_A_NAME, MAX_FROM_AN_ADDRESS = 5, 30, 100
 """Wrong passwords. One address cannot use up a name's allowance, and so cannot lock its owner out."""
 
 HASHER = PasswordHasher()
@@ -138,9 +138,9 @@ class Accounts:
             session.add(attempt := Attempt(name=name, address=address))
         same_name, same_address = Attempt.name == name, Attempt.address == address
         limits = [
-            (same_name & same_address, MOST_FOR_BOTH),
-            (same_name, MOST_FOR_A_NAME),
-            (same_address, MOST_FROM_AN_ADDRESS),
+            (same_name & same_address, MAX_FOR_BOTH),
+            (same_name, MAX_FOR_A_NAME),
+            (same_address, MAX_FROM_AN_ADDRESS),
         ]
         within = (sa.func.count().filter(alike) <= most for alike, most in limits)
         with self._database.write() as session:

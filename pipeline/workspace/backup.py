@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 import sqlalchemy as sa
 
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 from pipeline.workspace.accounts import Attempt, Secret
 from pipeline.workspace.database import Record
 from pipeline.workspace.run_store import folders_in_use

@@ -15,7 +15,7 @@ import pandas as pd
 import sqlalchemy as sa
 from sqlalchemy.orm import DeclarativeBase, Session
 
-from pipeline.errors import InputError, NotFound
+from pipeline.core.errors import InputError, NotFound
 
 VERSION_TABLE = "casecast_version"
 MIGRATION_LOCK = 0xCA5ECA57

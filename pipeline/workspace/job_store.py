@@ -11,10 +11,10 @@ from sqlalchemy.orm import Mapped, Session, aliased, mapped_column
 from pipeline.workspace.database import Database, Record, fetch, new_id, now
 from pipeline.workspace.records import Identified, Project, belongs_to
 
-MOST_CRASHES = 3
+MAX_CRASHES = 3
 KEPT_FOR = pd.Timedelta(days=30)
 KEEPS_CRASHING = (
-    f"This job stopped unexpectedly {MOST_CRASHES} times. If the machine ran out of memory, "
+    f"This job stopped unexpectedly {MAX_CRASHES} times. If the machine ran out of memory, "
     "leave out old cases or unused columns; otherwise see the worker's log."
 )
 
@@ -122,7 +122,7 @@ class JobStore:
 
     def requeue(self, job: Job, *, crashed: bool) -> None:
         """Put a job back in line, if this attempt has left it running."""
-        if job.crashes + crashed >= MOST_CRASHES:
+        if job.crashes + crashed >= MAX_CRASHES:
             self.fail(job, KEEPS_CRASHING)
         else:
             self.report(job, state=State.QUEUED, stage="Waiting to start again", crashes=job.crashes + crashed)

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.logs.event_log import EventLog
-from pipeline.logs.overlay import overlay
+from pipeline.core.event_log import EventLog
+from pipeline.logs.merging.overlay import overlay
 from pipeline.workspace.database import Database, new_id
 from pipeline.workspace.records import LogVersion, changing
 from pipeline.workspace.storage import Storage
 
-MOST_FOLDERS = 32
+MAX_FOLDERS = 32
 """Each slows the search for a case, so those of the updates are then joined. The first, large one stays as it is."""
 
 
@@ -84,7 +84,7 @@ class LogStore:
         folders = base.archive if base else []
         if not len(archived.cases):
             return folders
-        if base and len(folders) >= MOST_FOLDERS:
+        if base and len(folders) >= MAX_FOLDERS:
             archived = overlay([*(self._load(base, folder) for folder in folders[1:]), archived])
             folders = folders[:1]
         return [*folders, self._put(project_id, archived)]

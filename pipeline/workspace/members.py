@@ -5,7 +5,7 @@ from typing import Literal, cast, get_args
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, relationship
 
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 from pipeline.workspace.accounts import Account
 from pipeline.workspace.database import Database, Record
 from pipeline.workspace.records import Identified, Project, belongs_to, changing

@@ -13,7 +13,7 @@ import pandas as pd
 from sqlalchemy import ForeignKey, UniqueConstraint
 from sqlalchemy.orm import Mapped, Session, mapped_column, relationship
 
-from pipeline.errors import InputError, suggest
+from pipeline.core.errors import InputError, suggest
 from pipeline.workspace.database import Database, Record, fetch, new_id, now
 
 LONGEST_NAME = 200
@@ -105,7 +105,7 @@ class ModelRecord(Identified, Record):
     model: Mapped[str]
 
 
-class PartRecord(Identified, Record):
+class ForecastSetRecord(Identified, Record):
     __tablename__ = "parts"
     __table_args__ = (UniqueConstraint("log_id", "model_id"),)
 
@@ -128,9 +128,9 @@ class Run(Identified, Record):
 
     log: Mapped[LogVersion] = relationship(lazy="joined", viewonly=True)
     training: Mapped[Training] = relationship(lazy="joined", viewonly=True)
-    parts: Mapped[list[PartRecord]] = relationship(
-        primaryjoin="and_(foreign(PartRecord.log_id) == Run.log_id,"
-        " foreign(PartRecord.training_id) == Run.training_id)",
+    forecast_sets: Mapped[list[ForecastSetRecord]] = relationship(
+        primaryjoin="and_(foreign(ForecastSetRecord.log_id) == Run.log_id,"
+        " foreign(ForecastSetRecord.training_id) == Run.training_id)",
         lazy="selectin",
         viewonly=True,
     )
@@ -145,7 +145,7 @@ class Run(Identified, Record):
 
     def models(self, kpi: str) -> list[str]:
         """Return the kinds of model whose forecasts of this KPI are there, the default first."""
-        ready = {part.model for part in self.parts if part.kpi == kpi}
+        ready = {forecast_set.model for forecast_set in self.forecast_sets if forecast_set.kpi == kpi}
         return [model for model in self.training.models if model in ready]
 
     def require(self, kpi: str | None = None, model: str | None = None) -> tuple[str, str]:
@@ -157,9 +157,9 @@ class Run(Identified, Record):
             raise InputError(f"This project has no {model!r} model. Train it with --model both.")
         return kpi, model
 
-    def find(self, kpi: str | None = None, model: str | None = None) -> PartRecord:
+    def find(self, kpi: str | None = None, model: str | None = None) -> ForecastSetRecord:
         kpi, model = self.require(kpi, model)
-        for part in self.parts:
-            if (part.kpi, part.model) == (kpi, model):
-                return part
+        for forecast_set in self.forecast_sets:
+            if (forecast_set.kpi, forecast_set.model) == (kpi, model):
+                return forecast_set
         raise InputError(f"The {model!r} model has not finished training for {kpi!r}. Wait for it, or retrain.")

@@ -8,10 +8,10 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from pipeline.workspace.database import Database, age_of, fetch, now
-from pipeline.workspace.records import LogVersion, ModelRecord, PartRecord, Run, Training, changing
+from pipeline.workspace.records import ForecastSetRecord, LogVersion, ModelRecord, Run, Training, changing
 from pipeline.workspace.storage import Storage
 
-Stored = TypeVar("Stored", ModelRecord, PartRecord)
+Stored = TypeVar("Stored", ModelRecord, ForecastSetRecord)
 
 ABANDONED_AFTER = pd.Timedelta(days=7)
 """Until then, what no run uses may be another writer's work in progress."""
@@ -48,10 +48,12 @@ class RunStore:
         """Store a model folder. If a job ran twice, the first one stays."""
         return self._add_once(training, ModelRecord, folder, kpi=kpi, model=model)
 
-    def add_part(self, training: Training, log: LogVersion, model: ModelRecord, folder: Path) -> PartRecord:
+    def add_forecast_set(
+        self, training: Training, log: LogVersion, model: ModelRecord, folder: Path
+    ) -> ForecastSetRecord:
         """Store a part folder, which at once joins any run of this training and log."""
         names = {"log_id": log.id, "model_id": model.id, "kpi": model.kpi, "model": model.model}
-        return self._add_once(training, PartRecord, folder, **names)
+        return self._add_once(training, ForecastSetRecord, folder, **names)
 
     def models(self, training: Training) -> list[ModelRecord]:
         with self._database.read() as session:
@@ -61,7 +63,7 @@ class RunStore:
     def unscored(self, training: Training, log: LogVersion) -> list[ModelRecord]:
         """Return the training's models that have no part for this log."""
         with self._database.read() as session:
-            scored = set(session.scalars(sa.select(PartRecord.model_id).filter_by(log_id=log.id)))
+            scored = set(session.scalars(sa.select(ForecastSetRecord.model_id).filter_by(log_id=log.id)))
         return [model for model in self.models(training) if model.id not in scored]
 
     def model_folder(self, training: Training, model: ModelRecord) -> Path:
@@ -125,6 +127,6 @@ class RunStore:
 def folders_in_use(session: Session, project_id: str) -> set[str]:
     logs = session.scalars(sa.select(LogVersion).filter_by(project_id=project_id))
     folders = {folder for log in logs for folder in (log.current, *log.archive)}
-    for kind in (ModelRecord, PartRecord):
+    for kind in (ModelRecord, ForecastSetRecord):
         folders.update(session.scalars(sa.select(kind.id).join(Training).where(Training.project_id == project_id)))
     return folders

@@ -7,7 +7,7 @@ from typing import Self
 from platformdirs import user_data_path
 from pydantic import BaseModel, Field, ValidationError
 
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 
 VARIABLES = {
     "folder": "CASECAST_WORKSPACE",

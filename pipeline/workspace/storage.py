@@ -11,7 +11,7 @@ import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from pipeline import FORMAT
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 from pipeline.workspace.database import NEWER_FORMAT, is_id, new_id
 
 FORMAT_FILE = ".format"

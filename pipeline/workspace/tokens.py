@@ -8,7 +8,7 @@ import pandas as pd
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from pipeline.errors import NotFound
+from pipeline.core.errors import NotFound
 from pipeline.workspace.accounts import Account
 from pipeline.workspace.database import Database, Record, is_id, now
 from pipeline.workspace.records import Identified, belongs_to, one_line

@@ -8,7 +8,7 @@ import pandas as pd
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 from pipeline.workspace.database import Database, Record, age_of
 from pipeline.workspace.records import Identified
 from pipeline.workspace.storage import Storage

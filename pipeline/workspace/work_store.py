@@ -7,7 +7,7 @@ import pandas as pd
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped
 
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 from pipeline.workspace.database import Database, Record, now
 from pipeline.workspace.records import Identified, Project, belongs_to, changing
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
-from pipeline.errors import InputError, suggest
+from pipeline.core.errors import InputError, suggest
 from pipeline.workspace.accounts import Account, Accounts
 from pipeline.workspace.alert_store import AlertStore
 from pipeline.workspace.database import Database
@@ -26,7 +26,7 @@ from pipeline.workspace.work_store import WorkStore
 if TYPE_CHECKING:
     from huey import Huey
 
-    from pipeline.views.part import Part
+    from pipeline.results.files import ForecastSet
 
 DATABASE_FILE, FILES = "casecast.db", "files"
 
@@ -162,12 +162,14 @@ class Workspace:
     def latest_run(self, project: Project) -> Run | None:
         return next(iter(self.runs(project, limit=1)), None)
 
-    def part(self, run: Run, kpi: str | None = None, model: str | None = None) -> "Part":
+    def forecast_set(self, run: Run, kpi: str | None = None, model: str | None = None) -> "ForecastSet":
         """Open a run's forecasts of one KPI by one model. Their cache key is `run.find(kpi, model).id`."""
-        from pipeline.views.part import Part
+        from pipeline.results.files import ForecastSet
 
         record = run.find(kpi, model)
-        return Part(self.storage.local(run.project_id, record.id), self.storage.local(run.project_id, record.model_id))
+        return ForecastSet(
+            self.storage.local(run.project_id, record.id), self.storage.local(run.project_id, record.model_id)
+        )
 
     def servers_down(self) -> list[str]:
         """Name those of the database, the queue and the storage that do not answer."""

@@ -6,8 +6,8 @@ from ruptures.metrics import precision_recall, randindex
 
 from benchmarks.segments.distribution import distribution_segments
 from benchmarks.segments.scores import change_point_scores, entropic_relevance
+from pipeline.core.moments import Moments
 from pipeline.explain.segmentation import Segments
-from pipeline.logs.moments import Moments
 from tests.sequence_models import loans
 
 cuts = st.sets(st.integers(1, 19), min_size=1, max_size=8).map(sorted)

@@ -2,11 +2,11 @@
 
 from playwright.sync_api import expect
 
-from dashboard.selection import OVERVIEW, PROCESS, WORK, Selection
-from pipeline.alerts.sending import deliver
-from pipeline.intake import LogFiles
-from pipeline.scoring import add_events, read_export
-from pipeline.views.evidence import Evidence
+from dashboard.frame.selection import OVERVIEW, PROCESS, WORK, Selection
+from pipeline.logs.intake import LogFiles
+from pipeline.results.evidence import Evidence
+from pipeline.services.alerts.sending import deliver
+from pipeline.services.refresh import add_events, read_export
 from tests.browser.visiting import choose, click, follow, pick, visit
 from tests.exports import DAYS, export_at, forecasts, running_in
 from tests.workspaces import part_of
@@ -156,8 +156,8 @@ def test_only_the_map_loads_its_script_and_only_once(page, demo_url):
 
 
 def test_evidence_what_if_and_similar_cases(warm_page, demo_url, demo_workspace):
-    page, part = warm_page, part_of(demo_workspace)
-    kpi, evidence = part.info.kpi, Evidence.of(part, "Loan type", "Loan type = Mortgage")
+    page, forecast_set = warm_page, part_of(demo_workspace)
+    kpi, evidence = forecast_set.info.kpi, Evidence.of(forecast_set, "Loan type", "Loan type = Mortgage")
     visit(page, demo_url + OVERVIEW)
     expect(page.locator("#evidence")).to_have_count(0)
     click(page, page.locator("a.bar", has_text="Loan type = Mortgage"))

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from dashboard.selection import CASE, OVERVIEW, Selection
-from pipeline import demo
+from dashboard.frame.selection import CASE, OVERVIEW, Selection
+from pipeline.services import demo
 from pipeline.workspace import Workspace
 from tests.browser.visiting import click, follow, settle, visit
 from tests.workspaces import LONG_CASE, ODD_ACTIVITY, ODD_COLUMN, ODD_PROJECT, ODD_VALUE, OUTCOME, SHORT_CASE

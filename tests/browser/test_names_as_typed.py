@@ -7,14 +7,14 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
+from dashboard.frame.selection import ALERTS, CASE, NEW_PROJECT, OVERVIEW, Selection
 from dashboard.pages import PAGES
-from dashboard.report import REPORT
-from dashboard.selection import ALERTS, CASE, NEW_PROJECT, OVERVIEW, Selection
-from pipeline.intake import IntakeOptions, LogFiles, take_in
+from dashboard.pages.overview.report import REPORT
 from pipeline.kpis import KpiOptions
+from pipeline.logs.intake import IntakeOptions, LogFiles, ingest
 from pipeline.logs.simulator import CANCELLED
-from pipeline.scoring import add_events, catch_up, read_export
-from pipeline.training import train, train_model
+from pipeline.services.refresh import add_events, publish_pending, read_export
+from pipeline.services.train import train, train_model
 from pipeline.workspace import Workspace
 from tests.browser.awkward import MARK, PREFIX, awkward, count_as_typed, made_awkward, names_on
 from tests.browser.conftest import serving
@@ -34,11 +34,11 @@ def url(browser, tmp_path_factory):
     workspace = Workspace(folder / "workspace")
     first, later = (LogFiles(saved(made_awkward(export_at(day)), folder / f"{day:%d}.csv")) for day in DAYS[:2])
     settings = QUICKLY.model_copy(update={"kpis": {KPI: KpiOptions()}, "models": ("catboost", "lstm")})
-    training = train(workspace, PROJECT, take_in(first, IntakeOptions()), settings)
+    training = train(workspace, PROJECT, ingest(first, IntakeOptions()), settings)
     train_model(workspace, training, KPI, "lstm")
     project = workspace.project(PROJECT)
     add_events(workspace, project, [read_export(workspace, project, later)])
-    catch_up(workspace, training)
+    publish_pending(workspace, training)
     with serving(workspace) as address:
         yield address
 

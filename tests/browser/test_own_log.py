@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from pipeline.jobs import Jobs, Worker
 from pipeline.logs.simulator import CANCELLED
-from pipeline.training import TrainingSettings
+from pipeline.services.jobs import Jobs, Worker
+from pipeline.services.train import TrainingSettings
 from pipeline.workspace import Workspace
 from tests.browser.awkward import awkward, made_awkward, names_on
 from tests.browser.visiting import click, follow, pick, settle, visit

@@ -1,15 +1,18 @@
 import pytest
 from playwright.sync_api import expect
 
-from dashboard.selection import QUALITY, Selection
-from pipeline import demo
+from dashboard.frame.selection import QUALITY, Selection
+from pipeline.services import demo
 from tests.browser.visiting import visit
 
 
 @pytest.mark.parametrize("spec", demo.SETTINGS.kpis)
 def test_the_page_shows_the_stored_backtest(warm_page, demo_url, demo_workspace, spec):
-    page, part = warm_page, demo_workspace.part(demo_workspace.latest_run(demo_workspace.project(demo.NAME)), spec)
-    quality, kpi = part.quality, part.info.kpi
+    page, forecast_set = (
+        warm_page,
+        demo_workspace.forecast_set(demo_workspace.latest_run(demo_workspace.project(demo.NAME)), spec),
+    )
+    quality, kpi = forecast_set.quality, forecast_set.info.kpi
     visit(page, demo_url + Selection(path=QUALITY, kpi=spec).link())
     expect(page.locator("#verdict")).to_contain_text(f"{1 - quality.error / quality.naive_error:.0%} less error")
     expect(page.locator("#error .value")).to_have_text(quality.write_error(quality.error, kpi))

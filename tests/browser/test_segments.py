@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from dashboard.selection import CASE, Selection
-from pipeline.views.segments import read_segments
+from dashboard.frame.selection import CASE, Selection
+from pipeline.results.segments import read_segments
 from tests.browser.conftest import serving
 from tests.browser.visiting import choose, click, follow, tooltip_of, visit
 from tests.sequence_models import ENDING, LONG_CASE, MARKUP, SHORT_CASE, part_of
@@ -24,19 +24,23 @@ def open_case(page, url, case, **choices):
 
 
 def test_from_the_decisive_stretch_to_a_case_and_its_single_events(warm_page, url, lstm_workspace):
-    page, part = warm_page, part_of(lstm_workspace)
+    page, forecast_set = warm_page, part_of(lstm_workspace)
     visit(page, f"{url}/overview")
     follow(page, "Patterns", "#navigation")
     bar = page.locator("#stretches a.bar.worse", has_text="Refuse better terms").first
     click(page, bar)
     expect(page.locator("#pattern-cases tr.case")).to_have_count(min(8, int(bar.locator(".count").inner_text())))
     link = page.locator("#pattern-cases tr.case a").first
-    segments = read_segments(part.view(), [link.inner_text()])
+    segments = read_segments(forecast_set.view(), [link.inner_text()])
     click(page, link)
 
-    expect(page.locator(f"{STRIP} b")).to_have_text([part.info.kpi.write_change(one) for one in segments["effect"]])
+    expect(page.locator(f"{STRIP} b")).to_have_text(
+        [forecast_set.info.kpi.write_change(one) for one in segments["effect"]]
+    )
     expect(page.locator(BANDS)).to_have_count(len(segments))
-    expect(page.locator("#segment-caption")).to_contain_text(part.info.kpi.write(segments["prediction"].iloc[0]))
+    expect(page.locator("#segment-caption")).to_contain_text(
+        forecast_set.info.kpi.write(segments["prediction"].iloc[0])
+    )
     top = page.locator(STRIP).nth(int(segments["effect"].argmax()))
     assert re.search(r"Refuse better terms.*\n\d+ events in .*\nThis raises the chance", tooltip_of(page, top))
     assert top.evaluate("item => item.style.background").startswith("rgba(217, 72, 59")
@@ -46,7 +50,7 @@ def test_from_the_decisive_stretch_to_a_case_and_its_single_events(warm_page, ur
     expect(page.locator(BANDS)).to_have_count(int(segments["last_event"].max()))
     expect(page.locator(STRIP, has_text=MARKUP).first).to_be_visible()
     choose(page, "model", "Model: LSTM")
-    expect(page.locator("#forecast")).to_have_text(part.info.kpi.write(segments["prediction"].iloc[0]))
+    expect(page.locator("#forecast")).to_have_text(forecast_set.info.kpi.write(segments["prediction"].iloc[0]))
 
 
 def test_the_shortest_and_the_longest_case_stay_readable(warm_page, url):
@@ -82,14 +86,14 @@ def test_misses_lead_to_their_cases(warm_page, url):
 
 
 def test_classes_have_patterns_and_colours_of_their_own(warm_page, url, lstm_workspace):
-    page, part = warm_page, part_of(lstm_workspace, ENDING)
+    page, forecast_set = warm_page, part_of(lstm_workspace, ENDING)
     visit(page, url + Selection(path="/patterns", kpi=ENDING).link())
     titles = page.locator("[data-verdict] h2").all_inner_texts()
     assert {title.removesuffix("?").strip() for title in titles} == {
-        f"Expected: {label}" for label in part.view().forecasts()["label"]
+        f"Expected: {label}" for label in forecast_set.view().forecasts()["label"]
     }
-    open_case(page, url, SHORT_CASE, kpi=ENDING, outcome=part.info.kpi.classes[1])
-    assert f"the chance of {part.info.kpi.classes[1]}" in tooltip_of(page, page.locator(STRIP))
+    open_case(page, url, SHORT_CASE, kpi=ENDING, outcome=forecast_set.info.kpi.classes[1])
+    assert f"the chance of {forecast_set.info.kpi.classes[1]}" in tooltip_of(page, page.locator(STRIP))
 
 
 def test_without_a_sequence_model_the_page_says_how_to_get_one(warm_page, demo_url):

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from pipeline.intake import IntakeOptions, LogFiles
-from pipeline.jobs import Jobs
-from pipeline.scoring import add_events, catch_up, read_export
+from pipeline.logs.intake import IntakeOptions, LogFiles
+from pipeline.services.jobs import Jobs
+from pipeline.services.refresh import add_events, publish_pending, read_export
 from pipeline.workspace import Workspace
 from tests.browser.test_own_log import AFTER_A_JOB, drop, go_on, pick, press
 from tests.browser.visiting import click, follow, settle
@@ -78,7 +78,7 @@ def test_two_webs_and_two_workers_that_share_no_folder_serve_a_user_of_single_si
     assert set(forecasts(Workspace(machine())).index) == running_in(export)
     for name, file in logs.items():
         text = file.read_text()
-        assert ("shell.show 200" if name.startswith("web") else "(learn) started") in text
+        assert ("frame.shell.show 200" if name.startswith("web") else "(learn) started") in text
         assert not [word for word in (*export["Activity"].unique(), secret, "Traceback") if word in text]
 
 
@@ -149,7 +149,7 @@ def test_the_fullest_header_shows_every_choice_whole(page, serve, stored):
     stored.members.set_role(project, stored.accounts.add("clerk", PASSWORD), "viewer")
     replay = IntakeOptions(as_of=DAYS[1].isoformat())
     scored = add_events(stored, project, [read_export(stored, project, LogFiles(export_at(DAYS[2])))], replay)
-    catch_up(stored, scored.run.training)
+    publish_pending(stored, scored.run.training)
     stored.rename_project(project, "Loan applications")
     page.goto(serve(stored) + "/overview?view=completed&model=lstm")
     sign_in(page, "clerk")

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from pipeline import demo
 from pipeline.logs.simulator import OUTCOMES, simulate
+from pipeline.services import demo
 from tests.browser.visiting import click, follow, settle, tooltip_of
 
 COMMON, REWORK = "Loan type = Mortgage", "Correct application"
@@ -47,13 +47,13 @@ class Answers:
 
 
 @pytest.fixture(scope="module")
-def part(demo_workspace):
-    return demo_workspace.part(demo_workspace.latest_run(demo_workspace.project(demo.NAME)))
+def forecast_set(demo_workspace):
+    return demo_workspace.forecast_set(demo_workspace.latest_run(demo_workspace.project(demo.NAME)))
 
 
 @pytest.fixture(scope="module")
-def running(part):
-    return Answers(part.folder / "running")
+def running(forecast_set):
+    return Answers(forecast_set.folder / "running")
 
 
 @pytest.fixture(scope="module")
@@ -221,9 +221,9 @@ def test_17_what_the_bar_of_a_derived_feature_says(page, case, running):
     assert definition == "Derived: What the case's completed activities have cost."
 
 
-def test_18_the_most_frequent_influencer_of_completed_cases(page, part):
+def test_18_the_most_frequent_influencer_of_completed_cases(page, forecast_set):
     follow(page, "Completed")
     follow(page, "Frequency")
-    cases = Answers(part.model_folder / "completed").influencers()["size"]
+    cases = Answers(forecast_set.model_folder / "completed").influencers()["size"]
     assert cases[labels(page)[0]] == cases.max()
     expect(page.locator("#influencers .count").first).to_have_text(f"{cases.max():,}")

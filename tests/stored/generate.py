@@ -7,9 +7,9 @@ import tarfile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pipeline.alerts.checking import add_rule
-from pipeline.alerts.conditions import Condition
-from pipeline.training import train_model
+from pipeline.services.alerts.checking import add_rule
+from pipeline.services.alerts.conditions import Condition
+from pipeline.services.train import train_model
 from pipeline.workspace import Workspace
 from pipeline.workspace.workspace import DATABASE_FILE, FILES
 from tests.exports import DAYS, QUICKLY, export_at, forecasts, latest, saved, train_on
@@ -30,6 +30,6 @@ if __name__ == "__main__":
         with tarfile.open(WORKSPACE, "w:xz") as archive:
             for name in (DATABASE_FILE, FILES):
                 archive.add(workspace.folder / name, name)
-        models = {model: workspace.part(run, KPI, model).view().forecasts() for model in run.models(KPI)}
+        models = {model: workspace.forecast_set(run, KPI, model).view().forecasts() for model in run.models(KPI)}
         table = models["catboost"][["case_id"]].assign(**{model: rows["prediction"] for model, rows in models.items()})
         table.to_csv(FORECASTS, index=False)

@@ -13,21 +13,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pipeline import shapley
-from pipeline.arrays import Array, chunks
+from pipeline.core import shapley
+from pipeline.core.arrays import Array, chunks
 from pipeline.features import catalogue
 from pipeline.features.channels import UNKNOWN
 from pipeline.features.feature import Feature
-from pipeline.features.plan import MOST_COUNTED
+from pipeline.features.plan import MAX_COUNTED
 from pipeline.features.sequences import ACTIVITY, DURATION, FIRST_ATTRIBUTE, GAP, SequenceEncoder, Sequences
-from pipeline.models.lstm.batches import MOST_STEPS
+from pipeline.models.lstm.batches import MAX_STEPS
 from pipeline.models.lstm.network import Network, one_thread, output_after
-from pipeline.models.predictor import focus
+from pipeline.models.predictor import one_vs_rest_logit
 
 STEPS_A_CALL = 30_000_000
 """With very many moments, each gets fewer orders, and then a shorter window, to stay near this."""
 WINDOWS = (64, 32, 16, 8, 4, 2)
-MOST_EXACT = 12
+MAX_EXACT = 12
 MOMENTS_AT_ONCE = 4096
 
 
@@ -54,7 +54,7 @@ class InfluencerGame:
 
     @cached_property
     def _counted(self) -> dict[str, int]:
-        return dict(list(self.encoder.steps.each[ACTIVITY].values.items())[:MOST_COUNTED])
+        return dict(list(self.encoder.steps.each[ACTIVITY].values.items())[:MAX_COUNTED])
 
     @one_thread()
     @torch.no_grad()
@@ -65,7 +65,7 @@ class InfluencerGame:
         effects = np.zeros((len(sequences), len(self.features)))
         fixed = sequences.context.shape[1] + channels
         by_length = np.argsort(sequences.completed, kind="stable")
-        for some in chunks(sequences.completed[by_length], 8 * MOST_STEPS, MOMENTS_AT_ONCE):
+        for some in chunks(sequences.completed[by_length], 8 * MAX_STEPS, MOMENTS_AT_ONCE):
             block = by_length[some]
             board = self._board(sequences[block], window)
             activities = board.present.sum(axis=1)
@@ -73,7 +73,7 @@ class InfluencerGame:
                 alike = np.flatnonzero(activities == count)
                 length = board.recent[alike].max() + 1
                 size = len(self._estimator(fixed + count, channels + count, length, steps_a_moment, 0).coalitions)
-                for part in chunks(np.full(len(alike), size * length), 4 * MOST_STEPS):
+                for part in chunks(np.full(len(alike), size * length), 4 * MAX_STEPS):
                     rows, moments = alike[part], block[alike[part]]
                     # Other orders for each part, so that their errors cancel in the overview.
                     estimator = self._estimator(fixed + count, channels + count, length, steps_a_moment, moments[0])
@@ -96,7 +96,7 @@ class InfluencerGame:
 
     def _estimator(self, players: int, in_steps: int, length: int, steps: int, draw: int) -> shapley.Estimator:
         # Only the players among the steps make the LSTM run again; the output layer costs a fraction of a step.
-        if players <= MOST_EXACT and 2**in_steps * length + 2**players // 4 <= steps:
+        if players <= MAX_EXACT and 2**in_steps * length + 2**players // 4 <= steps:
             return shapley.exact(players)
         pairs = steps // (2 * in_steps * length + players // 2)
         return shapley.sampled(players, int(np.clip(pairs, 1, 64)), self.seed + draw)
@@ -163,7 +163,7 @@ class InfluencerGame:
         context = network.context(torch.from_numpy(sequences.context[:, :, None]))
         context = torch.from_numpy(coalitions[:, :in_context]).float() @ context
         scores = self.scores(network.head(network.summary(state)[:, variant] + context).flatten(end_dim=1))
-        return focus(scores, np.repeat(classes, len(coalitions))).reshape(len(rows), -1)
+        return one_vs_rest_logit(scores, np.repeat(classes, len(coalitions))).reshape(len(rows), -1)
 
 
 @dataclass(frozen=True, eq=False)

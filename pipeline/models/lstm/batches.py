@@ -7,10 +7,10 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from pipeline.arrays import Array, chunks
+from pipeline.core.arrays import Array, chunks
 from pipeline.features.sequences import Sequences
 
-MOST_STEPS = 16_000
+MAX_STEPS = 16_000
 
 
 class Batch(NamedTuple):
@@ -30,15 +30,13 @@ class Batch(NamedTuple):
         return cls(*(torch.as_tensor(array, device=device) for array in arrays))
 
 
-def by_length(
-    sequences: Sequences, most_cases: int = MOST_STEPS, rng: np.random.Generator | None = None
-) -> list[Array]:
+def by_length(sequences: Sequences, most_cases: int = MAX_STEPS, rng: np.random.Generator | None = None) -> list[Array]:
     """Return the moments of each batch. With `rng`, lengths are blurred so that batches differ each time."""
     _, case, longest = _cases(sequences)
     order = np.argsort(longest * rng.uniform(1, 2, len(longest)) if rng else longest, kind="stable")
     rank = np.argsort(order)[case]
     moments = np.argsort(rank, kind="stable")
-    stops = [chunk.stop for chunk in chunks(longest[order], MOST_STEPS, most_cases)]
+    stops = [chunk.stop for chunk in chunks(longest[order], MAX_STEPS, most_cases)]
     return np.split(moments, np.searchsorted(rank[moments], stops))[:-1]
 
 

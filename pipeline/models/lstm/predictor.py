@@ -10,19 +10,20 @@ import pandas as pd
 import torch
 from pydantic import BaseModel
 
-from pipeline.arrays import Array
+from pipeline.core.arrays import Array
+from pipeline.core.moments import Moments
+from pipeline.core.progress import Progress, silent, within
 from pipeline.features.feature import Feature
 from pipeline.features.plan import FeaturePlan
 from pipeline.features.sequences import SequenceEncoder, Sequences
-from pipeline.logs.moments import Moments
 from pipeline.models.lstm.attribution import InfluencerGame
 from pipeline.models.lstm.batches import Batch, by_length
 from pipeline.models.lstm.network import Network, Settings, one_thread
 from pipeline.models.lstm.scale import Scale
-from pipeline.models.lstm.training import SWEEP, Lesson, Trainer, new_network, sweep
+from pipeline.models.lstm.training import SWEEP, Dataset, Trainer, new_network, sweep
 from pipeline.models.lstm.tree_walk import walk
-from pipeline.models.predictor import Attribution, Effort, Examples, focus
-from pipeline.progress import Progress, silent, within
+from pipeline.models.predictor import Attribution, Effort, one_vs_rest_logit
+from pipeline.targets.examples import Examples
 
 VALIDATION_SHARE = 0.15
 
@@ -88,9 +89,9 @@ class LstmPredictor:
         scale = Scale.of(examples.targets, examples.weights) if plan.kpi.is_number else None
         scale = previous.stored.scale if previous else scale
         targets = scale.squeeze(examples.targets) if scale else examples.targets
-        lesson = Lesson(encoder.encode(examples.moments), targets, examples.weights / examples.weights.mean())
+        dataset = Dataset(encoder.encode(examples.moments), targets, examples.weights / examples.weights.mean())
         aside = _set_aside(examples.moments, seed)
-        parts = (lesson[~aside], lesson[aside]) if 0 < aside.sum() < len(aside) else (lesson, lesson)
+        parts = (dataset[~aside], dataset[aside]) if 0 < aside.sum() < len(aside) else (dataset, dataset)
 
         def trainer(settings: Settings) -> Trainer:
             network = new_network(encoder, settings, seed)
@@ -109,7 +110,7 @@ class LstmPredictor:
         stored = Stored(
             encoder=encoder, settings=network.settings, scale=scale, ordinary_accrual=accrual, effort=effort, seed=seed
         )
-        usual = np.average(cls(plan, stored, network).read(lesson.sequences), axis=0, weights=lesson.weights)
+        usual = np.average(cls(plan, stored, network).read(dataset.sequences), axis=0, weights=dataset.weights)
         return cls(plan, stored.model_copy(update={"usual_scores": tuple(usual.tolist())}), network)
 
     def predict(self, moments: Moments) -> Array:
@@ -117,8 +118,8 @@ class LstmPredictor:
 
     def attribute(self, moments: Moments, classes: Array) -> Attribution:
         sequences = self.stored.encoder.encode(moments)
-        base = focus(np.tile(self.stored.usual_scores, (len(moments), 1)), classes)
-        moved = focus(self.read(sequences), classes) - base
+        base = one_vs_rest_logit(np.tile(self.stored.usual_scores, (len(moments), 1)), classes)
+        moved = one_vs_rest_logit(self.read(sequences), classes) - base
         return Attribution(base, self._game.share(sequences, classes, moved, BUDGETS[self.stored.effort].explaining))
 
     def without_segments(self, sequences: Sequences, sizes: Array, coalitions: Array) -> Array:

@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel
 
-from pipeline.arrays import Array, weighted_quantile
+from pipeline.core.arrays import Array, weighted_quantile
 
 
 class Scale(BaseModel, frozen=True):

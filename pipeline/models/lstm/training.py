@@ -11,12 +11,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pipeline.arrays import Array
+from pipeline.core.arrays import Array
+from pipeline.core.progress import Progress, shares
 from pipeline.features.sequences import SequenceEncoder, Sequences
 from pipeline.kpis import Kpi
 from pipeline.models.lstm.batches import Batch, by_length
 from pipeline.models.lstm.network import Network, Settings
-from pipeline.progress import Progress, shares
 
 SWEEP = [
     Settings(layers=layers, embedding=embedding, hidden=hidden, learning_rate=rate)
@@ -35,7 +35,7 @@ BLURRED_SHARE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class Dataset:
     sequences: Sequences
     targets: Array
     """On the network's scale."""
@@ -48,9 +48,9 @@ class Lesson:
 class Trainer:
     """One network in training. `best` is the running average of its weights at the lowest validation loss."""
 
-    def __init__(self, network: Network, kpi: Kpi, lesson: Lesson, validation: Lesson, seed: int) -> None:
+    def __init__(self, network: Network, kpi: Kpi, dataset: Dataset, validation: Dataset, seed: int) -> None:
         self.device = "cuda" if torch.cuda.is_available() else "cpu"
-        self.kpi, self.lesson, self.validation = kpi, lesson, validation
+        self.kpi, self.dataset, self.validation = kpi, dataset, validation
         self.best = deepcopy(network)
         self.network, self.average = deepcopy(network).to(self.device), deepcopy(network).to(self.device)
         rate = network.settings.learning_rate
@@ -71,18 +71,18 @@ class Trainer:
                 self.loss = loss
                 self.best.load_state_dict(self.average.state_dict())
 
-    def _batches(self) -> Iterator[tuple[Lesson, float]]:
+    def _batches(self) -> Iterator[tuple[Dataset, float]]:
         """Yield batches for ever, each with the weight of an average one."""
-        cases = len(np.unique(self.lesson.sequences.first))
+        cases = len(np.unique(self.dataset.sequences.first))
         while True:
-            epoch = by_length(self.lesson.sequences, int(np.clip(cases // BATCHES_A_ROUND, 24, 128)), self.rng)
+            epoch = by_length(self.dataset.sequences, int(np.clip(cases // BATCHES_A_ROUND, 24, 128)), self.rng)
             for number in self.rng.permutation(len(epoch)):
-                yield self.lesson[epoch[number]], self.lesson.weights.sum() / len(epoch)
+                yield self.dataset[epoch[number]], self.dataset.weights.sum() / len(epoch)
 
-    def _step(self, lesson: Lesson, usual_weight: float) -> int:
-        batch = self._blurred(Batch.of(lesson.sequences, self.device))
+    def _step(self, dataset: Dataset, usual_weight: float) -> int:
+        batch = self._blurred(Batch.of(dataset.sequences, self.device))
         self.optimiser.zero_grad()
-        (self._loss(self.network(batch), lesson) / usual_weight).backward()
+        (self._loss(self.network(batch), dataset) / usual_weight).backward()
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
         self.optimiser.step()
         with torch.no_grad():
@@ -108,8 +108,8 @@ class Trainer:
             context=hide(batch.context, by_moment),
         )
 
-    def _loss(self, outputs: Tensor, lesson: Lesson) -> Tensor:
-        targets, weights = (outputs.new_tensor(values) for values in (lesson.targets, lesson.weights))
+    def _loss(self, outputs: Tensor, dataset: Dataset) -> Tensor:
+        targets, weights = (outputs.new_tensor(values) for values in (dataset.targets, dataset.weights))
         if self.kpi.is_number:
             return weights @ (outputs[:, 0] - targets).abs()
         if self.kpi.classes:

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pipeline.arrays import Array
+from pipeline.core.arrays import Array
 from pipeline.features.channels import UNKNOWN
 from pipeline.features.sequences import SequenceEncoder, Sequences
 from pipeline.models.lstm.network import Network, one_thread

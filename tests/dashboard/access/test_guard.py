@@ -9,7 +9,7 @@ from dashboard.app import create_app
 from dashboard.cli import main
 from dashboard.cli.server import _app_for, create_wsgi_app
 from dashboard.cli.server_log import WithoutMessages
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 from pipeline.workspace import Settings, Workspace, accounts
 from tests.team import PASSWORD, client_of, join
 
@@ -34,7 +34,7 @@ def test_without_a_login_only_this_machines_own_pages_are_answered(tmp_path):
         {"Origin": "https://other.example"},
         {"Origin": "http://localhost:3000"},
         {"Origin": "null"},
-        {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "script"},
+        {"Sec-Fetch-AppContext": "cross-site", "Sec-Fetch-Dest": "script"},
     ]
     for headers in others:
         assert client.get(PROJECTS, headers=headers).status_code == 403
@@ -45,7 +45,7 @@ def test_without_a_login_only_this_machines_own_pages_are_answered(tmp_path):
     for host in ("localhost:8050", "127.0.0.1:8050", "[::1]:8050"):
         ours = {"Host": host, "Origin": f"http://{host}"}
         assert client.post(PROJECTS, json={"name": host}, headers=ours).status_code == 201
-    linked = client.get("/", headers={"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"})
+    linked = client.get("/", headers={"Sec-Fetch-AppContext": "cross-site", "Sec-Fetch-Dest": "document"})
     assert (linked.status_code, linked.headers["Content-Security-Policy"]) == (200, "frame-ancestors 'none'")
 
     join(workspace, "first")
@@ -97,7 +97,7 @@ def test_guessing_is_limited_without_locking_the_owner_out(stored, monkeypatch):
     assert [sign_in(client, f"guess {number}").status_code for number in range(6)] == [401] * 5 + [429]
     assert sign_in(client).status_code == 429
     assert sign_in(client, address="192.0.2.2").status_code == 303
-    monkeypatch.setattr(accounts, "MOST_FOR_A_NAME", 5)
+    monkeypatch.setattr(accounts, "MAX_FOR_A_NAME", 5)
     assert sign_in(client, address="192.0.2.3").status_code == 429
     later = accounts.now() + accounts.ATTEMPTS_COUNT_FOR
     monkeypatch.setattr(accounts, "now", lambda: later)

@@ -6,15 +6,15 @@ import json
 import pytest
 from flask import Flask, g
 from plotly.io.json import to_json_plotly
+from tests.dashboard.test_pages import rewrite, text_at
 
 from dashboard.access.visitor import Visitor
+from dashboard.frame.context import AppContext
+from dashboard.frame.selection import CASE, DATA, Selection
+from dashboard.frame.shell import draw
 from dashboard.pages import PAGES
-from dashboard.pages.case import TABS
-from dashboard.selection import CASE, DATA, Selection
-from dashboard.shell import draw
-from dashboard.site import Site
+from dashboard.pages.case.page import TABS
 from pipeline.workspace.members import ROLES
-from tests.dashboard.test_pages import rewrite, text_at
 from tests.exports import QUICKLY, forecasts, latest
 from tests.team import join
 
@@ -42,13 +42,13 @@ def offers_in(node):
 @pytest.mark.parametrize("role", ROLES)
 def test_a_role_is_offered_what_it_may_do_and_no_more(stored, webhook, role):
     server = Flask(__name__)
-    site, loans, account = Site(stored, server), stored.project("Loans"), join(stored, "visitor")
+    app_context, loans, account = AppContext(stored, server), stored.project("Loans"), join(stored, "visitor")
     stored.outbox.add_channel(loans, webhook.destination.model_dump())
     rewrite(stored.part(latest(stored)).folder / "part.json", drift=["Most cases now come from brokers."])
     empty, failed, training = map(stored.create_project, ("Empty", "Failed", "Training"))
     upload = stored.uploads.add("log.csv", io.BytesIO(b"Case"), account_id=account.id)
     for project in (loans, failed, training):
-        job = site.jobs.train(project, upload, QUICKLY)
+        job = app_context.jobs.train(project, upload, QUICKLY)
         if project is not training:
             stored.job_store.fail(stored.job_store.claim(job.id), "The log is too short.")
 
@@ -58,9 +58,9 @@ def test_a_role_is_offered_what_it_may_do_and_no_more(stored, webhook, role):
     addresses += [Selection(path=DATA, project=project.name).link() for project in (empty, failed, training)]
     with server.test_request_context():
         g.visitor = Visitor(account, {project.id: role for project in stored.projects()})
-        pages = [draw(site, PAGES, address) for address in addresses]
-        site.jobs.retrain(loans)
-        pages.append(draw(site, PAGES, start.link(path=DATA)))
+        pages = [draw(app_context, PAGES, address) for address in addresses]
+        app_context.jobs.retrain(loans)
+        pages.append(draw(app_context, PAGES, start.link(path=DATA)))
     offers = set(offers_in(json.loads(to_json_plotly(pages))))
 
     allowed = set().union(*(FORMS[lower] for lower in ROLES[: ROLES.index(role) + 1]))
@@ -70,10 +70,12 @@ def test_a_role_is_offered_what_it_may_do_and_no_more(stored, webhook, role):
 
 def test_only_whoever_sent_the_file_is_offered_to_review_a_failed_training(stored):
     server, project = Flask(__name__), stored.create_project("Failed")
-    site, sender, colleague = Site(stored, server), join(stored, "sender"), join(stored, "colleague")
-    job = site.jobs.train(project, stored.uploads.add("log.csv", io.BytesIO(b"Case"), account_id=sender.id), QUICKLY)
+    app_context, sender, colleague = AppContext(stored, server), join(stored, "sender"), join(stored, "colleague")
+    job = app_context.jobs.train(
+        project, stored.uploads.add("log.csv", io.BytesIO(b"Case"), account_id=sender.id), QUICKLY
+    )
     stored.job_store.fail(stored.job_store.claim(job.id), "The log is too short.")
     for account in (sender, colleague):
         with server.test_request_context():
             g.visitor = Visitor(account, {project.id: "editor"})
-            assert ("Review the choices" in text_at(site, path=DATA)) == (account is sender)
+            assert ("Review the choices" in text_at(app_context, path=DATA)) == (account is sender)

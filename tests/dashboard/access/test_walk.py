@@ -13,12 +13,12 @@ from dash import Input, Output
 from dashboard.access.rules import RULES, Rule, callback_name, route_name
 from dashboard.api import OPERATIONS
 from dashboard.app import create_app
+from dashboard.frame.selection import CASE, NEW_PROJECT, Selection
 from dashboard.pages import PAGES
-from dashboard.pages.case import TABS
-from dashboard.selection import CASE, NEW_PROJECT, Selection
-from dashboard.setup.draft import Draft
-from pipeline.jobs import Jobs
-from pipeline.jobs.process import do_job
+from dashboard.pages.case.page import TABS
+from dashboard.pages.setup.draft import Draft
+from pipeline.services.jobs import Jobs
+from pipeline.services.jobs.process import do_job
 from pipeline.workspace import Workspace
 from tests.dashboard.access.replay import CALLBACKS, components_in, requests_from
 from tests.exports import DAYS, EVERYTHING, export_at, forecasts
@@ -84,7 +84,7 @@ class Walk:
                 yield start.link(path=NEW_PROJECT, project=project, tab=tab, draft=draft)
 
     def callback_steps(self):
-        (show,) = (one for one in self.callbacks if self.name_of(one) == "shell.show")
+        (show,) = (one for one in self.callbacks if self.name_of(one) == "frame.shell.show")
         for who, address in [("newcomer", "/"), *(("owner", address) for address in self.addresses())]:
             frame = [one | {"data": address} if one["id"] == "address" else one for one in self.frame]
             (drawing,) = requests_from(frame, show)
@@ -175,7 +175,7 @@ def test_nobody_reads_or_changes_what_is_not_theirs(walk, webhook):
         if RULES[route_name(step.name)] is Rule.ACCOUNT:
             assert response.status_code != 404, f"give {step} its values in Walk.route_steps"
         read.update(seen_in(response, OF_THE_PROJECT) and [step.name])
-    assert read >= {"shell.show", "export_cases", "download_report", "api.read_forecasts"}
+    assert read >= {"frame.shell.show", "export_cases", "download_report", "api.read_forecasts"}
 
     # The very same requests do work for those who may send them.
     by_editor = set().union(*(changes for _, _, changes in walk.as_("editor")))
@@ -185,10 +185,10 @@ def test_nobody_reads_or_changes_what_is_not_theirs(walk, webhook):
     changing = [(step.name, changes) for step, _, changes in walk.as_("owner") if changes]
     assert set().union(*(changes for _, changes in changing)) >= by_editor | {"projects", "members", "channels"}
     assert {name for name, _ in changing} >= {
-        "forms.pressed",
-        "pages.kpis.retrain",
-        "pages.new_project.train",
-        "panels.job_progress.follow",
+        "frame.forms.pressed",
+        "pages.setup.kpis.retrain",
+        "pages.setup.new_project.train",
+        "pages.panels.job_progress.follow",
         *(f"api.{operation.name}" for operation in OPERATIONS if operation.role in ("editor", "owner")),
     }
     assert webhook.messages

@@ -5,8 +5,8 @@ import psutil
 import pytest
 
 from dashboard.cli import main
-from pipeline import demo
-from pipeline.jobs import Jobs, State
+from pipeline.services import demo
+from pipeline.services.jobs import Jobs, State
 from pipeline.workspace import Settings, Workspace
 from tests.servers import LOOPBACK, running, wait_until
 

@@ -6,17 +6,17 @@ import pytest
 import shap
 from sklearn.tree import DecisionTreeRegressor
 
-from pipeline.evaluation import Question
+from pipeline.core.moments import Moments
 from pipeline.explain.buckets import label_values, learn_borders, tree_splits
 from pipeline.explain.explanation import Explanation
 from pipeline.explain.influencers import Explainer
 from pipeline.features import catalogue
 from pipeline.features.feature import Style
-from pipeline.features.plan import MOST_TIMED, Encoding
-from pipeline.logs.moments import Moments
+from pipeline.features.plan import MAX_TIMED, Encoding
 from pipeline.logs.simulator import CANCELLED, DECLINED, NO_EFFECT, PLANTED_EFFECTS, simulated_log
-from pipeline.models.codes import encode
 from pipeline.models.fitting import fit
+from pipeline.models.trees.target_encoding import encode
+from pipeline.quality.evaluation import Question
 
 LOG = simulated_log(1500, seed=1)
 RUNNING = Moments.running(LOG, LOG.latest_time)
@@ -58,7 +58,7 @@ def test_chances_keep_the_proportions_and_signs_of_shaps_log_odds():
     names = [feature.name for feature in predictor.features]
     table = encode(predictor.features, predictor.stored.codes, RUNNING)
     expected = shap.TreeExplainer(predictor.trees).shap_values(table)
-    for activity in predictor.plan.activities[:MOST_TIMED]:  # Until it is done, its two features are one influencer.
+    for activity in predictor.plan.activities[:MAX_TIMED]:  # Until it is done, its two features are one influencer.
         count, since = names.index(activity), names.index(f"Time since {activity}")
         to_come = table[:, count] == 0
         expected[to_come, count] += expected[to_come, since]

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from benchmarks.segments.references import kernel_shap
 from benchmarks.segments.simulated import decisive_stretch
+from pipeline.core.moments import Moments
 from pipeline.explain import segment_shap
 from pipeline.explain.segment_shap import SegmentExplainer
 from pipeline.explain.segmentation import Segmenter, Segments, single_events
-from pipeline.logs.moments import Moments
 from pipeline.logs.simulator import simulated_log
 from pipeline.models.lstm.network import Settings
 from pipeline.models.lstm.training import new_network

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.segments.references import pelt_cuts
+from pipeline.core.moments import Moments
 from pipeline.explain.segmentation import UNSEEN_COST, Segmenter, cheapest_segments, single_events
-from pipeline.logs.moments import Moments
 from pipeline.logs.reading import read_log
 from tests.sequence_models import at_random_times, loans
 

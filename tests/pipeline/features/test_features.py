@@ -3,11 +3,11 @@ import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline.arrays import DAY, to_instant
+from pipeline.core.arrays import DAY, to_instant
+from pipeline.core.moments import Moments
 from pipeline.features.feature import read_table
 from pipeline.features.plan import Encoding, FeaturePlan
 from pipeline.kpis import define_kpi
-from pipeline.logs.moments import Moments
 from pipeline.logs.simulator import CUT_OFF, OUTCOMES, simulate
 from tests.handmade import MONDAY, day, log_of, moment
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 from pipeline.kpis import KpiOptions, Rates, define_kpi
 from pipeline.kpis.base import at_start
 from pipeline.logs.endings import EndingRules, mark_endings

@@ -1,6 +1,6 @@
 import pytest
 
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 from pipeline.kpis import Rates
 from pipeline.kpis.rates_file import read_rates
 

@@ -4,14 +4,14 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
-from pipeline.arrays import NEVER
-from pipeline.evaluation import Question
+from pipeline.core.arrays import NEVER
+from pipeline.core.moments import Moments
 from pipeline.features.plan import Encoding
-from pipeline.logs.moments import Moments
 from pipeline.models.calibration import Calibration, best_threshold
 from pipeline.models.fitting import fit
 from pipeline.models.hazard import watched_since
 from pipeline.models.search import halve, search_history
+from pipeline.quality.evaluation import Question
 from pipeline.quality.metrics import coverage
 from tests.handmade import day, log_of, two_steps
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from catboost import Pool
 
-from pipeline.models.boosting import TreeSettings, boost
-from pipeline.models.leaf_shap import LeafTables
+from pipeline.models.trees.boosting import TreeSettings, boost
+from pipeline.models.trees.leaf_shap import LeafTables
 
 
 @pytest.mark.parametrize(("loss", "depth"), [("MAE", 1), ("MAE", 8), ("CrossEntropy", 5), ("MultiClass", 4)])

@@ -4,17 +4,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline import shapley
+from pipeline.core import shapley
+from pipeline.core.moments import Moments
 from pipeline.explain.influencers import Explainer
 from pipeline.features.channels import UNKNOWN
 from pipeline.features.sequences import SequenceEncoder
-from pipeline.logs.moments import Moments
 from pipeline.logs.simulator import DECISIVE_STRETCH, NO_EFFECT
 from pipeline.models.lstm import LstmPredictor, attribution
 from pipeline.models.lstm.network import Settings
 from pipeline.models.lstm.predictor import BUDGETS, Budget
-from pipeline.models.predictor import Examples, focus
-from tests.sequence_models import CANCELS, COST, ENDING, KINDS, at_random_times, lesson, loans, trained
+from pipeline.models.predictor import one_vs_rest_logit
+from pipeline.targets.examples import Examples
+from tests.sequence_models import CANCELS, COST, ENDING, KINDS, at_random_times, dataset, loans, trained
 
 
 @pytest.fixture
@@ -37,14 +38,14 @@ def test_it_beats_a_constant_on_other_cases(spec):
 
 
 def test_it_learns_the_weighted_median_whatever_the_tail(brief):
-    examples, plan = lesson("remaining-time", [])
+    examples, plan = dataset("remaining-time", [])
     draws = np.random.default_rng(0).choice([1, 5, 1e9], len(examples), p=[0.65, 0.25, 0.1])
     lstm = LstmPredictor.fit(Examples(examples.moments, draws, np.where(draws == 5, 10.0, 1)), plan, "quick", 0)
     assert np.median(lstm.predict(examples.moments)) == pytest.approx(5, abs=0.5)
 
 
 def test_it_learns_soft_targets(brief):
-    examples, plan = lesson(CANCELS, [])
+    examples, plan = dataset(CANCELS, [])
     chances = np.where(examples.moments.length > 4, 0.7, 0.2)
     scores = LstmPredictor.fit(replace(examples, targets=chances), plan, "quick", 0).predict(examples.moments)
     assert np.abs(1 / (1 + np.exp(-scores[:, 0])) - chances).mean() < 0.06
@@ -52,7 +53,7 @@ def test_it_learns_soft_targets(brief):
 
 def test_a_seed_repeats_and_a_saved_model_is_the_same(tmp_path):
     moments, lstm = at_random_times(loans(1), 50), trained(CANCELS).predictor
-    LstmPredictor.fit(*lesson(CANCELS), "quick", 0).save(tmp_path)
+    LstmPredictor.fit(*dataset(CANCELS), "quick", 0).save(tmp_path)
     assert LstmPredictor.load(tmp_path).predict(moments).tolist() == lstm.predict(moments).tolist()
 
 
@@ -68,7 +69,7 @@ def test_a_moment_is_scored_alone_as_among_others_and_without_its_future():
 
 
 def test_only_the_plans_attributes_are_read(brief):
-    lstm = LstmPredictor.fit(*lesson(CANCELS, ["Channel", "Role"]), "quick", 0)
+    lstm = LstmPredictor.fit(*dataset(CANCELS, ["Channel", "Role"]), "quick", 0)
     moments = at_random_times(loans(1), 50)
     narrow = replace(moments, log=replace(moments.log, attributes=moments.log.attributes[["Channel", "Role"]]))
     assert lstm.predict(narrow).tolist() == lstm.predict(moments).tolist()
@@ -84,7 +85,7 @@ def test_unseen_values_and_outliers_are_harmless():
 
 
 def test_a_warm_start_keeps_what_it_knew_and_makes_room_for_new_values(monkeypatch):
-    examples, plan = lesson("remaining-time")
+    examples, plan = dataset("remaining-time")
     mortgages = (examples.moments.value("Loan type") == "Mortgage").to_numpy()
     earlier = LstmPredictor.fit(examples[~mortgages], plan, "quick", 0)
     monkeypatch.setitem(BUDGETS, "quick", BUDGETS["quick"]._replace(training=0))
@@ -97,11 +98,11 @@ def test_a_warm_start_keeps_what_it_knew_and_makes_room_for_new_values(monkeypat
 def test_the_sweep_keeps_the_candidate_that_learns(monkeypatch):
     candidates = [Settings(layers=2, hidden=8, learning_rate=1e-6), Settings(hidden=8, learning_rate=2e-2)]
     monkeypatch.setitem(BUDGETS, "thorough", Budget([*candidates, candidates[0]], 10_000, 20_000, 100))
-    assert LstmPredictor.fit(*lesson("remaining-time", []), "thorough", 0).stored.settings == candidates[1]
+    assert LstmPredictor.fit(*dataset("remaining-time", []), "thorough", 0).stored.settings == candidates[1]
 
 
 def test_a_running_total_is_not_a_step_input():
-    _, plan = lesson(COST)
+    _, plan = dataset(COST)
     running = plan.model_copy(update={"kpi": plan.kpi.model_copy(update={"running_total": True})})
     assert "Cost" in SequenceEncoder(plan=plan).event_attributes
     assert "Cost" not in SequenceEncoder(plan=running).event_attributes
@@ -111,14 +112,14 @@ def test_a_running_total_is_not_a_step_input():
 def test_influencers_add_up_to_the_forecast(spec):
     forecaster, moments = trained(spec), at_random_times(loans(1), 100)
     forecasts = forecaster.forecast(moments)
-    explanation = Explainer.fit(forecaster, lesson(spec)[0]).explain(moments, forecasts.classes)
+    explanation = Explainer.fit(forecaster, dataset(spec)[0]).explain(moments, forecasts.classes)
     assert explanation.base + explanation.totals == pytest.approx(forecasts.values)
 
 
 def test_influencers_find_the_planted_effects():
     def means(spec):
         moments = at_random_times(loans(1), 600)
-        explanation = Explainer.fit(trained(spec), lesson(spec)[0]).explain(moments, np.zeros(600, dtype=int))
+        explanation = Explainer.fit(trained(spec), dataset(spec)[0]).explain(moments, np.zeros(600, dtype=int))
         return explanation.table().groupby("influencer")["effect"].mean()
 
     days, chances = means("remaining-time"), means(CANCELS)
@@ -139,13 +140,13 @@ def test_the_players_share_all_that_hiding_their_inputs_changes(window, monkeypa
         events[-window:] = UNKNOWN
         hidden = replace(one, events=events, current=one.current * 0, context=one.context * 0)
         assert shared[moment] == pytest.approx(
-            (focus(lstm.read(one), label) - focus(lstm.read(hidden), label))[0], abs=1e-4
+            (one_vs_rest_logit(lstm.read(one), label) - one_vs_rest_logit(lstm.read(hidden), label))[0], abs=1e-4
         )
 
 
 def test_few_attributes_get_exact_shapley_values(brief, monkeypatch):
     monkeypatch.setitem(BUDGETS, "quick", BUDGETS["quick"]._replace(explaining=3000))
-    lstm = LstmPredictor.fit(*lesson("remaining-time", ["Channel", "Role"]), "quick", 0)
+    lstm = LstmPredictor.fit(*dataset("remaining-time", ["Channel", "Role"]), "quick", 0)
     moment = Moments.after(loans(), np.array([0]))
     one = lstm.stored.encoder.encode(moment)
     in_context = one.context.shape[1]

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 
-from pipeline.forecasting import Feedback, forecast
 from pipeline.kpis import define_kpi
-from pipeline.learning import LearningOptions, learn
+from pipeline.models.fitting import LearningOptions
 from pipeline.quality.drift import Errors
-from pipeline.views.part import Part
+from pipeline.results.files import ForecastSet
+from pipeline.results.forecast_set import Feedback, forecast
+from pipeline.results.trained_model import learn
 from tests.handmade import day, log_of, two_steps
 
 
@@ -36,6 +37,6 @@ def model_folder(tmp_path_factory):
 def test_drift_is_reported_only_when_there_is_some(model_folder, tmp_path, later, expected):
     log = log_of(later).as_of(day(300))
     forecast(model_folder, log, day(300), tmp_path, feedback=Feedback(log, Errors()))
-    sentences = " ".join(Part(tmp_path, model_folder).info.drift)
+    sentences = " ".join(ForecastSet(tmp_path, model_folder).info.drift)
     assert bool(sentences) == bool(expected)
     assert all(words in sentences for words in expected), sentences

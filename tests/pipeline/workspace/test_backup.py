@@ -4,12 +4,12 @@ import pandas as pd
 import pytest
 
 from dashboard.cli import main
-from pipeline.errors import InputError
-from pipeline.forecasting import forecast
-from pipeline.intake import LogFiles
-from pipeline.scoring import add_events, catch_up, read_export
-from pipeline.views.part import Part
-from pipeline.views.segments import read_segments
+from pipeline.core.errors import InputError
+from pipeline.logs.intake import LogFiles
+from pipeline.results.files import ForecastSet
+from pipeline.results.forecast_set import forecast
+from pipeline.results.segments import read_segments
+from pipeline.services.refresh import add_events, publish_pending, read_export
 from pipeline.workspace import Workspace
 from pipeline.workspace.backup import back_up, restore
 from tests.exports import DAYS, export_at, forecasts, latest, running_in, saved, uploaded
@@ -20,9 +20,9 @@ def assert_forecasts_as_stored(workspace, folder):
     """Both those that were stored, and those that the stored models make now."""
     expected, run = pd.read_csv(FORECASTS, dtype={"case_id": str}).set_index("case_id"), latest(workspace)
     for model in expected:
-        part = workspace.part(run, model=model)
-        forecast(part.model_folder, workspace.log_store.current(run.log), run.clock, folder / model)
-        for one in (part, Part(folder / model, part.model_folder)):
+        forecast_set = workspace.forecast_set(run, model=model)
+        forecast(forecast_set.model_folder, workspace.log_store.current(run.log), run.clock, folder / model)
+        for one in (forecast_set, ForecastSet(folder / model, forecast_set.model_folder)):
             found = one.view().forecasts().set_index("case_id")["prediction"]
             assert found.to_dict() == pytest.approx(expected[model].to_dict(), rel=1e-4)
 
@@ -32,8 +32,8 @@ def test_the_stored_workspace_opens_forecasts_the_same_and_takes_new_events(stor
     project, export = stored.project("Loans"), export_at(DAYS[1])
     assert stored.members.roles(stored.accounts.check_password("owner", PASSWORD, "here")) == {project.id: "owner"}
     scored = add_events(stored, project, [read_export(stored, project, LogFiles(saved(export, tmp_path / "new.csv")))])
-    catch_up(stored, scored.run.training)
-    assert set(read_segments(stored.part(latest(stored), model="lstm").view())["case_id"]) == running_in(export)
+    publish_pending(stored, scored.run.training)
+    assert set(read_segments(stored.forecast_set(latest(stored), model="lstm").view())["case_id"]) == running_in(export)
 
 
 def test_a_backup_moves_to_a_teams_servers_and_back(stored, machine, tmp_path):

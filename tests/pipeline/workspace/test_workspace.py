@@ -11,7 +11,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from pipeline import FORMAT
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 from pipeline.logs.simulator import simulated_log
 from pipeline.workspace import Settings, Training, Workspace, run_store, uploads
 from pipeline.workspace.database import VERSION_TABLE, Record
@@ -54,9 +54,9 @@ def add_training(workspace, project):
     )
 
 
-def add_part(workspace, training, folder, model="catboost", log=None):
+def add_forecast_set(workspace, training, folder, model="catboost", log=None):
     record = workspace.run_store.add_model(training, "z", model, folder)
-    return workspace.run_store.add_part(training, log or training.log, record, folder)
+    return workspace.run_store.add_forecast_set(training, log or training.log, record, folder)
 
 
 def test_any_text_names_a_project(open_workspace):
@@ -103,15 +103,17 @@ def test_a_run_shows_only_once_published_and_slower_parts_join_it(open_workspace
     writer, reader = open_workspace(), open_workspace()
     project = writer.create_project("Loans")
     training = add_training(writer, project)
-    part = add_part(writer, training, folder)
+    forecast_set = add_forecast_set(writer, training, folder)
     assert reader.latest_run(project) is None
     assert writer.run_store.publish(training, training.log, after=None)
     run = reader.latest_run(project)
-    assert (run.find().id, run.clock, list(run.kpis)) == (part.id, LOG.latest_time, ["z", "a"])
-    assert (reader.storage.local(project.id, part.id) / "inner" / "weights").read_text() == "42"
+    assert (run.find().id, run.clock, list(run.kpis)) == (forecast_set.id, LOG.latest_time, ["z", "a"])
+    assert (reader.storage.local(project.id, forecast_set.id) / "inner" / "weights").read_text() == "42"
     with pytest.raises(InputError, match="has not finished training"):
         run.find("z", "lstm")
-    assert add_part(writer, training, folder, "lstm").id == add_part(writer, training, folder, "lstm").id
+    assert (
+        add_forecast_set(writer, training, folder, "lstm").id == add_forecast_set(writer, training, folder, "lstm").id
+    )
     assert reader.latest_run(project).models("z") == ["catboost", "lstm"]
 
 
@@ -132,7 +134,7 @@ def test_pruning_keeps_the_newest_runs_whole_and_nothing_else(open_workspace, fo
     for _ in range(2):
         training = add_training(workspace, project)
         for log in (training.log, *(add_log(workspace, project, training.log) for _ in range(2))):
-            add_part(workspace, training, folder, log=log)
+            add_forecast_set(workspace, training, folder, log=log)
             assert workspace.run_store.publish(training, log, after=workspace.latest_run(project))
     runs = workspace.runs(project)
     assert [run.number for run in runs] == [6, 5]

@@ -1,0 +1,205 @@
+"""The one way from a Selection to a project, its run and its forecasts."""
+
+import hashlib
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.metadata import version
+from typing import IO, Any, TypeVar
+
+from flask import Flask
+from flask_caching import Cache
+
+from dashboard.access.visitor import Visitor, current_visitor
+from dashboard.frame.selection import Selection
+from pipeline.analysis.cases import Cases
+from pipeline.core.errors import InputError, NotFound, suggest
+from pipeline.kpis import Kpi
+from pipeline.logs.limits import MAX_FILE_BYTES, check_size
+from pipeline.results.files import ForecastSet
+from pipeline.services.jobs import Jobs, JobStatus
+from pipeline.services.refresh import require_run
+from pipeline.workspace import ForecastSetRecord, Project, Run, Workspace
+from pipeline.workspace.database import missing
+from pipeline.workspace.job_store import Job
+from pipeline.workspace.members import Role
+from pipeline.workspace.outages import is_outage
+from pipeline.workspace.uploads import Upload
+from pipeline.workspace.workspace import project_name
+
+logger = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
+
+CACHE_SECONDS = 24 * 3600
+CACHE_PATIENCE_SECONDS, CACHE_RETRY_SECONDS = 1, 5
+VERSION = version("casecast")
+
+
+class PageCache:
+    """Holds only what can be computed again, so while Redis is down it passes for an empty cache."""
+
+    def __init__(self, workspace: Workspace, server: Flask) -> None:
+        self._cache = Cache(server, config=_cache_settings(workspace))
+        self._retry_at = 0.0
+
+    def get(self, key: str) -> Any:
+        return self._unless_down(self._cache.get, key)
+
+    def set(self, key: str, value: object) -> None:
+        self._unless_down(self._cache.set, key, value)
+
+    def delete(self, key: str) -> None:
+        self._unless_down(self._cache.delete, key)
+
+    def clear(self) -> None:
+        self._unless_down(self._cache.clear)
+
+    def _unless_down(self, operation: Callable[..., Any], *arguments: object) -> Any:
+        # A page asks a dozen times, and a silent server would keep it waiting for each.
+        if time.monotonic() < self._retry_at:
+            return None
+        try:
+            return operation(*arguments)
+        except Exception as error:
+            if not is_outage(error):
+                raise
+            logger.warning("The page cache is down (%s)", type(error).__name__)
+            self._retry_at = time.monotonic() + CACHE_RETRY_SECONDS
+            return None
+
+
+class AppContext:
+    """What every page, callback and download is given."""
+
+    def __init__(self, workspace: Workspace, server: Flask) -> None:
+        self.workspace = workspace
+        self.jobs = Jobs(workspace)
+        self.cache = PageCache(workspace, server)
+
+    @property
+    def visitor(self) -> Visitor:
+        return current_visitor()
+
+    def projects(self) -> list[Project]:
+        """Return the projects that the visitor may see."""
+        return [project for project in self.workspace.projects() if self.visitor.role_in(project)]
+
+    def open(self, selection: Selection, role: Role = "viewer") -> "PageContext":
+        """Return the selected project. Nothing reads or changes a project without passing through here."""
+        projects = {project.name: project for project in self.projects()}
+        name = project_name(selection.project) if selection.project else next(iter(projects), "")
+        if not name:
+            raise InputError("There is no project yet. Create one, or start the demo.")
+        if name not in projects:  # In the same words whether it is someone else's or nobody's.
+            whose = " that you are a member of" * (not self.visitor.owns_all)
+            raise NotFound(
+                f"There is no project {name!r}{whose}. {suggest(name, projects) if projects else ''}".strip()
+            )
+        self.visitor.require(project := projects[name], role)
+        return PageContext(self, selection.model_copy(update={"project": project.name}), project)
+
+    def at(self, address: str) -> "PageContext":
+        """For callbacks, which get the address as `State(ADDRESS, "data")`."""
+        return self.open(Selection.parse(address))
+
+    def find(self, id_or_name: str, role: Role = "viewer") -> "PageContext":
+        name = next((project.name for project in self.projects() if project.id == id_or_name), id_or_name)
+        return self.open(Selection(project=name), role)
+
+    def job(self, job_id: str, role: Role = "viewer") -> JobStatus:
+        """Return a job of one of the visitor's projects, or one that looks at a file of theirs."""
+        job = self.workspace.job_store.get(job_id)
+        project_id = self.workspace.run(job.arguments["run"]).project_id if job.kind == "outline" else job.project_id
+        try:
+            if project_id:
+                self.find(project_id, role)
+            else:
+                self.upload(job.arguments["files"]["log"])
+        except NotFound:  # In the same words whether it is someone else's or nobody's.
+            raise missing(Job) from None
+        return self.jobs.status(job_id)
+
+    def receive(self, name: str, stream: IO[bytes], size: int | None = None) -> Upload:
+        check_size(size or 0, MAX_FILE_BYTES, "The file")
+        return self.workspace.uploads.add(name, stream, MAX_FILE_BYTES, self.visitor.id)
+
+    def upload(self, upload_id: str) -> Upload:
+        """Return a file that the visitor sent. Its id is not enough, because addresses hold it and get passed on."""
+        upload = self.workspace.uploads.get(upload_id)
+        if upload.account_id != self.visitor.id and not self.visitor.owns_all:
+            raise missing(Upload)
+        return upload
+
+
+@dataclass(frozen=True, eq=False)
+class PageContext:
+    """A selection, resolved for one request. Asking for a run or a part that is not there raises InputError."""
+
+    app: AppContext
+    selection: Selection
+    project: Project
+
+    def may(self, role: Role) -> bool:
+        return self.app.visitor.may(self.project, role)
+
+    @cached_property
+    def run(self) -> Run:
+        return require_run(self.app.workspace, self.project)
+
+    @cached_property
+    def record(self) -> ForecastSetRecord:
+        return self.run.find(self.selection.kpi, self.selection.model)
+
+    @cached_property
+    def forecast_set(self) -> ForecastSet:
+        return self.app.workspace.forecast_set(self.run, self.record.kpi, self.record.model)
+
+    @property
+    def kpi(self) -> Kpi:
+        return self.forecast_set.info.kpi
+
+    @property
+    def is_running(self) -> bool:
+        return self.selection.view == "running"
+
+    @property
+    def knows_outcomes(self) -> bool:
+        return self.forecast_set.info.replay or not self.is_running
+
+    @cached_property
+    def cases(self) -> Cases:
+        return Cases(self.forecast_set, self.selection.view, self.selection.filters)
+
+    @cached_property
+    def total(self) -> int:
+        """How many cases pass the filters."""
+        return int(self.ask(Cases.summary)["cases"].sum())
+
+    @property
+    def unfiltered_total(self) -> int:
+        return self.forecast_set.view(self.selection.view).size()
+
+    def ask(self, question: Callable[..., Result], *arguments: Any) -> Result:
+        """Return `question(self.cases, *arguments)`, cached by the part's id, the view, the filters and the arguments,
+        which must be plain values."""
+        asked = (VERSION, question.__module__, question.__qualname__, arguments)
+        key = cache_key(self.record.id, self.cases.view, self.cases.filters, asked)
+        answer = self.app.cache.get(key)
+        if answer is None:
+            self.app.cache.set(key, answer := question(self.cases, *arguments))
+        return answer
+
+
+def cache_key(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+def _cache_settings(workspace: Workspace) -> dict[str, Any]:
+    common = {"CACHE_DEFAULT_TIMEOUT": CACHE_SECONDS, "CACHE_KEY_PREFIX": "casecast-cache-"}
+    if url := workspace.settings.redis_url:
+        patience = dict.fromkeys(("socket_timeout", "socket_connect_timeout"), CACHE_PATIENCE_SECONDS)
+        return common | {"CACHE_TYPE": "RedisCache", "CACHE_REDIS_URL": url, "CACHE_OPTIONS": patience}
+    return common | {"CACHE_TYPE": "FileSystemCache", "CACHE_DIR": str(workspace.cache_folder), "CACHE_THRESHOLD": 2000}

@@ -1,0 +1,41 @@
+"""What the shell needs to know about a page."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from dash import Dash
+
+from dashboard.frame.context import AppContext
+from dashboard.frame.selection import Selection
+from dashboard.ui.components import Children
+
+ADDRESS = "address"
+"""A store with the page's path and query. Callbacks read it with `app.at(address)`.
+
+Link with `html.A`: assets/navigation.js follows it without a reload."""
+
+GO_TO = "go-to"
+"""A store that leads to the address written to it: `dash.set_props(GO_TO, {"data": address})`."""
+
+
+def no_callbacks(dash: Dash, app: AppContext) -> None:
+    """For a page whose controls are all links."""
+
+
+@dataclass(frozen=True)
+class Page:
+    path: str
+    title: str
+    layout: Callable[[AppContext, Selection], Children]
+    """Called whenever the address changes. An InputError is shown in the page's place."""
+    register: Callable[[Dash, AppContext], None] = no_callbacks
+    """Adds the page's callbacks and routes."""
+    scope: Literal["workspace", "project", "kpi", "view"] = "view"
+    """What the header lets the user choose; each includes those before it."""
+    icon: str = ""
+    """A file in assets/icons. A page without one is not in the navigation."""
+    under: str = ""
+    """The path of the navigation entry that such a page belongs to."""
+    needs_login: bool = False
+    """Without one, the page is left out of the navigation."""

@@ -1,0 +1,162 @@
+"""The header and the navigation around every page, and the one callback that draws a page from its address."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import dash_mantine_components as dmc
+from dash import ClientsideFunction, Dash, Input, Output, dcc, html, set_props
+
+from dashboard.frame.context import AppContext, PageContext
+from dashboard.frame.page import ADDRESS, GO_TO, Page
+from dashboard.frame.selection import CASE, PROJECTS, Selection
+from dashboard.ui.components import Children, attributes, badge, button, empty_state, icon, menu, switch, tip
+from dashboard.ui.figures.theme import FONT
+from dashboard.ui.wording import write_time
+from pipeline.core.errors import InputError
+from pipeline.services.train import MODEL_TITLES
+
+THEME: Any = {"fontFamily": FONT, "headings": {"fontFamily": FONT}, "primaryColor": "indigo", "defaultRadius": "md"}
+
+STAGES = {
+    "completed": "Averaged over stages",
+    "completed-start": "After the first event",
+    "completed-halfway": "Halfway",
+    "completed-end": "Before the last event",
+}
+VIEW_TIPS = {
+    True: "The cases that were open when the forecasts were made.",
+    False: "Finished cases that the model had not seen, with what really happened.",
+}
+
+
+def frame() -> list[Children]:
+    brand = html.A([html.Img(src="/assets/icons/logo.svg", alt=""), "Casecast"], href=PROJECTS, className="brand")
+    scheme = dmc.ColorSchemeToggle(
+        lightIcon=icon("moon"), darkIcon=icon("sun"), color="gray", **attributes(aria_label="Light or dark")
+    )
+    return [
+        html.Header([brand, html.Div(id="choices"), scheme], id="top"),
+        html.Nav(id="navigation", **attributes(aria_label="Main")),
+        html.Main(id="content"),
+        *(dcc.Store(id=name) for name in (ADDRESS, GO_TO, "drawn")),
+    ]
+
+
+def register(dash: Dash, app: AppContext, pages: Sequence[Page]) -> None:
+    dash.clientside_callback(ClientsideFunction("casecast", "follow"), Output(ADDRESS, "data"), Input(GO_TO, "data"))
+    dash.clientside_callback(
+        ClientsideFunction("casecast", "arrive"), Input("drawn", "data"), prevent_initial_call=True
+    )
+
+    def apologise(error: Exception) -> None:
+        dash.server.logger.exception("A page could not be drawn", exc_info=error)
+        advice = "Reload the page. If this happens again, the server's log has the cause."
+        set_props("content", {"children": empty_state("Something went wrong", advice)})
+
+    @dash.callback(
+        *(Output(name, "children") for name in ("choices", "navigation", "content")),
+        Output("drawn", "data"),
+        Input(ADDRESS, "data"),
+        on_error=apologise,
+    )
+    def show(address: str) -> tuple[Children, Children, Children, dict[str, str]]:
+        choices, navigation, content, title = draw(app, pages, address)
+        return choices, navigation, content, {"address": address, "title": f"{title} · Casecast"}
+
+
+def draw(app: AppContext, pages: Sequence[Page], address: str) -> tuple[Children, Children, Children, str]:
+    """Return the header's choices, the navigation, the page and its title."""
+    selection, page, choices = Selection(), None, []
+    try:
+        selection = Selection.parse(address)
+        page = next((page for page in pages if page.path == selection.path), None)
+        if page is None:
+            raise InputError("There is no page at this address.")
+        if page.scope != "workspace":
+            context = app.open(selection)
+            selection, choices = context.selection, _choices(context, page)
+        content = page.layout(app, selection)
+    except InputError as error:
+        way_out = button("See all projects", PROJECTS, primary=True)
+        if page and page.under and choices:
+            way_out = button("Go back", selection.link_to(page.under), primary=True)
+        content = empty_state("Nothing to show here", str(error), way_out)
+    title = " · ".join(filter(None, [page.title if page else "Not found", selection.project]))
+    return choices, _navigation(app, pages, page, selection), content, title
+
+
+def _navigation(app: AppContext, pages: Sequence[Page], current: Page | None, selection: Selection) -> list[html.A]:
+    here = current and (current.under or current.path)
+    has_projects = bool(selection.project or app.projects())
+    return [
+        html.A(
+            [icon(page.icon), page.title],
+            href=selection.link_to(page.path),
+            **attributes(aria_current="page" if page.path == here else None),
+        )
+        for page in pages
+        if page.icon and (has_projects or page.scope == "workspace") and (app.visitor.account or not page.needs_login)
+    ]
+
+
+def _choices(context: PageContext, page: Page) -> list[Children]:
+    start = Selection(path=page.under or page.path)
+    projects = [(project.name, start.link(project=project.name)) for project in context.app.projects()]
+    choices = [menu(context.project.name, projects, name="project", chosen=context.project.name)]
+    view_only = html.Span(badge("View only"), id="view-only", **tip("An owner can make you an editor."))
+    standing: list[Children] = [] if context.may("editor") else [view_only]
+    models = None
+    # The page itself says why there is no run, or no such KPI.
+    with suppress(InputError):
+        if page.scope != "project":
+            choices.append(_kpis(context))
+        if page.scope == "view":
+            choices += _views(context, start.path)
+        standing += _clock(context)
+        if page.scope != "project" and len(context.run.models(context.record.kpi)) > 1:
+            models = _models(context)
+    return [*choices, html.Div(standing, id="standing"), models]
+
+
+def _kpis(context: PageContext) -> dmc.Menu:
+    selection, titles = context.selection, context.run.kpis
+    # Influencers, statuses and classes belong to one KPI; the other filters hold for all.
+    afresh: dict[str, Any] = {"influencer": (), "status": (), "label": (), "outcome": "", "sort": "urgency"}
+    links = [
+        (title, selection.link(kpi=kpi, model=selection.model * (selection.model in context.run.models(kpi)), **afresh))
+        for kpi, title in titles.items()
+    ]
+    chosen = titles[context.record.kpi]
+    return menu(chosen, links, name="kpi", chosen=chosen)
+
+
+def _views(context: PageContext, list_path: str) -> list[Children]:
+    selection = context.selection
+
+    def link(running: bool) -> str:
+        view = "running" if running else "completed"
+        # No case is both running and completed.
+        return selection.link_to(list_path, view=view) if selection.path == CASE else selection.link(view=view)
+
+    views = switch("Cases", {True: "Running", False: "Completed"}, context.is_running, link, VIEW_TIPS)
+    if context.is_running:
+        return [views]
+    stages = [(title, selection.link(view=view, outcome="")) for view, title in STAGES.items()]
+    return [views, menu(STAGES[selection.view], stages, name="stage", chosen=STAGES[selection.view])]
+
+
+def _clock(context: PageContext) -> list[Children]:
+    info = context.forecast_set.info
+    meaning = f"Forecasts use what was known at this time ({info.timezone})."
+    clock = html.Div(f"As of {write_time(info.clock, info.timezone)}", id="clock", tabIndex=0, **tip(meaning))
+    replay = html.Span(badge("Replay"), tabIndex=0, **tip("The log goes on, so what really happened is shown too."))
+    return [replay, clock] if info.replay else [clock]
+
+
+def _models(context: PageContext) -> dmc.Menu:
+    titles = {model: f"Model: {MODEL_TITLES[model]}" for model in context.run.models(context.record.kpi)}
+    links = [(title, context.selection.link(model=model, influencer=())) for model, title in titles.items()]
+    is_default = context.record.model == context.run.training.models[0]
+    chosen = titles[context.record.model]
+    return menu("Advanced" if is_default else chosen, links, name="model", chosen=chosen)

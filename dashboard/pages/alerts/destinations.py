@@ -1,0 +1,95 @@
+"""Where a project's digests go, and the form that adds a place."""
+
+from dash import Dash, Input, Output, html
+from flask import request
+
+from dashboard.frame import actions
+from dashboard.frame.context import AppContext, PageContext
+from dashboard.frame.forms import Fields, Form, Say
+from dashboard.frame.selection import ALERTS
+from dashboard.ui.components import Children, attributes, badge, card
+from dashboard.ui.wording import count_of, write_time
+from pipeline.services.alerts.destinations import EXAMPLES, KINDS, Destination
+from pipeline.workspace.outbox import Channel, Delivery
+
+FORM, EDITOR = Form("destination"), "destination-editor"
+SECURITY = {"starttls": "STARTTLS", "ssl": "SSL/TLS", "insecure": "None"}
+MAIL_FIELDS = ("to", "sender", "user", "password", "security")
+
+
+def destinations_card(context: PageContext) -> html.Section:
+    outbox = context.app.workspace.outbox
+    deliveries = [*outbox.deliveries(context.project, sent=True), *outbox.deliveries(context.project)]
+    items = [
+        _channel(context, channel, [delivery for delivery in deliveries if delivery.channel_id == channel.id])
+        for channel in outbox.channels(context.project)
+    ]
+    nowhere = html.P("Alerts stay on this page until they have somewhere to be sent.", className="note")
+    return card(
+        "Digests",
+        html.Ul(items, className="items") if items else nowhere,
+        _editor() if context.may("owner") else html.P("An owner chooses where digests go.", className="note"),
+        FORM.answer(),
+        help="Each run's new alerts go out as one message, with case ids, forecasts and influencers. "
+        "A message that cannot be delivered is kept and tried again.",
+        id="destinations",
+    )
+
+
+def register(dash: Dash, app: AppContext) -> None:
+    FORM.handle(dash, app, change_destinations)
+    dash.clientside_callback("choice => choice", Output(EDITOR, "data-choice"), Input(FORM.id("kind"), "value"))
+
+
+def change_destinations(context: PageContext, press: str, fields: Fields) -> Say | None:
+    action, _, channel_id = press.partition(":")
+    if action == "test":
+        actions.send_test_message(context, channel_id)
+        return Say("The test message was delivered.")
+    if action == "delete":
+        actions.delete_destination(context, channel_id)
+        return None
+    kind = fields["kind"]
+    details: Fields = {name: fields[name] or "" for name in MAIL_FIELDS if kind == "email"}
+    link = (context.app.workspace.settings.public_url or request.host_url).rstrip("/") + ALERTS
+    address = fields["server" if kind == "email" else "address"] or ""
+    actions.add_destination(context, Destination(kind=kind, address=address, link=link, **details))
+    return None
+
+
+def _channel(context: PageContext, channel: Channel, deliveries: list[Delivery]) -> html.Li:
+    destination = Destination(**channel.destination)
+    waiting = [delivery for delivery in deliveries if delivery.sent_at is None]
+    note, look = "Nothing has been sent yet.", "note"
+    if waiting:
+        note = f"{count_of(len(waiting), 'digest')} waiting. {waiting[0].error or ''}"
+        look = "note toned worse" if waiting[0].error else look
+    elif deliveries:
+        note = f"Last digest: {write_time(deliveries[-1].sent_at, context.forecast_set.info.timezone)}"
+    parts: list[Children] = [
+        badge(KINDS[destination.kind]),
+        html.Span([destination.title, html.Div(note, className=look)], className="what"),
+    ]
+    if context.may("owner"):
+        parts.append(FORM.button("Send a test", f"test:{channel.id}"))
+        parts.append(FORM.remover(f"Delete destination: {destination.title}", f"delete:{channel.id}"))
+    return html.Li(parts)
+
+
+def _editor() -> html.Div:
+    mail: list[Children] = [
+        FORM.text("to", "To", placeholder="team@example.com"),
+        FORM.text("server", "Mail server", placeholder=EXAMPLES["email"]),
+        FORM.select("security", "Encryption", SECURITY, value="starttls"),
+        FORM.text("sender", "From", placeholder="Optional"),
+        FORM.text("user", "User name", placeholder="Optional", autoComplete="off"),
+        FORM.password("password", "Password"),
+    ]
+    address = FORM.text("address", "Address of its incoming webhook", placeholder="https://…", autoComplete="off")
+    parts = [
+        FORM.select("kind", "Send to", KINDS, value="teams", w=110),
+        html.Div(mail, **attributes(data_for="email")),
+        html.Div(address, **attributes(data_for="teams slack webhook")),
+        FORM.button("Add destination", "add"),
+    ]
+    return html.Div(parts, id=EDITOR, className="editor", **attributes(data_choice="teams"))

@@ -1,0 +1,69 @@
+"""The rules, the cases that match them, and where the digests go."""
+
+from dash import Dash, html
+
+from dashboard.frame.context import AppContext, PageContext
+from dashboard.frame.page import Page
+from dashboard.frame.selection import ALERTS, CASE, Selection
+from dashboard.pages.alerts import destinations
+from dashboard.pages.alerts import rules as alert_rules
+from dashboard.pages.panels.filter_bar import filter_bar
+from dashboard.ui.components import Children, badge, card, empty_state, page_bounds, pager, switch, table
+from dashboard.ui.wording import write_time
+from pipeline.workspace.alert_store import Alert
+
+PAGE_SIZE = 15
+
+
+def layout(app: AppContext, selection: Selection) -> Children:
+    context = app.open(selection.model_copy(update={"view": "running", "model": ""}))
+    heading: list[Children] = [html.H1("Alerts")]
+    if context.may("editor"):
+        heading += [html.Span("Filters narrow the next rule that you add", className="note"), filter_bar(context)]
+    setup = html.Div([alert_rules.rules_card(context), destinations.destinations_card(context)], className="pair")
+    return [html.Header(heading, className="heading"), setup, _alerts_card(context)]
+
+
+def register(dash: Dash, app: AppContext) -> None:
+    for panel in (alert_rules, destinations):
+        panel.register(dash, app)
+
+
+def _alerts_card(context: PageContext) -> html.Section:
+    selection, store = context.selection, context.app.workspace.alert_store
+    closed = selection.tab == "closed"
+    totals = {state: sum(store.counts(context.project, closed=state).values()) for state in (False, True)}
+    first, _ = page_bounds(selection.page, PAGE_SIZE, totals[closed])
+    alerts = store.alerts(context.project, closed=closed, offset=first, limit=PAGE_SIZE)
+    body = table(["Case", "Raised", "Rule", "Forecast then"], [_row(context, alert) for alert in alerts])
+    if not alerts:
+        advice = "No running case matches a rule." if store.rules(context.project) else "There is no rule to match."
+        body = empty_state("No alerts", "An alert closes when its case recovers or finishes." if closed else advice)
+    names = {"": f"Open ({totals[False]:,})", "closed": f"Recovered or finished ({totals[True]:,})"}
+    return card(
+        "Cases that match a rule",
+        body,
+        pager(selection.page, PAGE_SIZE, totals[closed], lambda page: selection.link(page=page)),
+        help="A case alerts once for each rule, until it recovers. Handled and snoozed cases raise no new alerts.",
+        controls=switch("Alerts", names, "closed" * closed, lambda tab: selection.link(tab=tab, page=1)),
+        id="alerts",
+    )
+
+
+def _row(context: PageContext, alert: Alert) -> html.Tr:
+    case: Children = alert.case_id
+    if is_open := alert.closed_at is None:
+        there = Selection(path=CASE, project=context.project.name, kpi=alert.rule.condition["kpi"])
+        case = html.A(case, href=there.link(case=alert.case_id, back=ALERTS))
+    is_new = is_open and alert.run_number == context.run.number
+    forecast, _, reason = alert.text.partition("\n")
+    cells = [
+        html.Td([case, " ", badge("New", "worse") if is_new else None], className="strong"),
+        html.Td(write_time(alert.clock, context.forecast_set.info.timezone)),
+        html.Td(alert.rule.title, className="wrapped"),
+        html.Td([forecast, html.Small(reason)], title=alert.text, className="fill"),
+    ]
+    return html.Tr(cells, className="case" if is_open else "")
+
+
+PAGE = Page(ALERTS, "Alerts", layout, register, scope="kpi", icon="alerts")

@@ -1,0 +1,82 @@
+"""A project's alert rules, and the form that adds one for the chosen KPI."""
+
+from dash import Dash, Input, Output, html
+
+from dashboard.frame import actions
+from dashboard.frame.context import AppContext, PageContext
+from dashboard.frame.forms import Fields, Form, number_in
+from dashboard.pages.panels.influencers import influencers_of
+from dashboard.ui.components import Children, attributes, badge, card, tip
+from dashboard.ui.wording import count_of
+from pipeline.analysis.ranking import rank
+from pipeline.core.units import Unit
+from pipeline.services.alerts.conditions import Condition
+from pipeline.workspace.alert_store import Rule
+
+FORM, EDITOR = Form("rule"), "rule-editor"
+ADD = "add"
+MAX_INFLUENCERS = 500
+
+
+def rules_card(context: PageContext) -> html.Section:
+    store = context.app.workspace.alert_store
+    counts = store.counts(context.project, closed=False)
+    rules = [_rule(context, rule, counts.get(rule.id, 0)) for rule in store.rules(context.project)]
+    return card(
+        "Rules",
+        html.Ul(rules, className="items") if rules else html.P("There is no rule yet.", className="note"),
+        _editor(context) if context.may("editor") else html.P("An editor can add rules.", className="note"),
+        FORM.answer(),
+        help="Rules are checked after each run. A new one is for the KPI in the header, and watches only the cases "
+        "that pass the filters above.",
+        id="rules",
+    )
+
+
+def register(dash: Dash, app: AppContext) -> None:
+    FORM.handle(dash, app, change_rules)
+    dash.clientside_callback("choice => choice", Output(EDITOR, "data-choice"), Input(FORM.id("test"), "value"))
+
+
+def change_rules(context: PageContext, press: str, fields: Fields) -> None:
+    if press != ADD:
+        return actions.delete_rule(context, press)
+    test, level = fields["test"], number_in(fields, "level")
+    details: Fields = {"influencer": fields["influencer"] or ""} if test == "influencer" else {}
+    if test in ("above", "below"):
+        level = level if level is None or context.kpi.is_number else level / 100
+        details = {"threshold": level, "label": fields.get("label") or ""}
+    filters = context.selection.filters
+    return actions.add_rule(context, Condition(kpi=context.record.kpi, test=test, filters=filters, **details))
+
+
+def _rule(context: PageContext, rule: Rule, alerts: int) -> html.Li:
+    state = badge(count_of(alerts), "worse" if alerts else "neutral")
+    if rule.checked_run < context.run.number:
+        state = html.Span(
+            badge("Not checked", "over"),
+            **tip("Since a retraining, this rule's KPI, attribute or influencer is gone. Replace the rule."),
+        )
+    remove = FORM.remover(f"Delete rule: {rule.title}", rule.id) if context.may("editor") else None
+    return html.Li([html.Span(rule.title, className="what"), state, remove])
+
+
+def _editor(context: PageContext) -> html.Div:
+    kpi = context.kpi
+    noun = "forecast" if kpi.is_number else "chance"
+    tests = {"above": f"has a {noun} above", "below": f"has a {noun} below", "influencer": "has an influencer"}
+    if not kpi.classes:
+        tests = {"target": "will miss its target" if kpi.is_number else "is at risk"} | tests
+    unit = {Unit.DAYS: "days", Unit.PROBABILITY: "%", Unit.MONEY: kpi.currency}.get(kpi.unit)
+    level: list[Children] = [FORM.number("level", f"Level ({unit})" if unit else "Level", w=90)]
+    if kpi.classes:
+        level.append(FORM.select("label", "For the predicted outcome", {name: name for name in kpi.classes}))
+    names = rank(influencers_of(context), "impact")["influencer"].head(MAX_INFLUENCERS)
+    influencer = FORM.select("influencer", "Influencer", dict(zip(names, names, strict=True)), searchable=True)
+    parts = [
+        FORM.select("test", "Alert when a case", tests, value=next(iter(tests)), w=170),
+        html.Div(level, **attributes(data_for="above below")),
+        html.Div(influencer, **attributes(data_for="influencer")),
+        FORM.button("Add rule", ADD, "primary"),
+    ]
+    return html.Div(parts, id=EDITOR, className="editor", **attributes(data_choice=next(iter(tests))))

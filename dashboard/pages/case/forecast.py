@@ -1,0 +1,157 @@
+"""A case's headline number, and the influencers that lead to it from the typical case."""
+
+from typing import Any
+
+import pandas as pd
+from dash import html
+
+from dashboard.frame.context import PageContext
+from dashboard.frame.selection import NO_FILTERS, OVERVIEW
+from dashboard.ui.components import Children, card, facts_list, hint, menu
+from dashboard.ui.figures.bars import Bar, direction_legend, effect_bars
+from dashboard.ui.wording import (
+    count_of,
+    effect_phrase,
+    subject,
+    target_meaning,
+    target_name,
+    tone,
+    write_actual,
+    write_date,
+    write_days,
+    write_range,
+    write_size,
+    write_time,
+)
+from pipeline.analysis.case_detail import CaseDetail
+from pipeline.core.arrays import to_times
+from pipeline.core.units import MINUS, Unit
+from pipeline.kpis import Kpi
+from pipeline.kpis.times import Late
+
+AVERAGED = "The case was forecast at several stages. Each influencer counts for the share of them at which it held."
+FEW, MANY = 7, 40
+WORTH_A_MENTION = 0.25
+"""Of the strongest influencer's effect."""
+
+
+def headline(context: PageContext, detail: CaseDetail) -> html.Section:
+    kpi, case = context.kpi, detail.case
+    title = subject(kpi, detail.label).removeprefix("the ")
+    title = title[0].upper() + title[1:] + (", averaged over stages" if context.selection.view == "completed" else "")
+    number: list[Children] = [html.Span(kpi.write(case["prediction"]), id="forecast")]
+    if kpi.is_number:
+        number.append(html.Small([write_range(kpi, case), hint("The range that should hold 8 times in 10.")]))
+    return card(
+        title,
+        html.Div(number, className="headline"),
+        None if kpi.classes else _versus(kpi, case),
+        html.P(sentence(kpi, detail), id="sentence"),
+        html.P(AVERAGED, className="note") if context.selection.view == "completed" else None,
+        facts_list(_facts(context, detail)),
+        controls=_outcome_menu(context, detail) if kpi.classes and context.is_running else None,
+        id="headline",
+    )
+
+
+def sentence(kpi: Kpi, detail: CaseDetail) -> str:
+    """Return why the forecast differs from the typical case's, and what pulls the other way."""
+    effects = detail.influencers["effect"]
+    if effects.empty:
+        return "Nothing sets this case apart from a typical one."
+    notable = detail.influencers[effects.abs() >= WORTH_A_MENTION * effects.abs().max()]
+    is_higher = detail.case["prediction"] >= detail.case["base"]
+    agrees = (notable["effect"] > 0) == is_higher
+
+    def named(rows: pd.DataFrame) -> str:
+        return " and ".join(
+            f"“{row.influencer}” ({_unbroken(kpi.write_change(row.effect))})" for row in rows.itertuples()
+        )
+
+    if abs(effects.sum()) < WORTH_A_MENTION * effects.abs().max():
+        against = detail.influencers[effects * effects.iloc[0] < 0].head(2)
+        return f"Close to a typical running case: {named(notable.head(1))} is offset, mostly by {named(against)}."
+    reasons = f"mostly because of {named(notable[agrees].head(2))}" if agrees.any() else "for many small reasons"
+    despite = f", despite {named(notable[~agrees].head(1))}" if not agrees.all() else ""
+    more, less = ("Longer to go", "Less to go") if kpi.unit is Unit.DAYS else ("Higher", "Lower")
+    return f"{more if is_higher else less} than a typical running case, {reasons}{despite}."
+
+
+def reasons_card(context: PageContext, detail: CaseDetail) -> html.Section:
+    kpi, selection, case = context.kpi, context.selection, detail.case
+    shown = MANY if selection.more else FEW
+    bars = [_bar(context, detail, row) for row in detail.influencers.head(shown).itertuples()]
+    if len(rest := detail.influencers["effect"].iloc[shown:]):
+        together = f"Their sum {effect_phrase(kpi, rest.sum(), detail.label)}."
+        bars.append(Bar(count_of(len(rest), "other influencer"), rest.sum(), together, darkness=0.1))
+    typical = (
+        "The average forecast for a case caught while it runs. Long cases are caught more often, "
+        "so this can differ from the average finished case."
+    )
+    rows = [
+        _total(["Typical running case", hint(typical)], kpi.write(case["base"])),
+        *effect_bars(kpi, bars),
+        _total("This case", kpi.write(case["prediction"])),
+    ]
+    text, address = selection.more_or_fewer()
+    more = html.A(text, href=address)
+    legend = [*direction_legend(kpi), html.Div(more if len(detail.influencers) > FEW else None, className="controls")]
+    return card(
+        "Why this forecast",
+        html.Div(rows, className="bars"),
+        html.Footer(legend, className="legend"),
+        help="The typical case plus these effects gives this case's forecast. Click one to see who shares it.",
+        id="reasons",
+    )
+
+
+def _unbroken(figure: str) -> str:
+    return figure.replace(" ", "\N{NO-BREAK SPACE}").replace(MINUS, MINUS + "\N{WORD JOINER}")
+
+
+def _bar(context: PageContext, detail: CaseDetail, row: Any) -> Bar:
+    phrase = effect_phrase(context.kpi, row.effect, detail.label)
+    lines = [
+        row.influencer,
+        f"This {phrase}, compared with a typical case.",
+        row.definition and f"Derived: {row.definition}",
+    ]
+    href = context.selection.link_to(OVERVIEW, **NO_FILTERS | {"influencer": (row.influencer,)})
+    return Bar(row.influencer, row.effect, "\n".join(filter(None, lines)), href, is_derived=bool(row.definition))
+
+
+def _total(label: Children, value: str) -> html.Div:
+    return html.Div([html.Span(label), html.Span(), html.Span(value, className="effect")], className="bar total")
+
+
+def _versus(kpi: Kpi, case: pd.Series) -> html.P:
+    difference = case["prediction"] - case["target"]
+    side = f"{'over' if difference > 0 else 'under'} the {target_name(kpi)} of {kpi.write(case['target'])}"
+    if kpi.unit is Unit.DAYS:
+        side = f"{'later' if difference > 0 else 'earlier'} than its target date"
+    text = f"{write_size(kpi, difference)} {side}"
+    return html.P([text, hint(target_meaning(kpi))], className=f"toned {tone(kpi, difference)}", id="versus")
+
+
+def _facts(context: PageContext, detail: CaseDetail) -> dict[str, Children]:
+    kpi, case, timezone = context.kpi, detail.case, context.forecast_set.info.timezone
+    facts = {"Started": write_time(case["started"], timezone)}
+    if context.selection.view != "completed":
+        facts["In progress" if case["in_progress"] else "Last activity"] = case["last_activity"]
+        if kpi.unit is Unit.MONEY and kpi.only_grows:
+            facts["Cost so far"] = kpi.write(case["so_far"])
+        if kpi.unit is Unit.DAYS:
+            facts["Age"] = write_days(case["elapsed_days"])
+            facts["Expected on"] = write_date(case["expected_end"], timezone)
+        if isinstance(kpi, Late):
+            facts["Deadline"] = write_time(to_times(kpi.deadline.instants(detail.moment))[0], timezone)
+    if context.is_running and not case["in_progress"]:
+        facts["Waiting"] = write_days(case["waiting_days"])
+    if context.knows_outcomes:
+        facts["Actual"] = write_actual(kpi, case)
+    return facts
+
+
+def _outcome_menu(context: PageContext, detail: CaseDetail) -> Children:
+    links = [(label, context.selection.link(outcome=label)) for label in context.kpi.classes]
+    return menu("Explain another", links, name="outcome", chosen=detail.case["label"])

@@ -1,0 +1,29 @@
+"""The card around a case's timeline."""
+
+from dash import html
+
+from dashboard.frame.context import PageContext
+from dashboard.pages.case.segments import Colouring
+from dashboard.ui.components import card, switch
+from dashboard.ui.figures.theme import graph
+from dashboard.ui.figures.timeline import Timeline
+from pipeline.analysis.case_detail import CaseDetail
+
+AXES = {"time": "By time", "order": "By order"}
+
+
+def timeline_card(context: PageContext, detail: CaseDetail) -> html.Section:
+    selection = context.selection
+    timeline = Timeline(
+        detail, context.kpi, context.forecast_set.info.timezone, selection.view, selection.axis == "time"
+    )
+    figure, colouring = timeline.figure(), Colouring.of(context, detail)
+    axes = switch("Axis", AXES, selection.axis, lambda axis: selection.link(axis=axis))
+    return card(
+        "Timeline",
+        *(colouring.explanation() if colouring else ()),
+        graph(colouring.paint(figure, timeline) if colouring else figure, id="timeline-figure"),
+        help="The case's events, and below them the forecast after each. Drag to zoom; double-click to reset.",
+        controls=[colouring and colouring.switch(), axes],
+        id="timeline",
+    )

@@ -1,0 +1,179 @@
+"""A running case's forecast if something were different, and after each of the steps that usually come next."""
+
+from contextlib import suppress
+from typing import Any
+
+import pandas as pd
+from dash import Dash, html
+
+from dashboard.frame.context import AppContext, PageContext
+from dashboard.frame.forms import Fields, Form, number_in
+from dashboard.frame.selection import NO_SCENARIO
+from dashboard.ui.components import Children, badge, button, empty_state, figure_head, notice, table
+from dashboard.ui.wording import count_of, move_label, tone, write_cell, write_date, write_share
+from pipeline.analysis.case_detail import CaseDetail
+from pipeline.analysis.what_if import RARE, ScenarioForecast, WhatIf, next_steps
+from pipeline.core.errors import InputError
+from pipeline.core.units import FURTHEST_DAYS, Unit
+from pipeline.explain.scenario import Scenario, apply_scenario
+
+FORM = Form("what-if")
+VALUE = "value:"
+MAX_FIELDS, MAX_VALUES, MAX_MOVES = 9, 300, 6
+CAUTION = "These forecasts show what went together in past cases. They are associations, not proven causes."
+
+
+def what_if_tab(context: PageContext, detail: CaseDetail) -> Children:
+    if not context.is_running:
+        return empty_state("This case has finished", "What-if is for running cases.")
+    selection = context.selection
+    if len(selection.change) != len(selection.to):
+        raise InputError("This address is damaged (each change needs one value). Check that all of it was copied.")
+    what_if = WhatIf.of(context.forecast_set, detail.moment, detail.label)
+    scenario = Scenario(dict(zip(selection.change, selection.to, strict=True)), selection.step, selection.wait)
+    now = what_if.forecast(Scenario())
+    try:
+        result = _result(context, what_if, scenario, now)
+    except InputError as error:
+        result = [notice(str(error))]
+    caution = html.P(CAUTION, className="note")
+    answers = html.Div([*result, _next_steps(context, what_if, now), caution], className="answers")
+    return html.Div([_form(context, detail, what_if, scenario), answers], id="what-if")
+
+
+def register(dash: Dash, app: AppContext) -> None:
+    FORM.handle(dash, app, try_scenario)
+
+
+def try_scenario(context: PageContext, press: str, fields: Fields) -> str:
+    values = {name: str(value) for name, value in fields.items() if value not in (None, "")}
+    changed = {name.removeprefix(VALUE): value for name, value in values.items() if name.startswith(VALUE)}
+    wait = number_in(fields, "wait") or 0
+    return context.selection.link(
+        change=tuple(changed), to=tuple(changed.values()), step=fields["step"] or "", wait=wait
+    )
+
+
+def _form(context: PageContext, detail: CaseDetail, what_if: WhatIf, scenario: Scenario) -> html.Div:
+    past, schema = what_if.past, what_if.past.schema
+    pull = detail.influencers["influencer"].tolist()
+
+    def importance(name: str) -> tuple[bool, int]:
+        place = next((place for place, text in enumerate(pull) if text.startswith(name)), len(pull))
+        return name != schema.resource and name not in scenario.values, place
+
+    unchanged = detail.moment
+    with suppress(InputError):  # The result says what is wrong with the step.
+        unchanged = apply_scenario(detail.moment, Scenario(step=scenario.step), past)
+
+    def field(name: str) -> Children:
+        value, usual = scenario.values.get(name), write_cell(unchanged.value(name).iloc[0], schema.timezone)
+        if past.attributes[name].dtype.kind == "f":
+            return FORM.number(VALUE + name, name, value=value, placeholder=usual)
+        known = past.attributes[name].value_counts().loc[lambda count: count > 0].index[:MAX_VALUES]
+        options = {text: text for text in sorted({*known, *([str(value)] if value else [])})}
+        return FORM.select(VALUE + name, name, options, value=value, placeholder=usual, clearable=True)
+
+    names = sorted(what_if.attributes, key=importance)[:MAX_FIELDS]
+    fixed = [field(name) for name in names if name in schema.case_attributes]
+    steps = {name: name for name in sorted(past.events["activity"].unique())}
+    parts = [
+        html.H3("What if"),
+        FORM.number("wait", "Days pass", value=scenario.wait_days or None, min=0, placeholder="0"),
+        FORM.select("step", "Then comes", steps, value=scenario.step or None, clearable=True, placeholder="Nothing"),
+        *(field(name) for name in names if name not in schema.case_attributes),
+        *([html.H3("Had the case been different"), *fixed] if fixed else []),
+        FORM.answer(),
+        html.Div(
+            [FORM.button("Forecast", look="primary"), button("Reset", context.selection.link(**NO_SCENARIO))],
+            className="controls",
+        ),
+    ]
+    return html.Div(parts, className="form")
+
+
+def _result(context: PageContext, what_if: WhatIf, scenario: Scenario, now: ScenarioForecast) -> list[Children]:
+    kpi, is_changed = context.kpi, scenario != Scenario()
+    then = what_if.forecast(scenario)
+    about = f"Chance of {what_if.label}" if kpi.classes else "Forecast"
+    figures = [
+        _figure(context, f"{about} now", now, "what-if-before"),
+        html.Span("→", className="note"),
+        _figure(context, "In this scenario", then, "what-if-after"),
+        _change(context, then.value - now.value, id="what-if-change") if is_changed else None,
+    ]
+    parts: list[Children] = [html.Div(figures, className="before-after")]
+    if not is_changed:
+        return [*parts, html.P("Change something on the left, or try a next step.", className="note")]
+    seen = what_if.support(scenario)
+    among = (
+        f"{seen:,} of the latest {count_of(len(what_if.past.cases), 'finished case')} went through this combination."
+    )
+    rare = notice(f"Rarely seen: {among} Treat the forecast with care.", id="rare")
+    parts.append(rare if seen < RARE else html.P(among, className="note"))
+    if then.is_settled:
+        return [*parts, html.P("This step settles the outcome, so nothing is left to forecast.")]
+    moves = what_if.moves(scenario)
+    if moves["change"].abs().max() < 1e-9:
+        return [*parts, html.P("The model's forecast does not depend on this change.")]
+    head = ["Influencer", *(figure_head(title) for title in ("Effect before", "After", "Change"))]
+    rows = [
+        html.Tr(
+            [
+                html.Td(move_label(move), className="wrapped"),
+                *(
+                    html.Td(kpi.write_change(one or None), className="figure")
+                    for one in (move.effect_before, move.effect_after)
+                ),
+                html.Td(_change(context, move.change), className="figure"),
+            ]
+        )
+        for move in moves[moves["change"].abs() >= moves["change"].abs().max() / 50].head(MAX_MOVES).itertuples()
+    ]
+    return [*parts, table(head, rows, id="what-if-moves")]
+
+
+def _figure(context: PageContext, title: str, outlook: ScenarioForecast, name: str) -> html.Div:
+    kpi, info, note = context.kpi, context.forecast_set.info, ""
+    if kpi.unit is Unit.DAYS:
+        end = info.clock + pd.Timedelta(days=min(outlook.value, FURTHEST_DAYS))
+        note = f"from now, on {write_date(end, info.timezone)}"
+    elif kpi.classes:
+        note = f"Likeliest: {outlook.label}"
+    elif pd.notna(outlook.low):
+        note = f"{kpi.write(outlook.low)} – {kpi.write(outlook.high)}"
+    value = html.Strong(kpi.write(outlook.value), id=name)
+    return html.Div([html.Span(title, className="note"), value, html.Span(note, className="note")])
+
+
+def _change(context: PageContext, change: float, **props: Any) -> html.Span:
+    text = context.kpi.write_change(change)
+    look = tone(context.kpi, change) if text[0] in "+−" else "neutral"
+    return html.Span(text, className=f"toned strong {look}", **props)
+
+
+def _next_steps(context: PageContext, what_if: WhatIf, now: ScenarioForecast) -> html.Div:
+    kpi, title = context.kpi, html.H3("What came next at this point")
+    steps = context.ask(next_steps, context.selection.case, what_if.label)
+    if steps.empty:
+        return html.Div([title, html.P("No recently finished case went on from this step.", className="note")])
+
+    def row(step: Any) -> html.Tr:
+        link = html.A(step.step, href=context.selection.link(**NO_SCENARIO | {"step": step.step}))
+        cells = [
+            html.Td([link, " ", badge("Rarely seen") if step.cases < RARE else None], className="wrapped"),
+            html.Td(f"{step.cases:,} ({write_share(step.share)})", className="figure"),
+            html.Td(kpi.write(step.actual), className="figure"),
+            html.Td(kpi.write(step.outlook.value), className="figure strong"),
+            html.Td(_change(context, step.outlook.value - now.value), className="figure"),
+        ]
+        return html.Tr(cells, className="case")
+
+    head = [
+        "Next step",
+        figure_head("Finished cases", "How many took it from here. A case can come back."),
+        figure_head("Their actual", "What really happened in those cases, on average."),
+        figure_head("Forecast if done now"),
+        figure_head("Change"),
+    ]
+    return html.Div([title, table(head, list(map(row, steps.itertuples())), id="next-steps")])

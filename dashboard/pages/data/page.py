@@ -1,0 +1,188 @@
+"""A project's log, runs and jobs, and the daily work: adding events and retraining."""
+
+import dash_mantine_components as dmc
+import pandas as pd
+from dash import Dash, html
+
+from dashboard.frame import actions
+from dashboard.frame.context import AppContext, PageContext
+from dashboard.frame.forms import Fields, Form
+from dashboard.frame.messages import failure, reworded
+from dashboard.frame.page import Page
+from dashboard.frame.selection import DATA, NEW_PROJECT, OVERVIEW, PROJECTS, Selection
+from dashboard.pages.data.history import jobs_card, runs_card
+from dashboard.pages.panels.job_progress import job_progress
+from dashboard.pages.panels.log_report import ROLE_NAMES, chips, how_cases_end, what_was_read, what_was_skipped
+from dashboard.pages.setup import kpis
+from dashboard.pages.setup.draft import Draft
+from dashboard.pages.setup.fields import Field, draft_store, folded, row
+from dashboard.pages.setup.uploading import drop_zone
+from dashboard.ui.components import Children, button, card, empty_state, facts_list, notice
+from dashboard.ui.wording import count_of, write_time
+from pipeline.core.errors import InputError
+from pipeline.logs.report import Report
+from pipeline.services import jobs
+from pipeline.services.train import TrainingSettings
+
+SEPARATORS = {",": "Comma", ";": "Semicolon", "\t": "Tab", "|": "Bar"}
+NEWS_FOR = pd.Timedelta(minutes=15)
+ADD, RETRAIN, RENAME, DELETE = map(Form, ("add-events", "retrain", "rename-project", "delete-project"))
+
+
+def layout(app: AppContext, selection: Selection) -> Children:
+    context, draft = app.open(selection), Draft.parse(selection.draft)
+    its_jobs, runs = app.jobs.of(context.project), app.workspace.runs(context.project)
+    last = next((job for job in its_jobs if not job.background), None)
+    if not runs:
+        return [html.Header(html.H1(context.project.name), className="heading"), *_untrained(context, last)]
+    timezone = TrainingSettings.of(context.run.training).intake.reading.timezone
+    active = [job_progress(job, can_cancel=context.may("editor")) for job in reversed(its_jobs) if job.is_active]
+    adding = _add_card(context, draft) if context.may("editor") else None
+    left = [adding, _read_card(context, timezone), _endings_card(context)]
+    right = [
+        _models_card(context, timezone),
+        runs_card(runs, timezone),
+        jobs_card(its_jobs, timezone),
+        _manage(context),
+    ]
+    return [
+        html.Header(html.H1("Data"), className="heading"),
+        _news(context, last),
+        html.Section(active, className="card", id="active-jobs") if active else None,
+        html.Div([html.Div(left, className="stack"), html.Div(right, className="stack")], className="halves"),
+        draft_store(draft),
+    ]
+
+
+def register(dash: Dash, app: AppContext) -> None:
+    for form, handler in {ADD: _add_events, RETRAIN: _retrain, RENAME: _rename, DELETE: _delete}.items():
+        form.handle(dash, app, handler)
+
+
+def _add_events(context: PageContext, press: str, fields: Fields) -> str:
+    actions.add_events(context, Draft.parse(context.selection.draft).uploads(context.app))
+    return context.selection.link_to(DATA)
+
+
+def _retrain(context: PageContext, press: str, fields: Fields) -> None:
+    actions.retrain(context)
+
+
+def _rename(context: PageContext, press: str, fields: Fields) -> str:
+    return context.selection.link_to(DATA, project=actions.rename_project(context, fields["name"] or ""))
+
+
+def _delete(context: PageContext, press: str, fields: Fields) -> str:
+    actions.delete_project(context)
+    return PROJECTS
+
+
+def _untrained(context: PageContext, last: jobs.JobStatus | None) -> list[Children]:
+    if last and last.is_active:
+        advice = "The forecasts open when they are ready. Training goes on if you close this page."
+        progress = job_progress(last, can_cancel=context.may("editor"), when_done=context.selection.link_to(OVERVIEW))
+        return [html.Div([html.H2("Learning from your log"), html.P(advice), progress], className="empty")]
+    title, advice = "This project has no forecasts yet", (last and last.error) or "It needs a log."
+    onward = (
+        button("Bring a log", context.selection.link_to(NEW_PROJECT), primary=True) if context.may("editor") else None
+    )
+    if last and last.kind == "train":
+        title = "The training failed" if last.error else "The training was cancelled"
+        advice = reworded(last.error or "The file and the choices are kept.")
+        onward = _review_button(context, last, primary=True) or onward
+    return [empty_state(title, advice, onward), _manage(context)]
+
+
+def _review_button(context: PageContext, job: jobs.JobStatus, *, primary: bool = False) -> html.A | None:
+    """Return the way back to the form as it stood when this training was asked for, if the visitor can take it."""
+    asked = context.app.workspace.job_store.get(job.id).arguments
+    if not context.may("editor") or not asked.get("settings"):
+        return None
+    draft = Draft.of(TrainingSettings.model_validate(asked["settings"]), asked.get("files", {}))
+    address = context.selection.link_to(kpis.PATH, draft=draft.text)
+    if job.kind == "train":
+        try:
+            draft.uploads(context.app)
+        except InputError:  # The file is someone else's, or gone.
+            return None
+        address = context.selection.link_to(NEW_PROJECT, tab="forecasts", draft=draft.text)
+    return button("Review the choices", address, primary=primary)
+
+
+def _news(context: PageContext, last: jobs.JobStatus | None) -> Children:
+    """Say how the last thing that the user asked for went."""
+    if last and last.error:
+        again = _review_button(context, last)
+        return failure(f"{last.title} failed, so the forecasts stay as they were. {last.error}", again)
+    if not last or last.state is not jobs.State.DONE or pd.Timestamp.now("UTC") - last.updated_at > NEWS_FOR:
+        return None
+    if last.kind == "add" and context.run.created_at < last.submitted_at:
+        return notice("The last file held nothing new, so the forecasts stay as they were.")
+    summary = f"The forecasts are up to date, with {count_of(context.run.log.running_cases, 'running case')}."
+    overview = button("See the forecasts", Selection(project=context.project.name).link_to(OVERVIEW), primary=True)
+    return html.Div([html.P(summary), overview], className="notice success", role="status")
+
+
+def _add_card(context: PageContext, draft: Draft) -> html.Section:
+    files, app = Field(draft)["files"], context.app
+    advice = "Rows that are already here count once. Running cases are rescored without retraining."
+    parts = [drop_zone(app, files["log"], "Drop new events or a newer export", advice)]
+    if "log" in draft.files:
+        parts.append(drop_zone(app, files["case_table"], "Add its case table", "If the export comes with one"))
+        if context.run.log.is_replay:
+            parts.append(notice("This project replays a past day. Its clock will move on to the file's last event."))
+        parts += [ADD.answer(), html.Div(ADD.button("Add and rescore", look="primary"))]
+    return card("Add events", *parts)
+
+
+def _read_card(context: PageContext, timezone: str) -> html.Section:
+    report = Report.model_validate(context.run.log.report)
+    roles = {ROLE_NAMES[role]: column for role, column in report.columns.items()}
+    source = {name.capitalize(): SEPARATORS.get(value, value) for name, value in report.source.items()}
+    details = folded(
+        "Columns and format", facts_list(roles | source | {"Time zone": timezone}), chips([*report.attributes])
+    )
+    return card("The latest file", what_was_read(report, timezone), what_was_skipped(report), details, id="latest-file")
+
+
+def _endings_card(context: PageContext) -> html.Section:
+    log = context.run.log
+    counts = facts_list({"Finished cases": f"{log.finished_cases:,}", "Running cases": f"{log.running_cases:,}"})
+    return card("How cases end", counts, *how_cases_end(log.endings), help="New events are judged by these rules.")
+
+
+def _models_card(context: PageContext, timezone: str) -> html.Section:
+    run, learnt = context.run, context.run.training.log
+    since = run.log.finished_cases - learnt.finished_cases
+    note = f"Trained on {write_time(run.training.created_at, timezone)}"
+    note += f" with {count_of(learnt.finished_cases, 'finished case')}."
+    note += f" Since then, {since:,} more {'has' if since == 1 else 'have'} finished." if since > 0 else ""
+    controls = [button("Change KPIs or targets", context.selection.link_to(kpis.PATH)), RETRAIN.button("Retrain")]
+    controls = controls if context.may("editor") else []
+    return card(
+        "Models", chips([*run.kpis.values()]), html.P(note, className="note"), RETRAIN.answer(), controls=controls
+    )
+
+
+def _manage(context: PageContext) -> html.Section | None:
+    if not context.may("editor"):
+        return None
+    name = dmc.TextInput(id=RENAME.id("name"), value=context.project.name, label="Project name")
+    warning = html.P(f"This deletes {context.project.name} with its log, models and forecasts. It cannot be undone.")
+    another = "Start over with another file, columns or rules. It takes the place of every event that is here."
+    bring = html.Div(button("Bring a log", context.selection.link_to(NEW_PROJECT)))
+    replace = folded("Replace the log", html.P(another), bring)
+    if not context.may("owner"):
+        return card("Project", replace)
+    return card(
+        "Project",
+        row(name, RENAME.button("Rename")),
+        RENAME.answer(),
+        replace,
+        folded(
+            "Delete the project", warning, DELETE.answer(), html.Div(DELETE.button("Delete for good", look="danger"))
+        ),
+    )
+
+
+PAGE = Page(DATA, "Data", layout, register, scope="project", icon="data")

@@ -1,0 +1,110 @@
+"""Whether the finished cases bear out the influencer that was clicked last."""
+
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+from dash import html
+
+from dashboard.frame.context import PageContext
+from dashboard.pages.panels.influencers import influencers_of
+from dashboard.ui.components import Children, attributes, badge, card, figure_head, table, tip
+from dashboard.ui.wording import count_of, lower_title, tone, value_in
+from pipeline.analysis.cases import Cases
+from pipeline.core.units import Unit
+from pipeline.results.evidence import Evidence, Group
+
+MAX_VALUES = 12
+VERDICTS = {
+    "agrees": ("Borne out", "better", "Finished cases differ the way that the effect points."),
+    "disagrees": (
+        "Points the other way",
+        "worse",
+        "Finished cases differ the other way. The effect compares cases that are otherwise alike, and these are not.",
+    ),
+    "unclear": ("No clear difference", "neutral", "The difference among finished cases is within chance."),
+    "too few": ("Too few cases", "neutral", "Too few finished cases are on one side to compare."),
+}
+
+
+def evidence_card(context: PageContext) -> html.Section | None:
+    if not context.selection.influencer:
+        return None
+    influencer, kpi = context.selection.influencer[-1], context.kpi
+    # With several classes an effect is on one of them: that which most of these cases are predicted to have.
+    label = context.ask(Cases.summary)["label"].iloc[0] if kpi.classes else ""
+    effects = _effects_of_its_feature(context, label)
+    if influencer not in effects.index:
+        return None
+    evidence = Evidence.of(context.forecast_set, effects.at[influencer, "feature"], influencer, label)
+    if evidence is None:
+        return None
+    name, look, meaning = VERDICTS[evidence.verdict(effects.at[influencer, "mean"])]
+    measure = _measure(context, evidence, label)
+    sentence = [f"{measure}: ", *_side(context, evidence.having, "with"), ", against "]
+    sentence += [*_side(context, evidence.lacking, "without"), "."]
+    how = "This fact holds for a whole case, so the figures count from each case's start."
+    if not evidence.whole_case:
+        how = "This fact comes and goes, so each finished case is caught at one random moment, and counts from there."
+    values = html.Details(
+        [html.Summary("Compare all values"), _values(context, evidence, effects, influencer, measure)]
+    )
+    return card(
+        f"Evidence for “{influencer}”",
+        html.P(sentence),
+        values,
+        help=f"What really happened in the cases that had finished at training, whatever the filters. {how}",
+        controls=html.Span(badge(name, look), tabIndex=0, **tip(meaning)),
+        id="evidence",
+    )
+
+
+def _effects_of_its_feature(context: PageContext, label: str) -> pd.DataFrame:
+    """Return the mean effect of each value of the last influencer's feature, with that filter lifted."""
+    *others, influencer = context.selection.influencer
+    lifted = context.selection.model_copy(update={"influencer": tuple(others), "label": (label,) if label else ()})
+    # The chart that was clicked asked the same, so the answer is usually in the cache.
+    effects = influencers_of(replace(context, selection=lifted)).set_index("influencer")
+    return effects[effects["feature"] == effects["feature"].get(influencer)]
+
+
+def _measure(context: PageContext, evidence: Evidence, label: str) -> str:
+    kpi, title = context.kpi, lower_title(context.kpi)
+    if kpi.classes:
+        return f"Actual share of {label}"
+    if kpi.unit is Unit.DAYS and evidence.whole_case:
+        return "Average duration" if kpi.spec == "remaining-time" else f"Average {title}, from the start"
+    return f"Average {title}" if kpi.is_number else f"Actual {title}"
+
+
+def _side(context: PageContext, group: Group, side: str) -> list[Children]:
+    if not group.cases:
+        return [f"no finished case {side} it"]
+    figure = html.Strong(context.kpi.write(group.mean), id=f"evidence-{side}")
+    return [figure, f" in the {count_of(group.cases, 'finished case')} {side} it"]
+
+
+def _values(context: PageContext, evidence: Evidence, effects: pd.DataFrame, influencer: str, measure: str) -> html.Div:
+    kpi, values, feature = context.kpi, evidence.values, effects.at[influencer, "feature"]
+    commonest = values["cases"].rank(ascending=False, method="first") <= MAX_VALUES
+    values = values[commonest | (values["influencer"] == influencer)]
+    values = values if evidence.is_ordered else values.sort_values("actual", ascending=False)
+    values = values.join(effects[["mean"]].assign(cases_now=effects["cases"]), on="influencer")
+    largest = values["actual"].abs().max() or 1
+
+    def row(value: Any) -> html.Tr:
+        is_held = pd.notna(value.mean)
+        cells = [
+            html.Td(value_in(value.influencer, feature), title=value.influencer),
+            html.Td(f"{value.cases:,}", className="figure"),
+            html.Td(kpi.write(value.actual), className="figure strong"),
+            html.Td(
+                html.I(className="plain-bar", style={"width": f"{abs(value.actual) / largest:.1%}"}), className="fill"
+            ),
+            html.Td(kpi.write_change(value.mean), className=f"figure toned {tone(kpi, value.mean) if is_held else ''}"),
+            html.Td(f"{value.cases_now:,.0f}" if is_held else "–", className="figure"),
+        ]
+        return html.Tr(cells, **attributes(aria_current="true" if value.influencer == influencer else None))
+
+    titles = ("Finished cases", measure, "", "Mean effect", "Running cases" if context.is_running else "Held-out cases")
+    return table([feature, *(figure_head(title) for title in titles)], list(map(row, values.itertuples())))

@@ -1,0 +1,118 @@
+"""One self-contained page about a run, to send to someone or to print."""
+
+from importlib.resources import files
+
+from dash import Dash, html
+from flask import Response, request
+
+from dashboard.frame.context import AppContext, PageContext
+from dashboard.frame.selection import REPORT
+from dashboard.pages.case.forecast import sentence
+from dashboard.pages.case.segments import Colouring
+from dashboard.pages.panels.case_table import columns
+from dashboard.pages.panels.export import download
+from dashboard.pages.panels.filter_bar import filters_in_force
+from dashboard.pages.panels.tiles import tiles
+from dashboard.ui.components import Children, button, card, table
+from dashboard.ui.figures.bars import Bar, counted_bars, direction_legend
+from dashboard.ui.figures.still_timeline import still_timeline
+from dashboard.ui.figures.timeline import Timeline
+from dashboard.ui.static_html import static_html
+from dashboard.ui.wording import target_name, write_time
+from pipeline.analysis.case_detail import LATER, CaseDetail
+from pipeline.analysis.cases import Cases
+from pipeline.analysis.ranking import Floors, rank
+from pipeline.quality.report import write_coverage
+from pipeline.services.train import MODEL_TITLES
+
+STYLESHEETS = ("theme.css", "components.css", "forecasts.css", "segments.css", "report.css")
+INFLUENCERS, LISTED, TOLD = 10, 15, 5
+
+DOCUMENT = """<!DOCTYPE html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>{title}</title><style>{style}</style></head><body class="report">{body}</body></html>
+"""
+
+
+def report_html(context: PageContext) -> str:
+    style = "\n".join((files("dashboard.assets") / name).read_text(encoding="utf-8") for name in STYLESHEETS)
+    body = [_heading(context), html.P("There is no case to forecast."), _quality(context)]
+    if context.total:
+        body = [_heading(context), tiles(context), _quality(context), _influencers(context), *_cases(context)]
+    title = static_html(f"{context.project.name}: {context.kpi.title}")
+    return DOCUMENT.format(title=title, style=style, body=static_html(body))
+
+
+def report_button(context: PageContext) -> html.A:
+    return button("Report", context.selection.link_to(REPORT), download="")
+
+
+def register(dash: Dash, app: AppContext) -> None:
+    @dash.server.get(REPORT)
+    def download_report() -> Response:
+        context = app.at(request.full_path)
+        return download(context, report_html(context).encode(), "report.html")
+
+
+def _heading(context: PageContext) -> html.Header:
+    info = context.forecast_set.info
+    facts = [
+        context.project.name,
+        f"as of {write_time(info.clock, info.timezone)} ({info.timezone})" + ", a replay" * info.replay,
+        *(text for text, _ in filters_in_force(context)),
+    ]
+    return html.Header([html.H1(context.kpi.title), html.B("Casecast"), html.P(" · ".join(facts), className="note")])
+
+
+def _quality(context: PageContext) -> html.Section:
+    quality, info = context.forecast_set.quality, context.forecast_set.info
+    lines = [quality.verdict(context.kpi)]
+    if quality.coverage is not None:
+        lines.append(write_coverage(quality.coverage))
+    if info.drift:
+        lines += ["The process has changed since training.", *info.drift]
+    notes = [f"{MODEL_TITLES[info.model]}, trained on the log up to {write_time(info.trained_at, info.timezone)}."]
+    if not context.kpi.classes:
+        notes.append(f"The {target_name(context.kpi)} is {context.kpi.target_text}.")
+    return card(
+        "How far to trust this", html.P(" ".join(lines), id="verdict"), html.P(" ".join(notes), className="note")
+    )
+
+
+def _influencers(context: PageContext) -> html.Section:
+    total, influencers = context.total, context.ask(Cases.influencers, False)
+    ranked = rank(influencers, "impact")
+    bars = [
+        Bar(row.influencer, row.effect, row.definition, note=f"{row.cases:,}", darkness=row.cases / total)
+        for row in ranked[Floors.of(influencers, total, "standard").passed_by(ranked)].head(INFLUENCERS).itertuples()
+    ]
+    legend = [*direction_legend(context.kpi), html.Span("Darker: more cases."), html.Span("Associations, not causes.")]
+    body = counted_bars(context.kpi, bars)
+    return card("What drives the forecasts", body, html.Footer(legend, className="legend"), id="drivers")
+
+
+def _cases(context: PageContext) -> list[Children]:
+    cases = context.ask(Cases.page, "urgency", False, 0, LISTED)
+    shown = [column for column in columns(context) if column.sort not in ("elapsed_days", "so_far", "waiting_days")]
+    head = [html.Th(column.title, className="figure" * column.is_figure) for column in shown]
+    rows = [html.Tr([column.cell(case) for column in shown]) for _, case in cases.iterrows()]
+    title = "The surest forecasts" if context.kpi.classes else "The riskiest cases, those that can still be saved first"
+    return [card(title, table(head, rows), id="cases"), *(_story(context, case) for case in cases["case_id"][:TOLD])]
+
+
+def _story(context: PageContext, case_id: str) -> html.Section:
+    kpi, view = context.kpi, context.selection.view
+    detail = CaseDetail.of(context.forecast_set, view, case_id)
+    forecast = kpi.write(detail.case["prediction"])
+    colouring = Colouring.of(context, detail)
+    return card(
+        f"Case {case_id}",
+        html.P(sentence(kpi, detail)),
+        still_timeline(Timeline(detail, kpi, context.forecast_set.info.timezone, view, by_time=True)),
+        html.P("Hollow marks are what happened later.", className="note")
+        if LATER in set(detail.events["state"])
+        else None,
+        *(colouring.explanation() if colouring else []),
+        controls=html.Strong(f"{detail.label or kpi.title}: {forecast}"),
+    )

@@ -1,0 +1,153 @@
+"""The cases that pass the filters: one page of them, sorted on the server."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pandas as pd
+from dash import html
+
+from dashboard.frame.context import PageContext
+from dashboard.pages.panels.export import export_menu
+from dashboard.ui.components import Children, attributes, card, page_bounds, pager, search_box, table, tip
+from dashboard.ui.wording import (
+    count_of,
+    effect_phrase,
+    status_names,
+    target_meaning,
+    target_name,
+    tone,
+    write_actual,
+    write_date,
+    write_days,
+    write_range,
+)
+from pipeline.analysis.cases import AnySort, Cases
+from pipeline.core.units import Unit
+
+FIND = "find-case"
+PAGE_SIZE = 15
+
+
+@dataclass(frozen=True)
+class Column:
+    sort: AnySort
+    title: str
+    cell: Callable[[pd.Series], html.Td]
+    help: str = ""
+    is_figure: bool = True
+
+
+def case_card(context: PageContext) -> html.Section:
+    selection, total = context.selection, context.total
+    first, _ = page_bounds(selection.page, PAGE_SIZE, total)
+    cases = context.ask(Cases.page, selection.sort, selection.descending, first, PAGE_SIZE)
+    shown = columns(context)
+    rows, status = [], None
+    for _, case in cases.iterrows():
+        if selection.sort == "urgency" and not context.kpi.classes and case["status"] != status:
+            rows.append(_group(context, status := case["status"], len(shown)))
+        rows.append(html.Tr([column.cell(case) for column in shown], className="case"))
+
+    find = search_box("Find a case", id=FIND, value=selection.find)
+    return card(
+        "Cases",
+        table([column_head(context, column) for column in shown], rows),
+        pager(selection.page, PAGE_SIZE, total, lambda page: selection.link(page=page)),
+        help="Click a case to see why, or a heading to sort. The export has each case's influencers.",
+        controls=[back_to_urgency(context), find, export_menu(context, "cases")],
+        id="cases",
+    )
+
+
+def back_to_urgency(context: PageContext) -> html.A | None:
+    """Urgency is the one order that has no heading to click."""
+    address = context.selection.link(sort="urgency", descending=False)
+    return None if context.selection.sort == "urgency" else html.A("Most urgent first", href=address)
+
+
+def columns(context: PageContext) -> list[Column]:
+    kpi, selection, timezone = context.kpi, context.selection, context.forecast_set.info.timezone
+    averaged = selection.view == "completed"
+    marked = context.app.workspace.work_store.states(context.project) if context.is_running else {}
+
+    def case_id(case: pd.Series) -> html.Td:
+        link = html.A(case["case_id"], href=selection.link_to_case(case["case_id"]), title=case["case_id"])
+        return html.Td(link, className="id", **attributes(data_mark=marked.get(case["case_id"])))
+
+    def step(case: pd.Series) -> html.Td:
+        return _text(case["last_activity"], "in progress" if case["in_progress"] else "")
+
+    def expected(case: pd.Series) -> html.Td:
+        return _figure(kpi.write(case["prediction"]), write_range(kpi, case) if kpi.is_number else "", "strong")
+
+    def versus(case: pd.Series) -> html.Td:
+        difference = case["prediction"] - case["target"]
+        return _figure(kpi.write_change(difference), look=f"toned {tone(kpi, difference)}")
+
+    def main(case: pd.Series) -> html.Td:
+        if pd.isna(case["influencer"]):
+            return html.Td("–")
+        effect = case["main_effect"]
+        meaning = f"{case['influencer']}\nThis {effect_phrase(kpi, effect)}.\n{case['definition']}".strip()
+        size = html.Small(kpi.write_change(effect), className=f"toned {tone(kpi, effect)}")
+        return html.Td([html.Span(case["influencer"]), size], className="text main", **tip(meaning))
+
+    shown = [Column("case_id", "Case", case_id, is_figure=False)]
+    if not averaged:
+        shown.append(Column("last_activity", "Last activity", step, is_figure=False))
+    if context.is_running:
+        idle = "The time since the case's last event."
+        shown.append(Column("waiting_days", "Waiting", lambda case: _figure(write_days(case["waiting_days"])), idle))
+    if kpi.unit is Unit.MONEY and kpi.only_grows and not averaged:
+        spent = "What the case's completed activities have cost."
+        shown.append(Column("so_far", "So far", lambda case: _figure(kpi.write(case["so_far"])), spent))
+    elif not averaged:
+        age = "The time since the case started."
+        shown.append(Column("elapsed_days", "Age", lambda case: _figure(write_days(case["elapsed_days"])), age))
+    if kpi.classes:
+        shown.append(Column("label", "Predicted", lambda case: _text(case["label"]), is_figure=False))
+    meaning = f"{kpi.title}, as forecast." + " Below it, the range that should hold 8 times in 10." * kpi.is_number
+    shown.append(Column("prediction", "Expected" if kpi.is_number else "Chance", expected, meaning))
+    if kpi.unit is Unit.DAYS and not averaged:
+        shown.append(
+            Column("expected_end", "Expected on", lambda case: _figure(write_date(case["expected_end"], timezone)))
+        )
+    if not kpi.classes:
+        shown.append(Column("over_by", f"vs {target_name(kpi)}", versus, target_meaning(kpi)))
+    if context.knows_outcomes:
+        cell = _text if kpi.classes else _figure
+        actual = Column(
+            "actual", "Actual", lambda case: cell(write_actual(kpi, case)), "What really happened.", not kpi.classes
+        )
+        shown.append(actual)
+    strongest = "The fact that does most to put this case's forecast where it is."
+    return [*shown, Column("main_effect", "Main influencer", main, strongest, is_figure=False)]
+
+
+def _text(text: str, note: str = "") -> html.Td:
+    return html.Td([text, html.Small(note)] if note else text, className="text", title=text)
+
+
+def _figure(text: str, note: str = "", look: str = "") -> html.Td:
+    return html.Td([text, html.Small(note)] if note else text, className=f"figure {look}")
+
+
+def column_head(context: PageContext, column: Column) -> html.Th:
+    selection = context.selection
+    is_sorted = selection.sort == column.sort
+    largest_first = column.is_figure or column.sort == "main_effect"
+    descending = not selection.descending if is_sorted else largest_first
+    link = html.A(column.title, href=selection.link(sort=column.sort, descending=descending), **tip(column.help))
+    order = ("descending" if selection.descending else "ascending") if is_sorted else None
+    return html.Th(link, className="figure" if column.is_figure else "", **attributes(aria_sort=order))
+
+
+def _group(context: PageContext, status: str, span: int) -> Children:
+    summary = context.ask(Cases.summary)
+    cases = count_of(summary.loc[summary["status"] == status, "cases"].sum())
+    hope = ", which can still be saved" if status == "heading" and context.is_running else ""
+    return html.Tr(
+        html.Td(f"{status_names(context.kpi, context.is_running)[status]}: {cases}{hope}", colSpan=span),
+        className="group",
+        **attributes(data_status=status),
+    )

@@ -1,0 +1,42 @@
+"""All the cases that pass the filters, as a file."""
+
+import io
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import dash_mantine_components as dmc
+from dash import Dash
+from flask import Response, request, send_file
+from werkzeug.utils import secure_filename
+
+from dashboard.frame.context import AppContext, PageContext
+from dashboard.pages.panels.marks import in_state
+from dashboard.ui.components import menu
+from pipeline.analysis.export import export_table
+from pipeline.logs.formats.writing import write_table
+
+FORMATS = {"csv": "CSV", "xlsx": "Excel"}
+
+
+def export_menu(context: PageContext, listing: str) -> dmc.Menu:
+    """The listing is "cases", or "work" for those in the work list's chosen state."""
+    files = [(name, context.selection.link(path=f"/export/{listing}.{ending}")) for ending, name in FORMATS.items()]
+    return menu("Export", files, name="export", download="")
+
+
+def register(dash: Dash, app: AppContext) -> None:
+    @dash.server.get(f"/export/<any(cases, work):listing>.<any({', '.join(FORMATS)}):ending>")
+    def export_cases(listing: str, ending: str) -> Response:
+        context = app.at(request.full_path)
+        selection, cases = context.selection, context.cases
+        if listing == "work":
+            cases = in_state(cases, app.workspace.work_store.states(context.project), selection.work)
+        with TemporaryDirectory() as scratch:
+            file = Path(scratch) / f"cases.{ending}"
+            write_table(export_table(cases, selection.sort, selection.descending), file)
+            return download(context, file.read_bytes(), f"{selection.view}.{ending}")
+
+
+def download(context: PageContext, content: bytes, name: str) -> Response:
+    name = secure_filename(f"{context.project.name[:60]} {context.kpi.title[:60]} {name}")
+    return send_file(io.BytesIO(content), as_attachment=True, download_name=name)

@@ -1,0 +1,59 @@
+"""Groups of cases, each with its risk."""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+import pandas as pd
+from dash import html
+
+from dashboard.frame.context import PageContext
+from dashboard.pages.panels.filter_bar import EMPTY
+from dashboard.pages.panels.tiles import STATUS_COLOURS
+from dashboard.ui.components import attributes, figure_head, table, tip
+from dashboard.ui.wording import status_names, write_days, write_share
+
+
+def group_table(
+    context: PageContext,
+    title: str,
+    groups: pd.DataFrame,
+    link: Callable[[str], str],
+    chosen: Collection[str] = (),
+    *,
+    brief: bool = False,
+) -> html.Div:
+    kpi, largest = context.kpi, groups["cases"].max()
+    names = status_names(kpi)
+    risk = figure_head("At risk", f"{names['heading']}, or {names['over'].lower()}.")
+    keys = [html.Span(name, className="key", style={"--tone": STATUS_COLOURS[one]}) for one, name in names.items()]
+    figures = [] if brief else ["Average forecast" if not kpi.classes else "Confidence", "Average wait"]
+    head = [
+        title,
+        figure_head("Cases"),
+        "Mostly" if kpi.classes else risk,
+        *[html.Th(None if kpi.classes else keys)] * (not brief),
+        *(figure_head(name) for name in figures),
+    ]
+
+    def row(group: Any) -> html.Tr:
+        name = group.value or EMPTY
+        share = html.Span(write_share(group.at_risk / group.cases), className="note")
+        at_risk = html.Td([f"{group.at_risk:,} ", share], className="figure strong")
+        cells = [
+            html.Td(html.A(name, href=link(group.value)), className="name", title=name),
+            html.Td(f"{group.cases:,}", className="figure"),
+            html.Td(group.label, className="name", title=group.label) if kpi.classes else at_risk,
+        ]
+        if not brief:
+            counts = {"heading": group.at_risk - group.over, "over": group.over, "ok": group.cases - group.at_risk}
+            parts = [html.I(style={"flexGrow": counts[one], "background": STATUS_COLOURS[one]}) for one in counts]
+            meaning = "" if kpi.classes else "\n".join(f"{names[one]}: {count:,}" for one, count in counts.items())
+            bar = html.Div(parts, className="risk-bar", style={"width": f"{group.cases / largest:.1%}"}, **tip(meaning))
+            cells += [
+                html.Td(bar, className="fill"),
+                html.Td(kpi.write(group.prediction), className="figure"),
+                html.Td(write_days(group.waiting_days), className="figure"),
+            ]
+        return html.Tr(cells, className="case", **attributes(aria_current="true" if group.value in chosen else None))
+
+    return table(head, [row(group) for group in groups.itertuples()], className="groups")

@@ -1,0 +1,120 @@
+"""What drives the forecasts of the cases that pass the filters."""
+
+from typing import Any, get_args
+
+import dash_mantine_components as dmc
+import pandas as pd
+from dash import ClientsideFunction, Dash, Input, Output, State, html
+
+from dashboard.frame.context import AppContext, PageContext
+from dashboard.frame.page import ADDRESS
+from dashboard.frame.selection import Selection
+from dashboard.ui.components import Children, card, empty_state, menu, search_box, switch
+from dashboard.ui.figures.bars import Bar, counted_bars, direction_legend
+from dashboard.ui.wording import count_of, effect_phrase, subject, tone, write_share, write_size
+from pipeline.analysis.cases import Cases
+from pipeline.analysis.ranking import FloorName, Floors, rank
+
+SEARCH, CHART = "influencer-search", "influencer-chart"
+FEW, MANY = 10, 40
+
+KINDS = {"all": "All", "log": "Log attributes", "derived": "Derived"}
+KIND_TIPS = {
+    "log": "Values that stand in the log's own columns.",
+    "derived": "Figures that Casecast works out from the events, such as a case's age. Point at one for its meaning.",
+}
+ORDERS = {"impact": "Impact", "mean": "Mean", "median": "Median", "frequency": "Frequency"}
+ORDER_TIPS = {
+    "impact": "Order by the mean effect times the number of cases: what matters most overall.",
+    "mean": "Order by the mean effect on the cases that have the influencer.",
+    "median": "Order by the median effect, which a few extreme cases cannot sway.",
+    "frequency": "Order by the number of cases that have the influencer.",
+}
+
+
+def influencer_card(context: PageContext) -> html.Section:
+    search = search_box("Search influencers", id=SEARCH, value=context.selection.search, debounce=200)
+    meaning = (
+        f"An influencer is a fact about a case that raises or lowers {subject(context.kpi)}, compared with a typical "
+        "case. It shows what goes together in the log, which need not be the cause. Click one to see its cases."
+    )
+    return card(
+        "What drives the forecasts", html.Div(chart(context), id=CHART), help=meaning, controls=search, id="influencers"
+    )
+
+
+def register(dash: Dash, app: AppContext) -> None:
+    dash.clientside_callback(
+        ClientsideFunction("casecast", "noteSearch"), Input(SEARCH, "value"), prevent_initial_call=True
+    )
+
+    # Only the chart is drawn again, so that typing is not interrupted.
+    @dash.callback(Output(CHART, "children"), Input(SEARCH, "value"), State(ADDRESS, "data"), prevent_initial_call=True)
+    def search(text: str, address: str) -> Children:
+        return chart(app.at(Selection.parse(address).link(search=text or "")))
+
+
+def influencers_of(context: PageContext) -> pd.DataFrame:
+    return context.ask(Cases.influencers, context.selection.order == "median")
+
+
+def chart(context: PageContext) -> list[Children]:
+    selection, total = context.selection, context.total
+    influencers = influencers_of(context)
+    floors = {name: Floors.of(influencers, total, name) for name in get_args(FloorName)}
+    ranked = rank(influencers, selection.order, selection.kind, selection.search)
+    # Whoever searches for an influencer wants it, however small.
+    passed = ranked if selection.search else ranked[floors[selection.floors].passed_by(ranked)]
+    bars = [_bar(context, row, total) for row in passed.head(MANY if selection.more else FEW).itertuples()]
+
+    switches = [
+        switch("Kind of influencer", KINDS, selection.kind, lambda kind: selection.link(kind=kind), KIND_TIPS),
+        switch("Order", ORDERS, selection.order, lambda order: selection.link(order=order), ORDER_TIPS),
+    ]
+    body = counted_bars(context.kpi, bars, statistic="Median" if selection.order == "median" else "Mean")
+    if not bars:
+        body = empty_state(
+            "No influencer to show", "Search for something else, choose All, or hide fewer of the small ones."
+        )
+    shade = html.Span(["Darker: more cases", html.I()], className=f"shade {tone(context.kpi, 1)}")
+    options = [] if selection.search else [_floor_menu(context, floors)]
+    if len(passed) > FEW:
+        text, address = selection.more_or_fewer()
+        options.append(html.A(text, href=address))
+    foot = html.Footer(
+        [*direction_legend(context.kpi), shade, html.Div(options, className="controls")], className="legend"
+    )
+    return [html.Div(switches, className="controls spread"), body, foot]
+
+
+def _bar(context: PageContext, row: Any, total: int) -> Bar:
+    selection = context.selection
+    how = "in the median" if selection.order == "median" else "on average"
+    phrase = effect_phrase(context.kpi, row.effect)
+    lines = [
+        row.influencer,
+        f"In {count_of(row.cases)} ({write_share(row.cases / total)}) this {phrase} {how}.",
+        row.definition and f"Derived: {row.definition}",
+    ]
+    return Bar(
+        row.influencer,
+        row.effect,
+        tip="\n".join(filter(None, lines)),
+        href=selection.link(search="", **selection.toggled("influencer", row.influencer)),
+        note=f"{row.cases:,}",
+        darkness=row.cases / total,
+        is_derived=bool(row.definition),
+        is_chosen=row.influencer in selection.influencer,
+    )
+
+
+def _floor_menu(context: PageContext, floors: dict[FloorName, Floors]) -> dmc.Menu:
+    names = {
+        name: f"Hide under {count_of(floor.cases)} or {write_size(context.kpi, floor.effect)}"
+        if floor.cases
+        else "Hide nothing"
+        for name, floor in floors.items()
+    }
+    chosen = names[context.selection.floors]
+    links = [(text, context.selection.link(floors=name)) for name, text in names.items()]
+    return menu(chosen, links, name="floors", chosen=chosen)

@@ -1,0 +1,70 @@
+"""Marking cases as handled, or snoozing them: the ticked ones in the work list, or the one on its own page."""
+
+from dataclasses import replace
+
+from dash import Dash, html
+
+from dashboard.frame import actions
+from dashboard.frame.context import AppContext, PageContext
+from dashboard.frame.forms import Fields, Form, popover
+from dashboard.ui.components import Children, attributes, badge
+from dashboard.ui.wording import write_date
+from pipeline.analysis.cases import Cases
+from pipeline.workspace.work_store import HANDLED, Mark
+
+FORM = Form("mark")
+TICKED = FORM.id("cases")
+SNOOZES = {"1": "1 day", "7": "1 week", "30": "30 days"}
+
+
+def in_state(cases: Cases, states: dict[str, str], wanted: str) -> Cases:
+    """Return those of the cases that are open, handled or snoozed, or all of them."""
+    if wanted in ("open", "all"):
+        return replace(cases, apart_from=tuple(states) * (wanted == "open"))
+    return replace(cases, among=tuple(case_id for case_id, state in states.items() if state == wanted))
+
+
+def toolbar(can_reopen: bool) -> html.Div:
+    return html.Div([html.Div(_controls(can_reopen), className="controls"), FORM.answer()], id="marking")
+
+
+def case_controls(context: PageContext, *others: Children) -> list[Children]:
+    """Return the case's mark, if it has one, and a row of controls with the button that changes it."""
+    case_id = context.selection.case
+    mark = context.app.workspace.work_store.marks(context.project, [case_id]).get(case_id)
+    can_mark = context.is_running and context.may("editor")
+    change = popover("Mark", *_controls(mark is not None), FORM.answer(), width=240) if can_mark else None
+    return [html.Div(describe(context, mark), id="mark"), html.Div([change, *others], className="controls")]
+
+
+def describe(context: PageContext, mark: Mark | None) -> list[Children]:
+    if mark is None:
+        return []
+    timezone = context.forecast_set.info.timezone
+    state = f"Snoozed until {write_date(mark.until, timezone)}"
+    if mark.state == HANDLED:
+        state = f"Handled on {write_date(mark.created_at, timezone)}"
+    return [badge(state), html.Small(mark.note, title=mark.note)]
+
+
+def register(dash: Dash, app: AppContext) -> None:
+    FORM.handle(dash, app, mark_cases)
+
+
+def mark_cases(context: PageContext, press: str, fields: Fields) -> None:
+    case_ids, note = fields.get("cases", [context.selection.case]) or [], fields["note"] or ""
+    if press == "reopen":
+        actions.reopen_cases(context, case_ids)
+    elif press == "handled":
+        actions.mark_handled(context, case_ids, note)
+    else:
+        actions.snooze_cases(context, case_ids, int(press), note)
+
+
+def _controls(can_reopen: bool) -> list[Children]:
+    return [
+        FORM.text("note", "", placeholder="Add a note", **attributes(aria_label="Note")),
+        FORM.button("Mark as handled", "handled", "primary"),
+        *(FORM.button(f"Snooze {length}", days) for days, length in SNOOZES.items()),
+        FORM.button("Reopen", "reopen") if can_reopen else None,
+    ]

@@ -1,0 +1,128 @@
+"""The figures at the top of the overview, for the cases that pass the filters."""
+
+import pandas as pd
+from dash import html
+
+from dashboard.frame.context import PageContext
+from dashboard.ui.components import hint, tile
+from dashboard.ui.figures.donut import Slice, donut
+from dashboard.ui.figures.theme import CATEGORIES
+from dashboard.ui.wording import count_of, status_names, target_name, write_date, write_days, write_share, write_size
+from pipeline.analysis.cases import Cases
+from pipeline.core.units import Unit
+
+STATUS_COLOURS = {"heading": "var(--worse)", "over": "var(--over)", "ok": "var(--better-soft)"}
+NAMED_CLASSES = 3
+
+
+def tiles(context: PageContext) -> html.Div:
+    summary = context.ask(Cases.summary)
+    totals = summary.sum(numeric_only=True)
+    shown = [_count(context), _finished(context), _expected(context, totals)]
+    if context.knows_outcomes:
+        shown.append(_actual(context, totals))
+    ring = _classes(context, summary) if context.kpi.classes else _statuses(context, summary)
+    return html.Div([*shown, ring], className="tiles", id="tiles")
+
+
+def _count(context: PageContext) -> html.Div:
+    if context.is_running:
+        title, note = (
+            "Running cases",
+            f"on {write_date(context.forecast_set.info.clock, context.forecast_set.info.timezone)}",
+        )
+        meaning = "Open cases with something left to forecast."
+    else:
+        title, note = "Completed cases", "held out for testing"
+        meaning = "The most recently finished cases, each forecast as if it were still running."
+    if context.selection.is_filtered:
+        note = f"of {context.unfiltered_total:,}, filtered"
+    return tile(title, f"{context.total:,}", note, help=meaning, id="case-count")
+
+
+def _finished(context: PageContext) -> html.Div:
+    info, kpi = context.forecast_set.info, context.kpi
+    cases, duration = count_of(info.finished_cases, "finished case"), write_days(info.average_days)
+    if kpi.classes:
+        meaning = f"How long the {cases} took on average, from start to end."
+        return tile("Average finished", duration, "from start to end", help=meaning, id="average")
+    meaning = (
+        f"{kpi.title}, averaged over the {cases} in the log, each seen from its start. This is fact, not forecast."
+    )
+    note = f"and took {duration}" if kpi.is_number else "of finished cases"
+    note = "from a case's start" if kpi.unit is Unit.DAYS else note
+    title = "Average finished" if kpi.is_number else "Past rate"
+    return tile(title, kpi.write(kpi.average), note, help=meaning, id="average")
+
+
+def _expected(context: PageContext, totals: pd.Series) -> html.Div:
+    kpi = context.kpi
+    mean = totals["prediction"] / totals["cases"] if totals["cases"] else None
+    if kpi.classes:
+        meaning = "The average chance of each case's predicted outcome."
+        return tile("Confidence", kpi.write(mean), "on average", help=meaning, id="expected")
+    note = {
+        Unit.MONEY: f"{kpi.write(totals['prediction'])} in all",
+        Unit.PROBABILITY: f"about {count_of(round(totals['prediction']))}",
+        Unit.DAYS: "still to go",
+    }.get(kpi.unit, "per case")
+    return tile(
+        "Average forecast", kpi.write(mean), note, help=f"{kpi.title}, as forecast for these cases.", id="expected"
+    )
+
+
+def _actual(context: PageContext, totals: pd.Series) -> html.Div:
+    kpi, known = context.kpi, int(totals["known"])
+    meaning = f"What really happened in the {count_of(known)} whose outcome the log shows."
+    title = "Predicted right" if kpi.classes else "Average actual" if kpi.is_number else "Actual rate"
+    if not known:
+        return tile(title, "–", "no outcome is known yet", help=meaning, id="actual")
+    mean = totals["actual"] / known
+    if kpi.classes:
+        return tile(title, write_share(mean), f"of {count_of(known)}", help=meaning, id="actual")
+    note = f"off by {kpi.write(totals['error'] / known)} a case"
+    if not kpi.is_number:
+        note = f"{kpi.write(totals['known_prediction'] / known)} was forecast"
+    return tile(title, kpi.write(mean), note, help=meaning, id="actual")
+
+
+def _statuses(context: PageContext, summary: pd.DataFrame) -> html.Div:
+    kpi, selection = context.kpi, context.selection
+    sums = summary.groupby("status")[["cases", "over_by"]].sum().reindex(list(STATUS_COLOURS), fill_value=0)
+    slices = [
+        Slice(
+            name,
+            cases,
+            STATUS_COLOURS[status],
+            selection.link(**selection.toggled("status", status)),
+            f"by {write_size(kpi, sums.at[status, 'over_by'] / cases)} on average"
+            if status == "heading" and cases and kpi.is_number
+            else "",
+            status in selection.status,
+        )
+        for status, name in status_names(kpi, context.is_running).items()
+        if (cases := int(sums.at[status, "cases"])) or status != "over"
+    ]
+    missing, total = int(sums["cases"].drop("ok").sum()), sums["cases"].sum()
+    side = "below" if kpi.higher_is_better else "over"
+    title = f"{count_of(missing)} {f'expected {side} target' if kpi.is_number else 'flagged'}"
+    meaning = f"The {target_name(kpi)} is {kpi.target_text}."
+    link = html.A(title, href=selection.link(status=("heading", "over")))
+    ring = donut(slices, write_share(missing / total) if total else "")
+    return html.Div(
+        [html.H3([link, hint(f"{meaning} Click a line to see its cases.")]), ring], className="tile wide", id="risk"
+    )
+
+
+def _classes(context: PageContext, summary: pd.DataFrame) -> html.Div:
+    selection = context.selection
+    counts = summary.groupby("label", sort=False)["cases"].sum()
+    named = counts if len(counts) <= NAMED_CLASSES + 1 else counts.iloc[:NAMED_CLASSES]
+    slices = [
+        Slice(label, cases, colour, selection.link(**selection.toggled("label", label)), "", label in selection.label)
+        for (label, cases), colour in zip(named.items(), CATEGORIES, strict=False)
+    ]
+    if len(rest := counts.drop(named.index)):
+        slices.append(Slice("Other outcomes", rest.sum(), CATEGORIES[-1], selection.link(label=tuple(rest.index))))
+    title = html.H3(["Predicted outcomes", hint("Each case's likeliest outcome. Click a line to see its cases.")])
+    return html.Div([title, donut(slices, "")], className="tile wide", id="risk")

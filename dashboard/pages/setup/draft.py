@@ -1,0 +1,108 @@
+"""What a user has chosen so far, and the settings that it stands for."""
+
+from typing import Literal, Self
+
+import pandas as pd
+from pydantic import BaseModel, ValidationError
+
+from dashboard.frame.context import AppContext
+from dashboard.pages.setup.kpi_choice import KpiChoice
+from pipeline.core.durations import parse_duration
+from pipeline.core.errors import InputError
+from pipeline.kpis import KpiOptions
+from pipeline.logs.endings import EndingOptions
+from pipeline.logs.intake import IntakeOptions
+from pipeline.logs.options import ReadOptions
+from pipeline.models.fitting import LearningOptions
+from pipeline.services.train import TrainingSettings, models_named
+from pipeline.workspace.uploads import Upload
+
+FileRole = Literal["log", "case_table", "running"]
+
+
+class Rules(BaseModel, frozen=True):
+    end_activities: tuple[str, ...] = ()
+    closing_activities: tuple[str, ...] = ()
+    silent_days: float | None = None
+
+
+class Draft(BaseModel, frozen=True):
+    """None stands for our guess, until the form that shows it is drawn."""
+
+    files: dict[FileRole, str] = {}
+    """The ids of uploads."""
+    reading: ReadOptions = ReadOptions()
+    endings: Literal["learned", "rules", "all"] = "learned"
+    rules: Rules | None = None
+    clock: Literal["latest", "replay"] = "latest"
+    as_of: str | None = None
+    kpis: dict[int, KpiChoice] | None = None
+    name: str | None = None
+    models: Literal["both", "catboost", "lstm"] = "both"
+    learning: LearningOptions = LearningOptions()
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        try:
+            return cls.model_validate_json(text or "{}")
+        except ValidationError as error:
+            problem = error.errors()[0]
+            field = str(problem["loc"][-1]).replace("_", " ") if problem["loc"] else "address"
+            raise InputError(f"The {field} cannot be read ({problem['msg']}). Correct it, or start again.") from error
+
+    @classmethod
+    def of(cls, settings: TrainingSettings, files: dict[FileRole, str]) -> Self:
+        intake, given = settings.intake, settings.intake.endings
+        rules = Rules(
+            end_activities=given.end_activities,
+            closing_activities=given.closing_activities,
+            silent_days=parse_duration(given.closed_after) / pd.Timedelta(days=1) if given.closed_after else None,
+        )
+        return cls(
+            files=files,
+            reading=intake.reading,
+            endings="all" if given.all_finished else "learned" if rules == Rules() else "rules",
+            rules=None if rules == Rules() else rules,
+            clock="replay" if intake.as_of else "latest",
+            as_of=intake.as_of,
+            kpis={number: KpiChoice.of(*kpi) for number, kpi in enumerate(settings.kpis.items())},
+            models="both" if len(settings.models) > 1 else settings.models[0],
+            learning=settings.learning,
+        )
+
+    @property
+    def text(self) -> str:
+        return self.model_dump_json(exclude_defaults=True)
+
+    def changed(self, **changes: object) -> Self:
+        return self.model_copy(update=changes)
+
+    def uploads(self, app: AppContext) -> dict[str, Upload]:
+        if "log" not in self.files:
+            raise InputError("Choose a file first.")
+        try:
+            return {role: app.upload(upload_id) for role, upload_id in self.files.items()}
+        except InputError:
+            raise InputError("The uploaded file is no longer kept. Upload it again.") from None
+
+    def intake(self) -> IntakeOptions:
+        rules = (self.endings == "rules" and self.rules) or Rules()
+        endings = EndingOptions(
+            end_activities=rules.end_activities,
+            closing_activities=rules.closing_activities,
+            closed_after=f"{rules.silent_days:f}d" if rules.silent_days else None,
+            all_finished=self.endings == "all",
+        )
+        as_of = self.as_of if self.clock == "replay" else None
+        return IntakeOptions(reading=self.reading, endings=endings, as_of=as_of)
+
+    def settings(self, app: AppContext) -> TrainingSettings:
+        kpis: dict[str, KpiOptions] = {}
+        for choice in (self.kpis or {}).values():
+            if choice.spec in kpis:
+                raise InputError(f"“{choice.question}” is there twice. Remove one, or change what it is about.")
+            kpis[choice.spec] = choice.options(app)
+        if not kpis:
+            raise InputError("Choose at least one thing to forecast.")
+        models = models_named(self.models)
+        return TrainingSettings(kpis=kpis, models=models, learning=self.learning, intake=self.intake())

@@ -1,0 +1,95 @@
+"""From a file to a project in training, a step at a time. With a project in the address, that one gets the log."""
+
+from dash import Dash, Input, Output, State, html, no_update, set_props
+
+from dashboard.frame import actions
+from dashboard.frame.context import AppContext
+from dashboard.frame.messages import failure
+from dashboard.frame.page import ADDRESS, GO_TO, Page
+from dashboard.frame.selection import DATA, NEW_PROJECT, PROJECTS, Selection
+from dashboard.pages.panels import job_progress
+from dashboard.pages.setup import fields, uploading
+from dashboard.pages.setup.columns import columns_step
+from dashboard.pages.setup.draft import Draft
+from dashboard.pages.setup.exclusions import exclusions_step
+from dashboard.pages.setup.fields import DRAFT, action, draft_store, leads_to
+from dashboard.pages.setup.files import files_step
+from dashboard.pages.setup.finished import finished_step
+from dashboard.pages.setup.forecasts import forecasts_step
+from dashboard.pages.setup.step import Step
+from dashboard.ui.components import Children, attributes
+from pipeline.core.errors import InputError
+
+TRAIN, REFUSAL = "train", "train-refusal"
+STEPS = {
+    "file": ("File", files_step),
+    "columns": ("Columns", columns_step),
+    "leave-out": ("Leave out", exclusions_step),
+    "finished": ("Finished cases", finished_step),
+    "forecasts": ("Forecasts", forecasts_step),
+}
+
+
+def layout(app: AppContext, selection: Selection) -> Children:
+    title = f"A log for {app.open(selection, 'editor').project.name}" if selection.project else "New project"
+    draft, names = Draft.parse(selection.draft), list(STEPS)
+    place = names.index(selection.tab) if selection.tab in STEPS and "log" in draft.files else 0
+    try:
+        step = STEPS[names[place]][1](app, selection, draft)
+    except InputError as error:
+        step = Step(draft, [failure(str(error))], is_complete=False)
+    back = action("Back", **leads_to(names[place - 1])) if place else None
+    if place + 1 < len(names):
+        onward = action("Continue", "primary", disabled=not step.is_complete, **leads_to(names[place + 1]))
+    else:
+        onward = action("Train", "primary", disabled=not step.is_complete, id=TRAIN)
+    return [
+        html.Header([html.H1(title, className="clipped"), _steps(place, step)], className="heading"),
+        *step.body,
+        html.Footer([html.Div(id=REFUSAL), back, onward], className="onward"),
+        draft_store(step.draft),
+    ]
+
+
+def register(dash: Dash, app: AppContext) -> None:
+    fields.register(dash)
+    uploading.register(dash, app)
+    job_progress.register(dash, app)
+
+    @dash.callback(
+        Output(REFUSAL, "children"),
+        Input(TRAIN, "n_clicks"),
+        State(DRAFT, "data"),
+        State(ADDRESS, "data"),
+        prevent_initial_call=True,
+        running=[(Output(TRAIN, "disabled"), True, False)],
+    )
+    def train(clicks: int | None, chosen: str, address: str) -> Children:
+        if not clicks:
+            return no_update
+        try:
+            draft, selection = Draft.parse(chosen), Selection.parse(address)
+            files, settings = draft.uploads(app), draft.settings(app)
+            context = app.open(selection) if selection.project else actions.create_project(app, draft.name or "")
+            actions.train(context, files, settings)
+        except InputError as error:
+            return failure(str(error))
+        set_props(GO_TO, {"data": context.selection.link_to(DATA)})
+        return None
+
+
+def _steps(place: int, step: Step) -> html.Nav:
+    buttons = [
+        html.Button(
+            [html.Span("✓" if number < place else number + 1), title],
+            className="done" if number < place else "",
+            disabled=number > place and not step.is_complete,
+            **leads_to(name),
+            **attributes(aria_current="step" if number == place else None),
+        )
+        for number, (name, (title, _)) in enumerate(STEPS.items())
+    ]
+    return html.Nav(buttons, className="steps", **attributes(aria_label="Steps"))
+
+
+PAGE = Page(NEW_PROJECT, "New project", layout, register, scope="workspace", under=PROJECTS)

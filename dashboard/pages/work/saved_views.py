@@ -1,0 +1,47 @@
+"""Saving the work list's KPI, filters, grouping, columns and order under a name."""
+
+from typing import Any
+
+from dash import Dash, html
+
+from dashboard.frame import actions
+from dashboard.frame.context import AppContext, PageContext
+from dashboard.frame.forms import Fields, Form, popover
+from dashboard.frame.selection import WORK, Selection
+from dashboard.ui.components import Children, icon
+
+FORM = Form("view")
+SAVE = "save"
+
+
+def controls(context: PageContext) -> html.Div | None:
+    items, current, can_save = [], None, context.may("editor")
+    for view in context.app.workspace.work_store.views(context.project):
+        address = Selection(path=WORK, project=context.project.name, **view.choices).link()
+        remove = FORM.remover(f"Delete view: {view.name}", view.id) if can_save else None
+        items.append(html.Li([html.A(view.name, href=address, className="what"), remove]))
+        current = view.name if view.choices == _choices(context) else current
+    form: list[Children] = [html.Ul(items, className="items")] if items else []
+    if can_save:
+        name = FORM.text("name", "Save this view as", placeholder="My team's cases")
+        form += [name, FORM.button("Save view", SAVE, "primary"), FORM.answer()]
+    if not form:
+        return None
+    label = [html.Span(f"View: {current}" if current else "Saved views", className="clipped"), icon("down")]
+    return html.Div(popover(label, *form, position="bottom-start"), id="views")
+
+
+def register(dash: Dash, app: AppContext) -> None:
+    FORM.handle(dash, app, change_views)
+
+
+def change_views(context: PageContext, press: str, fields: Fields) -> None:
+    if press == SAVE:
+        actions.save_view(context, fields["name"] or "", _choices(context))
+    else:
+        actions.delete_view(context, press)
+
+
+def _choices(context: PageContext) -> dict[str, Any]:
+    """The project is left out, so that a view survives its renaming."""
+    return context.selection.model_dump(mode="json", exclude_defaults=True, exclude={"path", "project", "page", "view"})

@@ -1,1 +1,0 @@
-"""The parts of pages: each takes a Scene and returns what is shown."""

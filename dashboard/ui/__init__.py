@@ -1,0 +1,1 @@
+"""Components, wording and figures: values in, something to show out."""

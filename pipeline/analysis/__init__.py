@@ -1,0 +1,1 @@
+"""Questions asked of results: which cases, what changed, what if."""

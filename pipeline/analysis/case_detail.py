@@ -1,0 +1,88 @@
+"""Everything that is known about one case."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from pipeline.analysis.cases import Cases
+from pipeline.core.errors import InputError, suggest
+from pipeline.core.moments import Moments
+from pipeline.explain.influencers import Explainer
+from pipeline.results.files import ForecastSet, ViewName
+
+DONE, IN_PROGRESS, LATER = "done", "in progress", "later"
+
+
+@dataclass(frozen=True, eq=False)
+class CaseDetail:
+    case: pd.Series
+    """Its row of the view's cases."""
+    moment: Moments
+    influencers: pd.DataFrame
+    """influencer, definition and effect, strongest first. With the case's base they add up to its prediction."""
+    history: pd.DataFrame
+    """position (from 1), time, prediction, low, high."""
+    events: pd.DataFrame
+    """activity, start, end, and state: done, in progress, or later than the forecast."""
+    attributes: pd.DataFrame
+    """The user's columns, row by row with `events`."""
+
+    @property
+    def label(self) -> str:
+        """With several classes, the one that the forecast is about; otherwise empty."""
+        return "" if pd.isna(self.case["label"]) else self.case["label"]
+
+    @classmethod
+    def of(cls, forecast_set: ForecastSet, view_name: ViewName, case_id: str, label: str = "") -> Self:
+        """Read a case. With several classes, `label` asks for the forecast of one that was not predicted."""
+        view, cases = forecast_set.view(view_name), Cases(forecast_set, view_name)
+        moment = view.moments([case_id])
+        case = cases.query("FROM cases WHERE case_id = $case_id", case_id=case_id).iloc[0]
+        influencers = cases.query(
+            """SELECT influencer, definition, effect * share AS effect FROM effects JOIN players USING (player)
+            WHERE row = $row ORDER BY abs(effect * share) DESC, influencer""",
+            row=int(case["row"]),
+        )
+        history = pd.read_parquet(view.path("history"), filters=[("case_id", "==", case_id)])
+        detail = cls(case, moment, influencers, history, *_events(moment, view_name, case["clock"]))
+        if not forecast_set.info.kpi.classes:
+            return detail
+        # Only for running cases: the stored model has learnt from the completed ones.
+        if view_name == "running":
+            return detail._about(forecast_set.explainer, label) if label else detail
+        # The stored history is about the class that was predicted last, which an earlier stage may not share.
+        last = (
+            Cases(forecast_set, "completed-end").query("FROM cases WHERE case_id = $case_id", case_id=case_id).iloc[0]
+        )
+        return detail if last["label"] == case["label"] else replace(detail, history=history.iloc[:0])
+
+    def _about(self, explainer: Explainer, label: str) -> Self:
+        classes = explainer.forecaster.kpi.classes
+        if label not in classes:
+            raise InputError(f"This KPI has no outcome {label!r}. {suggest(label, classes)}")
+        wanted = np.array([classes.index(label)])
+        explanation = explainer.explain(self.moment, wanted)
+        case = self.case.copy()
+        case["label"], case["base"] = label, explanation.base[0]
+        case["prediction"] = explanation.base[0] + explanation.totals[0]
+        prefixes = Moments.after(self.moment.log, self.history["position"].to_numpy() - 1)
+        forecasts = explainer.forecaster.forecast(prefixes, wanted.repeat(len(prefixes)))
+        influencers = explanation.table().sort_values("effect", key=abs, ascending=False, kind="stable")
+        return replace(
+            self, case=case, influencers=influencers, history=self.history.assign(prediction=forecasts.values)
+        )
+
+
+def _events(moment: Moments, view: ViewName, clock: pd.Timestamp) -> tuple[pd.DataFrame, pd.DataFrame]:
+    log = moment.log
+    if view != "running":
+        seen = len(log.events) if view == "completed" else moment.completed[0]
+        return log.events.assign(state=np.where(log.events.index < seen, DONE, LATER)), log.attributes
+    known, later = log.as_of(clock), log.events["start"] > clock
+    events = known.events.assign(state=np.where(known.events["end"].isna(), IN_PROGRESS, DONE))
+    return (
+        pd.concat([events, log.events[later].assign(state=LATER)], ignore_index=True),
+        pd.concat([known.attributes, log.attributes[later]], ignore_index=True),
+    )

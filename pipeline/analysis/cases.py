@@ -1,0 +1,175 @@
+"""Filtering, sorting and aggregating a view's Parquet files. Users' text only ever travels as a bound parameter."""
+
+import glob
+from dataclasses import dataclass, field
+from functools import cache, cached_property, lru_cache
+from typing import Annotated, Any, Literal
+
+import duckdb
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import StringConstraints
+
+from pipeline.analysis.filters import Filters
+from pipeline.core.errors import InputError, suggest
+from pipeline.results.files import ForecastSet, ViewName
+
+Sort = Literal[
+    "urgency", "case_id", "last_activity", "waiting_days", "elapsed_days", "so_far", "prediction", "label", "over_by",
+    "expected_end", "actual", "main_effect",
+]  # fmt: skip
+ATTRIBUTE = "attribute:"
+"""Before the name of a user's column, it keeps that apart from ours."""
+AnySort = Sort | Annotated[str, StringConstraints(pattern=f"^{ATTRIBUTE}")]
+
+URGENCY = "CASE status WHEN 'heading' THEN 0 WHEN 'over' THEN 1 ELSE 2 END, coalesce(over_by, prediction) DESC"
+"""Cases that can still be saved come first."""
+
+
+@cache
+def _database() -> duckdb.DuckDBPyConnection:
+    database = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
+    database.execute("SET GLOBAL parquet_metadata_cache = true")
+    return database
+
+
+@dataclass(frozen=True)
+class Cases:
+    """The cases of a view that pass some filters."""
+
+    forecast_set: ForecastSet
+    view: ViewName = "running"
+    filters: Filters = field(default_factory=Filters)
+    among: tuple[str, ...] | None = None
+    apart_from: tuple[str, ...] = ()
+    """Case ids."""
+
+    def query(self, sql: str, **parameters: Any) -> pd.DataFrame:
+        """Run a SELECT over `chosen` (the filtered cases), `chosen_effects`, and the whole `cases`, `effects` and
+        `players`. Values go in as $name."""
+        view = self.forecast_set.view(self.view)
+        files = {name: glob.escape(str(view.path(name))) for name in ("cases", "effects", "players")}
+        tables = {name: f"FROM read_parquet(${name}_file, hive_partitioning = false)" for name in files}
+        conditions, values = self._conditions()
+        tables["chosen"] = f"FROM cases WHERE {' AND '.join(conditions) or 'true'}"
+        tables["chosen_effects"] = "FROM effects" + (" SEMI JOIN chosen USING (row)" if conditions else "")
+        prelude = ", ".join(f"{name} AS NOT MATERIALIZED ({source})" for name, source in tables.items())
+        bound = {f"{name}_file": file for name, file in files.items()} | values | parameters
+        with _database().cursor() as cursor:
+            if self.filters.influencer:
+                cursor.register("influenced", _rows_with(self.forecast_set, self.view, self.filters.influencer))
+            return cursor.sql(f"WITH {prelude} {sql}", params=bound).to_arrow_table().to_pandas()
+
+    def summary(self) -> pd.DataFrame:
+        """Return counts and sums for each status and predicted class, which add up to those of all the cases."""
+        return self.query(
+            """SELECT status, label, count(*) AS cases, sum(prediction) AS prediction, sum(over_by) AS over_by,
+                count(actual) AS known, sum(actual) AS actual, sum(abs(prediction - actual)) AS error,
+                sum(prediction) FILTER (actual IS NOT NULL) AS known_prediction
+            FROM chosen GROUP BY ALL ORDER BY cases DESC, label"""
+        )
+
+    def influencers(self, with_median: bool = False) -> pd.DataFrame:
+        """Return each influencer with its cases and its mean effect on them. A median costs a sort."""
+        median = "median(effect)" if with_median else "NULL::DOUBLE"
+        return self.query(
+            f"""SELECT * FROM players JOIN (
+                SELECT player, count(*) AS cases, avg(effect) AS mean, {median} AS median
+                FROM chosen_effects GROUP BY player
+            ) USING (player) ORDER BY influencer"""
+        )
+
+    def page(self, sort: AnySort, descending: bool, offset: int, limit: int) -> pd.DataFrame:
+        """Return some rows of the table, with the name of each one's main `influencer`."""
+        order = order_by(self.column_of(sort), descending)
+        return self.query(
+            f"""SELECT page.*, influencer, definition
+            FROM (FROM chosen ORDER BY {order} LIMIT $limit OFFSET $offset) AS page
+            LEFT JOIN players ON player = main_player ORDER BY {order}""",
+            limit=limit,
+            offset=offset,
+        )
+
+    def neighbours(self, case_id: str, sort: AnySort, descending: bool) -> pd.DataFrame:
+        """Return a case's `place` (from 1) among `total`, and the `previous` and `next` ids; no row if filtered out."""
+        order = order_by(self.column_of(sort), descending)
+        return self.query(
+            f"""SELECT row_number() OVER sorted AS place, count(*) OVER () AS total,
+                lag(case_id) OVER sorted AS previous, lead(case_id) OVER sorted AS next
+            FROM chosen WINDOW sorted AS (ORDER BY {order}) QUALIFY case_id = $case_id""",
+            case_id=case_id,
+        )
+
+    def values(self, attribute: str | None, containing: str = "", limit: int = 100) -> pd.DataFrame:
+        """Return the commonest values of an attribute, or with None the last activities, each with its cases."""
+        column = "last_activity" if attribute is None else self.text_of(attribute)
+        return self.query(
+            f"""SELECT {column} AS value, count(*) AS cases FROM chosen WHERE contains(lower({column}), lower($text))
+            GROUP BY ALL ORDER BY cases DESC, value LIMIT $limit""",
+            text=containing,
+            limit=limit,
+        )
+
+    @cached_property
+    def attribute_types(self) -> dict[str, pa.DataType]:
+        schema = pq.read_schema(self.forecast_set.view(self.view).path("cases"))
+        return {name: schema.field(f"a{number}").type for number, name in enumerate(self.forecast_set.info.attributes)}
+
+    def column_of(self, name: AnySort) -> str:
+        """Return the name that a column is stored under. A user's goes by its number, so SQL never holds its name."""
+        if not name.startswith(ATTRIBUTE):
+            return name
+        attribute, names = name.removeprefix(ATTRIBUTE), self.forecast_set.info.attributes
+        if attribute not in names:
+            raise InputError(f"This project has no attribute {attribute!r}. {suggest(attribute, names)}")
+        return f"a{names.index(attribute)}"
+
+    def text_of(self, attribute: str) -> str:
+        """Return the SQL for an attribute's value as the text that filters compare."""
+        text = f"{self.column_of(ATTRIBUTE + attribute)}::VARCHAR"
+        if pa.types.is_floating(self.attribute_types[attribute]):
+            text = rf"regexp_replace({text}, '\.0$', '')"
+        return f"coalesce({text}, '')"
+
+    def _conditions(self) -> tuple[list[str], dict[str, Any]]:
+        filters = self.filters
+        values: dict[str, Any] = {}
+
+        def bind(value: Any) -> str:
+            values[name := f"filter_{len(values)}"] = value
+            return f"${name}"
+
+        allowed = {"last_activity": filters.activity, "status": filters.status, "label": filters.label}
+        for attribute in dict.fromkeys(filters.attribute):
+            allowed[self.text_of(attribute)] = tuple(value for name, value in filters.pairs if name == attribute)
+        conditions = [f"{column} IN ({', '.join(map(bind, wanted))})" for column, wanted in allowed.items() if wanted]
+        if filters.influencer:
+            conditions.append("row IN (FROM influenced)")
+        if filters.find:
+            conditions.append(f"contains(lower(case_id), lower({bind(filters.find)}))")
+        if self.among is not None:
+            conditions.append(f"case_id IN (SELECT unnest({bind(list(self.among))}::VARCHAR[]))")
+        if self.apart_from:
+            conditions.append(f"case_id NOT IN (SELECT unnest({bind(list(self.apart_from))}::VARCHAR[]))")
+        return conditions, values
+
+
+@lru_cache(maxsize=64)
+def _rows_with(forecast_set: ForecastSet, view: ViewName, influencers: tuple[str, ...]) -> pa.Table:
+    """Return the rows that have all of these influencers. A page asks several times, and a part never changes."""
+    rows = Cases(forecast_set, view).query(
+        """SELECT row FROM effects WHERE player IN (SELECT player FROM players WHERE list_contains($wanted, influencer))
+        GROUP BY row HAVING count(*) = len($wanted)""",
+        wanted=list(set(influencers)),
+    )
+    return pa.Table.from_pandas(rows)
+
+
+def order_by(column: str, descending: bool) -> str:
+    """The column is a Sort, or what `Cases.column_of` gave."""
+    if column == "urgency":
+        return f"{URGENCY}, row"
+    # Shorter ids first, so that case 9 comes before case 10.
+    keys = {"case_id": ["length(case_id)", "case_id"], "main_effect": ["abs(main_effect)"]}.get(column, [f'"{column}"'])
+    return ", ".join(f"{key} {'DESC' if descending else 'ASC'} NULLS LAST" for key in keys) + ", row"

@@ -1,0 +1,69 @@
+"""How the running cases' forecasts differ from those of an earlier run."""
+
+import glob
+from dataclasses import dataclass
+from typing import Self
+
+import pandas as pd
+
+from pipeline.analysis.cases import Cases
+from pipeline.analysis.moves import moves
+from pipeline.core.units import Unit
+from pipeline.results.files import ForecastSet
+
+SHOWN = 15
+
+COMPARED = """, earlier AS (FROM read_parquet($earlier_file, hive_partitioning = false)), compared AS (
+    SELECT chosen.*, earlier.prediction AS prediction_before, earlier.label AS label_before,
+        earlier.expected_end AS expected_end_before, earlier.last_activity AS last_activity_before,
+        CASE WHEN chosen.label IS NOT DISTINCT FROM earlier.label
+            THEN chosen.prediction + $days_passed - earlier.prediction END AS change,
+        coalesce(chosen.label != earlier.label OR chosen.status != 'ok' AND earlier.status = 'ok', false) AS turned,
+        chosen.status = 'ok' AND earlier.status != 'ok' AS recovered,
+        earlier.case_id IS NULL AS is_new
+    FROM chosen LEFT JOIN earlier USING (case_id)
+)"""
+LISTS = {
+    "turned": "WHERE turned ORDER BY coalesce(over_by, prediction) DESC",
+    "movers": "WHERE abs(change) > 1e-9 ORDER BY abs(change) DESC",
+    "recovered": "WHERE recovered ORDER BY abs(change) DESC",
+    "new": "WHERE is_new ORDER BY coalesce(over_by, prediction) DESC",
+}
+"""A case has turned if it was on track and no longer is, or if its predicted class is another."""
+
+
+@dataclass(frozen=True, eq=False)
+class Changes:
+    counts: dict[str, int]
+    """Of each of the lists, and of the cases that have `left` the run, whatever the filters."""
+    rows: pd.DataFrame
+    """One page of a list: each case's row, with some columns `_before` and the `change`, which for a time is the
+    shift of the expected date."""
+    moves: dict[str, pd.DataFrame]
+    """By case id, for those rows that have a change."""
+
+    @classmethod
+    def of(cls, cases: Cases, earlier: ForecastSet, listing: str, offset: int = 0) -> Self:
+        info = cases.forecast_set.info
+        days = (info.clock - earlier.info.clock) / pd.Timedelta(days=1) if info.kpi.unit is Unit.DAYS else 0.0
+        bound = {"earlier_file": glob.escape(str(earlier.view().path("cases"))), "days_passed": days}
+        counts = cases.query(
+            f"""{COMPARED} SELECT count(*) FILTER (turned) AS turned, count(*) FILTER (abs(change) > 1e-9) AS movers,
+                count(*) FILTER (recovered) AS recovered, count(*) FILTER (is_new) AS new,
+                (SELECT count(*) FROM earlier ANTI JOIN cases USING (case_id)) AS left FROM compared""",
+            **bound,
+        ).iloc[0]
+        offset = min(offset, max(0, int(counts[listing]) - 1) // SHOWN * SHOWN)
+        rows = cases.query(
+            f"{COMPARED} FROM compared {LISTS[listing]}, row LIMIT {SHOWN} OFFSET $offset", offset=offset, **bound
+        )
+        ids = rows.loc[rows["change"].notna(), "case_id"].tolist()
+        before, after = (_effects(forecast_set, ids) for forecast_set in (earlier, cases.forecast_set))
+        moved = {case: moves(before[before["case_id"] == case], after[after["case_id"] == case], days) for case in ids}
+        return cls(counts.to_dict(), rows, moved)
+
+
+def _effects(forecast_set: ForecastSet, case_ids: list[str]) -> pd.DataFrame:
+    return Cases(forecast_set, among=tuple(case_ids)).query(
+        "SELECT case_id, influencer, feature, effect FROM chosen JOIN effects USING (row) JOIN players USING (player)"
+    )

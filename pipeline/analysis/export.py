@@ -1,0 +1,53 @@
+"""The filtered table with its influencers, for a spreadsheet."""
+
+import pandas as pd
+
+from pipeline.analysis.cases import AnySort, Cases, order_by
+from pipeline.core.units import Unit
+from pipeline.logs.table import distinct_names
+
+NAMED_INFLUENCERS = 5
+STATUSES = {"heading": "heading for a miss", "over": "already missed", "ok": "on track"}
+
+
+def export_table(cases: Cases, sort: AnySort = "urgency", descending: bool = False) -> pd.DataFrame:
+    """Return a row for each case, in which the typical case and the effects add up to the forecast."""
+    info, kpi = cases.forecast_set.info, cases.forecast_set.info.kpi
+    unit = {Unit.DAYS: " (days)", Unit.PROBABILITY: " (probability)"}.get(kpi.unit, "")
+    unit = f" ({kpi.currency})" if kpi.unit is Unit.MONEY and kpi.currency else unit
+    rows = cases.query(f"FROM chosen ORDER BY {order_by(cases.column_of(sort), descending)}").set_index("row")
+    strongest = cases.query(
+        """SELECT row, influencer, effect, place FROM (
+            SELECT row, player, effect * share AS effect,
+                row_number() OVER (PARTITION BY row ORDER BY abs(effect * share) DESC, player) AS place
+            FROM chosen_effects QUALIFY place <= $named
+        ) JOIN players USING (player)""",
+        named=NAMED_INFLUENCERS,
+    ).set_index("row")
+
+    facts = {
+        "Case": rows["case_id"],
+        "Last activity": rows["last_activity"],
+        "Started": rows["started"],
+        "Waiting (days)": rows["waiting_days"],
+        f"So far{unit}": rows["so_far"],
+        "Predicted": rows["label"],
+        f"Forecast{unit}": rows["prediction"],
+        f"Low{unit}": rows["low"],
+        f"High{unit}": rows["high"],
+        "Expected end": rows["expected_end"],
+        f"Target{unit}": rows["target"],
+        "Status": rows["status"].map(STATUSES).where(rows["target"].notna()),
+        f"Actual{'' if kpi.classes else unit}": rows["actual_label" if kpi.classes else "actual"],
+    }
+    columns = {name: column for name, column in facts.items() if rows.empty or column.notna().any()}
+    columns[f"Typical case{unit}"] = rows["base"]
+    for place in range(1, NAMED_INFLUENCERS + 1):
+        named = strongest[strongest["place"] == place].reindex(rows.index)
+        columns |= {f"Influencer {place}": named["influencer"], f"Effect {place}{unit}": named["effect"]}
+    named_total = strongest["effect"].groupby("row").sum().reindex(rows.index, fill_value=0)
+    columns[f"All other influencers{unit}"] = rows["prediction"] - rows["base"] - named_total
+
+    attributes = rows[[f"a{number}" for number in range(len(info.attributes))]]
+    table = pd.concat([pd.DataFrame(columns), attributes], axis=1).reset_index(drop=True)
+    return table.set_axis(distinct_names([*columns, *info.attributes]), axis=1)

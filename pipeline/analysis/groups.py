@@ -1,0 +1,20 @@
+"""Cases grouped by an attribute or by their last activity, with each group's risk."""
+
+import pandas as pd
+
+from pipeline.analysis.cases import Cases
+
+
+def groups(cases: Cases, attribute: str | None, limit: int | None = None) -> pd.DataFrame:
+    """Return value, cases, at_risk, those already `over`, the mean prediction and waiting_days, and the usual label.
+
+    The groups with most cases at risk come first, and `groups` counts them all. None stands for the last activity.
+    """
+    column = "last_activity" if attribute is None else cases.text_of(attribute)
+    return cases.query(
+        f"""SELECT {column} AS value, count(*) AS cases, count(*) FILTER (status != 'ok') AS at_risk,
+            count(*) FILTER (status = 'over') AS "over", avg(prediction) AS prediction,
+            avg(waiting_days) AS waiting_days, mode(label ORDER BY label) AS label, count(*) OVER () AS groups
+        FROM chosen GROUP BY {column} ORDER BY at_risk DESC, cases DESC, value LIMIT $limit""",
+        limit=limit,
+    )

@@ -1,0 +1,46 @@
+"""Which influencers are worth showing, and in what order."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import pandas as pd
+
+Order = Literal["impact", "mean", "median", "frequency"]
+Kind = Literal["all", "log", "derived"]
+FloorName = Literal["standard", "low", "none"]
+
+FLOOR_HEIGHTS = {"standard": 1.0, "low": 0.2, "none": 0.0}
+SHARE_OF_CASES = 0.02
+MIN_CASES = 3
+SHARE_OF_STRONGEST = 0.05
+
+
+@dataclass(frozen=True)
+class Floors:
+    """Without them, the largest means belong to single cases, and the most frequent influencers change nothing."""
+
+    cases: int
+    effect: float
+
+    @classmethod
+    def of(cls, influencers: pd.DataFrame, cases: int, name: FloorName) -> Self:
+        height = FLOOR_HEIGHTS[name]
+        fewest = min(max(MIN_CASES, SHARE_OF_CASES * cases), cases / 2)
+        strongest = influencers.loc[influencers["cases"] >= fewest, "mean"].abs().max()
+        return cls(math.ceil(height * fewest), 0 if pd.isna(strongest) else height * SHARE_OF_STRONGEST * strongest)
+
+    def passed_by(self, influencers: pd.DataFrame) -> pd.Series:
+        return (influencers["cases"] >= self.cases) & (influencers["effect"].abs() >= self.effect)
+
+
+def rank(influencers: pd.DataFrame, order: Order, kind: Kind = "all", search: str = "") -> pd.DataFrame:
+    """Return the matching influencers, first to last, with the `effect` that this order shows."""
+    table = influencers.assign(effect=influencers["median" if order == "median" else "mean"])
+    if kind != "all":
+        table = table[(table["definition"] != "") == (kind == "derived")]
+    for word in search.split():
+        table = table[table["influencer"].str.contains(word, case=False, regex=False)]
+    size = table["effect"].abs()
+    weight = {"impact": size * table["cases"], "frequency": table["cases"]}.get(order, size)
+    return table.assign(weight=weight, size=size).sort_values(["weight", "size"], ascending=False, kind="stable")

@@ -1,0 +1,153 @@
+"""A running case's forecast under a scenario, and how much the log has to say about it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from pipeline.analysis.cases import Cases
+from pipeline.analysis.moves import moves
+from pipeline.core.arrays import DAY, Array
+from pipeline.core.event_log import EventLog
+from pipeline.core.moments import Moments
+from pipeline.core.units import Unit
+from pipeline.explain.influencers import Explainer
+from pipeline.explain.scenario import Scenario, apply_scenario, latest_values, read_value
+from pipeline.features.feature import Style
+from pipeline.kpis import Kpi
+from pipeline.kpis.outcomes import NextActivity
+from pipeline.results.files import ForecastSet
+from pipeline.results.past import count_cases, read_past
+
+RARE = 10
+"""A combination that fewer finished cases went through has rarely been seen."""
+MAX_STEPS = 8
+NEAR = 0.1
+"""Numbers are alike if they lie within this share of the column's values."""
+
+
+@dataclass(frozen=True)
+class ScenarioForecast:
+    """Times count from the real clock, so that the time which a scenario takes is in them."""
+
+    value: float
+    low: float = np.nan
+    high: float = np.nan
+    label: str = ""
+    """With several classes, the likeliest one."""
+    is_settled: bool = False
+    """Whether the step decides the KPI, which leaves nothing to forecast."""
+
+
+@dataclass(frozen=True, eq=False)
+class WhatIf:
+    explainer: Explainer
+    past: EventLog
+    moment: Moments
+    label: str = ""
+    """With several classes, the one whose chance is forecast."""
+
+    @classmethod
+    def of(cls, forecast_set: ForecastSet, moment: Moments, label: str = "") -> "WhatIf":
+        return cls(forecast_set.explainer, read_past(forecast_set.model_folder), moment, label)
+
+    @property
+    def kpi(self) -> Kpi:
+        return self.explainer.forecaster.kpi
+
+    @property
+    def attributes(self) -> list[str]:
+        """What the model reads and a scenario can change."""
+        styles = self.explainer.forecaster.predictor.plan.attributes
+        return [name for name, style in styles.items() if style is not Style.DAYS and name != self.kpi.source]
+
+    def forecast(self, scenario: Scenario) -> ScenarioForecast:
+        kpi, then = self.kpi, apply_scenario(self.moment, scenario, self.past)
+        if scenario.step and not np.isnan(truth := self._truth(then)):
+            if kpi.classes:
+                return ScenarioForecast(
+                    float(truth == self._classes[0]), label=kpi.classes[int(truth)], is_settled=True
+                )
+            return ScenarioForecast(truth, is_settled=True)
+        forecast = self.explainer.forecaster.forecast(then, self._classes)
+        label = kpi.classes[self.explainer.forecaster.forecast(then).classes[0]] if kpi.classes else ""
+        value, low, high = np.concatenate([forecast.values, forecast.low, forecast.high]) + self._days_passed(then)
+        return ScenarioForecast(value, low, high, label)
+
+    def moves(self, scenario: Scenario) -> pd.DataFrame:
+        """Return the influencers before and after, as `moves` does."""
+        then = apply_scenario(self.moment, scenario, self.past)
+        before, after = (self.explainer.explain(moment, self._classes).table() for moment in (self.moment, then))
+        return moves(before, after, self._days_passed(then))
+
+    def support(self, scenario: Scenario) -> int:
+        """Count the finished cases that were at this step with these values, after as long a wait."""
+        past, activities = self.past, self.past.events["activity"]
+        alike = (activities == self._steps[-1]).to_numpy()
+        if scenario.wait_days:
+            waited = (self.moment.waiting_days[0] + scenario.wait_days) * DAY
+            lasted = past.ends - past.starts if self.moment.busy[0] else np.roll(past.starts, -1) - past.ends
+            alike = alike & (lasted >= waited) & past.has_successor
+        if scenario.step:
+            alike = np.roll(alike, 1) & past.has_predecessor & (activities == scenario.step).to_numpy()
+        for name, value in scenario.values.items():
+            alike = alike & _is_like(latest_values(past, name), read_value(past, name, value))
+        return count_cases(past, alike)
+
+    def next_steps(self) -> pd.DataFrame:
+        """Return the `step`s that followed this point, commonest first: their `cases` and `share`, the `actual` KPI
+        of those cases on average, and this case's `outlook`."""
+        past, activities = self.past, self.past.events["activity"]
+        here = (activities == self._steps[-1]).to_numpy() & past.has_successor
+        same_way = here & past.has_predecessor & (activities.shift() == self._steps[0]).to_numpy()
+        rows = np.flatnonzero(same_way if len(self._steps) > 1 and count_cases(past, same_way) >= 3 * RARE else here)
+        followers = pd.DataFrame({"step": activities.take(rows + 1).astype(str).to_numpy(), "case": past.case_of[rows]})
+        by_step = followers.assign(actual=self._actual(rows + 1)).drop_duplicates(["step", "case"]).groupby("step")
+        steps = by_step["actual"].agg(cases="size", actual="mean").nlargest(MAX_STEPS, "cases").reset_index()
+        return steps.assign(
+            share=steps["cases"] / max(1, count_cases(past, rows)),
+            outlook=[self.forecast(Scenario(step=step)) for step in steps["step"]],
+        )
+
+    @cached_property
+    def _classes(self) -> Array:
+        return np.array([self.kpi.classes.index(self.label) if self.kpi.classes else 0])
+
+    @cached_property
+    def _steps(self) -> list[str]:
+        """The case's last two activities."""
+        return self.moment.log.events["activity"].take(self.moment.rows()[-2:]).tolist()
+
+    def _actual(self, rows: Array) -> Array:
+        """Return the KPI of finished cases from the start of these steps, as `forecast` counts it."""
+        done = Moments.after(self.past, rows)
+        starting = (
+            done if isinstance(self.kpi, NextActivity) else replace(done, clock=self.past.starts[rows], stop=rows)
+        )
+        truth = np.where(self.kpi.applies(starting), self.kpi.truth(starting), np.nan)
+        return np.where(np.isnan(truth), np.nan, truth == self._classes[0]) if self.kpi.classes else truth
+
+    def _days_passed(self, then: Moments) -> float:
+        return float(then.clock[0] - self.moment.clock[0]) / DAY if self.kpi.unit is Unit.DAYS else 0.0
+
+    def _truth(self, then: Moments) -> float:
+        """Return the KPI from the real clock if the imagined events decide it, and NaN otherwise."""
+        if isinstance(self.kpi, NextActivity):
+            return float(self.kpi.truth(then)[0])
+        now = replace(then, clock=self.moment.clock, stop=self.moment.completed)
+        return float(self.kpi.truth(now)[0])
+
+
+def next_steps(cases: Cases, case_id: str, label: str = "") -> pd.DataFrame:
+    """`WhatIf.next_steps`, as a question whose answer can be cached."""
+    return WhatIf.of(cases.forecast_set, cases.forecast_set.view().moments([case_id]), label).next_steps()
+
+
+def _is_like(column: pd.Series, value: str | float) -> Array:
+    if isinstance(value, str):
+        return (column == value).to_numpy()
+    if not column.min() <= value <= column.max():
+        return np.zeros(len(column), dtype=bool)
+    rank = (column.dropna() < value).mean()
+    return column.between(*column.quantile([max(0, rank - NEAR / 2), min(1, rank + NEAR / 2)])).to_numpy()

@@ -1,0 +1,1 @@
+"""The types and the arithmetic that every other folder builds on."""

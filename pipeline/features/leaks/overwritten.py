@@ -1,0 +1,91 @@
+"""Columns that an export rewrites on a case's earlier rows, which shows in the cases that still run."""
+
+import numpy as np
+import pandas as pd
+
+from pipeline.core.arrays import NEVER, Array
+from pipeline.features.leaks.column import ENOUGH_CASES, RARE_CASES, Column
+
+STAND_INS = {"0", "0.0", "-1", "-1.0", "n", "no", "false", "none", "nan", "nat"}
+
+
+def is_missing_while_running(column: Column) -> str | None:
+    log, filled = column.log, column.at_first_event.notna().to_numpy()
+    # Cases that ended at once were never at that stage.
+    finished, running = log.finished & (log.case_ends > log.case_starts), column.facts.running
+    if min(running.sum(), finished.sum()) < ENOUGH_CASES or filled[running].mean() > 0.1 * filled[finished].mean():
+        return None
+    if filled[finished].mean() * running.sum() < ENOUGH_CASES / 2:
+        return None
+    return "Finished cases have it from their first event while running cases lack it, so it is filled in later."
+
+
+def is_set_at_the_end(column: Column) -> str | None:
+    """A column may hold a stand-in such as 0 or "no" while its case runs."""
+    log, marked = column.log, column.is_unusual
+    # An export may also hold only one product's running cases, so an ordinary value proves nothing.
+    is_stand_in = marked[log.finished].sum() > 0.95 * log.finished.sum() or (
+        str(column.at_first_event[marked.argmin()]).lower() in STAND_INS
+    )
+    if is_stand_in and _none_is_waiting(column, marked, log.case_ends):
+        return (
+            "Nearly all running cases have one value, unlike the cases that were open before, so it is set afterwards."
+        )
+    return None
+
+
+def is_set_by_an_activity(column: Column) -> str | None:
+    """An honest attribute may also decide on an activity, but then some running cases are on their way to it."""
+    log, done = column.log, column.facts.first_executions
+    if column.facts.running.sum() < ENOUGH_CASES:
+        return None
+    case, activity = done["case"].to_numpy(), done["activity"].cat.codes.to_numpy()
+    for stand_in in np.argsort(-np.bincount(column.labels))[:2]:
+        marked = column.labels != stand_in
+        wrong = marked[log.finished].sum() + np.bincount(activity, log.finished[case] * np.where(marked[case], -1, 1))
+        fewer = min(marked[log.finished].sum(), (~marked)[log.finished].sum())
+        if fewer < RARE_CASES or wrong.min() > 0.05 * fewer:
+            continue
+        reached = done[activity == wrong.argmin()]
+        until = log.case_ends.copy()
+        until[reached["case"]] = reached["start"]
+        if _none_is_waiting(column, marked, until):
+            return f"It is set once {reached['activity'].iloc[0]} has happened, but stands on the earlier events too."
+    return None
+
+
+def copies_a_latest_value(column: Column) -> str | None:
+    """Running cases agree with the other column wherever they stand, while finished ones did so only in the end."""
+    if column.facts.running.sum() < ENOUGH_CASES or not column.is_stamped:
+        return None
+    # Two flags that are off in all running cases agree too.
+    first = column.at_first_event.where(column.is_unusual).to_numpy(object)
+
+    def agreement(others: pd.DataFrame) -> pd.Series:
+        both = others.notna() & pd.notna(first[others.index])[:, None]
+        return (both & (others == first[others.index, None])).sum() / both.sum().where(both.sum() >= ENOUGH_CASES)
+
+    copied = (agreement(column.facts.now) >= 0.98) & (agreement(column.facts.halfway) < 0.75)
+    return f"It repeats the case's latest {copied.idxmax()} on the earlier events too." if copied.any() else None
+
+
+def _none_is_waiting(column: Column, marked: Array, until: Array) -> bool:
+    """Tell whether marked cases, short of their instant in `until`, used to be among the open ones and now are not."""
+    log, running, starts = column.log, column.facts.running, column.log.case_starts
+    if running.sum() < ENOUGH_CASES:
+        return False
+    since = np.quantile(starts[running], 0.1)
+    # The same is seen of a value that went out of use, but then recent cases lack it too.
+    recent = marked[log.finished & (starts > since)]
+    if not recent.any() or recent.mean() < marked[log.finished].mean() / 4:
+        return False
+    # And it is seen when no cases have come in for a while, so that all are past that point.
+    usual_wait = np.median((until - starts)[marked & log.finished])
+    if (running & (starts > log.known_until - usual_wait)).sum() < ENOUGH_CASES / 2:
+        return False
+    # Quick cases may all be closed at night, so the quietest of the earlier clocks count.
+    clocks = np.random.default_rng(0).uniform(np.median(starts[starts <= since]), since, (30, 1))
+    was_open = (starts <= clocks) & (log.case_ends > clocks)
+    shares = (was_open & marked & (until > clocks)).sum(axis=1) / np.maximum(was_open.sum(axis=1), 1)
+    expected = np.quantile(shares, 0.1) * running.sum()
+    return bool(expected >= RARE_CASES and (running & marked & (until == NEVER)).sum() <= 0.05 * expected)

@@ -1,0 +1,1 @@
+"""What a column means: its role, and the times or numbers that it holds."""

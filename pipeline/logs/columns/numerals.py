@@ -1,0 +1,64 @@
+"""Numbers as people write them: 1,234.50 and 1.234,50 and (€ 12)."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.core.arrays import Array
+from pipeline.logs.limits import MAX_NUMBER
+from pipeline.logs.options import DecimalMark
+from pipeline.logs.table import matching
+
+_CURRENCY = r"(?:[€£¥₹]|(?:US|R)?\$|EUR|USD|GBP|CHF)"
+_SPACES = "[ '’]"
+_PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+
+
+def _pattern(point: str, group: str) -> str:
+    grouped = rf"[1-9]\d{{0,2}}((({group}|{_SPACES})\d{{3}})+|({group}\d\d)+{group}\d{{3}})"
+    return rf"^[-+]?((\d+|{grouped})({point}\d*)?|{point}\d+)([eE][-+]?\d{{1,3}})?$"
+
+
+PATTERNS: dict[DecimalMark, str] = {".": _pattern(r"\.", ","), ",": _pattern(",", r"\.")}
+
+
+@dataclass(frozen=True, eq=False)
+class Numerals:
+    text: pa.Array
+    """Without currency and per cent signs, and with any minus in front."""
+    fits: dict[DecimalMark, Array]
+    """For each decimal mark, the values that are numbers under it."""
+
+    @classmethod
+    def of(cls, text: pa.Array) -> Self:
+        if not matching(text, _PLAIN).all():
+            text = pc.utf8_normalize(text, "NFKC")  # Full-width digits and no-break spaces.
+            text = pc.replace_substring_regex(text, rf"{_SPACES}*({_CURRENCY}|%$){_SPACES}*", "")
+            text = pc.replace_substring_regex(text, r"^\((.+)\)$|^(.+)-$|^[−–](.+)$", r"-\1\2\3")
+        return cls(text, {mark: matching(text, regex) for mark, regex in PATTERNS.items()})
+
+    @property
+    def numeric(self) -> Array:
+        return self.fits["."] | self.fits[","]
+
+    @property
+    def mark(self) -> DecimalMark | None:
+        """The decimal mark that the values show, if any does."""
+        points, commas = self.fits["."].sum(), self.fits[","].sum()
+        return None if points == commas else "." if points > commas else ","
+
+    @property
+    def ambiguous(self) -> Array:
+        return self.fits["."] & self.fits[","] & matching(self.text, "[.,]")
+
+    def read(self, mark: DecimalMark) -> Array:
+        """Return the numbers, with NaN for the rest. A value that fits only the other mark is read by that."""
+        numbers = np.full(len(self.text), np.nan)
+        for point in sorted(PATTERNS, key=lambda point: point == mark):
+            rows = self.fits[point] if point == mark else self.fits[point] & ~self.fits[mark]
+            digits = pc.replace_substring_regex(self.text.filter(rows), rf"[^-\deE{point}]", "")
+            numbers[rows] = pc.replace_substring(digits, ",", ".").cast(pa.float64()).to_numpy()
+        return np.where(np.abs(numbers) <= MAX_NUMBER, numbers, np.nan)

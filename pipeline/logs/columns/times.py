@@ -1,0 +1,212 @@
+"""Columns of times as UTC instants, with one order of day and month for a whole column."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.core.arrays import DAY, NEVER, Array, to_instant, to_micros
+from pipeline.core.errors import InputError
+from pipeline.logs.columns.time_text import HOUR, TimeParts
+from pipeline.logs.options import AmbiguousDates
+from pipeline.logs.table import Column, matching, words
+
+FORMATS = {"dmy": "%d/%m/%Y", "mdy": "%m/%d/%Y", "ymd": "%y/%m/%d"}
+"""These settle only the order: any separator, length of year and time of day goes with them."""
+LABELS = {"dmy": "Day first", "mdy": "Month first", "ymd": "Year first"}
+NO_TIME = r"(?i)^([-?.]+|#?n/?a|null|none|nan|nat|\\N|0+[-/.]00[-/.]0+([ T][0:.]+)?|0{8,14})$"
+EARLIEST, LATEST, LAST_OF_2099 = (
+    np.datetime64(day, "us").astype(np.int64) for day in ("1901-01-02", "2900-01-01", "2099-12-31")
+)
+TIME_WORDS = (
+    r"time|date|stamp|datum|zeit|fecha|hora|heure|tijd|\b(ts|at|on|when|start|end|epoch|data|ora|e[rn]dat)\b"
+    r"|^(due|deadline)$"
+)
+ID_WORDS = r"(^| |date)(id|key|no|nr|number|ref)$"
+"""A Candidate ID or a Mandate number holds no date."""
+
+
+@dataclass(frozen=True, eq=False)
+class Times:
+    """For each row."""
+
+    instants: Array
+    """NEVER where the cell is empty, unreadable or a placeholder."""
+    unreadable: Array
+    placeholder: Array
+    repeated: Array
+    """In the hour that the end of summer time repeats. `instants` holds the first of the two."""
+
+
+@dataclass(frozen=True, eq=False)
+class TimeColumn:
+    """A column whose times are split, but whose order of day and month is still open."""
+
+    name: str
+    column: Column
+    parts: TimeParts
+
+    @classmethod
+    def of(cls, name: str, column: Column, numbers: bool = True) -> Self:
+        if not pa.types.is_timestamp(column.values.type):
+            column = column.text()
+            return cls(name, column, TimeParts.of(column.values, numbers))
+        micros = column.values.cast(pa.timestamp("us", column.values.type.tz), safe=False).cast(pa.int64()).to_numpy()
+        one, no = np.ones(len(micros), np.int16), np.zeros(len(micros), bool)
+        return cls(name, column, TimeParts(one, one, one * 1970, no, micros, no | bool(column.values.type.tz)))
+
+    @property
+    def blank(self) -> Array:
+        """For each value, whether it is a way of writing nothing."""
+        blank = np.zeros(len(self.column.values), bool)
+        if self.column.is_text:
+            odd = np.flatnonzero(self.parts.month == 0)
+            blank[odd] = matching(self.column.values.take(odd), NO_TIME)
+        return blank
+
+    def share_readable(self) -> float:
+        """Return the share of the filled rows that are times in some order."""
+        readable = np.minimum(self.parts.dates("dmy"), self.parts.dates("mdy")) < NEVER
+        filled = self.column.spread(~self.blank, False).sum()
+        return self.column.spread(readable, False).sum() / max(1, filled)
+
+    def read(self, time_format: str | None, timezone: str) -> Times:
+        dates = self.parts.dates(_order_of(time_format))
+        valid = dates < NEVER
+        micros, zoned = np.where(valid, np.where(valid, dates, 0) * DAY + self.parts.clock, NEVER), self.parts.zoned
+        if time_format and "%" in time_format and time_format not in FORMATS.values() and self.column.is_text:
+            exact = _read_exactly(self.column.values, time_format)
+            micros = np.where(exact < NEVER, exact, micros)
+            zoned = np.where(exact < NEVER, "%z" in time_format.lower(), zoned)
+        unreadable = (micros == NEVER) & ~self.blank
+        placeholder = _placeholders(micros)
+        micros[placeholder] = NEVER
+        repeated = np.zeros(len(micros), bool)
+        if timezone != "UTC" and len(local := np.flatnonzero(~zoned & (micros < NEVER))):
+            wall = pd.Series(micros[local].view("datetime64[us]")).dt
+            first, second = (
+                to_micros(wall.tz_localize(timezone, np.full(len(local), summer), pd.Timedelta(hours=1)))
+                for summer in (True, False)
+            )
+            micros[local], repeated[local] = np.minimum(first, second), first != second
+        spread = self.column.spread
+        return Times(spread(micros, NEVER), *(spread(flag, False) for flag in (unreadable, placeholder, repeated)))
+
+
+def looks_like_times(name: str, column: Column, share: float = 0.7) -> bool:
+    """Judge by the first rows. Bare numbers are times only under a name that says so."""
+    sample = column.take(np.flatnonzero(column.filled)[:200])
+    times = TimeColumn.of(
+        name, sample, numbers=bool(re.search(TIME_WORDS, words(name)) and not re.search(ID_WORDS, words(name)))
+    )
+    if times.column.is_text:
+        # Durations and counts have 'time' in their names too, but fall on no likely date.
+        dates, bare = times.parts.dates("dmy"), matching(times.column.values, r"^[\d.,]+$")
+        bare &= pc.count_substring(times.column.values, ".").to_numpy() < 2
+        years = 1970 + (np.where(dates < NEVER, dates, 0) + times.parts.clock // DAY) / 365.25
+        unlikely = np.sum(bare & ((years < 1990) | (years > 2060)))
+        if unlikely > max(1, 0.1 * len(bare)) or unlikely == len(bare):
+            return False
+    return times.share_readable() >= share
+
+
+def settle_format(columns: Sequence[TimeColumn]) -> str | None:
+    """Return the format that these columns show, or None if they need none. Ask where they do not tell."""
+    written = [np.stack([c.parts.day, c.parts.month, c.parts.year])[:, c.parts.open].astype(np.int64) for c in columns]
+    keys = pd.unique(np.array([10**6, 10**4, 1]) @ np.concatenate(written, axis=1))
+    if not len(keys):
+        return None
+    yes = np.ones(len(keys), bool)
+    parts = TimeParts(keys // 10**6, keys // 10**4 % 100, keys % 10**4, yes, np.zeros(len(keys), np.int64), ~yes)
+    dates = {order: parts.dates(order) for order in FORMATS}
+    valid = {order: days < NEVER for order, days in dates.items()}
+    best, rival = sorted(("dmy", "mdy"), key=lambda order: -valid[order].sum())
+
+    def span(order: str, among: Array) -> int:
+        return int(np.ptp(dates[order][among])) if among.any() else 0
+
+    proof, against = (valid[best] & ~valid[rival]).sum(), (valid[rival] & ~valid[best]).sum()
+    shared = valid[best] & valid[rival]
+    doubts = []
+    # A single telling date may be a slip of the pen, unless the other dates lie closer together its way too.
+    lone = proof == 1 and span(best, shared) > span(rival, shared)
+    undecided = lone or (not proof and (dates[best] != dates[rival]).any())
+    if undecided or against > 0.02 * proof:
+        doubts.append(rival)
+    if valid["ymd"].sum() >= max(1, valid[best].sum()) and span("ymd", valid["ymd"]) < span(best, valid[best]):
+        doubts.append("ymd")
+    if not doubts:
+        return FORMATS[best] if proof else None
+    column = next(column for column in columns if column.parts.open.any())
+    differing = column.parts.open & (column.parts.dates(best) != column.parts.dates(doubts[0]))
+    example = column.column.values[int(np.argmax(differing))].as_py()
+    orders = [order for order in FORMATS if order in (best, *doubts)]
+    problem = "mixes day-first and month-first dates" if against else "does not show whether day or month comes first"
+    remedy = " or ".join(f"--time-format {FORMATS[order]} ({LABELS[order].lower()})" for order in orders)
+    raise AmbiguousDates(
+        f"{column.name!r} {problem}, as in {example!r}. Say which with {remedy}.",
+        "time_format",
+        {FORMATS[order]: LABELS[order] for order in orders},
+    )
+
+
+def refuse_other_order(columns: Sequence[TimeColumn], time_format: str) -> None:
+    """Refuse dates that prove to be month first where day first is expected, or the reverse."""
+    with suppress(AmbiguousDates):
+        shown, expected = _order_of(settle_format(columns) or time_format), _order_of(time_format)
+        if {shown, expected} == {"dmy", "mdy"}:
+            raise InputError(
+                f"The dates in {columns[0].name!r} are {LABELS[shown].lower()}, but those of the first export were "
+                f"{LABELS[expected].lower()}. Export them alike, or give --time-format {FORMATS[shown]}."
+            )
+
+
+def tomorrow() -> int:
+    """Return the instant after which nothing has happened yet, in whatever time zone it was written."""
+    return to_instant(pd.Timestamp.now("UTC")) + DAY
+
+
+def resolve_repeated_hour(times: Times, case: Array, not_before: Array | None = None) -> Array:
+    """Return the instants, taking the second of a repeated hour where the first would step back in time."""
+    if not times.repeated.any():
+        return times.instants
+    rows = np.flatnonzero(np.isin(case, case[times.repeated]) & (times.instants < NEVER))
+    instants = times.instants.copy()
+    reached = pd.Series(instants[rows]).groupby(case[rows]).cummax().to_numpy()
+    steps = pd.Series(instants[rows]).groupby(case[rows]).diff()
+    if (steps < -HOUR).any():
+        reached = instants[rows]  # The file is not in time order, so its order says nothing.
+    if not_before is not None:
+        reached = np.maximum(reached, np.where(not_before[rows] < NEVER, not_before[rows], reached))
+    instants[rows[times.repeated[rows] & (instants[rows] < reached) & (instants[rows] + HOUR >= reached)]] += HOUR
+    return instants
+
+
+def _order_of(time_format: str | None) -> str:
+    letters = re.findall(r"%([dmbBy])" if "%" in (time_format or "") else r"(?i)[dmy]", time_format or "d")
+    if time_format and not letters and "%" not in time_format:
+        raise InputError(f"{time_format!r} is not a time format. Give --time-format one such as '%d/%m/%Y %H:%M'.")
+    if time_format and time_format.startswith("%Y"):
+        return "dmy"  # Such values are never open.
+    return {"d": "dmy", "y": "ymd"}.get(letters[0].lower(), "mdy") if letters else "dmy"
+
+
+def _read_exactly(values: pa.Array, time_format: str) -> Array:
+    try:
+        return to_micros(pd.to_datetime(values.to_pandas(), format=time_format, errors="coerce", utc=True))
+    except (ValueError, re.error) as error:
+        raise InputError(f"--time-format {time_format!r} cannot be used: {error}.") from None
+
+
+def _placeholders(micros: Array) -> Array:
+    """Return the times that systems write for 'none'. The start of 1970 is real in a log that goes on from there."""
+    placeholder = (micros < EARLIEST) | (micros > LATEST) | ((micros >= LAST_OF_2099) & (micros < LAST_OF_2099 + DAY))
+    if not ((micros >= DAY) & (micros < 365 * DAY)).any():
+        placeholder |= np.abs(micros) < DAY
+    return placeholder & (micros < NEVER)

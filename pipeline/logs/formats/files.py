@@ -1,0 +1,123 @@
+"""From a path to a table. A file is known by its first bytes, whatever it is called."""
+
+import gzip
+import re
+import zipfile
+import zlib
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+
+from pipeline.core.errors import InputError
+from pipeline.core.progress import Progress, silent
+from pipeline.logs import limits
+from pipeline.logs.formats.delimited import read_delimited
+from pipeline.logs.formats.workbook import read_workbook
+from pipeline.logs.formats.xes import read_xes
+from pipeline.logs.options import ReadOptions
+from pipeline.logs.table import Table
+
+GZIP, OLD_EXCEL, PARQUET = b"\x1f\x8b", b"\xd0\xcf\x11\xe0", b"PAR1"
+ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
+WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+ROW_BYTES = 400
+"""What a row counts for in the start of a file that is not text."""
+NOT_LOGS = {
+    rb"(?is)(<\?xml.*?>\s*)?(<!--.*?-->\s*)*<(!doctype html|html|head|body|table|meta)": "a web page, perhaps a login",
+    rb"%PDF": "a PDF document",
+    rb"\x89PNG|\xff\xd8\xff|GIF8": "a picture",
+    rb"7z\xbc\xaf|Rar!|BZh\d1AY|\xfd7zXZ|\(\xb5/\xfd": "an archive other than zip or gzip",
+    rb'\{\s*"|\[\s*\{': "JSON",
+    rb"version https://git-lfs": "a Git LFS pointer to a file",
+}
+
+
+def read_table(path: Path, options: ReadOptions, head_bytes: int | None = None, progress: Progress = silent) -> Table:
+    """Read a file's cells; with `head_bytes`, only about that much of it, where the format allows."""
+    try:
+        limits.check_size(path.stat().st_size, limits.MAX_FILE_BYTES, "The file")
+        with TemporaryDirectory(prefix="casecast-") as folder:
+            return _read_plain(_unpack(path, Path(folder) / "log", head_bytes), options, head_bytes, progress)
+    except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile):
+        raise InputError(f"{path.name} is cut off or damaged. Export or download it again.") from None
+    except NotImplementedError:
+        raise InputError(f"{path.name} is damaged, or packed in an unusual way. Unpack it first.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
+
+
+def _first_bytes(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(4096)
+
+
+def _unpack(path: Path, target: Path, head_bytes: int | None) -> Path:
+    start = _first_bytes(path)
+    limit = min(limits.MAX_FILE_BYTES, max(limits.SMALL_FILE_BYTES, path.stat().st_size * limits.MAX_PACKING_RATIO))
+    if start.startswith(GZIP):
+        with gzip.open(path) as packed:
+            return _copy(packed, target, limit, head_bytes)  # type: ignore[arg-type]
+    if not start.startswith(ZIP_STARTS):
+        return path
+    with zipfile.ZipFile(path) as archive:
+        if WORKBOOK_PARTS & set(archive.namelist()):
+            return path
+        members = [member for member in archive.infolist() if not re.search(r"(^|/)(__MACOSX|\.\w|$)", member.filename)]
+        logs = [member for member in members if not re.search(r"(?i)readme|licen[cs]e|\.(pdf|md)$", member.filename)]
+        if len(logs) != 1:
+            held = ", ".join(member.filename for member in members[:5]) or "nothing"
+            raise InputError(f"{path.name} should hold one log, but holds {held}. Unpack it and choose the log.")
+        limits.check_size(logs[0].file_size, limit, "Unpacked, the file")
+        try:
+            with archive.open(logs[0]) as member:
+                return _copy(member, target, limit, head_bytes)
+        except RuntimeError:
+            raise InputError(f"{path.name} has a password or an unusual compression. Unpack it first.") from None
+
+
+def _copy(packed: IO[bytes], target: Path, limit: int, head_bytes: int | None) -> Path:
+    with target.open("wb") as plain:
+        while block := packed.read(2**22):
+            if not plain.tell() and block.startswith((*ZIP_STARTS, OLD_EXCEL, PARQUET)):
+                head_bytes = None  # These cannot be read from their beginning alone.
+            plain.write(block)
+            limits.check_size(plain.tell(), limit, "Unpacked, the file")
+            if head_bytes and plain.tell() > head_bytes:
+                break
+    return target
+
+
+def _read_plain(path: Path, options: ReadOptions, head_bytes: int | None, progress: Progress) -> Table:
+    start = _first_bytes(path)
+    if start.startswith(GZIP):
+        raise InputError("The file is packed twice. Unpack it once first.")
+    head_rows = head_bytes and head_bytes // ROW_BYTES
+    if start.startswith((*ZIP_STARTS, OLD_EXCEL)):
+        return read_workbook(path, options.sheet, head_rows)
+    if start.startswith(PARQUET):
+        return _read_parquet(path, head_rows)
+    for signature, what in NOT_LOGS.items():
+        if re.match(signature, start.removeprefix(b"\xef\xbb\xbf").lstrip()):
+            raise InputError(f"This is {what}, not an event log. Export the log as CSV, Excel, Parquet or XES.")
+    if re.match(rb"[\s\xef\xbb\xbf\xff\xfe]*<(\?xml|!|(\w+:)?log\b)", start.replace(b"\0", b"")):
+        return read_xes(path, head_bytes, progress)
+    return read_delimited(path, options.encoding, head_bytes)
+
+
+def _read_parquet(path: Path, head_rows: int | None) -> Table:
+    try:
+        with pyarrow.parquet.ParquetFile(path) as file:
+            limits.check_columns(len(file.schema_arrow))
+            size = sum(file.metadata.row_group(group).total_byte_size for group in range(file.num_row_groups))
+            limits.check_size(max(size, file.metadata.num_rows * 8), limits.MAX_FILE_BYTES, "Unpacked, the file")
+            cells = next(file.iter_batches(head_rows), file.schema_arrow.empty_table()) if head_rows else file.read()
+            frame = cells.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
+            # pandas stores its own row numbers under such names.
+            frame = frame.drop(columns=frame.filter(regex=r"^__index_level_\d+__$").columns)
+            return Table.from_frame(frame, {"format": "Parquet"})
+    except (pa.ArrowException, OSError, ValueError):
+        raise InputError("The Parquet file is cut off or damaged. Export or download it again.") from None

@@ -1,0 +1,136 @@
+"""Tables out: every export goes through `write_table`."""
+
+import gzip
+import secrets
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.core.errors import InputError
+from pipeline.core.event_log import EventLog
+from pipeline.logs.table import distinct_names
+
+BATCH_ROWS = 100_000
+EXCEL_ROWS = 1_048_575
+FORMULA = r"^\s*[-+=@]|^[\t\r]"
+NUMBER = r"^[-+]\d+(\.\d+)?$"
+
+
+def to_table(log: EventLog) -> pd.DataFrame:
+    """Return the log as it was understood. An activity in progress has a start and no timestamp."""
+    columns = {
+        "case_id": pd.Categorical.from_codes(log.case_of, log.cases["id"]),
+        "activity": log.events["activity"],
+        "timestamp": log.events["end"],
+    }
+    if log.schema.start or (log.starts != log.ends).any():
+        columns["start_timestamp"] = log.events["start"]
+    table = pd.concat([pd.DataFrame(columns), log.attributes], axis=1)
+    return table.set_axis(distinct_names(table.columns), axis=1)
+
+
+def write_table(frame: pd.DataFrame, path: Path) -> None:
+    """Write .csv, .csv.gz, .parquet or .xlsx, whole or not at all. Times are UTC, and no text becomes a formula."""
+    path = Path(path)
+    write = writer_for(path)
+    write_whole(path, lambda file: write(frame, file))
+
+
+def write_whole(path: Path, write: Callable[[IO[bytes]], object]) -> None:
+    """Write a file whole or not at all."""
+    draft = path.with_name(f".{secrets.token_hex(8)}.part")
+    try:
+        with draft.open("xb") as file:
+            write(file)
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def writer_for(path: Path) -> Callable[[pd.DataFrame, IO[bytes]], None]:
+    """Return what writes this kind of file. Call it early to refuse a wrong name before long work."""
+    writers = {".csv": _write_csv, ".csv.gz": _write_gzip, ".parquet": _write_parquet, ".xlsx": _write_xlsx}
+    for ending, write in writers.items():
+        if path.name.lower().endswith(ending):
+            return write
+    raise InputError(f"Cannot tell the format of {path.name!r}. End its name with one of {', '.join(writers)}.")
+
+
+def _write_parquet(frame: pd.DataFrame, file: IO[bytes]) -> None:
+    frame.to_parquet(file, index=False)
+
+
+def _write_gzip(frame: pd.DataFrame, file: IO[bytes]) -> None:
+    with gzip.GzipFile(filename="", mode="wb", compresslevel=3, fileobj=file, mtime=0) as packed:
+        _write_csv(frame, packed)  # type: ignore[arg-type]
+
+
+def _write_csv(frame: pd.DataFrame, file: IO[bytes]) -> None:
+    header = _csv_text(pa.array([str(name) for name in frame.columns], pa.string()))
+    file.write(f"{','.join(header.to_pylist())}\n".encode())
+    columns = [_csv_cells(values) for _, values in frame.items()]
+    for first in range(0, len(frame), BATCH_ROWS):
+        cells = (_as_text(column.slice(first, BATCH_ROWS)) for column in columns)
+        lines = pc.binary_join_element_wise(*cells, ",", null_handling="replace")
+        file.write("\n".join([*lines.to_pylist(), ""]).encode())
+
+
+def _csv_cells(values: pd.Series) -> pa.Array:
+    if pd.api.types.is_datetime64_any_dtype(values):
+        times = pa.array(pd.to_datetime(values, utc=True).dt.tz_localize(None).dt.as_unit("us"))
+        rounded = (times.cast(pa.timestamp(unit), safe=False) for unit in ("s", "ms", "us"))
+        return next(coarse for coarse in rounded if coarse.cast(times.type) == times)
+    if pd.api.types.is_numeric_dtype(values):
+        return pa.array(values, from_pandas=True)
+    text = pd.Categorical(values)
+    distinct = _csv_text(pa.array(text.categories.astype("str").tolist(), pa.string()))
+    return pa.DictionaryArray.from_arrays(pa.array(text.codes, mask=text.codes < 0), distinct)
+
+
+def _as_text(cells: pa.Array) -> pa.Array:
+    text = cells.cast(pa.string())
+    if pa.types.is_timestamp(cells.type):
+        return pc.binary_join_element_wise(pc.binary_replace_slice(text, 10, 11, "T"), "Z", "")
+    return text
+
+
+def _csv_text(text: pa.Array) -> pa.Array:
+    risky = pc.and_not(pc.match_substring_regex(text, FORMULA), pc.match_substring_regex(text, NUMBER))
+    text = pc.if_else(risky, pc.binary_join_element_wise("'", text, ""), text)
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+    # Some spreadsheets split at semicolons and tabs too, which would bare a formula behind one.
+    return pc.if_else(pc.match_substring_regex(text, r'[",;\t\r\n]'), quoted, text)
+
+
+def _write_xlsx(frame: pd.DataFrame, file: IO[bytes]) -> None:
+    import xlsxwriter
+
+    if len(frame) > EXCEL_ROWS:
+        raise InputError(f"A sheet holds {EXCEL_ROWS:,} rows, and there are {len(frame):,}. Write .csv or .parquet.")
+    settings = {"constant_memory": True, "nan_inf_to_errors": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
+    with xlsxwriter.Workbook(file, settings) as workbook:
+        sheet, bold = workbook.add_worksheet(), workbook.add_format({"bold": True})
+        columns = []
+        for position, (name, values) in enumerate(frame.items()):
+            if pd.api.types.is_datetime64_any_dtype(values):
+                write, values = sheet.write_datetime, pd.to_datetime(values, utc=True).dt.tz_localize(None)
+            elif pd.api.types.is_numeric_dtype(values):
+                write = sheet.write_boolean if pd.api.types.is_bool_dtype(values) else sheet.write_number
+            else:
+                write, values = sheet.write_string, values.astype("str")
+            columns.append((write, values.tolist(), values.notna().tolist()))
+            sheet.write_string(0, position, str(name), bold)
+            sheet.set_column(position, position, min(40, max(20, len(str(name)) + 4)))
+        for row in range(len(frame)):
+            for position, (write, cells, filled) in enumerate(columns):
+                if filled[row]:
+                    write(row + 1, position, cells[row])
+        sheet.freeze_panes(1, 0)
+        sheet.autofilter(0, 0, len(frame), max(0, len(columns) - 1))

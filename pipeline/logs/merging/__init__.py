@@ -1,0 +1,1 @@
+"""Later exports, laid over a log or merged into it."""

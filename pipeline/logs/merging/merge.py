@@ -1,0 +1,109 @@
+"""Adds a newer export to a log. Exports overlap, and real logs repeat rows, so they merge as multisets."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import union_categoricals
+
+from pipeline.core.arrays import NEVER, Array, to_times
+from pipeline.core.errors import InputError
+from pipeline.core.event_log import EventLog
+from pipeline.logs.assembly import assemble, constant_in_cases, event_order
+from pipeline.logs.columns import lifecycle
+
+
+def merge(old: EventLog, new: EventLog) -> EventLog:
+    """Return both logs as one, with the old one's schema. Read `new` with the old reading's settled options.
+
+    Where both hold an event, the newer values win. A case that `new` mentions takes its end from `new`, so that it
+    runs until it is judged again; the others keep theirs.
+    """
+    ids = pd.Index(old.cases["id"]).union(pd.Index(new.cases["id"])).sort_values()
+    old_cases, new_cases = ids.get_indexer(old.cases["id"]), ids.get_indexer(new.cases["id"])
+    case = np.concatenate([old_cases[old.case_of], new_cases[new.case_of]])
+    activity = _stack(old.events["activity"], new.events["activity"])
+    starts, ends = np.concatenate([old.starts, new.starts]), np.concatenate([old.ends, new.ends])
+    is_new = np.arange(len(case)) >= len(old.events)
+    step = case * len(activity.cat.categories) + activity.cat.codes.to_numpy()
+    shared = np.isin(case, np.intersect1d(old_cases, new_cases))
+    older, newer = _same_executions(step, starts, ends, is_new, shared, by_lifecycle=bool(old.schema.lifecycle))
+
+    both_ended = np.maximum(ends[older], ends[newer]) < NEVER
+    starts[older] = np.minimum(starts[older], starts[newer])
+    ends[older] = np.where(both_ended, np.maximum(ends[older], ends[newer]), np.minimum(ends[older], ends[newer]))
+    update = np.arange(len(case))
+    update[older] = newer
+    rows = np.delete(np.arange(len(case)), newer)
+    rows = rows[event_order(case[rows], starts[rows], ends[rows])]
+
+    attributes = {}
+    for name, values in old.attributes.items():
+        stacked = _stack(values, new.attributes.get(name, values[:0].reindex(new.events.index)))
+        filled = stacked.notna().to_numpy()
+        # If the newer export shows a case attribute changing after all, its history is kept.
+        if name in old.schema.case_attributes and constant_in_cases(stacked[len(values) :], new.case_of):
+            last_filled = np.full(len(ids), -1)
+            np.maximum.at(last_filled, case[filled], np.flatnonzero(filled))
+            source = last_filled[case[rows]]
+        else:
+            source = np.where(filled[update[rows]], update[rows], rows)
+        attributes[name] = _in_use(stacked.array.take(source, allow_fill=True))
+    frame = pd.DataFrame(attributes, index=pd.RangeIndex(len(rows)), copy=False)
+    cases = pd.Categorical.from_codes(case[rows], ids)
+    log = assemble(cases, activity.array.take(rows), starts[rows], ends[rows], frame, old.schema)
+    finished = np.zeros(len(ids), bool)
+    finished[old_cases], finished[new_cases] = old.finished, new.finished
+    last_end = log.ends[log.bounds[1:] - 1]
+    return replace(log, cases=log.cases.assign(end=to_times(np.where(finished, last_end, NEVER))))
+
+
+def _same_executions(
+    step: Array, starts: Array, ends: Array, is_new: Array, shared: Array, by_lifecycle: bool
+) -> tuple[Array, Array]:
+    """Return the old rows and the new rows that tell of the same executions, each row at most once."""
+    free, found = shared.copy(), []
+    point, running = starts == ends, ends == NEVER
+    anything = np.ones(len(step), bool)
+
+    def match(of_old: Array, of_new: Array, *keys: Array) -> None:
+        sides = []
+        for rows in (np.flatnonzero(free & ~is_new & of_old), np.flatnonzero(free & is_new & of_new)):
+            side = pd.DataFrame({number: key[rows] for number, key in enumerate((step, *keys))})
+            sides.append(side.assign(turn=side.groupby(list(side), sort=False).cumcount(), row=rows))
+        pairs = sides[0].merge(sides[1], on=list(sides[0].columns[:-1]))
+        settle(pairs["row_x"].to_numpy(), pairs["row_y"].to_numpy())
+
+    def settle(older: Array, newer: Array) -> None:
+        found.append((older, newer))
+        free[older] = free[newer] = False
+
+    match(anything, anything, starts, ends)
+    # One export may know only the start of an execution, or only its end.
+    match(running, anything, starts)
+    match(anything, running, starts)
+    match(~point & ~running, point, ends)
+    match(point, ~point & ~running, ends)
+    match(point, ~point, starts)  # A finished case's open activity was closed at its start.
+    for opener_is_new in (False, True) if by_lifecycle else ():
+        opens, closes = free & running & (is_new == opener_is_new), free & point & (is_new != opener_is_new)
+        openers, closers = lifecycle.pair([step], starts, opens, closes)
+        settle(np.minimum(openers, closers), np.maximum(openers, closers))
+    older, newer = map(np.concatenate, zip(*found, strict=True))
+    return older, newer
+
+
+def _stack(old: pd.Series, new: pd.Series) -> pd.Series:
+    if new.isna().all():
+        new = old[:0].reindex(new.index)
+    elif old.isna().all():
+        old = new[:0].reindex(old.index)
+    if isinstance(old.dtype, pd.CategoricalDtype) and isinstance(new.dtype, pd.CategoricalDtype):
+        return pd.Series(union_categoricals([old, new], sort_categories=True))
+    if old.dtype != new.dtype:
+        raise InputError(f"{old.name!r} holds another type of value than in the earlier export. Export both alike.")
+    return pd.concat([old, new], ignore_index=True)
+
+
+def _in_use(values: pd.api.extensions.ExtensionArray) -> pd.api.extensions.ExtensionArray:
+    return values.remove_unused_categories() if isinstance(values, pd.Categorical) else values

@@ -1,0 +1,174 @@
+"""Decides which rows of a table are events, and when each started and ended. Every row left out is counted."""
+
+import re
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from pipeline.core.arrays import DAY, NEVER, Array, to_instant
+from pipeline.core.errors import InputError
+from pipeline.logs.columns import lifecycle
+from pipeline.logs.columns.split_times import share_a_date
+from pipeline.logs.columns.times import (
+    TimeColumn,
+    Times,
+    refuse_other_order,
+    resolve_repeated_hour,
+    settle_format,
+    tomorrow,
+)
+from pipeline.logs.options import ReadOptions
+from pipeline.logs.table import Table
+
+MAX_UNREADABLE_SHARE = 0.2
+NO_NAME = r"(?i)^(\?|#n/a|\\N|[(\[<](null|blank|empty|na)[)\]>])$"
+"""Bare words are not among these: in a log that counts its cases in letters, NA and NULL are ids."""
+
+
+@dataclass(frozen=True, eq=False)
+class Executions:
+    rows: Array
+    """The row of the table that completes each execution, or else the one that starts it."""
+    first_rows: Array
+    """The row that starts it."""
+    starts: Array
+    ends: Array
+
+    def __getitem__(self, index: Array) -> Self:
+        return type(self)(*(getattr(self, field.name)[index] for field in fields(self)))
+
+
+def read_event_times(table: Table, roles: dict[str, str], options: ReadOptions) -> tuple[dict[str, Times], str | None]:
+    """Return the times of the roles timestamp and start, and the format that they were read with."""
+    written = {role: TimeColumn.of(roles[role], table[roles[role]]) for role in ("timestamp", "start") if role in roles}
+    if options.settled and options.time_format:
+        refuse_other_order(list(written.values()), options.time_format)
+    time_format = options.time_format or settle_format(list(written.values()))
+    return {role: column.read(time_format, options.timezone) for role, column in written.items()}, time_format
+
+
+def timed_rows(table: Table, roles: dict[str, str], times: dict[str, Times], wanted: Array) -> tuple[Executions, int]:
+    """Return the wanted rows that have a case, an activity and a time; and how many rows hold data at all."""
+    case, end = table[roles["case"]], times["timestamp"]
+    starts = resolve_repeated_hour(times["start"], case.codes) if "start" in times else None
+    ends = resolve_repeated_hour(end, case.codes, starts)
+    starts = ends if starts is None else starts
+    if share_a_date(roles.get("start", ""), roles["timestamp"]):
+        ends = np.where((ends < starts) & (starts < NEVER), ends + DAY, ends)  # It ran past midnight.
+    timed = np.minimum(starts, ends) < NEVER
+    data = ~_decoration(table, roles, timed)
+    for role, read in times.items():
+        unread = np.flatnonzero(read.unreadable & data & wanted)
+        if len(unread) > max(MAX_UNREADABLE_SHARE * (data & wanted).sum(), timed.any()):
+            raise InputError(
+                f"{len(unread):,} values of {roles[role]!r} are not times, such as "
+                f"{next(table.quote(unread, roles[role]))}. "
+                f"Give their format with --time-format, or name the right column with --{role}."
+            )
+
+    keep = data & wanted
+    table.note("filtered_rows", np.flatnonzero(data & ~wanted), "Rows left out by the filter")
+    when, named = roles["timestamp"], (roles["case"], roles["activity"], roles["timestamp"])
+    for kind, bad, reason in (
+        ("no_case", ~case.without(NO_NAME).filled, f"an empty {roles['case']!r}"),
+        ("no_activity", ~table[roles["activity"]].without(NO_NAME).filled, f"an empty {roles['activity']!r}"),
+        ("unreadable_times", end.unreadable, f"a {when!r} that is not a time"),
+        ("placeholder_dates", end.placeholder & ~timed, f"a placeholder date in {when!r}"),
+        ("no_time", ~timed, f"an empty {when!r}"),
+    ):
+        table.note(kind, np.flatnonzero(keep & bad), f"Rows skipped for {reason}", *named)
+        keep &= ~bad
+    if "start" in times:
+        begin, start, backwards = roles["start"], times["start"], (starts > ends) & (starts < NEVER)
+        for kind, odd, message in (
+            ("placeholder_dates", end.placeholder, f"Placeholder dates in {when!r}, read as not ended yet"),
+            ("placeholder_dates", start.placeholder, f"Placeholder dates in {begin!r}, replaced by the end"),
+            ("unreadable_starts", start.unreadable, f"Values of {begin!r} that are not times, replaced by the end"),
+            ("negative_durations", backwards, "Activities that end before they start, read as taking no time"),
+        ):
+            table.note(kind, np.flatnonzero(keep & odd), message, roles["case"], begin, when)
+    rows = np.flatnonzero(keep)
+    return Executions(rows, rows, np.minimum(starts, ends)[rows], ends[rows]), int(data.sum())
+
+
+def note_oddities(table: Table, roles: dict[str, str], found: Executions) -> None:
+    """Point out what is probably wrong but cannot be mended: the id 1.23E+11, or an event in the year 2204."""
+    ids = table[roles["case"]].text()
+    rounded = found.rows[~ids.without(r"^\d[.,]\d+E\+\d+$").filled[found.rows]]
+    message = "Rows whose id a spreadsheet has rounded, which may join different cases (export the ids as text)"
+    table.note("rounded_ids", rounded, message, roles["case"])
+    if re.fullmatch(r"\d{5}([.,]\d+)?", table[roles["timestamp"]].cell(found.rows[0])):  # Or seconds since midnight?
+        table.note("day_numbers", found.rows, "Times read as Excel's day numbers", roles["timestamp"])
+    early, late = np.quantile(found.starts, [0.02, 0.98], method="nearest")
+    margin = max(late - early, 5 * 365 * DAY)
+    latest = min(late + margin, tomorrow() if late <= tomorrow() else NEVER)
+    stray = (found.starts < early - margin) | (np.where(found.ends < NEVER, found.ends, found.starts) > latest)
+    message = "Events in the future or years away from all others, kept (correct them, or leave their cases out)"
+    table.note("stray_dates", found.rows[stray], message, roles["case"], roles["timestamp"])
+
+
+def _decoration(table: Table, roles: dict[str, str], timed: Array) -> Array:
+    """Return the rows that were never meant as events."""
+    odd = np.flatnonzero(~timed)
+    cells = np.sum([column.codes[odd] >= 0 for column in table.columns.values()], axis=0)
+    header = np.ones(len(odd), bool)
+    for name in (roles["case"], roles["activity"]):
+        header &= table[name].take(odd).matches(f"{name}|\ufeff{name}")
+    below_all = odd > (np.flatnonzero(timed)[-1] if timed.any() else len(timed))
+    unnamed = ~(table[roles["case"]].filled & table[roles["activity"]].filled)[odd]
+    remark = (cells > 0) & ~header & ((cells == 1) | (below_all & (unnamed | (cells < len(table.columns) / 2))))
+    table.note("empty_rows", odd[cells == 0], "Empty rows skipped")
+    table.note("repeated_headers", odd[header], "Repeated headers skipped")
+    table.note("footer_rows", odd[remark], "Footers and remarks skipped")
+    decoration = np.zeros(len(timed), bool)
+    decoration[odd[(cells == 0) | header | remark]] = True
+    return decoration
+
+
+def pair_transitions(table: Table, roles: dict[str, str], found: Executions) -> Executions:
+    """Join start rows to their complete rows. A start without one is in progress; a lone complete takes no time."""
+    kinds = lifecycle.transitions(table[roles["lifecycle"]])[found.rows]
+    opens, aborts = kinds == lifecycle.START, kinds == lifecycle.ABORT
+    completes = (kinds == lifecycle.COMPLETE) | (kinds == lifecycle.UNKNOWN)
+    starts, ends, first_rows = found.starts.copy(), np.where(opens, NEVER, found.ends), found.rows.copy()
+    keep = opens | completes
+    shown = (roles["case"], roles["activity"], roles["lifecycle"])
+    if opens.any():
+        keys = [table[roles[role]].codes[found.rows] for role in ("instance", "activity", "case") if role in roles]
+        openers, closers = lifecycle.pair(keys, np.where(opens, starts, ends), opens, completes | aborts)
+        starts[closers], first_rows[closers] = starts[openers], found.rows[openers]
+        keep[openers], keep[closers] = False, True
+        # Activities that never have a start row are simply instantaneous.
+        activity = table[roles["activity"]].codes[found.rows]
+        lone = completes & (first_rows == found.rows) & np.isin(activity, np.unique(activity[opens]))
+        table.note(
+            "unpaired_starts", found.rows[opens & keep], "Starts without a completion, kept as in progress", *shown
+        )
+        table.note(
+            "unpaired_completes", found.rows[lone], "Completions without a start, kept as taking no time", *shown
+        )
+    table.note(
+        "other_transitions", found.rows[~keep & ~opens], "Rows that neither start nor complete, left out", *shown
+    )
+    return Executions(found.rows, first_rows, starts, ends)[keep]
+
+
+def without_excluded_cases(table: Table, case_column: str, found: Executions, options: ReadOptions) -> Executions:
+    case = table[case_column]
+    excluded = np.zeros(len(case.values) + 1, bool)
+    for condition in (*(f"{case_column}={pattern}" for pattern in options.exclude_cases), *options.exclude_where):
+        excluded[case.codes[table.matches(condition)]] = True
+    of_rows = case.codes[found.rows]
+    if options.started_from or options.started_until:
+        first = pd.Series(found.starts).groupby(of_rows).min()
+        for day, beyond, shift in ((options.started_from, np.less, 0), (options.started_until, np.greater_equal, DAY)):
+            if day:
+                midnight = pd.Timestamp(day) + pd.Timedelta(microseconds=shift)
+                border = to_instant(midnight.tz_localize(options.timezone, ambiguous=True, nonexistent="shift_forward"))
+                excluded[first.index[beyond(first, border)]] = True
+    gone = np.unique(of_rows[excluded[of_rows]])
+    examples = (str(case.values[int(code)].as_py()) for code in gone)
+    table.findings.add("excluded_cases", len(gone), "Cases left out on request", examples)
+    return found[~excluded[of_rows]] if len(gone) else found

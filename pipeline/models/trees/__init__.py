@@ -1,0 +1,1 @@
+"""CatBoost behind the Predictor interface. Its modules import catboost."""

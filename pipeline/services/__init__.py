@@ -1,0 +1,1 @@
+"""What the pages, the HTTP API and the command line all call."""

@@ -1,0 +1,81 @@
+"""What a rule asks of a running case."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from pipeline.analysis.cases import Cases, order_by
+from pipeline.analysis.export import STATUSES
+from pipeline.analysis.filters import Filters
+from pipeline.core.errors import InputError, suggest
+from pipeline.kpis import Kpi
+from pipeline.results.evidence import known_influencers
+from pipeline.results.files import ForecastSet
+
+Test = Literal["target", "above", "below", "influencer"]
+
+
+class Condition(BaseModel, frozen=True):
+    kpi: str
+    test: Test
+    threshold: float | None = Field(default=None, allow_inf_nan=False)
+    """In the KPI's unit; a probability runs from 0 to 1."""
+    label: str = ""
+    """With several classes, the one that must be predicted."""
+    influencer: str = ""
+    filters: Filters = Filters()
+    """The cases that the rule watches."""
+
+    def require_fit(self, kpi: Kpi) -> None:
+        if self.test == "influencer" and not self.influencer:
+            raise InputError("Choose the influencer to watch for.")
+        if self.test == "target" and kpi.classes:
+            raise InputError(f"{kpi.title} has no target. Alert on the chance of one outcome instead.")
+        if self.test in ("above", "below"):
+            if self.threshold is None:
+                raise InputError("Give the level at which to alert.")
+            if not kpi.is_number and not 0 <= self.threshold <= 1:
+                raise InputError("A chance runs from 0 to 100%.")
+            if kpi.classes and self.label not in kpi.classes:
+                raise InputError(f"Choose the outcome to watch for. {suggest(self.label, kpi.classes)}")
+
+    def title(self, kpi: Kpi) -> str:
+        level = f"{self.test} {kpi.write(self.threshold)}"
+        text = {
+            "target": "is expected to miss its target" if kpi.is_number else "puts the case at risk",
+            "influencer": f"is influenced by {self.influencer}",
+        }.get(self.test, f"is predicted to be {self.label}, with a chance {level}" if kpi.classes else f"is {level}")
+        filters = self.filters
+        among = [
+            *(f"{name} is {value or 'empty'}" for name, value in filters.pairs),
+            *(f"last activity is {activity}" for activity in filters.activity),
+            *filters.influencer,
+            *(STATUSES[status] for status in filters.status),
+            *(f"predicted: {label}" for label in filters.label),
+            *[f"case contains {filters.find}"] * bool(filters.find),
+        ]
+        return f"{kpi.title} {text}" + (f" ({'; '.join(among)})" if among else "")
+
+    def matches(self, forecast_set: ForecastSet) -> dict[str, str]:
+        """Return two lines about each matching case, by its id, most urgent first."""
+        kpi, filters, bound = forecast_set.info.kpi, self.filters, {}
+        where = "status != 'ok'" if self.test == "target" else "true"
+        if self.test == "influencer":
+            filters = filters.model_copy(update={"influencer": (*filters.influencer, self.influencer)})
+        elif self.test != "target":
+            filters = filters.model_copy(update={"label": (self.label,) if kpi.classes else ()})
+            where, bound = f"prediction {'>' if self.test == 'above' else '<'} $level", {"level": self.threshold}
+        for lost in set(filters.influencer) - known_influencers(forecast_set) if filters.influencer else ():
+            raise InputError(f"The model no longer has the influencer {lost!r}.")
+        rows = Cases(forecast_set, filters=filters).query(
+            f"""SELECT case_id, last_activity, label, prediction, influencer, main_effect
+            FROM chosen LEFT JOIN players ON player = main_player WHERE {where}
+            ORDER BY {order_by("urgency", False)}""",
+            **bound,
+        )
+        lines = {}
+        for case in rows.fillna({"label": "", "influencer": ""}).itertuples():
+            reason = f"\nMain influencer: {case.influencer} ({kpi.write_change(case.main_effect)})"
+            forecast = f"{case.label} {kpi.write(case.prediction)}".strip()
+            lines[case.case_id] = f"{forecast} after {case.last_activity}.{reason if case.influencer else ''}"
+        return lines

@@ -1,0 +1,32 @@
+"""A project to look at before bringing a log: a simulated bank's loan applications."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pipeline.core.progress import Progress, silent
+from pipeline.kpis import KpiOptions
+from pipeline.logs.endings import EndingOptions
+from pipeline.logs.intake import Intake, IntakeOptions, LogFiles, ingest
+from pipeline.logs.simulator import CANCELLED, OUTCOMES, simulate
+from pipeline.models.fitting import LearningOptions
+from pipeline.services.train import TrainingSettings
+
+NAME = "Loan applications (demo)"
+CASES = 3_000
+
+SETTINGS = TrainingSettings(
+    kpis={
+        "total-cost:Cost": KpiOptions(currency="€"),
+        "remaining-time": KpiOptions(),
+        f"occurs:{CANCELLED}": KpiOptions(),
+    },
+    learning=LearningOptions(effort="quick"),
+)
+
+
+def demo_log(progress: Progress = silent) -> Intake:
+    progress("Simulating a bank's loan process", 0)
+    with TemporaryDirectory() as scratch:
+        export = Path(scratch) / "loans.parquet"
+        simulate(CASES).to_parquet(export)
+        return ingest(LogFiles(export), IntakeOptions(endings=EndingOptions(end_activities=OUTCOMES)), progress)

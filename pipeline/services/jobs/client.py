@@ -1,0 +1,112 @@
+"""Where pages and commands hand in jobs and ask about them. Every call returns at once."""
+
+from functools import cached_property
+from typing import Any
+
+from pipeline.logs.intake import IntakeOptions
+from pipeline.services import demo
+from pipeline.services.jobs.dispatch import Dispatcher
+from pipeline.services.jobs.status import JobStatus
+from pipeline.services.refresh import AS_STORED
+from pipeline.services.train import TrainingSettings
+from pipeline.workspace import Project, Run, Workspace
+from pipeline.workspace.job_store import Job
+from pipeline.workspace.uploads import Upload
+
+
+class Jobs:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+
+    def read(
+        self, log: Upload, options: IntakeOptions, *, case_table: Upload | None = None, running: Upload | None = None
+    ) -> JobStatus:
+        """Read a log without storing it. The result has either a `question` (text, option, choices) or the `report`,
+        `endings`, settled `options`, `clock`, `running_cases`, `finished_cases` and `outline`."""
+        files = _named(log=log, case_table=case_table, running=running)
+        arguments = {"files": files, "options": options.model_dump(mode="json")}
+        return self.submit(Job(kind="read", title=f"Read {log.name}", arguments=arguments, uploads=[*files.values()]))
+
+    def outline(self, run: Run) -> JobStatus:
+        """Look through a run's stored log, without waiting in its project's line. The result has the `outline`."""
+        return self.submit(Job(kind="outline", title="Look through the log", arguments={"run": run.id}))
+
+    def train(
+        self,
+        project: Project,
+        log: Upload,
+        settings: TrainingSettings,
+        *,
+        case_table: Upload | None = None,
+        running: Upload | None = None,
+    ) -> JobStatus:
+        """Give the project this log and train on it. The job is done when the first run is published."""
+        files = _named(log=log, case_table=case_table, running=running)
+        arguments = {"files": files, "settings": settings.model_dump(mode="json")}
+        job = Job(
+            project_id=project.id,
+            kind="train",
+            title=f"Train on {log.name}",
+            arguments=arguments,
+            uploads=[*files.values()],
+        )
+        return self.submit(job)
+
+    def retrain(self, project: Project, settings: TrainingSettings | None = None) -> JobStatus:
+        arguments = {"settings": settings and settings.model_dump(mode="json")}
+        return self.submit(Job(project_id=project.id, kind="retrain", title="Retrain", arguments=arguments), merge=True)
+
+    def add_events(
+        self,
+        project: Project,
+        log: Upload | None,
+        options: IntakeOptions = AS_STORED,
+        *,
+        case_table: Upload | None = None,
+    ) -> JobStatus:
+        """Add a file and rescore, or with no file just move the clock. Files that come while a job waits join it.
+
+        The result has the number of the `run`, the `warnings`, and the reason for each upload that was `refused`.
+        """
+        arguments: dict[str, Any] = {
+            "options": options.model_dump(mode="json", exclude_unset=True),
+            "case_table": case_table and case_table.id,
+        }
+        uploads = [*_named(log=log, case_table=case_table).values()]
+        job = Job(project_id=project.id, kind="add", title="Add events", arguments=arguments, uploads=uploads)
+        return self.submit(job, merge=True)
+
+    def start_demo(self, project: Project | None = None) -> Project:
+        """Return the demo project, which starts training unless it has been trained or is being."""
+        project = project or self._workspace.create_project(demo.NAME, exist_ok=True)
+        if not any(job.is_active for job in self.of(project)) and not self._workspace.latest_run(project):
+            self.submit(Job(project_id=project.id, kind="demo", title="Train the demo", arguments={}), merge=True)
+        return project
+
+    def submit(self, job: Job, *, merge: bool = False) -> JobStatus:
+        job = self._workspace.job_store.add(job, merge=merge)
+        self._dispatcher.announce(job)
+        return JobStatus.of(job, [])
+
+    def status(self, job_id: str) -> JobStatus:
+        store = self._workspace.job_store
+        # One query, so that a job and its followers are seen at the same instant.
+        family = store.find(Job.family == store.get(job_id).family)
+        return JobStatus.of(next((job for job in family if job.id == job_id), None) or store.get(job_id), family)
+
+    def of(self, project: Project) -> list[JobStatus]:
+        """Return the project's jobs of the last month, newest first."""
+        jobs = self._workspace.job_store.find(Job.project_id == project.id)
+        return [JobStatus.of(job, jobs) for job in reversed(jobs) if job.id == job.family or job.background]
+
+    def cancel(self, job_id: str) -> None:
+        """Stop a job and whatever would follow from it. Published runs stay."""
+        self._workspace.job_store.cancel(self._workspace.job_store.get(job_id))
+
+    @cached_property
+    def _dispatcher(self) -> Dispatcher:
+        return Dispatcher(self._workspace)
+
+
+def _named(**uploads: Upload | None) -> dict[str, str]:
+    return {role: upload.id for role, upload in uploads.items() if upload}

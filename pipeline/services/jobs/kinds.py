@@ -1,0 +1,144 @@
+"""What each kind of job does, in the job's own process. Any of them may be done twice."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from pipeline.analysis.log_profile import LogProfile
+from pipeline.core.errors import InputError
+from pipeline.core.progress import Progress, shares, within
+from pipeline.logs.intake import Intake, IntakeOptions, LogFiles, ingest
+from pipeline.logs.options import Question
+from pipeline.services import demo
+from pipeline.services.log_update import RejectedExports
+from pipeline.services.refresh import add_events, publish_pending, read_export
+from pipeline.services.train import MODEL_TITLES, TrainingSettings, start_retraining, start_training, train_model
+from pipeline.workspace import Project, Training, Workspace
+from pipeline.workspace.job_store import Job
+
+
+@dataclass(frozen=True)
+class Outcome:
+    result: dict[str, Any] = field(default_factory=dict)
+    followers: list[Job] = field(default_factory=list)
+
+
+def read(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
+    try:
+        intake = _ingest(workspace, job, IntakeOptions.model_validate(job.arguments["options"]), progress)
+    except Question as question:
+        return Outcome({"question": question.as_dict()})
+    facts = {
+        "options": intake.options.model_dump(mode="json"),
+        "clock": intake.clock.isoformat(),
+        "running_cases": intake.running_cases,
+        "finished_cases": intake.finished_cases,
+        "outline": LogProfile.of(intake.log).model_dump(),
+    }
+    return Outcome(intake.findings | facts)
+
+
+def outline(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
+    progress("Loading the log", 0)
+    log = workspace.log_store.whole(workspace.run(job.arguments["run"]).log)
+    return Outcome({"outline": LogProfile.of(log).model_dump()})
+
+
+def train(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
+    settings = TrainingSettings.model_validate(job.arguments["settings"])
+    intake = _ingest(workspace, job, settings.intake, within(progress, 0, 0.8))
+    progress("Checking the KPIs and storing the log", 0.8)
+    return _spread(start_training(workspace, _project(workspace, job), intake, settings))
+
+
+def train_demo(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
+    return _spread(start_training(workspace, _project(workspace, job), demo.demo_log(progress), demo.SETTINGS))
+
+
+def retrain(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
+    progress("Loading the log", 0)
+    settings = job.arguments["settings"] and TrainingSettings.model_validate(job.arguments["settings"])
+    return _spread(start_retraining(workspace, _project(workspace, job), settings))
+
+
+def learn(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
+    training = workspace.run_store.training(job.arguments["training"])
+    train_model(workspace, training, job.arguments["kpi"], job.arguments["model"], progress)
+    return Outcome()
+
+
+def add(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
+    """A file that cannot be read, or does not fit the log, does not keep out the others of its burst."""
+    project, options = _project(workspace, job), IntakeOptions.model_validate(job.arguments["options"])
+    case_table = job.arguments["case_table"]
+    exports, refusals, scored = {}, {}, None
+
+    def refuse(upload_id: str, reason: str) -> None:
+        refusals[upload_id] = f"{workspace.uploads.get(upload_id).name}: {reason}"
+
+    for upload_id, share in shares([name for name in job.uploads if name != case_table], within(progress, 0, 0.3)):
+        try:
+            files = _files(workspace, {"log": upload_id, "case_table": case_table})
+            exports[upload_id] = read_export(workspace, project, files, options.reading, share)
+        except InputError as error:
+            refuse(upload_id, str(error))
+    while scored is None:
+        left = [upload_id for upload_id in exports if upload_id not in refusals]
+        if refusals and not left:
+            raise InputError(" ".join(refusals.values()))
+        try:
+            scored = add_events(workspace, project, [exports[name] for name in left], options, within(progress, 0.3, 1))
+        except RejectedExports as rejected:
+            for position, reason in rejected.reasons.items():
+                refuse(left[position], reason)
+    warnings = list(dict.fromkeys([*refusals.values(), *scored.warnings]))  # A burst's files tend to be alike.
+    result = {"run": scored.run.number, "refused": refusals, "warnings": warnings}
+    if not workspace.run_store.unscored(scored.run.training, scored.run.log):
+        return Outcome(result)
+    arguments = {"training": scored.run.training_id}
+    return Outcome(result, [Job(kind="score", title="Update the timelines", arguments=arguments, background=True)])
+
+
+def score(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
+    publish_pending(workspace, workspace.run_store.training(job.arguments["training"]), progress)
+    return Outcome()
+
+
+KINDS: dict[str, Callable[[Workspace, Job, Progress], Outcome]] = {
+    "read": read,
+    "outline": outline,
+    "train": train,
+    "demo": train_demo,
+    "retrain": retrain,
+    "learn": learn,
+    "add": add,
+    "score": score,
+}
+
+
+def _spread(training: Training) -> Outcome:
+    """Return one job for each KPI and model, so that workers can share them out."""
+    jobs = [
+        Job(
+            kind="learn",
+            title=f"Train the {MODEL_TITLES[model]} for {title}",
+            arguments={"training": training.id, "kpi": kpi, "model": model},
+            background=model != training.models[0],
+        )
+        for model in training.models
+        for kpi, title in training.kpis.items()
+    ]
+    return Outcome({"warnings": training.log.report["warnings"]}, jobs)
+
+
+def _project(workspace: Workspace, job: Job) -> Project:
+    return workspace.project_by_id(job.project_id or "")
+
+
+def _files(workspace: Workspace, uploads: dict[str, str | None]) -> LogFiles:
+    paths = {role: workspace.uploads.path(workspace.uploads.get(name)) for role, name in uploads.items() if name}
+    return LogFiles(**paths)
+
+
+def _ingest(workspace: Workspace, job: Job, options: IntakeOptions, progress: Progress) -> Intake:
+    return ingest(_files(workspace, job.arguments["files"]), options, progress)

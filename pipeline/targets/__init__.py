@@ -1,0 +1,1 @@
+"""The moments that models learn from, and their outcomes."""

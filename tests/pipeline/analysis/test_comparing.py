@@ -1,0 +1,120 @@
+"""The process map, groups, similar cases and what changed, each against plain pandas."""
+
+import networkx
+import numpy as np
+import pandas as pd
+import pytest
+
+from pipeline.analysis.cases import Cases
+from pipeline.analysis.changes import LISTS, SHOWN, Changes
+from pipeline.analysis.filters import Filters
+from pipeline.analysis.groups import groups
+from pipeline.analysis.process_map import END, START, ProcessMap
+from pipeline.analysis.similar import similar_cases
+from pipeline.logs.intake import LogFiles
+from pipeline.logs.simulator import simulate
+from pipeline.results.past import latest_finished, read_past
+from pipeline.services import demo
+from pipeline.services.refresh import add_events, read_export
+from tests.exports import DAYS, export_at, forecasts, latest
+from tests.workspaces import REPLAYED_AT, part_of
+
+MORTGAGES = Filters(attribute=("Loan type",), value=("Mortgage",))
+
+
+def finished_export(forecast_set):
+    export = simulate(demo.CASES).astype({"Activity": str, "Case ID": str})
+    return export[export["Case ID"].isin(read_past(forecast_set.model_folder).cases["id"])]
+
+
+def named_edges(process):
+    names = dict(process.nodes["activity"]) | {START: "start", END: "end"}
+    return process.edges.assign(source=process.edges["source"].map(names), target=process.edges["target"].map(names))
+
+
+def test_the_stored_past_is_bounded_and_ends_at_the_clock(odd_workspace):
+    past = read_past(part_of(odd_workspace).model_folder)
+    assert past.finished.all() and past.latest_time <= REPLAYED_AT
+    few = past.select(latest_finished(past, 500))
+    assert 470 < len(few.events) <= 500 and (past.case_ends >= few.case_ends.min()).sum() == len(few.cases)
+
+
+@pytest.mark.parametrize("shown", [50, 6])
+def test_the_map_counts_what_directly_follows_among_the_shown_activities(demo_workspace, shown):
+    forecast_set = part_of(demo_workspace)
+    process = ProcessMap.of(Cases(forecast_set, filters=MORTGAGES), shown, paths=150)
+    export = finished_export(forecast_set).query("`Loan type` == 'Mortgage'")
+    export = export[export["Activity"].isin(process.nodes["activity"])]
+    after = export.groupby("Case ID")[["Activity", "Start"]].shift(-1)
+    waits = ((after["Start"] - export["End"]) / pd.Timedelta(days=1)).groupby([export["Activity"], after["Activity"]])
+    edges = named_edges(process).dropna().set_index(["source", "target"])
+    assert edges["times"].to_dict() == waits.size().to_dict()
+    assert edges["days"].to_dict() == pytest.approx(waits.median().to_dict())
+
+    running = Cases(forecast_set, filters=MORTGAGES).query("FROM chosen")
+    at_risk = running[running["status"] != "ok"]["last_activity"].value_counts()
+    assert list(process.nodes["at_risk"]) == list(at_risk.reindex(process.nodes["activity"], fill_value=0))
+    assert process.nodes["cases"].sum() + process.hidden_cases == len(running)
+
+
+@pytest.mark.parametrize("shown", [1, 2, 9, 21])
+def test_however_thin_every_activity_lies_between_start_and_end(demo_workspace, shown):
+    process = ProcessMap.of(Cases(part_of(demo_workspace)), shown, paths=1)
+    graph = networkx.DiGraph(zip(process.edges["source"], process.edges["target"], strict=True))
+    assert networkx.descendants(graph, START) & networkx.ancestors(graph, END) == set(range(shown))
+    assert len(process.edges) < process.all_paths or shown <= 2
+
+
+def test_a_case_s_path_is_on_the_map_even_if_no_finished_case_took_it(demo_workspace):
+    path = ("Submit application", "Grant better terms", "Submit application", "Grant better terms")
+    edges = named_edges(ProcessMap.of(Cases(part_of(demo_workspace)), 4, path=path))
+    assert edges[edges["step"] > 0].sort_values("step")["target"].tolist() == list(path[:3])
+    nobody = Filters(attribute=("Loan type",), value=("Boat",))
+    assert ProcessMap.of(Cases(part_of(demo_workspace), filters=nobody)).nodes.empty
+
+
+def test_groups_leave_out_marked_cases(demo_workspace):
+    forecast_set = part_of(demo_workspace)
+    cases = Cases(forecast_set).query("FROM cases")
+    marked, rest = tuple(cases["case_id"][:50]), cases[50:]
+    by_role = rest.assign(at_risk=rest["status"] != "ok").groupby(f"a{forecast_set.info.attributes.index('Role')}")
+    found = groups(Cases(forecast_set, apart_from=marked), "Role").set_index("value")
+    assert found["at_risk"].to_dict() == by_role["at_risk"].sum().to_dict() and found["at_risk"].is_monotonic_decreasing
+    assert found["prediction"].to_dict() == pytest.approx(by_role["prediction"].mean().to_dict())
+    assert [groups(Cases(forecast_set, among=ids), None)["cases"].sum() for ids in (marked, ())] == [50, 0]
+
+
+def test_similar_cases_stood_at_the_same_step_and_share_what_matters(demo_workspace):
+    forecast_set = part_of(demo_workspace, "total-cost:Cost")
+    export = finished_export(forecast_set)
+    by_case, same_type = export.groupby("Case ID"), []
+    running = Cases(forecast_set, filters=MORTGAGES).query("FROM chosen WHERE events < 8 ORDER BY row LIMIT 4")
+    for case in running.itertuples():
+        similar = similar_cases(Cases(forecast_set), case.case_id).set_index("case_id")
+        assert len(similar) == 10 and similar.index.is_unique and similar["likeness"].is_monotonic_decreasing
+        assert list(similar["actual"]) == pytest.approx(list(by_case["Cost"].sum()[similar.index]))
+        for other, steps in similar["steps"].items():
+            assert list(by_case.get_group(other)["Activity"])[-len(steps) - 1 :] == [case.last_activity, *steps]
+        same_type += list(by_case["Loan type"].first()[similar.index] == "Mortgage")
+    assert np.mean(same_type) > 0.9
+
+
+def test_changes_are_those_between_the_two_runs_files(loans):
+    project, earlier, before = loans.project("Loans"), loans.forecast_set(latest(loans)), forecasts(loans)
+    add_events(loans, project, [read_export(loans, project, LogFiles(export_at(DAYS[1])))])
+    after = forecasts(loans)
+    both = after.join(before.add_suffix("_before"), how="inner")
+    shift = (both["expected_end"] - both["expected_end_before"]) / pd.Timedelta(days=1)
+    was_fine, is_fine = both["status_before"] == "ok", both["status"] == "ok"
+    lists = {name: Changes.of(Cases(loans.forecast_set(latest(loans))), earlier, name) for name in LISTS}
+
+    assert set(lists["turned"].rows["case_id"]) == set(both.index[was_fine & ~is_fine])
+    assert set(lists["recovered"].rows["case_id"]) == set(both.index[is_fine & ~was_fine])
+    assert (lists["new"].counts["new"], lists["new"].counts["left"]) == (
+        len(after) - len(both),
+        len(before) - len(both),
+    )
+    movers = lists["movers"]
+    assert list(movers.rows["case_id"]) == list(shift.abs().nlargest(SHOWN).index) != []
+    for case, moves in movers.moves.items():
+        assert moves["change"].sum() == pytest.approx(shift[case], abs=1e-4)

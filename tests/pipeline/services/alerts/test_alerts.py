@@ -1,0 +1,190 @@
+import re
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import pandas as pd
+import pytest
+
+from pipeline.analysis.filters import Filters
+from pipeline.core.errors import InputError
+from pipeline.logs.intake import IntakeOptions, LogFiles
+from pipeline.services import demo
+from pipeline.services.alerts import sending
+from pipeline.services.alerts.checking import add_rule, check_rules
+from pipeline.services.alerts.conditions import Condition
+from pipeline.services.alerts.destinations import Destination
+from pipeline.services.alerts.sending import add_destination, deliver, open_service, send
+from pipeline.services.jobs import Worker
+from pipeline.services.refresh import add_events, read_export
+from pipeline.workspace import outbox
+from tests.exports import DAYS, export_at, forecasts, latest
+from tests.inboxes import Webhook
+from tests.servers import wait_until
+from tests.workspaces import ODD_COLUMN, ODD_PROJECT, ODD_VALUE, OUTCOME
+
+AT_RISK = Condition(kpi="remaining-time", test="target")
+SLOW = Condition(kpi="remaining-time", test="above", threshold=12)
+
+
+def alerted(inbox):
+    return [sorted(re.findall(r"^- (L\d+):", body, re.MULTILINE)) for _, body in inbox.messages]
+
+
+def test_over_a_month_every_alert_arrives_once_although_each_server_is_down_for_days(loans, webhook, mailbox):
+    project = loans.project("Loans")
+    for inbox in (webhook, mailbox):
+        add_destination(loans, project, inbox.destination)
+    for rule in (AT_RISK, SLOW):
+        add_rule(loans, latest(loans), rule)
+    before, digests = [set(), set()], []
+
+    def expect_digest():
+        cases = forecasts(loans)
+        now = [set(cases.index[cases["status"] != "ok"]), set(cases.index[cases["prediction"] > 12])]
+        new = [sorted(matching - matched) for matching, matched in zip(now, before, strict=True)]
+        before[:] = now
+        return new
+
+    digests += expect_digest()  # Each rule's own first one.
+    outages = {5: webhook.stop, 10: webhook.start, 17: mailbox.stop, 22: mailbox.start}
+    warnings = []
+    for number in range(1, 31):
+        outages.get(number, lambda: None)()
+        day = DAYS[0] + pd.Timedelta(days=number)
+        news = export_at(day, since=day - pd.Timedelta(days=1))
+        exports = [read_export(loans, project, LogFiles(news))] if len(news) else []
+        scored = add_events(loans, project, exports, IntakeOptions(as_of=day.isoformat()))
+        assert scored.run.clock == day
+        warnings += [(number, warning) for warning in scored.warnings if "Could not deliver" in warning]
+        digests.append(sorted(case for new in expect_digest() for case in new))
+
+    digests = [digest for digest in digests if digest]
+    assert len(digests) > 10
+    assert alerted(webhook) == alerted(mailbox) == digests
+    days_down = {number for number, _ in warnings}
+    assert days_down & set(range(5, 10)) and days_down & set(range(17, 22))
+    assert days_down <= {*range(5, 10), *range(17, 22)}
+    assert not any("secret" in warning for _, warning in warnings)
+    assert loans.outbox.deliveries() == []
+    assert sum(loans.alert_store.counts(project, closed=False).values()) == sum(map(len, before))
+
+
+def test_a_worker_retries_without_waiting_for_a_run(loans, webhook, monkeypatch):
+    monkeypatch.setattr(sending, "SECONDS_BETWEEN_ROUNDS", 0.02)
+    monkeypatch.setattr(outbox, "FIRST_PAUSE", pd.Timedelta(milliseconds=10))
+    add_destination(loans, loans.project("Loans"), webhook.destination)
+    webhook.status = 503
+    add_rule(loans, latest(loans), AT_RISK)
+    with Worker(loans):
+        wait_until(lambda: len(webhook.paths) >= 2, "a second attempt")
+        webhook.status = 200
+        wait_until(lambda: not loans.outbox.deliveries(), "the delivery")
+    assert len(webhook.messages) == 1
+    assert set(webhook.paths) == {"/hook/secret?team=a+b&rto=900"}
+
+
+def test_a_failed_digest_pauses_and_several_senders_send_it_once(loans, webhook):
+    project = loans.project("Loans")
+    add_destination(loans, project, webhook.destination)
+    add_rule(loans, latest(loans), AT_RISK)
+    webhook.status = 500
+    assert len(deliver(loans)) == 1
+    assert deliver(loans) == [] and len(webhook.paths) == 1
+    webhook.status = 200
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: (check_rules(loans, project), deliver(loans, project)), range(4)))
+    assert len(webhook.messages) == 1
+
+
+def test_a_marked_case_alerts_only_once_its_mark_is_gone(loans):
+    project, store = loans.project("Loans"), loans.alert_store
+    everything = Condition(kpi="remaining-time", test="above", threshold=-1)
+    handled, snoozed, *others = forecasts(loans).index
+    loans.work_store.mark_handled(project, [handled])
+    loans.work_store.snooze(project, [snoozed], days=1)
+    add_rule(loans, latest(loans), everything)
+    assert {alert.case_id for alert in store.alerts(project, closed=False)} == set(others)
+
+    loans.work_store.snooze(project, [snoozed], days=-1)
+    add_events(loans, project, [], IntakeOptions(as_of=(DAYS[0] + pd.Timedelta(hours=1)).isoformat()))
+    assert [alert.case_id for alert in store.alerts(project, closed=False) if alert.run_number == 2] == [snoozed]
+
+
+def test_a_rule_that_no_longer_fits_the_model_warns_instead_of_staying_silent(loans):
+    add_rule(loans, latest(loans), Condition(kpi="remaining-time", test="influencer", influencer="Amount ≥ 1"))
+    scored = add_events(loans, loans.project("Loans"), [])
+    assert any("no longer has the influencer 'Amount ≥ 1'" in warning for warning in scored.warnings)
+
+
+def test_rules_match_influencers_classes_and_filters(demo_workspace, odd_workspace):
+    part = demo_workspace.part(demo_workspace.latest_run(demo_workspace.project(demo.NAME)))
+    effects = part.view().influencers()
+    rule = Condition(kpi=part.info.kpi.spec, test="influencer", influencer="Loan type = Mortgage")
+    assert set(rule.matches(part)) == set(effects["case_id"][effects["influencer"] == rule.influencer]) != set()
+
+    part = odd_workspace.part(odd_workspace.latest_run(odd_workspace.project(ODD_PROJECT)), OUTCOME)
+    cases, kpi = pd.read_parquet(part.view().path("cases")), part.info.kpi
+    among = Filters(attribute=(ODD_COLUMN,), value=(ODD_VALUE,))
+    rule = Condition(kpi=OUTCOME, test="above", threshold=0.5, label=kpi.classes[0], filters=among)
+    wanted = (cases["label"] == kpi.classes[0]) & (cases["prediction"] > 0.5)
+    wanted &= cases[f"a{part.info.attributes.index(ODD_COLUMN)}"] == ODD_VALUE
+    assert set(rule.matches(part)) == set(cases["case_id"][wanted]) != set()
+    for wrong, message in (
+        ({"threshold": 50}, "0 to 100%"),
+        ({"label": ""}, "outcome"),
+        ({"test": "target"}, "no target"),
+    ):
+        with pytest.raises(InputError, match=message):
+            rule.model_copy(update=wrong).require_fit(kpi)
+
+
+def test_a_redirect_is_not_followed(loans, webhook):
+    with Webhook() as elsewhere:
+        webhook.status, webhook.headers = 307, [("Location", f"http://127.0.0.1:{elsewhere.port}/")]
+        with pytest.raises(InputError, match="307"):
+            send(loans, webhook.destination, "Title", "Body")
+        assert elsewhere.paths == []
+
+
+@pytest.mark.parametrize("kind", ["webhook", "email"])
+def test_a_server_that_never_answers_is_given_up_on(loans, monkeypatch, kind):
+    for limit in ("SECONDS_TO_CONNECT", "SECONDS_TO_ANSWER"):
+        monkeypatch.setattr(sending, limit, 0.1)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        address = f"{'http://' * (kind == 'webhook')}127.0.0.1:{silent.getsockname()[1]}"
+        with pytest.raises(InputError, match="Could not deliver"):
+            send(loans, Destination(kind=kind, address=address, to="a@example.com"), "Title", "Body")
+
+
+def test_addresses_are_read_without_taking_options_from_them():
+    """Nothing is sent here."""
+    slack = "https://hooks.slack.com/services/T0000AAAA/B0000AAAA/abcdefghijklmnopqrstuvwx"
+    teams = "https://a.westeurope.logic.azure.com:443/workflows/abc123/triggers/manual/paths/invoke?sig=DEF"
+    for kind, address in (("slack", f"{slack}?template=notes.json"), ("teams", f"{teams}&template=notes.json")):
+        assert "notes.json" not in open_service(Destination(kind=kind, address=address)).url()
+    mail = Destination(
+        kind="email",
+        address="mail.example.com:587",
+        to="a@example.com; b@example.com",
+        user="me@example.com",
+        password="p&ss %41+/é",
+    )
+    service = open_service(mail)
+    assert (service.smtp_host, service.port, service.secure_mode) == ("mail.example.com", 587, "starttls")
+    assert (service.user, service.password, len(service.targets)) == (mail.user, mail.password, 2)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"kind": "webhook", "address": "example.com/hook"},
+        {"kind": "webhook", "address": "http://example.com:port/"},
+        {"kind": "slack", "address": "https://example.com/hook"},
+        {"kind": "teams", "address": ""},
+        {"kind": "email", "address": "mail.example.com", "to": "the team"},
+        {"kind": "email", "address": "smtp://mail.example.com", "to": "a@example.com"},
+    ],
+)
+def test_an_address_that_cannot_be_read_is_refused_with_an_example(fields):
+    with pytest.raises(InputError, match="like"):
+        open_service(Destination(**fields))
