@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import typer
 
 from dashboard.cli import backups, evaluation, logs, projects, reporting, scoring, server, training, users
-from dashboard.cli.options import with_option_sets
+from dashboard.cli.options import flag, with_option_sets
 from dashboard.cli.terminal import complain
 from pipeline.core.errors import InputError
 
@@ -47,5 +47,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app(arguments, prog_name="casecast")
     except InputError as error:
-        complain(str(error))
+        complain(error.worded(flag))
         sys.exit(2)

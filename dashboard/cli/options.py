@@ -31,6 +31,11 @@ KPI_HELP = (
 )
 
 
+def flag(option: str) -> str:
+    """Return an option's name on the command line, where repeatable ones are singular."""
+    return f"--{option.replace('activities', 'activity').replace('_', '-')}"
+
+
 def with_option_sets(command: Callable[..., None]) -> Callable[..., None]:
     """Return the command with each dataclass parameter spelled out as its fields, which is what typer reads."""
     parameters = inspect.signature(command).parameters.values()

@@ -6,6 +6,7 @@ import typer
 
 from dashboard.cli import options
 from dashboard.cli.logs import describe_cases, read
+from dashboard.cli.options import flag
 from dashboard.cli.terminal import progress_bar, say, warn
 from pipeline.core.errors import InputError
 
@@ -70,7 +71,7 @@ def _finish(workspace: "Workspace", training: "Training") -> None:
                     with progress_bar() as progress:
                         train_model(workspace, training, kpi, model, progress)
             except InputError as error:
-                warn(f"{title} has no {MODEL_TITLES[model]} model. {error}")
+                warn(f"{title} has no {MODEL_TITLES[model]} model. {error.worded(flag)}")
                 continue
             run = workspace.latest_run(project)
             if run and run.training_id == training.id:

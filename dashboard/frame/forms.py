@@ -8,6 +8,7 @@ import dash_mantine_components as dmc
 from dash import ALL, Dash, Input, Output, State, ctx, html, no_update, set_props
 
 from dashboard.frame.context import AppContext, PageContext
+from dashboard.frame.messages import worded
 from dashboard.frame.page import ADDRESS, GO_TO
 from dashboard.ui.components import Children, attributes, icon
 from pipeline.core.errors import InputError
@@ -90,7 +91,7 @@ def submitted() -> tuple[str, Fields] | None:
 
 
 def refusal(error: InputError) -> html.P:
-    return html.P(str(error), className="toned worse", role="alert")
+    return html.P(worded(error), className="toned worse", role="alert")
 
 
 def number_in(fields: Fields, name: str) -> float | None:

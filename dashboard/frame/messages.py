@@ -1,41 +1,32 @@
-"""The pipeline's messages name options of the command line. Here they name the form's controls instead."""
-
-import re
+"""Errors as the pages show them: a remedy names the form's controls."""
 
 from dash import html
 
 from dashboard.ui.components import Children, icon
+from pipeline.core.errors import InputError
 
 CONTROLS = {
-    "--case-table": "case table",
-    "--case": "“Case id”",
-    "--activity": "“Activity”",
-    "--timestamp": "“Time”",
-    "--start": "“Start time”",
-    "--time-format": "“Date format”",
-    "--encoding": "“Encoding”",
-    "--sheet": "“Sheet”",
-    "--decimal": "“Decimal mark”",
-    "--end-activity": "an end activity",
-    "--closing-activity": "a closing activity",
-    "--closed-after": "a length of silence",
-    "--all-finished": "“Every case is finished”",
-    "--as-of": "“Day to replay”",
-    "--due": "“Due date”",
-    "--target": "a fixed time such as",
-    "--rates FILE": "your rates",
+    "case": "“Case id”",
+    "timestamp": "“Time”",
+    "start": "“Start time”",
+    "time_format": "“Date format”",
+    "timezone": "“Time zone”",
+    "decimal": "“Decimal mark”",
+    "end_activities": "“Its last step is one of”",
+    "closing_activities": "“Or it contains one of”",
+    "closed_after": "“Or it has been silent for”",
+    "all_finished": "“Every case is finished”",
+    "as_of": "“Day to replay”",
+    "due": "“Due date”",
+    "rates": "“My rates”",
+    "model": "“Explain with”",
 }
-OPTION = re.compile(rf"(?<![\w'-])({'|'.join(CONTROLS)})(?![\w-])")
+"""The labels that differ from their option's name."""
 
 
-def reworded(message: str) -> str:
-    return OPTION.sub(lambda option: CONTROLS[option[0]], message)
-
-
-def without_options(message: str) -> str:
-    """Return a question without its remedy, for when the answers are offered as buttons."""
-    return " ".join(sentence for sentence in re.split(r"(?<=\.) (?=[A-Z])", message) if not OPTION.search(sentence))
+def worded(error: InputError) -> str:
+    return error.worded(lambda option: CONTROLS.get(option, f"“{option.replace('_', ' ').capitalize()}”"))
 
 
 def failure(message: str, *actions: Children) -> html.Div:
-    return html.Div([icon("warning"), html.P(reworded(message)), *actions], className="notice failure", role="alert")
+    return html.Div([icon("warning"), html.P(message), *actions], className="notice failure", role="alert")

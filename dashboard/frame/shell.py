@@ -8,6 +8,7 @@ import dash_mantine_components as dmc
 from dash import ClientsideFunction, Dash, Input, Output, dcc, html, set_props
 
 from dashboard.frame.context import AppContext, PageContext
+from dashboard.frame.messages import worded
 from dashboard.frame.page import ADDRESS, GO_TO, Page
 from dashboard.frame.selection import CASE, PROJECTS, Selection
 from dashboard.ui.components import Children, attributes, badge, button, empty_state, icon, menu, switch, tip
@@ -81,7 +82,7 @@ def draw(app: AppContext, pages: Sequence[Page], address: str) -> tuple[Children
         way_out = button("See all projects", PROJECTS, primary=True)
         if page and page.under and choices:
             way_out = button("Go back", selection.link_to(page.under), primary=True)
-        content = empty_state("Nothing to show here", str(error), way_out)
+        content = empty_state("Nothing to show here", worded(error), way_out)
     title = " · ".join(filter(None, [page.title if page else "Not found", selection.project]))
     return choices, _navigation(app, pages, page, selection), content, title
 

@@ -6,11 +6,12 @@ from dash import Dash, Input, Output, dcc, html, no_update, set_props
 
 from dashboard.frame import actions
 from dashboard.frame.context import AppContext, PageContext
+from dashboard.frame.messages import worded
 from dashboard.frame.page import GO_TO, Page
 from dashboard.frame.selection import DATA, NEW_PROJECT, OVERVIEW, PROJECTS, Selection
 from dashboard.ui.components import Children, attributes, badge, button, empty_state, facts_list, icon
 from dashboard.ui.wording import write_days, write_time
-from pipeline.services.jobs import JobStatus, State
+from pipeline.services.jobs import JobStatus
 from pipeline.services.train import TrainingSettings
 from pipeline.workspace import Run
 
@@ -62,15 +63,15 @@ def _cards(app: AppContext) -> tuple[list[html.Article], bool]:
 def _card(context: PageContext, jobs: list[JobStatus]) -> html.Article:
     run = context.app.workspace.latest_run(context.project)
     active = next((job for job in reversed(jobs) if job.is_active), None)
-    failed = jobs[0] if jobs and jobs[0].state is State.FAILED else None
+    failed = jobs[0] if jobs else None
     body: list[Children] = _facts(context, run) if run else []
     if active:
         state = badge("Ready", "better") if run and active.background else badge("Updating" if run else "Training")
         progress = dmc.Progress(value=100 * active.progress, size="sm", **attributes(aria_label=active.title))
         body += [progress, html.P(f"{active.title}: {active.stage}", className="note")]
-    elif failed:
+    elif failed and failed.failure:
         state = badge("Failed", "worse")
-        body.append(html.P(f"{failed.title}: {failed.error}", className="toned worse"))
+        body.append(html.P(f"{failed.title}: {worded(failed.failure)}", className="toned worse"))
     else:
         state = badge("Ready", "better") if run else badge("Not trained")
     name = html.A(context.project.name, href=context.selection.link_to(OVERVIEW if run else DATA))

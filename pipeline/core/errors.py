@@ -1,7 +1,7 @@
 """The one error that users are meant to read."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from difflib import get_close_matches
 
 
@@ -21,7 +21,17 @@ class InputError(Exception):
     def worded(self, name_of: Callable[[str], str]) -> str:
         return f"{self.cause} {re.sub(r'{([a-z_]+)}', lambda found: name_of(found[1]), self.remedy)}".strip()
 
+    @staticmethod
+    def joined(errors: Collection["InputError"]) -> "InputError":
+        remedies = dict.fromkeys(error.remedy for error in errors if error.remedy)
+        return InputError(" ".join(error.cause for error in errors), " ".join(remedies))
+
+    def about(self, subject: str) -> "InputError":
+        """Return this error with its cause attributed to a file, a rule or the like."""
+        return InputError(f"{subject}: {self.cause}", self.remedy, option=self.option)
+
     def __str__(self) -> str:
+        """Name options by their fields, as the Python and HTTP APIs do."""
         return self.worded("`{}`".format)
 
 

@@ -73,9 +73,9 @@ def _define(text: str, history: EventLog, options: KpiOptions) -> AnyKpi:
     if (finished := int(history.finished.sum())) < MIN_FINISHED:
         few = ("No case is", "Only 1 case is")[finished] if finished < 2 else f"Only {finished} cases are"
         raise InputError(
-            f"{few} finished at the clock, and learning needs at least {MIN_FINISHED} finished cases. Say how "
-            "cases end, with --end-activity, --closing-activity, --closed-after or --all-finished, or choose a later "
-            "--as-of."
+            f"{few} finished at the clock, and learning needs at least {MIN_FINISHED} finished cases.",
+            "Say how cases end, with {end_activities}, {closing_activities}, {closed_after} or {all_finished}, or "
+            "choose a later {as_of}.",
         )
     kpi = build(argument, history, options)
     kpi = kpi.model_copy(update={"spec": text, "higher_is_better": options.higher_is_better})
@@ -89,7 +89,8 @@ def _checked_average(kpi: AnyKpi, history: EventLog) -> float:
     if len(values) < MIN_FINISHED:
         raise InputError(
             f"Only {len(values)} finished cases have a value for {kpi.spec}, and learning needs at least "
-            f"{MIN_FINISHED}. Choose another KPI, or a later --as-of."
+            f"{MIN_FINISHED}.",
+            "Choose another KPI, or a later {as_of}.",
         )
     if np.ptp(values) == 0 and not _varies_within_cases(kpi, history):
         always = kpi.classes[int(values[0])] if kpi.classes else kpi.write(values[0])
@@ -134,7 +135,7 @@ def _total_cost(argument: str, log: EventLog, options: KpiOptions) -> AnyKpi:
     cost = TotalCost(spec="", title="Total cost", unit=Unit.MONEY, currency=options.currency, targets=targets)
     if not argument:
         if options.rates is None:
-            raise InputError("The cost has no source. Name its column, as total-cost:COLUMN, or give --rates FILE.")
+            raise InputError("The cost has no source.", "Name its column, as total-cost:COLUMN, or give {rates}.")
         options.rates.check(log)
         return cost.model_copy(update={"rates": options.rates, "only_grows": not options.rates.has_credits})
     column = log.attributes[require_column(log, argument)]

@@ -100,7 +100,7 @@ def define_deadline(log: EventLog, due: str | None, targets: tuple[str, ...], av
     if due is None:
         return deadline
     if log.attributes[require_column(log, due)].dtype.kind != "M":
-        raise InputError(f"The column {due!r} does not hold dates. Give --due a date column, or use --target 10d.")
+        raise InputError(f"The column {due!r} does not hold dates.", "Give {due} a date column.", option="due")
     dates = pd.DatetimeIndex(log.attributes[due].dropna().unique()).tz_convert(log.schema.timezone)
     return deadline.model_copy(update={"due": due, "due_is_a_day": dates.is_normalized})
 

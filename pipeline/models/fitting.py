@@ -76,8 +76,8 @@ def fit(
     examples, later = targets.examples(size), targets.examples(size // 4, since=to_instant(split))
     if not len(earlier_examples) or not history.finished[later.moments.case].any():
         raise InputError(
-            f"Too few cases were open for any length of time to learn {plan.kpi.spec} and to check it on later ones. "
-            "Use a log with more finished cases of several events, or a later --as-of."
+            f"Too few cases were open for any length of time to learn {plan.kpi.spec} and to check it on later ones.",
+            "Use a log with more finished cases of several events, or a later {as_of}.",
         )
     first = kind.fit(earlier_examples, plan, effort, seed, within(progress, 0.2, 0.6))
     earlier = Forecaster(model, first, calibrate(Forecaster(model, first, Calibration()), later))

@@ -52,7 +52,7 @@ class Score(BaseModel, frozen=True):
         """Score the moments whose outcome is known, beside the naive guess from the history."""
         kpi, known = forecaster.kpi, ~np.isnan(forecaster.kpi.truth(moments))
         if not known.any():
-            raise InputError("No case is left to score, or none has a known outcome. Try another --protocol or log.")
+            raise InputError("No case is left to score, or none has a known outcome.", "Try another {protocol} or log.")
         moments = moments[known]
         truth, forecasts = kpi.truth(moments), forecaster.forecast(moments)
         flagged = forecasts.values > forecaster.calibration.threshold
@@ -157,7 +157,8 @@ def evaluate(log: EventLog, question: Question, protocol: Protocol, progress: Pr
         question.plan(log)  # A question that fails on the whole log too has a better reason.
         raise InputError(
             f"The {protocol} protocol learns from {LEARNS_FROM[protocol]}, which leaves too little of this log to "
-            f"learn {question.kpi} and to score it. Use a log with more cases, or another --protocol."
+            f"learn {question.kpi} and to score it.",
+            "Use a log with more cases, or another {protocol}.",
         ) from error
 
 

@@ -72,7 +72,7 @@ def write_segments(view: View, seconds: float = RUNNING_SECONDS, progress: Progr
 def read_segments(view: View, case_ids: list[str] | None = None) -> pd.DataFrame:
     """Return what `predict --segments` writes, for some cases or all, working out what was not stored."""
     if not view.path("segments").exists():
-        raise InputError("Segments come from the LSTM, which this view lacks. Train with --model lstm or both.")
+        raise InputError("Segments come from the LSTM, which this view lacks.", "Train one: see {model}.")
     table = pd.read_parquet(view.path("segments"), columns=COLUMNS, filters=among(case_ids))
     waiting = table.loc[table["effect"].isna(), "case_id"].unique().tolist()
     for at in range(0, len(waiting), CASES_AT_ONCE):

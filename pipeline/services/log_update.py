@@ -33,8 +33,9 @@ class Update:
 class RejectedExports(InputError):
     """Some exports do not fit the stored log, so none was added. The `reasons` are by each one's position."""
 
-    def __init__(self, reasons: dict[int, str]) -> None:
-        super().__init__(" ".join(reasons.values()))
+    def __init__(self, reasons: dict[int, InputError]) -> None:
+        joined = InputError.joined(reasons.values())
+        super().__init__(joined.cause, joined.remedy)
         self.reasons = reasons
 
 
@@ -51,14 +52,14 @@ def with_events(store: LogStore, base: LogVersion, exports: list[EventLog], opti
             refuse_moved_times(export, log)
             log = merge(log, without_endings(export, _stored_rules(base)))
         except InputError as error:
-            reasons[position] = str(error)
+            reasons[position] = error
     if reasons:
         raise RejectedExports(reasons)
     clock = max([base.clock, *(export.latest_time for export in exports)])
     if options.as_of is not None and (clock := read_clock(options.as_of, log)) < base.clock:
         raise InputError(
-            f"The project's clock stands at {base.clock:%Y-%m-%d %H:%M} UTC, and adding events cannot turn it back. "
-            "Choose a later --as-of, or train again to replay an earlier time."
+            f"The project's clock stands at {base.clock:%Y-%m-%d %H:%M} UTC, and adding events cannot turn it back.",
+            "Choose a later {as_of}, or train again to replay an earlier time.",
         )
     log, rules, counts = _mark(log, known, base, options.endings, max(clock, base.latest_event))
     current, ended = not_ended_by(log, clock), ended_by(log, clock)

@@ -147,7 +147,7 @@ def _warnings(run: Run, update: Update) -> list[str]:
     if update.set_aside:
         warnings.append(
             f"{update.set_aside:,} running cases are not in this file and have left the run. "
-            "To add a file of only the new events, use `casecast add`."
+            "If the file holds only the new events, add it instead."
         )
     if update.clock < run.training.log.clock:
         warnings.append(

@@ -109,9 +109,10 @@ class JobStore:
                     session.add(follower)
                     session.flush()
 
-    def fail(self, job: Job, error: str) -> None:
+    def fail(self, job: Job, error: str, remedy: str = "") -> None:
+        """The remedy is kept as InputError's template, so that whoever shows it can word it."""
         with self._database.write() as session:
-            if _update(session, job, state=State.FAILED, stage="Failed", error=error):
+            if _update(session, job, state=State.FAILED, stage="Failed", error=error, result={"remedy": remedy}):
                 _cancel_with_dependants(session, job)
 
     def cancel(self, job: Job) -> None:

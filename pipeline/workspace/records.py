@@ -154,7 +154,7 @@ class Run(Identified, Record):
         if kpi not in self.kpis:
             raise InputError(f"This project has no KPI {kpi!r}. {suggest(kpi, self.kpis)}")
         if model not in self.training.models:
-            raise InputError(f"This project has no {model!r} model. Train it with --model both.")
+            raise InputError(f"This project has no {model!r} model.", "Train both: see {model}.")
         return kpi, model
 
     def find(self, kpi: str | None = None, model: str | None = None) -> ForecastSetRecord:

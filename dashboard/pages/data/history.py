@@ -2,7 +2,7 @@
 
 from dash import html
 
-from dashboard.frame.messages import reworded
+from dashboard.frame.messages import worded
 from dashboard.ui.components import Children, badge, card, figure_head, table
 from dashboard.ui.wording import count_of, write_time
 from pipeline.services.jobs import JobStatus, State
@@ -51,7 +51,7 @@ def jobs_card(jobs: list[JobStatus], timezone: str) -> html.Section:
 
 
 def _notes(job: JobStatus) -> Children:
-    if job.error:
-        return html.Small(reworded(job.error))
-    notes = [html.Small(reworded(note)) for note in job.result.get("warnings", [])]
+    if job.failure:
+        return html.Small(worded(job.failure))
+    notes = [html.Small(note) for note in job.result.get("warnings", [])]
     return html.Details([html.Summary(count_of(len(notes), "note")), *notes]) if notes else None

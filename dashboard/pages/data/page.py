@@ -7,7 +7,7 @@ from dash import Dash, html
 from dashboard.frame import actions
 from dashboard.frame.context import AppContext, PageContext
 from dashboard.frame.forms import Fields, Form
-from dashboard.frame.messages import failure, reworded
+from dashboard.frame.messages import failure, worded
 from dashboard.frame.page import Page
 from dashboard.frame.selection import DATA, NEW_PROJECT, OVERVIEW, PROJECTS, Selection
 from dashboard.pages.data.history import jobs_card, runs_card
@@ -82,13 +82,14 @@ def _untrained(context: PageContext, last: jobs.JobStatus | None) -> list[Childr
         advice = "The forecasts open when they are ready. Training goes on if you close this page."
         progress = job_progress(last, can_cancel=context.may("editor"), when_done=context.selection.link_to(OVERVIEW))
         return [html.Div([html.H2("Learning from your log"), html.P(advice), progress], className="empty")]
-    title, advice = "This project has no forecasts yet", (last and last.error) or "It needs a log."
+    title, error = "This project has no forecasts yet", worded(last.failure) if last and last.failure else ""
+    advice = error or "It needs a log."
     onward = (
         button("Bring a log", context.selection.link_to(NEW_PROJECT), primary=True) if context.may("editor") else None
     )
     if last and last.kind == "train":
-        title = "The training failed" if last.error else "The training was cancelled"
-        advice = reworded(last.error or "The file and the choices are kept.")
+        title = "The training failed" if error else "The training was cancelled"
+        advice = error or "The file and the choices are kept."
         onward = _review_button(context, last, primary=True) or onward
     return [empty_state(title, advice, onward), _manage(context)]
 
@@ -111,9 +112,9 @@ def _review_button(context: PageContext, job: jobs.JobStatus, *, primary: bool =
 
 def _news(context: PageContext, last: jobs.JobStatus | None) -> Children:
     """Say how the last thing that the user asked for went."""
-    if last and last.error:
+    if last and last.failure:
         again = _review_button(context, last)
-        return failure(f"{last.title} failed, so the forecasts stay as they were. {last.error}", again)
+        return failure(f"{last.title} failed, so the forecasts stay as they were. {worded(last.failure)}", again)
     if not last or last.state is not jobs.State.DONE or pd.Timestamp.now("UTC") - last.updated_at > NEWS_FOR:
         return None
     if last.kind == "add" and context.run.created_at < last.submitted_at:

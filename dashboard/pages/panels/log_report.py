@@ -4,7 +4,6 @@ from typing import Any
 
 from dash import html
 
-from dashboard.frame.messages import reworded
 from dashboard.ui.components import Children, facts_list, figure_head, table
 from dashboard.ui.wording import write_date, write_days
 from pipeline.logs.endings import EndingCounts, EndingRules
@@ -37,7 +36,7 @@ def what_was_skipped(report: Report) -> Children:
     rows = [
         html.Tr(
             [
-                html.Td([reworded(finding.message), *map(html.Small, finding.examples)]),
+                html.Td([finding.message, *map(html.Small, finding.examples)]),
                 html.Td(f"{finding.count:,}", className="figure strong"),
             ]
         )
@@ -45,7 +44,7 @@ def what_was_skipped(report: Report) -> Children:
     ]
     # Notes about a file of running cases come as sentences only.
     counted = set(map(str, report.findings))
-    rows += [html.Tr(html.Td(reworded(note), colSpan=2)) for note in report.warnings if note not in counted]
+    rows += [html.Tr(html.Td(note, colSpan=2)) for note in report.warnings if note not in counted]
     if not rows:
         return html.P("Every row was read. Nothing was skipped or changed.", className="note")
     head = ["Skipped or worth knowing, with examples", figure_head("Count")]

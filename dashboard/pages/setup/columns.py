@@ -46,7 +46,7 @@ def columns_step(app: AppContext, selection: Selection, draft: Draft) -> Step:
     reset = action("Use the guesses", "quiet", **reading.becomes(None)) if draft.reading != Draft().reading else None
     if not seen.source:
         other = action("Choose another file", "primary", **leads_to("file"))
-        encoding = select("Encoding", reading["encoding"], ENCODINGS) if "--encoding" in seen.problem else None
+        encoding = select("Encoding", reading["encoding"], ENCODINGS) if seen.option == "encoding" else None
         return Step(draft, [failure(seen.problem, reset, other), encoding and card("Reading", row(encoding))], False)
     roles = {role: _role(reading[role], role, seen) for role in ROLE_NAMES}
     rarer = [roles[role] for role in ROLE_NAMES if role not in USUAL_ROLES]

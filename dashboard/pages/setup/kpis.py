@@ -4,7 +4,7 @@ from dash import Dash, Input, Output, State, html, no_update, set_props
 
 from dashboard.frame import actions
 from dashboard.frame.context import AppContext
-from dashboard.frame.messages import failure
+from dashboard.frame.messages import failure, worded
 from dashboard.frame.page import ADDRESS, GO_TO, Page
 from dashboard.frame.selection import DATA, Selection
 from dashboard.pages.setup.draft import Draft
@@ -53,7 +53,7 @@ def register(dash: Dash, app: AppContext) -> None:
             context = app.at(address)
             actions.retrain(context, Draft.parse(chosen).settings(app))
         except InputError as error:
-            return failure(str(error))
+            return failure(worded(error))
         set_props(GO_TO, {"data": Selection(project=context.project.name).link_to(DATA)})
         return no_update
 

@@ -4,7 +4,7 @@ from dash import Dash, Input, Output, State, html, no_update, set_props
 
 from dashboard.frame import actions
 from dashboard.frame.context import AppContext
-from dashboard.frame.messages import failure
+from dashboard.frame.messages import failure, worded
 from dashboard.frame.page import ADDRESS, GO_TO, Page
 from dashboard.frame.selection import DATA, NEW_PROJECT, PROJECTS, Selection
 from dashboard.pages.panels import job_progress
@@ -37,7 +37,7 @@ def layout(app: AppContext, selection: Selection) -> Children:
     try:
         step = STEPS[names[place]][1](app, selection, draft)
     except InputError as error:
-        step = Step(draft, [failure(str(error))], is_complete=False)
+        step = Step(draft, [failure(worded(error))], is_complete=False)
     back = action("Back", **leads_to(names[place - 1])) if place else None
     if place + 1 < len(names):
         onward = action("Continue", "primary", disabled=not step.is_complete, **leads_to(names[place + 1]))
@@ -73,7 +73,7 @@ def register(dash: Dash, app: AppContext) -> None:
             context = app.open(selection) if selection.project else actions.create_project(app, draft.name or "")
             actions.train(context, files, settings)
         except InputError as error:
-            return failure(str(error))
+            return failure(worded(error))
         set_props(GO_TO, {"data": context.selection.link_to(DATA)})
         return None
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from dashboard.frame.context import AppContext, PageContext, cache_key
+from dashboard.frame.messages import worded
 from dashboard.pages.setup.draft import Draft
 from pipeline.analysis.log_profile import LogProfile
 from pipeline.core.errors import InputError
@@ -30,6 +31,8 @@ class FilePreview:
     """The first few as they are understood: case, activity, start and end."""
     outline: LogProfile | None = None
     problem: str = ""
+    option: str = ""
+    """The one that the problem is about."""
     question: dict[str, object] | None = None
     """As in the result of a job that reads."""
 
@@ -44,7 +47,8 @@ def preview_file(app: AppContext, draft: Draft) -> FilePreview:
     try:
         seen = preview(paths["log"], options, case_table=paths.get("case_table"))
     except InputError as error:
-        return FilePreview(problem=str(error).replace(uploads["log"].file_name, uploads["log"].name))
+        problem = worded(error).replace(uploads["log"].file_name, uploads["log"].name)
+        return FilePreview(problem=problem, option=error.option)
     log, asked = seen.reading and seen.reading.log, seen.problem if isinstance(seen.problem, Question) else None
     result = FilePreview(
         seen.rows,
@@ -53,7 +57,7 @@ def preview_file(app: AppContext, draft: Draft) -> FilePreview:
         sheet_names(paths["log"]) if "sheet" in seen.source else [],
         events=_first_events(log, seen.rows[seen.roles["case"]]) if log else None,
         outline=LogProfile.of(log) if log else None,
-        problem=str(seen.problem or ""),
+        problem=worded(seen.problem) if seen.problem else "",
         question=asked.as_dict() if asked else None,
     )
     app.cache.set(key, result)

@@ -5,7 +5,7 @@ from typing import Any
 
 from dash import html
 
-from dashboard.frame.messages import failure, without_options
+from dashboard.frame.messages import failure, worded
 from dashboard.pages.panels.job_progress import job_progress
 from dashboard.pages.setup.draft import Draft
 from dashboard.pages.setup.fields import Field, action
@@ -34,7 +34,7 @@ def ask(draft: Draft, question: dict[str, Any]) -> html.Section:
     field = Field(draft)["reading"][question["option"]]
     answers = [action(label, **field.becomes(value)) for value, label in question["choices"].items()]
     title = QUESTIONS.get(question["option"], "How should this file be read?")
-    cause = html.P(without_options(question["text"]), className="note")
+    cause = html.P(question["text"], className="note")
     return html.Section([html.H2(title), cause, html.Div(answers, className="controls")], className="card question")
 
 
@@ -42,6 +42,6 @@ def instead_of_result(job: JobStatus, draft: Draft, way_back: str) -> Children:
     """Return what to show while a job that reads a log has no result: its progress, its failure or its question."""
     if job.is_active:
         return card("Reading the whole log", job_progress(job, when_cancelled=way_back))
-    if job.error:
-        return failure(job.error)
+    if job.failure:
+        return failure(worded(job.failure))
     return ask(draft, job.result["question"]) if "question" in job.result else None

@@ -73,26 +73,28 @@ def add(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
     case_table = job.arguments["case_table"]
     exports, refusals, scored = {}, {}, None
 
-    def refuse(upload_id: str, reason: str) -> None:
-        refusals[upload_id] = f"{workspace.uploads.get(upload_id).name}: {reason}"
+    def refuse(upload_id: str, reason: InputError) -> None:
+        refusals[upload_id] = reason.about(workspace.uploads.get(upload_id).name)
 
     for upload_id, share in shares([name for name in job.uploads if name != case_table], within(progress, 0, 0.3)):
         try:
             files = _files(workspace, {"log": upload_id, "case_table": case_table})
             exports[upload_id] = read_export(workspace, project, files, options.reading, share)
         except InputError as error:
-            refuse(upload_id, str(error))
+            refuse(upload_id, error)
     while scored is None:
         left = [upload_id for upload_id in exports if upload_id not in refusals]
         if refusals and not left:
-            raise InputError(" ".join(refusals.values()))
+            raise InputError.joined(refusals.values())
         try:
             scored = add_events(workspace, project, [exports[name] for name in left], options, within(progress, 0.3, 1))
         except RejectedExports as rejected:
             for position, reason in rejected.reasons.items():
                 refuse(left[position], reason)
-    warnings = list(dict.fromkeys([*refusals.values(), *scored.warnings]))  # A burst's files tend to be alike.
-    result = {"run": scored.run.number, "refused": refusals, "warnings": warnings}
+    # A burst's files tend to be alike.
+    warnings = list(dict.fromkeys([*(error.cause for error in refusals.values()), *scored.warnings]))
+    refused = {upload_id: str(error) for upload_id, error in refusals.items()}
+    result = {"run": scored.run.number, "refused": refused, "warnings": warnings}
     if not workspace.run_store.unscored(scored.run.training, scored.run.log):
         return Outcome(result)
     arguments = {"training": scored.run.training_id}

@@ -21,7 +21,7 @@ def do_job(workspace: Workspace, job: Job) -> None:
     try:
         outcome = KINDS[job.kind](workspace, job, _progress_of(workspace, job))
     except InputError as error:
-        workspace.job_store.fail(job, str(error))
+        workspace.job_store.fail(job, error.cause, error.remedy)
     except MemoryError:
         workspace.job_store.fail(job, "The machine ran out of memory. Leave out old cases or unused columns.")
     except Exception as error:

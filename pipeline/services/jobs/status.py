@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import pandas as pd
 
+from pipeline.core.errors import InputError
 from pipeline.workspace.job_store import ACTIVE, Job, State
 
 PREPARATION_SHARE = 0.15
@@ -25,7 +26,7 @@ class JobStatus:
     state: State
     stage: str
     progress: float
-    error: str | None
+    failure: InputError | None
     result: dict[str, Any]
     submitted_at: pd.Timestamp
     updated_at: pd.Timestamp
@@ -33,6 +34,10 @@ class JobStatus:
     @property
     def is_active(self) -> bool:
         return self.state in ACTIVE
+
+    @property
+    def error(self) -> str | None:
+        return str(self.failure) if self.failure else None
 
     @classmethod
     def of(cls, job: Job, relatives: list[Job]) -> Self:
@@ -52,8 +57,8 @@ class JobStatus:
             state=State.RUNNING if followers and leading.state == State.QUEUED else State(leading.state),
             stage=leading.stage,
             progress=progress,
-            error=leading.error,
-            result=job.result,
+            failure=InputError(leading.error, leading.result.get("remedy", "")) if leading.error else None,
+            result={} if job.error else job.result,
             submitted_at=job.submitted_at,
             updated_at=max(other.updated_at for other in (job, *followers)),
         )

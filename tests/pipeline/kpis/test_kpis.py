@@ -120,7 +120,7 @@ def test_the_default_deadline_is_the_average_finished_case():
         ("occurs:Stage=Lots", {}, "Did you mean 'Lost'"),
         ("total-cost:Costs", {}, "Did you mean 'Cost'"),
         ("total-cost:Stage", {}, "does not hold numbers"),
-        ("total-cost", {}, "--rates"),
+        ("total-cost", {}, "`rates`"),
         ("total-cost", {"rates": Rates(activities={"Chek": 1})}, "Did you mean 'Check'"),
         ("follows:Open->Close", {}, "never varies: it is yes"),
         ("late", {"due": "Stage"}, "does not hold dates"),

@@ -81,7 +81,7 @@ def test_another_class_can_be_explained(lstm_workspace):
 
 
 def test_trees_have_no_segments(lstm_workspace):
-    with pytest.raises(InputError, match="--model lstm"):
+    with pytest.raises(InputError, match="`model`"):
         read_segments(part_of(lstm_workspace, model="catboost").view())
 
 
