@@ -33,7 +33,7 @@ def create_app(workspace: Workspace, *, exposed: bool = False) -> Dash:
     logo = quote((assets / "icons" / "logo.svg").read_bytes())
     page_head = f'<link rel="icon" href="data:image/svg+xml,{logo}">'
     dash.index_string = dash.index_string.replace("<html>", '<html lang="en">').replace("{%favicon%}", page_head)
-    app = AppContext(workspace, dash.server)
+    app = AppContext(workspace)
     dash.layout = dmc.MantineProvider(shell.frame(), theme=shell.THEME, defaultColorScheme="auto")
     shell.register(dash, app, PAGES)
     for page in PAGES:

@@ -47,7 +47,7 @@ def _milliseconds(project: Project) -> pd.Series:
     visits = []
     with server_on(project.workspace) as (url, _), chromium() as browser:
         for _ in range(ROUNDS):
-            for entry in Workspace(project.workspace).cache_folder.glob("*"):
+            for entry in (project.workspace / "cache").glob("*"):
                 shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
             with browser.new_context(viewport={"width": 1280, "height": 720}) as context:
                 visits.append(_visit(context.new_page(), url))

@@ -12,13 +12,9 @@ def projects(location: Location) -> None:
     """List the projects."""
     workspace, rows = location.open(), []
     for project in workspace.projects():
-        run = workspace.latest_run(project)
-        facts = (
-            (f"{run.clock:%Y-%m-%d %H:%M}", f"{run.log.running_cases:,}", ", ".join(run.kpis))
-            if run
-            else ("not trained",)
-        )
-        rows.append((project.name, *facts))
+        if run := workspace.latest_run(project):
+            facts = [f"{run.clock:%Y-%m-%d %H:%M}", f"{run.log.running_cases:,}", ", ".join(run.kpis)]
+        rows.append((project.name, *(facts if run else ["not trained"])))
     if rows:
         say_table(rows, ("Project", "As of (UTC)", "Running", "KPIs"))
     else:
@@ -37,9 +33,11 @@ def delete(
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
 ) -> None:
     """Delete a project, with its log, models and runs."""
+    from pipeline.services.projects import delete_project
+
     workspace = location.open()
     found = workspace.project(project)
     if not yes:
         typer.confirm(f"Delete {found.name!r} for good?", abort=True, err=True)
-    workspace.delete_project(found)
+    delete_project(workspace, found)
     say(f"Deleted {found.name!r}.")

@@ -18,9 +18,7 @@ def report(
     model: ModelOption = None,
 ) -> None:
     """Write one self-contained page about a project's latest forecasts, to send to someone."""
-    from flask import Flask
-
-    from dashboard.frame.context import AppContext, PageContext
+    from dashboard.frame.context import AppContext
     from dashboard.frame.selection import Selection
     from dashboard.pages.overview.report import report_html
     from pipeline.logs.formats.writing import write_whole
@@ -28,8 +26,7 @@ def report(
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The report is a web page, so end the name {out.name!r} with .html.")
     workspace = location.open()
-    found = workspace.project(project)
-    selection = Selection(project=found.name, kpi=kpi or "", model=model or "")
-    page = report_html(PageContext(AppContext(workspace, Flask(__name__)), selection, found))
+    selection = Selection(project=workspace.project(project).name, kpi=kpi or "", model=model or "")
+    page = report_html(AppContext(workspace).open(selection))
     write_whole(out, lambda file: file.write(page.encode()))
     say(f"Wrote the report to {out}.")

@@ -7,7 +7,8 @@ import sys
 import threading
 import time
 import webbrowser
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -35,11 +36,9 @@ def demo(
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the address.")] = False,
 ) -> None:
     """Train on a simulated bank's loan process, and open the dashboard on it."""
-    from pipeline.services.jobs import Jobs, Worker
+    from pipeline.services.jobs import Jobs
 
-    workspace = location.open()
-    _stop_on_signals()
-    with _listen(LOOPBACK, port) as listener, Worker(workspace), suppress(KeyboardInterrupt):
+    with _listen(LOOPBACK, port) as listener, _working(location) as workspace:
         jobs = Jobs(workspace)
         project = jobs.start_demo()
         app = _app_for(listener, workspace)
@@ -60,21 +59,14 @@ def serve(
     slots: SlotsOption = 2,
 ) -> None:
     """Serve the dashboard, with a worker inside it."""
-    from pipeline.services.jobs import Worker
-
-    workspace = location.open()
-    _stop_on_signals()
-    with _listen(host, port) as listener, Worker(workspace, slots), suppress(KeyboardInterrupt):
+    with _listen(host, port) as listener, _working(location, slots) as workspace:
         _serve(_app_for(listener, workspace), listener)
 
 
 def worker(location: Location, slots: SlotsOption = 2) -> None:
     """Do the jobs that the dashboard hands in. Any number of workers may run."""
-    from pipeline.services.jobs import Worker
-
-    _stop_on_signals()
     start_logging()
-    with Worker(location.open(), slots), suppress(KeyboardInterrupt):
+    with _working(location, slots):
         note("The worker is waiting for jobs. Stop it with Ctrl-C.")
         while True:
             time.sleep(3600)
@@ -138,5 +130,11 @@ def _serve(app: "Flask", listener: socket.socket, *, open_browser: bool = False)
     server.run()
 
 
-def _stop_on_signals() -> None:
+@contextmanager
+def _working(location: Location, slots: int = 2) -> Iterator["Workspace"]:
+    """Run a worker until Ctrl-C or SIGTERM."""
+    from pipeline.services.jobs import Worker
+
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with Worker(workspace := location.open(), slots), suppress(KeyboardInterrupt):
+        yield workspace

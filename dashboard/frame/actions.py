@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 
 from dashboard.frame.context import AppContext, PageContext
 from dashboard.frame.selection import Selection
-from pipeline.services import demo
+from pipeline.services import demo, projects
 from pipeline.services.alerts import checking, sending
 from pipeline.services.alerts.conditions import Condition
 from pipeline.services.alerts.destinations import Destination
@@ -67,8 +67,7 @@ def rename_project(context: PageContext, name: str) -> str:
 
 @needs("owner")
 def delete_project(context: PageContext) -> None:
-    context.app.workspace.delete_project(context.project)
-    context.app.cache.clear()  # It holds pieces of the project's log.
+    projects.delete_project(context.app.workspace, context.project)
 
 
 def cancel_job(app: AppContext, job_id: str) -> None:

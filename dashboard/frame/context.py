@@ -1,16 +1,11 @@
 """The one way from a Selection to a project, its run and its forecasts."""
 
 import hashlib
-import logging
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
 from typing import IO, Any, TypeVar
-
-from flask import Flask
-from flask_caching import Cache
 
 from dashboard.access.visitor import Visitor, current_visitor
 from dashboard.frame.selection import Selection
@@ -25,59 +20,21 @@ from pipeline.workspace import ForecastSetRecord, Project, Run, Workspace
 from pipeline.workspace.database import missing
 from pipeline.workspace.job_store import Job
 from pipeline.workspace.members import Role
-from pipeline.workspace.outages import is_outage
 from pipeline.workspace.uploads import Upload
 from pipeline.workspace.workspace import project_name
 
-logger = logging.getLogger(__name__)
-
 Result = TypeVar("Result")
 
-CACHE_SECONDS = 24 * 3600
-CACHE_PATIENCE_SECONDS, CACHE_RETRY_SECONDS = 1, 5
 VERSION = version("casecast")
-
-
-class PageCache:
-    """Holds only what can be computed again, so while Redis is down it passes for an empty cache."""
-
-    def __init__(self, workspace: Workspace, server: Flask) -> None:
-        self._cache = Cache(server, config=_cache_settings(workspace))
-        self._retry_at = 0.0
-
-    def get(self, key: str) -> Any:
-        return self._unless_down(self._cache.get, key)
-
-    def set(self, key: str, value: object) -> None:
-        self._unless_down(self._cache.set, key, value)
-
-    def delete(self, key: str) -> None:
-        self._unless_down(self._cache.delete, key)
-
-    def clear(self) -> None:
-        self._unless_down(self._cache.clear)
-
-    def _unless_down(self, operation: Callable[..., Any], *arguments: object) -> Any:
-        # A page asks a dozen times, and a silent server would keep it waiting for each.
-        if time.monotonic() < self._retry_at:
-            return None
-        try:
-            return operation(*arguments)
-        except Exception as error:
-            if not is_outage(error):
-                raise
-            logger.warning("The page cache is down (%s)", type(error).__name__)
-            self._retry_at = time.monotonic() + CACHE_RETRY_SECONDS
-            return None
 
 
 class AppContext:
     """What every page, callback and download is given."""
 
-    def __init__(self, workspace: Workspace, server: Flask) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.jobs = Jobs(workspace)
-        self.cache = PageCache(workspace, server)
+        self.cache = workspace.cache
 
     @property
     def visitor(self) -> Visitor:
@@ -195,11 +152,3 @@ class PageContext:
 
 def cache_key(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()
-
-
-def _cache_settings(workspace: Workspace) -> dict[str, Any]:
-    common = {"CACHE_DEFAULT_TIMEOUT": CACHE_SECONDS, "CACHE_KEY_PREFIX": "casecast-cache-"}
-    if url := workspace.settings.redis_url:
-        patience = dict.fromkeys(("socket_timeout", "socket_connect_timeout"), CACHE_PATIENCE_SECONDS)
-        return common | {"CACHE_TYPE": "RedisCache", "CACHE_REDIS_URL": url, "CACHE_OPTIONS": patience}
-    return common | {"CACHE_TYPE": "FileSystemCache", "CACHE_DIR": str(workspace.cache_folder), "CACHE_THRESHOLD": 2000}

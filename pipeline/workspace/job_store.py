@@ -86,6 +86,9 @@ class JobStore:
         with self._database.read() as session:
             return list(session.scalars(sa.select(Job).where(*conditions).order_by(Job.submitted_at, Job.created_at)))
 
+    def uploads_of(self, jobs: sa.ColumnElement[bool]) -> set[str]:
+        return {upload for job in self.find(jobs) for upload in job.uploads}
+
     def ready(self) -> list[Job]:
         return self.find(_is_ready())
 

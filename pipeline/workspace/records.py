@@ -1,7 +1,7 @@
 """The rows that say what a workspace holds.
 
-A training's models, applied to one log version, give one part each. A run names a training and a log version, and so
-lists their parts: those that were there when it was published, and the slower ones as they come.
+A training's models, applied to one log version, give one forecast set each. A run names a training and a log version,
+and so lists their forecast sets: those that were there when it was published, and the slower ones as they come.
 """
 
 import unicodedata

@@ -1,20 +1,23 @@
-"""The door to everything that is stored."""
+"""Access to everything that is stored."""
 
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
+from huey import Huey
 
 from pipeline.core.errors import InputError, suggest
 from pipeline.workspace.accounts import Account, Accounts
 from pipeline.workspace.alert_store import AlertStore
 from pipeline.workspace.database import Database
-from pipeline.workspace.job_store import ACTIVE, Job, JobStore
+from pipeline.workspace.job_store import JobStore
 from pipeline.workspace.log_store import LogStore
 from pipeline.workspace.members import Member, Members
 from pipeline.workspace.outages import answers
 from pipeline.workspace.outbox import Outbox
+from pipeline.workspace.page_cache import PageCache
+from pipeline.workspace.queues import open_queue
 from pipeline.workspace.records import Project, Run, one_line
 from pipeline.workspace.run_store import RunStore, newest_first
 from pipeline.workspace.settings import Settings
@@ -24,8 +27,6 @@ from pipeline.workspace.uploads import Uploads
 from pipeline.workspace.work_store import WorkStore
 
 if TYPE_CHECKING:
-    from huey import Huey
-
     from pipeline.results.files import ForecastSet
 
 DATABASE_FILE, FILES = "casecast.db", "files"
@@ -87,15 +88,12 @@ class Workspace:
     def members(self) -> Members:
         return Members(self.database)
 
-    def open_queue(self, name: str) -> "Huey":
-        from pipeline.workspace.queues import open_queue
-
+    def open_queue(self, name: str) -> Huey:
         return open_queue(name, self.settings.redis_url, self._make_folder())
 
-    @property
-    def cache_folder(self) -> Path:
-        """For whatever can be computed again, where there is no Redis."""
-        return self.folder / "cache"
+    @cached_property
+    def cache(self) -> PageCache:
+        return PageCache(self.settings.redis_url, self._make_folder() / "cache")
 
     def projects(self) -> list[Project]:
         with self.database.read() as session:
@@ -137,20 +135,6 @@ class Workspace:
             raise _name_taken(name) from error
         return self.project_by_id(project.id)
 
-    def delete_project(self, project: Project) -> None:
-        """Remove a project with its files and uploads, which also stops its jobs."""
-        uploads = self._uploads_of(Job.project_id == project.id)
-        with self.database.write() as session:
-            session.execute(sa.delete(Project).filter_by(id=project.id))
-            # Jobs that only looked at a log belong to no project, yet quote its values. They can be done again.
-            session.execute(
-                sa.delete(Job).where(
-                    Job.project_id.is_(None), Job.kind.in_(("read", "outline")), Job.state.not_in(ACTIVE)
-                )
-            )
-        self.uploads.remove(uploads - self._uploads_of(Job.state.in_(ACTIVE)))
-        self.storage.remove(project.id, self.storage.folders(project.id))
-
     def runs(self, project: Project, limit: int | None = None) -> list[Run]:
         """Return the runs that are kept, newest first."""
         with self.database.read() as session:
@@ -176,17 +160,9 @@ class Workspace:
         probes = {"database": self.accounts.exist, "queue": self._queue.pending_count, "storage": self.storage.probe}
         return [name for name, probe in probes.items() if not answers(probe)]
 
-    def tidy(self) -> None:
-        """Forget old jobs, and old uploads that no job is waiting to read."""
-        self.job_store.forget_old()
-        self.uploads.remove(self.uploads.expired() - self._uploads_of(Job.state.in_(ACTIVE)))
-
     @cached_property
-    def _queue(self) -> "Huey":
+    def _queue(self) -> Huey:
         return self.open_queue("probe")
-
-    def _uploads_of(self, jobs: sa.ColumnElement[bool]) -> set[str]:
-        return {upload for job in self.job_store.find(jobs) for upload in job.uploads}
 
     def _make_folder(self) -> Path:
         try:

@@ -38,7 +38,7 @@ def read(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
     return Outcome(intake.findings | facts)
 
 
-def outline(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
+def profile_log(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
     progress("Loading the log", 0)
     log = workspace.log_store.whole(workspace.run(job.arguments["run"]).log)
     return Outcome({"outline": LogProfile.of(log).model_dump()})
@@ -108,7 +108,7 @@ def score(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
 
 KINDS: dict[str, Callable[[Workspace, Job, Progress], Outcome]] = {
     "read": read,
-    "outline": outline,
+    "outline": profile_log,
     "train": train,
     "demo": train_demo,
     "retrain": retrain,

@@ -15,6 +15,7 @@ import sqlalchemy as sa
 
 from pipeline.services.alerts.sending import keep_delivering
 from pipeline.services.jobs.dispatch import Dispatcher
+from pipeline.services.projects import clean_up
 from pipeline.workspace import Workspace
 from pipeline.workspace.job_store import Job
 from pipeline.workspace.outages import answers
@@ -22,7 +23,7 @@ from pipeline.workspace.outages import answers
 logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 1.0
-TICKS_BETWEEN_TIDYING = 3600
+TICKS_BETWEEN_CLEAN_UPS = 3600
 
 
 class Worker:
@@ -42,7 +43,7 @@ class Worker:
             for _ in range(max(1, slots // 2) if background else slots)
         ]
         self._threads = [threading.Thread(target=self._read, args=(reader.loop,), daemon=True) for reader in readers]
-        self._threads.append(threading.Thread(target=self._keep_house, daemon=True))
+        self._threads.append(threading.Thread(target=self._supervise, daemon=True))
         self._threads.append(threading.Thread(target=keep_delivering, args=(workspace, self._stopping), daemon=True))
 
     def __enter__(self) -> Self:
@@ -60,13 +61,13 @@ class Worker:
         while not self._stopping.is_set():
             take_one()
 
-    def _keep_house(self) -> None:
+    def _supervise(self) -> None:
         for tick in itertools.count():
             try:
                 self._jobs.requeue_lapsed(self._workspace.settings.job_timeout_seconds)
                 self._dispatcher.announce_stranded(self._jobs.ready())
-                if tick % TICKS_BETWEEN_TIDYING == 0:
-                    self._workspace.tidy()
+                if tick % TICKS_BETWEEN_CLEAN_UPS == 0:
+                    clean_up(self._workspace)
             except Exception as error:
                 logger.warning("The database, queue or storage is down (%s); trying again", type(error).__name__)
             if self._stopping.wait(self._tick):

@@ -42,7 +42,7 @@ def offers_in(node):
 @pytest.mark.parametrize("role", ROLES)
 def test_a_role_is_offered_what_it_may_do_and_no_more(stored, webhook, role):
     server = Flask(__name__)
-    app_context, loans, account = AppContext(stored, server), stored.project("Loans"), join(stored, "visitor")
+    app_context, loans, account = AppContext(stored), stored.project("Loans"), join(stored, "visitor")
     stored.outbox.add_channel(loans, webhook.destination.model_dump())
     rewrite(stored.part(latest(stored)).folder / "part.json", drift=["Most cases now come from brokers."])
     empty, failed, training = map(stored.create_project, ("Empty", "Failed", "Training"))
@@ -70,7 +70,7 @@ def test_a_role_is_offered_what_it_may_do_and_no_more(stored, webhook, role):
 
 def test_only_whoever_sent_the_file_is_offered_to_review_a_failed_training(stored):
     server, project = Flask(__name__), stored.create_project("Failed")
-    app_context, sender, colleague = AppContext(stored, server), join(stored, "sender"), join(stored, "colleague")
+    app_context, sender, colleague = AppContext(stored), join(stored, "sender"), join(stored, "colleague")
     job = app_context.jobs.train(
         project, stored.uploads.add("log.csv", io.BytesIO(b"Case"), account_id=sender.id), QUICKLY
     )

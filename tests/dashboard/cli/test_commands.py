@@ -98,6 +98,15 @@ def test_daily_use(casecast, loans):
     assert loans.projects() == []
 
 
+def test_delete_leaves_no_case_data_in_the_page_cache(casecast, loans):
+    casecast("report Loans --out report.html")
+    cached = {path for path in loans.folder.glob("cache/*") if path.stat().st_size > 500}
+    assert cached
+    casecast("delete Loans --yes")
+    assert not any(path.exists() for path in cached)
+    assert not any(b"Mortgage" in (data or b"") for data in contents(loans.folder).values())
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [

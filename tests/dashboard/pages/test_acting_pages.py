@@ -7,7 +7,6 @@ import sys
 
 import pandas as pd
 import pytest
-from tests.dashboard.test_pages import site_of, text_at
 
 from dashboard.app import create_app
 from dashboard.cli import main
@@ -24,8 +23,10 @@ from pipeline.logs.simulator import CANCELLED
 from pipeline.services.alerts.checking import add_rule
 from pipeline.services.alerts.conditions import Condition
 from pipeline.services.alerts.sending import deliver
+from pipeline.services.projects import delete_project
 from pipeline.services.refresh import add_events
 from pipeline.workspace import Workspace
+from tests.dashboard.pages.test_pages import site_of, text_at
 from tests.exports import DAYS, EVERYTHING, QUICKLY, forecasts, latest, train_on
 from tests.workspaces import LONG_CASE, ODD_ACTIVITY, ODD_VALUE
 
@@ -107,7 +108,7 @@ def test_marks_belong_to_one_project_and_go_with_it(loans):
     store.mark_handled(project, ["L1"], "Called")
     assert store.states(project) == {"L1": "handled"}
     assert store.states(loans.create_project("Other")) == {}
-    loans.delete_project(project)
+    delete_project(loans, project)
     assert store.states(project) == {}
 
 

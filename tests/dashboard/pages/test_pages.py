@@ -9,7 +9,6 @@ from typing import get_args
 
 import pandas as pd
 import pytest
-from flask import Flask
 from plotly.io.json import to_json_plotly
 
 from dashboard.app import create_app
@@ -31,7 +30,7 @@ from tests.workspaces import LONG_CASE, ODD_COLUMN, ODD_VALUE, OUTCOME, SCORE, S
 
 
 def site_of(workspace):
-    return AppContext(workspace, Flask(__name__))
+    return AppContext(workspace)
 
 
 def text_at(app_context, **selected):

@@ -6,7 +6,6 @@ from urllib.parse import quote
 
 import pandas as pd
 import pytest
-from flask import Flask
 from plotly.utils import PlotlyJSONEncoder
 
 from dashboard.app import create_app
@@ -45,7 +44,7 @@ KPIS = {
 
 @pytest.fixture
 def app_context(tmp_path):
-    return AppContext(Workspace(tmp_path), Flask(__name__))
+    return AppContext(Workspace(tmp_path))
 
 
 def as_text(layout):
@@ -171,5 +170,5 @@ def test_deleting_a_project_forgets_what_was_seen_of_its_log(app_context):
     actions.train(context, {"log": upload}, QUICKLY)
     actions.delete_project(context)
     assert app_context.workspace.job_store.find() == []
-    assert not any(b"Mortgage" in file.read_bytes() for file in app_context.workspace.cache_folder.iterdir())
+    assert not any(b"Mortgage" in file.read_bytes() for file in app_context.workspace.folder.glob("cache/*"))
     assert "no longer kept" in step(app_context, "columns", draft)

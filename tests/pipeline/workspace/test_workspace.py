@@ -13,6 +13,7 @@ from alembic.migration import MigrationContext
 from pipeline import FORMAT
 from pipeline.core.errors import InputError
 from pipeline.logs.simulator import simulated_log
+from pipeline.services.projects import clean_up, delete_project
 from pipeline.workspace import Settings, Training, Workspace, run_store, uploads
 from pipeline.workspace.database import VERSION_TABLE, Record
 from pipeline.workspace.job_store import Job
@@ -147,7 +148,7 @@ def test_pruning_keeps_the_newest_runs_whole_and_nothing_else(open_workspace, fo
     monkeypatch.setattr(run_store, "ABANDONED_AFTER", pd.Timedelta(0))
     workspace.run_store.publish(training, log, after=runs[0])
     assert not {unfinished.log.current, left_by_a_crash} & workspace.storage.folders(project.id)
-    workspace.delete_project(project)
+    delete_project(workspace, project)
     assert (workspace.projects(), workspace.runs(project), workspace.storage.folders(project.id)) == ([], [], set())
 
 
@@ -174,7 +175,7 @@ def test_uploads_reach_other_machines_and_expire_unless_a_job_waits(open_workspa
         web.uploads.add("big.csv", io.BytesIO(b"12345"), max_bytes=4)
     web.job_store.add(Job(kind="read", title="Read", uploads=[wanted.id]))
     monkeypatch.setattr(uploads, "KEPT_FOR", pd.Timedelta(0))
-    worker.tidy()
+    clean_up(worker)
     assert web.storage.folders(uploads.OWNER) == {wanted.id}
     with pytest.raises(InputError, match="does not exist"):
         web.uploads.get(stale.id)

@@ -10,6 +10,7 @@ from pipeline.logs.intake import IntakeOptions
 from pipeline.logs.simulator import OUTCOMES
 from pipeline.services.jobs import Jobs, State
 from pipeline.services.jobs.process import do_job
+from pipeline.services.projects import delete_project
 from pipeline.workspace import Workspace
 from pipeline.workspace.job_store import MAX_CRASHES
 from tests.exports import DAYS, QUICKLY, do_jobs, export_at, forecasts, latest, running_in, stored_events, uploaded
@@ -136,6 +137,6 @@ def test_deleting_a_project_takes_its_jobs_and_uploads_along(loans):
     project = loans.project("Loans")
     job = Jobs(loans).add_events(project, uploaded(loans, export_at(DAYS[1])))
     started = loans.job_store.claim(job.id)
-    loans.delete_project(project)
+    delete_project(loans, project)
     assert not loans.job_store.report(started)
     assert [path for path in (loans.folder / "files").rglob("*") if path.is_file()] == []
