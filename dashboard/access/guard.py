@@ -74,7 +74,7 @@ class Guard:
         origin, ours = request.headers.get("Origin"), {request.host, _split(self._workspace.settings.public_url)[0]}
         is_foreign = origin is not None and (_split(origin)[0] or "null") not in ours
         is_link = request.method == "GET" and request.headers.get("Sec-Fetch-Dest") == "document"
-        if (is_foreign or request.headers.get("Sec-Fetch-AppContext") in ("cross-site", "same-site")) and not is_link:
+        if (is_foreign or request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site")) and not is_link:
             abort(403, "This request came from another site. If a proxy stands in between, set CASECAST_URL.")
 
 

@@ -34,7 +34,7 @@ def test_without_a_login_only_this_machines_own_pages_are_answered(tmp_path):
         {"Origin": "https://other.example"},
         {"Origin": "http://localhost:3000"},
         {"Origin": "null"},
-        {"Sec-Fetch-AppContext": "cross-site", "Sec-Fetch-Dest": "script"},
+        {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "script"},
     ]
     for headers in others:
         assert client.get(PROJECTS, headers=headers).status_code == 403
@@ -45,7 +45,7 @@ def test_without_a_login_only_this_machines_own_pages_are_answered(tmp_path):
     for host in ("localhost:8050", "127.0.0.1:8050", "[::1]:8050"):
         ours = {"Host": host, "Origin": f"http://{host}"}
         assert client.post(PROJECTS, json={"name": host}, headers=ours).status_code == 201
-    linked = client.get("/", headers={"Sec-Fetch-AppContext": "cross-site", "Sec-Fetch-Dest": "document"})
+    linked = client.get("/", headers={"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"})
     assert (linked.status_code, linked.headers["Content-Security-Policy"]) == (200, "frame-ancestors 'none'")
 
     join(workspace, "first")
