@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from pipeline.core.errors import InputError
 from pipeline.services.alerts.destinations import Destination
 from pipeline.workspace import Workspace
-from pipeline.workspace.settings import VARIABLES, listed
+from pipeline.workspace.settings import listed
 
 if TYPE_CHECKING:
     from apprise import NotifyBase
@@ -23,5 +23,5 @@ def require_allowed(workspace: Workspace, destination: Destination, service: "No
     names = [destination.host, *([f"{destination.host}:{destination.port}"] if destination.port else [])]
     if not any(fnmatchcase(name, pattern) for name in names for pattern in allowed):
         raise InputError(
-            f"This server may not send to {names[-1]}. Ask whoever runs it to add that to {VARIABLES['notify_hosts']}."
+            f"This server may not send to {names[-1]}. Ask whoever runs it to add that to CASECAST_NOTIFY_HOSTS."
         )

@@ -9,7 +9,7 @@ import pytest
 from dashboard.cli import main
 from pipeline.logs.simulator import HOURLY_RATES, STEPS
 from pipeline.workspace import Workspace
-from pipeline.workspace.settings import VARIABLES
+from pipeline.workspace.settings import Settings
 from tests.exports import DAYS, export_at, latest, running_in, saved
 
 QUICK = "--model catboost --effort quick"
@@ -18,7 +18,7 @@ QUICK = "--model catboost --effort quick"
 @pytest.fixture
 def casecast(tmp_path, monkeypatch, capsys):
     """Runs a command in a folder that holds log.csv, and where the `loans` fixture puts its workspace."""
-    for variable in VARIABLES.values():
+    for variable in Settings().as_environment():
         monkeypatch.delenv(variable, raising=False)
     monkeypatch.setenv("CASECAST_WORKSPACE", "workspace")
     monkeypatch.chdir(tmp_path)

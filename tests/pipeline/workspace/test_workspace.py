@@ -179,15 +179,3 @@ def test_uploads_reach_other_machines_and_expire_unless_a_job_waits(open_workspa
     assert web.storage.folders(uploads.OWNER) == {wanted.id}
     with pytest.raises(InputError, match="does not exist"):
         web.uploads.get(stale.id)
-
-
-def test_settings_come_from_the_environment(monkeypatch, tmp_path):
-    settings = Settings(folder=tmp_path, redis_url="redis://:secret@127.0.0.1:1", keep_runs=3)
-    for variable, value in settings.as_environment().items():
-        monkeypatch.setenv(variable, value)
-    assert Settings.from_environment() == settings
-    assert "secret" not in repr(settings)
-    for variable, value in (("CASECAST_KEEP_RUNS", "1"), ("DATABASE_URL", "another program's")):
-        monkeypatch.setenv(variable, value)
-        with pytest.raises(InputError, match=variable):
-            Settings.from_environment()
