@@ -2,6 +2,7 @@
 
 import io
 import shutil
+from functools import cache
 
 import pandas as pd
 import pytest
@@ -14,16 +15,20 @@ from pipeline.services.jobs.process import do_job
 from pipeline.services.train import TrainingSettings, train
 from pipeline.workspace import Workspace
 
-EVERYTHING = simulate(150, seed=4).astype({"Case ID": str})
 DAYS = list(pd.date_range("2025-05-12 11:00", periods=4, freq="7D", tz="UTC"))
 QUICKLY = TrainingSettings(
     kpis={"remaining-time": KpiOptions()}, models=("catboost",), learning=LearningOptions(effort="quick")
 )
 
 
+@cache
+def whole_export():
+    return simulate(150, seed=4).astype({"Case ID": str})
+
+
 def export_at(day, since=None):
     """Return the rows known on a day, or only those that have started or ended since another."""
-    rows = EVERYTHING[EVERYTHING["Start"] <= day]
+    rows = whole_export().query("Start <= @day")
     if since is not None:
         rows = rows[~(rows["End"] <= since)]
     return rows.assign(End=rows["End"].where(rows["End"] <= day), Cost=rows["Cost"].where(rows["End"] <= day))

@@ -4,16 +4,18 @@ from pathlib import Path
 from typing import Self
 
 from platformdirs import user_data_path
-from pydantic import BaseModel, Field, ValidationError
-from pydantic_settings import BaseSettings
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from pipeline.core.errors import InputError
 
 DATABASE, REDIS = r"^(postgres(ql)?|sqlite)(\+\w+)?://", "^(rediss?|unix)://"
 
 
-class Settings(BaseModel, frozen=True, validate_by_name=True, alias_generator=lambda name: f"CASECAST_{name.upper()}"):
+class Settings(BaseModel):
     """A field's alias is its environment variable."""
+
+    model_config = ConfigDict(frozen=True, validate_by_name=True, alias_generator=lambda key: f"CASECAST_{key.upper()}")
 
     folder: Path = Field(default=user_data_path("casecast", appauthor=False), validation_alias="CASECAST_WORKSPACE")
     """Holds whatever no URL sends elsewhere, and this machine's copies of remote files."""
@@ -49,8 +51,10 @@ class Settings(BaseModel, frozen=True, validate_by_name=True, alias_generator=la
         return {str(Settings.model_fields[name].validation_alias): str(value or "") for name, value in self}
 
 
-class _Environment(BaseSettings, Settings, frozen=True, validate_by_name=False, env_ignore_empty=True):
+class _Environment(BaseSettings, Settings):
     """A separate class, so that settings made in code never point to the database that the shell names."""
+
+    model_config = SettingsConfigDict(validate_by_name=False, env_ignore_empty=True)
 
 
 def listed(setting: str) -> list[str]:

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from pipeline import api
-from tests.exports import DAYS, EVERYTHING, export_at, forecasts, running_in
+from tests.exports import DAYS, export_at, forecasts, running_in, whole_export
 
 
 def test_the_documented_examples_run(tmp_path, monkeypatch):
@@ -28,7 +28,7 @@ def test_a_dataframe_gives_the_forecasts_of_a_project_trained_on_its_file(loans)
 
 
 def test_a_model_meets_other_columns_and_plain_numbers():
-    export = EVERYTHING.assign(**{"Case ID": EVERYTHING["Case ID"].str[1:].astype(int)})
+    export = whole_export().assign(**{"Case ID": whole_export()["Case ID"].str[1:].astype(int)})
     model = api.train(api.read_log(export), "total-cost:Cost", effort="quick", target=900)
     with pytest.raises(api.InputError, match="number column 'Amount'"):
         model.forecast(api.read_log(export.assign(Amount="high")))
@@ -41,10 +41,10 @@ def test_a_model_meets_other_columns_and_plain_numbers():
 @pytest.mark.parametrize(
     "call, message",
     [
-        (lambda: api.read_log(EVERYTHING, activty="Activity"), "Did you mean 'activity'"),
-        (lambda: api.read_log(EVERYTHING, end_activities="Pay out lone"), "Did you mean 'Pay out loan'"),
-        (lambda: api.train(api.read_log(EVERYTHING), "remaining-time", effort="some"), "'effort'.*'quick'"),
-        (lambda: api.train(EVERYTHING, "remaining-time"), "read_log"),
+        (lambda: api.read_log(whole_export(), activty="Activity"), "Did you mean 'activity'"),
+        (lambda: api.read_log(whole_export(), end_activities="Pay out lone"), "Did you mean 'Pay out loan'"),
+        (lambda: api.train(api.read_log(whole_export()), "remaining-time", effort="some"), "'effort'.*'quick'"),
+        (lambda: api.train(whole_export(), "remaining-time"), "read_log"),
         (lambda: api.Model.load("nowhere"), "holds no model"),
     ],
 )

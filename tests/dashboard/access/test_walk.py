@@ -17,15 +17,16 @@ from dashboard.frame.selection import CASE, NEW_PROJECT, Selection
 from dashboard.pages import PAGES
 from dashboard.pages.case.page import TABS
 from dashboard.pages.setup.draft import Draft
+from pipeline.logs.simulator import STEPS
 from pipeline.services.jobs import Jobs
 from pipeline.services.jobs.process import do_job
 from pipeline.workspace import Workspace
 from tests.dashboard.access.replay import CALLBACKS, components_in, requests_from
-from tests.exports import DAYS, EVERYTHING, export_at, forecasts
+from tests.exports import DAYS, export_at, forecasts
 from tests.team import NOTE, client_of, join
 
 FILE_NAME = "confidential.csv"
-OF_THE_PROJECT = [*EVERYTHING["Activity"].unique(), "Credit score", "Remaining time", NOTE]
+OF_THE_PROJECT = [*STEPS, "Credit score", "Remaining time", NOTE]
 OF_THE_OWNER = [FILE_NAME, "Key of owner", "/hook/secret"]
 
 

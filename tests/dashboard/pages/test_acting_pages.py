@@ -27,7 +27,7 @@ from pipeline.services.projects import delete_project
 from pipeline.services.refresh import add_events
 from pipeline.workspace import Workspace
 from tests.dashboard.pages.test_pages import site_of, text_at
-from tests.exports import DAYS, EVERYTHING, QUICKLY, forecasts, latest, train_on
+from tests.exports import DAYS, QUICKLY, forecasts, latest, train_on, whole_export
 from tests.workspaces import LONG_CASE, ODD_ACTIVITY, ODD_VALUE
 
 RAW = re.compile(r"\b(nan|NaN|None(?! of)|NaT|inf)\b|\d\.\d{7}|Nothing to show here")
@@ -38,7 +38,7 @@ def other_kpis(tmp_path_factory):
     """A replay, run twice, of the kinds of KPI that the shared workspaces lack."""
     workspace = Workspace(tmp_path_factory.mktemp("kinds"))
     kpis = dict.fromkeys(("late", "time-until:Create offer", "next-activity", f"occurs:{CANCELLED}"), KpiOptions())
-    train_on(workspace, EVERYTHING, QUICKLY.model_copy(update={"kpis": kpis}), as_of=DAYS[1].isoformat())
+    train_on(workspace, whole_export(), QUICKLY.model_copy(update={"kpis": kpis}), as_of=DAYS[1].isoformat())
     add_events(workspace, workspace.project("Loans"), [], IntakeOptions(as_of=DAYS[2].isoformat()))
     return workspace
 

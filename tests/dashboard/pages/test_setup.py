@@ -25,7 +25,7 @@ from pipeline.logs.intake import IntakeOptions
 from pipeline.logs.reading import ReadOptions, read_log
 from pipeline.services.train import TrainingSettings
 from pipeline.workspace import Workspace
-from tests.exports import DAYS, EVERYTHING, QUICKLY, do_jobs, export_at, running_in, uploaded
+from tests.exports import DAYS, QUICKLY, do_jobs, export_at, running_in, uploaded, whole_export
 
 KPIS = {
     "remaining-time": KpiOptions(target=("10bd", "Loan type=Car:1.5d")),
@@ -61,7 +61,7 @@ def step(app_context, name, draft):
 
 
 def test_the_encoding_can_be_named_although_the_start_of_the_file_shows_none(app_context):
-    draft = Draft(files={"log": uploaded(app_context.workspace, EVERYTHING).id})
+    draft = Draft(files={"log": uploaded(app_context.workspace, whole_export()).id})
     assert "Western European" in step(app_context, "columns", draft)
 
 
@@ -76,7 +76,7 @@ def test_the_form_holds_every_kind_of_kpi_and_gives_it_back(app_context):
     assert {choice.kind for choice in draft.kpis.values()} == set(KINDS)
     assert draft.settings(app_context) == settings
 
-    outline = LogProfile.of(read_log(EVERYTHING).log)
+    outline = LogProfile.of(read_log(whole_export()).log)
     cards = as_text([kpi_card(app_context, Field(draft)["kpis"][number], outline) for number in draft.kpis])
     assert all(f'"value": {value}' in cards for value in (1.5, 2.5, 30.0, 1250000.0, '"Due"', '"bd"', '"€"'))
 
@@ -84,7 +84,7 @@ def test_the_form_holds_every_kind_of_kpi_and_gives_it_back(app_context):
 @pytest.mark.parametrize("kind", ["occurs", "outcome", "follows"])
 def test_chosen_steps_may_hold_the_signs_that_join_them(kind):
     names = {"Create offer": "=a|b, c", "Pay out loan": "<!-- paid -->", "Cancel application": "x=y,z"}
-    log = read_log(EVERYTHING.astype({"Activity": str}).replace({"Activity": names})).log
+    log = read_log(whole_export().astype({"Activity": str}).replace({"Activity": names})).log
     offer, paid, cancelled = names.values()
     choice = KpiChoice(kind=kind, activities=(paid, offer), followed_by=(cancelled,))
     kpi = define_kpi(choice.spec, mark_endings(log, EndingRules(all_finished=True))[0])
@@ -108,7 +108,7 @@ def test_a_sheet_is_asked_for_and_a_web_page_is_refused(app_context):
     book = io.BytesIO()
     with pd.ExcelWriter(book) as sheets:
         pd.DataFrame({"Note": range(99), "By": "us"}).to_excel(sheets, sheet_name="Notes", index=False)
-        EVERYTHING.head(40).astype(str).to_excel(sheets, sheet_name="Events", index=False)
+        whole_export().head(40).astype(str).to_excel(sheets, sheet_name="Events", index=False)
     draft = Draft(files={"log": app_context.workspace.uploads.add("log.xlsx", io.BytesIO(book.getvalue())).id})
     assert "Which sheet holds the events?" in step(app_context, "columns", draft)
     assert '"understood"' in step(app_context, "columns", draft.changed(reading=ReadOptions(sheet="Events")))
@@ -123,7 +123,7 @@ def test_finished_cases_are_counted_for_a_replay_and_for_a_file_of_running_ones(
         return f'"children": "{len(running_in(export))}", "className": "value"' in shown
 
     whole = Draft(
-        files={"log": uploaded(app_context.workspace, EVERYTHING).id}, clock="replay", as_of=DAYS[0].isoformat()
+        files={"log": uploaded(app_context.workspace, whole_export()).id}, clock="replay", as_of=DAYS[0].isoformat()
     )
     assert shows_running(whole, export_at(DAYS[0]))
     too_early = step(app_context, "finished", whole.changed(as_of="2001-01-01"))

@@ -18,37 +18,45 @@ from pipeline.models.fitting import fit
 from pipeline.models.trees.target_encoding import encode
 from pipeline.quality.evaluation import Question
 
-LOG = simulated_log(1500, seed=1)
-RUNNING = Moments.running(LOG, LOG.latest_time)
 OUTCOME = f"outcome:{CANCELLED},{DECLINED}"
 KPIS = ["remaining-time", "total-cost:Cost", f"occurs:{CANCELLED}", "late", "time-until:Create offer", OUTCOME]
 
 
 @cache
+def bank():
+    return simulated_log(1500, seed=1)
+
+
+@cache
+def running():
+    return Moments.running(bank(), bank().latest_time)
+
+
+@cache
 def explainer_of(spec, lags=0):
-    plan = Question(spec).plan(LOG)[0].model_copy(update={"encoding": Encoding(lags=lags)})
-    fitted = fit(LOG, LOG.latest_time, plan, "catboost", "quick", seed=0)
+    plan = Question(spec).plan(bank())[0].model_copy(update={"encoding": Encoding(lags=lags)})
+    fitted = fit(bank(), bank().latest_time, plan, "catboost", "quick", seed=0)
     return Explainer.fit(fitted.forecaster, fitted.examples)
 
 
 def explain(explainer, classes=None) -> Explanation:
-    return explainer.explain(RUNNING, explainer.forecaster.forecast(RUNNING, classes).classes)
+    return explainer.explain(running(), explainer.forecaster.forecast(running(), classes).classes)
 
 
 @pytest.mark.parametrize("spec", KPIS)
 def test_effects_add_up_to_the_forecast_also_after_storing(spec, tmp_path):
     explainer_of(spec).save(tmp_path)
     explanation = explain(Explainer.load(tmp_path))
-    forecasts = explainer_of(spec).forecaster.forecast(RUNNING)
+    forecasts = explainer_of(spec).forecaster.forecast(running())
     assert explanation.base + explanation.totals == pytest.approx(forecasts.values, abs=1e-6)
     assert np.ptp(forecasts.values) > 0.3
 
 
 def test_any_class_can_be_explained():
     explainer = explainer_of(OUTCOME)
-    for classes in np.arange(3)[:, None].repeat(len(RUNNING), axis=1):
+    for classes in np.arange(3)[:, None].repeat(len(running()), axis=1):
         explanation = explain(explainer, classes)
-        chances = explainer.forecaster.forecast(RUNNING, classes).values
+        chances = explainer.forecaster.forecast(running(), classes).values
         assert explanation.base + explanation.totals == pytest.approx(chances, abs=1e-6)
 
 
@@ -56,7 +64,7 @@ def test_chances_keep_the_proportions_and_signs_of_shaps_log_odds():
     explainer = explainer_of(f"occurs:{CANCELLED}")
     predictor = explainer.forecaster.predictor
     names = [feature.name for feature in predictor.features]
-    table = encode(predictor.features, predictor.stored.codes, RUNNING)
+    table = encode(predictor.features, predictor.stored.codes, running())
     expected = shap.TreeExplainer(predictor.trees).shap_values(table)
     for activity in predictor.plan.activities[:MAX_TIMED]:  # Until it is done, its two features are one influencer.
         count, since = names.index(activity), names.index(f"Time since {activity}")
@@ -72,7 +80,7 @@ def test_equal_labels_are_summed_across_lags():
     explainer = explainer_of("remaining-time", lags=2)
     explanation = explain(explainer)
     assert not explanation.table().duplicated(["moment", "influencer"]).any()
-    assert explanation.base + explanation.totals == pytest.approx(explainer.forecaster.forecast(RUNNING).values)
+    assert explanation.base + explanation.totals == pytest.approx(explainer.forecaster.forecast(running()).values)
 
 
 @pytest.mark.parametrize("planted", PLANTED_EFFECTS, ids=str)
@@ -113,12 +121,12 @@ def test_buckets_find_the_steps_and_round_them():
 def test_an_activity_that_is_still_to_come_is_one_influencer():
     players = explain(explainer_of("remaining-time")).players
     to_come = players[players["influencer"].str.endswith(": not yet done")]
-    assert len(to_come) > 5 and set(to_come["feature"]) <= set(LOG.events["activity"])
+    assert len(to_come) > 5 and set(to_come["feature"]) <= set(bank().events["activity"])
 
 
 def test_counts_always_tell_done_from_not_done():
     counts = np.random.default_rng(0).integers(0, 5, 1000).astype(float)
-    feature = catalogue.count(LOG.schema, "Rework")
+    feature = catalogue.count(bank().schema, "Rework")
     positions, labels = label_values(feature, pd.Series([0, 2, 4]), learn_borders(feature, counts, counts >= 3), "")
     assert [labels[at] for at in positions] == [
         "Rework: not yet done",

@@ -1,3 +1,5 @@
+from functools import cache
+
 import numpy as np
 import pandas as pd
 from hypothesis import given, settings
@@ -11,38 +13,44 @@ from pipeline.kpis import define_kpi
 from pipeline.logs.simulator import CUT_OFF, OUTCOMES, simulate
 from tests.handmade import MONDAY, day, log_of, moment
 
-EXPORT = simulate(120, seed=2).astype({"Activity": str})
-EXPORT["Note"] = np.random.default_rng(0).choice(["fine", "odd", None], len(EXPORT))
-LOG = log_of(EXPORT, OUTCOMES)
-PLAN = FeaturePlan.of(LOG, define_kpi("total-cost:Cost", LOG), list(LOG.attributes))
-FEATURES = PLAN.model_copy(update={"encoding": Encoding(lags=2)}).features()
+
+@cache
+def bank():
+    """Return an export, its log, and every feature of it."""
+    export = simulate(120, seed=2).astype({"Activity": str})
+    export["Note"] = np.random.default_rng(0).choice(["fine", "odd", None], len(export))
+    log = log_of(export, OUTCOMES)
+    plan = FeaturePlan.of(log, define_kpi("total-cost:Cost", log), list(log.attributes))
+    return export, log, plan.model_copy(update={"encoding": Encoding(lags=2)}).features()
 
 
 def features_at(log, clock):
+    *_, features = bank()
     moments = Moments.running(log, clock)
-    table = pd.concat(read_table(FEATURES, moments), axis=1, ignore_index=True)
+    table = pd.concat(read_table(features, moments), axis=1, ignore_index=True)
     return table.astype(object).set_axis(moments.case_ids)
 
 
 @settings(max_examples=8)
 @given(st.integers(0, 2**32))
 def test_changing_the_future_changes_no_feature(seed):
+    export, log, _ = bank()
     rng = np.random.default_rng(seed)
-    rows = EXPORT[EXPORT["End"].between(CUT_OFF - pd.Timedelta(days=60), CUT_OFF)]
+    rows = export[export["End"].between(CUT_OFF - pd.Timedelta(days=60), CUT_OFF)]
     inside = rows.iloc[rng.integers(len(rows))]
     clock = inside["Start"] + (inside["End"] - inside["Start"]) / 2
-    unfinished, unstarted = ~(EXPORT["End"] <= clock), EXPORT["Start"] > clock
-    delay = pd.to_timedelta(rng.integers(1, 500, len(EXPORT)), unit="h")
-    changed = EXPORT.assign(
-        End=EXPORT["End"].mask(unfinished, EXPORT["End"] + delay),
-        Cost=EXPORT["Cost"].mask(unfinished, 9999.0),
-        Note=EXPORT["Note"].mask(unfinished, "from the future"),
-        Activity=EXPORT["Activity"].mask(unstarted & (rng.random(len(EXPORT)) < 0.5), "Something new"),
+    unfinished, unstarted = ~(export["End"] <= clock), export["Start"] > clock
+    delay = pd.to_timedelta(rng.integers(1, 500, len(export)), unit="h")
+    changed = export.assign(
+        End=export["End"].mask(unfinished, export["End"] + delay),
+        Cost=export["Cost"].mask(unfinished, 9999.0),
+        Note=export["Note"].mask(unfinished, "from the future"),
+        Activity=export["Activity"].mask(unstarted & (rng.random(len(export)) < 0.5), "Something new"),
     )
-    expected = features_at(LOG, clock)
-    assert Moments.running(LOG, clock).busy.any()
+    expected = features_at(log, clock)
+    assert Moments.running(log, clock).busy.any()
     pd.testing.assert_frame_equal(features_at(log_of(changed, OUTCOMES), clock), expected)
-    pd.testing.assert_frame_equal(features_at(LOG.as_of(clock), clock), expected)
+    pd.testing.assert_frame_equal(features_at(log.as_of(clock), clock), expected)
 
 
 @given(st.lists(st.tuples(st.integers(0, 6), st.integers(0, 4)), min_size=1, max_size=7), st.integers(0, 10))

@@ -1,3 +1,5 @@
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,33 +12,38 @@ from pipeline.logs.simulator import OUTCOMES, simulate
 from pipeline.quality.evaluation import Question
 from tests.handmade import day, log_of, two_steps
 
-EXPORT = simulate(500, seed=3)
-CASES = EXPORT.groupby("Case ID", observed=True)
-START, END, LAST = CASES["Start"].transform("min"), CASES["End"].transform("max"), CASES["Activity"].transform("last")
-LEAKS = {
-    "Stamp": END,
-    "Final state": EXPORT["Region"],
-    "Code": LAST.astype(str).str.lower(),
-    "Measure": (END - START).dt.total_seconds() / 7,
-    "SLA": np.where(pd.Timedelta(days=20) < END - START, "missed", "met"),
-    "Size": pd.qcut(CASES["Cost"].transform("sum"), 3, labels=["S", "M", "L"]),
-    "Sum": CASES["Cost"].transform("sum"),
-    "Survey": EXPORT["Region"].where(LAST.isin(OUTCOMES) & CASES["End"].transform("last", skipna=False).notna()),
-    "Reference": "R-" + EXPORT["Case ID"].astype(str),
-    "Row": np.arange(len(EXPORT)),
-}
-HONEST = {
-    "Planned end": START + pd.to_timedelta(np.where(EXPORT["Loan type"] == "Mortgage", 40, 15), unit="D"),
-    "Status": EXPORT["Role"],
-}
-LOG = log_of(EXPORT.assign(**LEAKS, **HONEST), OUTCOMES)
-COST = define_kpi("total-cost:Cost", LOG)
+
+@pytest.fixture(scope="module")
+def planted():
+    """A simulated bank's log, with the names of the leaks and of the honest columns that were added to it."""
+    export = simulate(500, seed=3)
+    cases = export.groupby("Case ID", observed=True)
+    start, end = cases["Start"].transform("min"), cases["End"].transform("max")
+    last = cases["Activity"].transform("last")
+    leaks = {
+        "Stamp": end,
+        "Final state": export["Region"],
+        "Code": last.astype(str).str.lower(),
+        "Measure": (end - start).dt.total_seconds() / 7,
+        "SLA": np.where(pd.Timedelta(days=20) < end - start, "missed", "met"),
+        "Size": pd.qcut(cases["Cost"].transform("sum"), 3, labels=["S", "M", "L"]),
+        "Sum": cases["Cost"].transform("sum"),
+        "Survey": export["Region"].where(last.isin(OUTCOMES) & cases["End"].transform("last", skipna=False).notna()),
+        "Reference": "R-" + export["Case ID"].astype(str),
+        "Row": np.arange(len(export)),
+    }
+    honest = {
+        "Planned end": start + pd.to_timedelta(np.where(export["Loan type"] == "Mortgage", 40, 15), unit="D"),
+        "Status": export["Role"],
+    }
+    return log_of(export.assign(**leaks, **honest), OUTCOMES), set(leaks), set(honest)
 
 
-def test_leaks_and_ids_are_left_out_and_honest_columns_stay():
-    usable, left_out = screen_columns(LOG, COST)
-    assert set(left_out) == set(LEAKS)
-    assert {*HONEST, "Loan type", "Amount", "Credit score", "Resource"} <= set(usable)
+def test_leaks_and_ids_are_left_out_and_honest_columns_stay(planted):
+    log, leaks, honest = planted
+    usable, left_out = screen_columns(log, define_kpi("total-cost:Cost", log))
+    assert set(left_out) == leaks
+    assert {*honest, "Loan type", "Amount", "Credit score", "Resource"} <= set(usable)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -51,6 +58,7 @@ def test_an_attribute_that_parts_quick_from_slow_cases_stays_unless_it_was_cut_f
     assert (usable, list(left_out)) == (["Product"], ["Band"])
 
 
+@cache
 def tickets(cases=2000):
     """Tickets over 40 days, each open for a day or two. A third are escalated halfway, and three people handle each."""
     rng = np.random.default_rng(0)
@@ -85,9 +93,6 @@ def reason_against(rows, values, spec="remaining-time"):
     return screen_columns(log, define_kpi(spec, log))[1].get("Extra")
 
 
-TICKETS = tickets()
-
-
 @pytest.mark.parametrize(
     ("leak", "reason"),
     [
@@ -103,7 +108,7 @@ TICKETS = tickets()
     ],
 )
 def test_what_an_export_writes_on_every_row_is_left_out_whatever_its_name(leak, reason):
-    rows = TICKETS[TICKETS["Day"] <= 38]
+    rows = tickets()[tickets()["Day"] <= 38]
     assert reason in reason_against(rows, leak(rows))
 
 
@@ -119,7 +124,7 @@ def test_what_an_export_writes_on_every_row_is_left_out_whatever_its_name(leak, 
     ],
 )
 def test_what_running_cases_know_ahead_of_time_stays(honest):
-    assert reason_against(TICKETS, honest(TICKETS)) is None
+    assert reason_against(tickets(), honest(tickets())) is None
 
 
 def test_payment_terms_stay_although_cases_take_about_that_long():
@@ -130,23 +135,23 @@ def test_payment_terms_stay_although_cases_take_about_that_long():
 
 
 def test_an_attribute_stays_when_only_the_running_cases_with_one_value_are_exported():
-    rows = TICKETS[(end_of(TICKETS) <= 38) | (TICKETS["Luck"] < 0.5)]
+    rows = tickets()[(end_of(tickets()) <= 38) | (tickets()["Luck"] < 0.5)]
     assert reason_against(rows, np.where(rows["Luck"] < 0.5, "Card", "Mortgage")) is None
 
 
 def test_what_decides_on_an_activity_stays_when_all_running_cases_are_past_it():
-    rows = TICKETS[start_of(TICKETS) < 30]
+    rows = tickets()[start_of(tickets()) < 30]
     rows = rows.assign(Day=rows["Day"] + 10 * (rows["Activity"] == "Close"))
     assert reason_against(rows, np.where(has(rows, "Escalate"), "Y", "N")) is None
 
 
 def test_a_rare_flag_is_no_copy_of_another_that_is_off_in_all_running_cases():
-    rows = TICKETS.assign(Team=np.where((end_of(TICKETS) < 30) & (TICKETS["Activity"] != "Close"), "Y", "N"))
+    rows = tickets().assign(Team=np.where((end_of(tickets()) < 30) & (tickets()["Activity"] != "Close"), "Y", "N"))
     assert reason_against(rows, np.where(rows["Luck"] < 0.002, "Y", "N")) is None
 
 
 def test_an_attribute_that_routes_cases_stays_for_the_next_activity():
-    assert reason_against(TICKETS, np.where(has(TICKETS, "Escalate"), "Gold", "Basic"), "next-activity") is None
+    assert reason_against(tickets(), np.where(has(tickets(), "Escalate"), "Gold", "Basic"), "next-activity") is None
 
 
 def test_a_code_for_a_rare_outcome_is_left_out():
@@ -155,13 +160,14 @@ def test_a_code_for_a_rare_outcome_is_left_out():
     assert "KPI's final value" in reason_against(rows, np.where(has(rows, "Sue"), "x", "y"), "occurs:Sue")
 
 
-def test_a_case_attribute_is_no_feature_for_its_own_forecast_however_small_the_log():
-    small = LOG.sample(12)
+def test_a_case_attribute_is_no_feature_for_its_own_forecast_however_small_the_log(planted):
+    small = planted[0].sample(12)
     assert "Region" in screen_columns(small, define_kpi("final:Region", small))[1]
 
 
-def test_a_user_can_keep_a_column():
-    assert "Final state" in screen_columns(LOG, COST, keep=["Final state"])[0]
+def test_a_user_can_keep_a_column(planted):
+    log = planted[0]
+    assert "Final state" in screen_columns(log, define_kpi("total-cost:Cost", log), keep=["Final state"])[0]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import json
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,12 @@ from pipeline.quality.evaluation import Question, Split, evaluate
 from pipeline.results.trained_model import learn
 from tests.handmade import day, log_of, two_steps
 
-LOG = simulated_log(500, seed=5)
 QUICK = LearningOptions(effort="quick")
+
+
+@cache
+def bank():
+    return simulated_log(500, seed=5)
 
 
 @pytest.mark.parametrize("protocol", ["live", "random", "chronological"])
@@ -39,18 +44,18 @@ def test_a_protocol_that_leaves_too_little_is_told_from_a_mistaken_kpi(spec, mes
 
 
 def test_splits_share_no_case_and_keep_the_order_of_time():
-    split = Split.of(LOG, "chronological")
+    split = Split.of(bank(), "chronological")
     parts = [split.training.cases, split.validation.cases, split.test.cases]
-    assert [len(part) / LOG.finished.sum() for part in parts] == pytest.approx([0.64, 0.16, 0.2], abs=0.01)
+    assert [len(part) / bank().finished.sum() for part in parts] == pytest.approx([0.64, 0.16, 0.2], abs=0.01)
     assert parts[0]["start"].max() <= parts[1]["start"].min()
     assert parts[1]["start"].max() <= parts[2]["start"].min()
 
 
 def test_a_model_knows_nothing_from_after_its_clock(tmp_path):
-    clock = LOG.cases["start"].quantile(0.7)
-    kpi = define_kpi("remaining-time", LOG.as_of(clock))
-    whole = learn(LOG, clock, kpi, "catboost", QUICK, tmp_path / "whole")
-    assert whole == learn(LOG.as_of(clock), clock, kpi, "catboost", QUICK, tmp_path / "cut")
+    clock = bank().cases["start"].quantile(0.7)
+    kpi = define_kpi("remaining-time", bank().as_of(clock))
+    whole = learn(bank(), clock, kpi, "catboost", QUICK, tmp_path / "whole")
+    assert whole == learn(bank().as_of(clock), clock, kpi, "catboost", QUICK, tmp_path / "cut")
     assert whole.beats_naive
     assert whole.flagging.right > whole.flagging.oldest_first_right
 

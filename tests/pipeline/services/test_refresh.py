@@ -18,7 +18,6 @@ from pipeline.workspace import Workspace, log_store
 from pipeline.workspace.storage import Storage
 from tests.exports import (
     DAYS,
-    EVERYTHING,
     QUICKLY,
     export_at,
     forecasts,
@@ -27,6 +26,7 @@ from tests.exports import (
     saved,
     stored_events,
     train_on,
+    whole_export,
 )
 
 HOUR = pd.Timedelta(hours=1)
@@ -98,7 +98,7 @@ def test_adding_events_leaves_the_finished_cases_unread(loans, bring):
 
 def test_a_finished_case_reopens_with_its_history_and_unseen_values(loans, bring):
     before = latest(loans).log
-    history = EVERYTHING[EVERYTHING["Case ID"] == "L00001"]
+    history = whole_export()[whole_export()["Case ID"] == "L00001"]
     run = bring(loans, history.tail(1).assign(Activity="Appeal", Resource="Lawyer 1", Start=DAYS[1], End=DAYS[1])).run
     assert forecasts(loans).loc["L00001", "last_activity"] == "Appeal"
     assert open_events(loans, run, "L00001") == len(history) + 1
@@ -165,12 +165,12 @@ def test_late_events_find_their_place(bring, tmp_path):
 
 def test_a_replay_moves_on_without_seeing_the_future(loans, bring, tmp_path):
     replay = Workspace(tmp_path / "replay")
-    train_on(replay, saved(EVERYTHING, tmp_path / "all.csv"), as_of=latest(loans).clock.isoformat())
+    train_on(replay, saved(whole_export(), tmp_path / "all.csv"), as_of=latest(loans).clock.isoformat())
     assert latest(replay).log.is_replay
     for workspace in (replay, loans):
         bring(workspace, export_at(DAYS[1], since=DAYS[0]))
     assert latest(replay).clock == latest(loans).clock
-    assert stored_events(replay) == len(EVERYTHING)
+    assert stored_events(replay) == len(whole_export())
     assert forecasts(replay)["actual"].notna().any()
     pd.testing.assert_series_equal(forecasts(replay)["prediction"], forecasts(loans)["prediction"])
 

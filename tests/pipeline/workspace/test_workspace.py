@@ -2,6 +2,7 @@
 
 import io
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,10 @@ from pipeline.workspace.database import VERSION_TABLE, Record
 from pipeline.workspace.job_store import Job
 from pipeline.workspace.storage import FORMAT_FILE
 
-LOG = simulated_log(60, seed=1, running_share=0.3)
+
+@cache
+def bank():
+    return simulated_log(60, seed=1, running_share=0.3)
 
 
 @pytest.fixture(params=["laptop", "team"])
@@ -43,9 +47,9 @@ def cases(log, mask):
 
 
 def add_log(workspace, project, base=None):
-    archived = cases(LOG, LOG.finished & (base is None))
-    current = cases(LOG, ~LOG.finished)
-    return workspace.log_store.add(project.id, current, archived, LOG.latest_time, report={}, endings={}, base=base)
+    archived = cases(bank(), bank().finished & (base is None))
+    current = cases(bank(), ~bank().finished)
+    return workspace.log_store.add(project.id, current, archived, bank().latest_time, report={}, endings={}, base=base)
 
 
 def add_training(workspace, project):
@@ -108,7 +112,7 @@ def test_a_run_shows_only_once_published_and_slower_parts_join_it(open_workspace
     assert reader.latest_run(project) is None
     assert writer.run_store.publish(training, training.log, after=None)
     run = reader.latest_run(project)
-    assert (run.find().id, run.clock, list(run.kpis)) == (forecast_set.id, LOG.latest_time, ["z", "a"])
+    assert (run.find().id, run.clock, list(run.kpis)) == (forecast_set.id, bank().latest_time, ["z", "a"])
     assert (reader.storage.local(project.id, forecast_set.id) / "inner" / "weights").read_text() == "42"
     with pytest.raises(InputError, match="has not finished training"):
         run.find("z", "lstm")
@@ -139,7 +143,7 @@ def test_pruning_keeps_the_newest_runs_whole_and_nothing_else(open_workspace, fo
             assert workspace.run_store.publish(training, log, after=workspace.latest_run(project))
     runs = workspace.runs(project)
     assert [run.number for run in runs] == [6, 5]
-    assert all(len(open_workspace().log_store.whole(run.log).events) == len(LOG.events) for run in runs)
+    assert all(len(open_workspace().log_store.whole(run.log).events) == len(bank().events) for run in runs)
     # Of the last training: its archive, its model, and three log versions with a part each.
     assert len(workspace.storage.folders(project.id)) == 2 + 6 + 2
     assert unfinished.log.current in workspace.storage.folders(project.id)
@@ -155,12 +159,12 @@ def test_pruning_keeps_the_newest_runs_whole_and_nothing_else(open_workspace, fo
 def test_a_stored_log_comes_back_whole_or_by_case(open_workspace):
     workspace = open_workspace()
     version = add_log(workspace, workspace.create_project("Loans"))
-    assert (version.running_cases, version.finished_cases) == ((~LOG.finished).sum(), LOG.finished.sum())
-    some = np.arange(len(LOG.cases)) % 7 == 3
+    assert (version.running_cases, version.finished_cases) == ((~bank().finished).sum(), bank().finished.sum())
+    some = np.arange(len(bank().cases)) % 7 == 3
     store = open_workspace().log_store
     for found, expected in (
-        (store.whole(version), LOG),
-        (store.archived(version, [*LOG.cases["id"][some], "unknown"]), cases(LOG, some & LOG.finished)),
+        (store.whole(version), bank()),
+        (store.archived(version, [*bank().cases["id"][some], "unknown"]), cases(bank(), some & bank().finished)),
     ):
         for table in ("events", "attributes", "cases"):
             pd.testing.assert_frame_equal(getattr(found, table), getattr(expected, table), check_categorical=False)
