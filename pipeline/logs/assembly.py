@@ -1,7 +1,10 @@
 """Puts activity executions in the order, and the tables, of an EventLog."""
 
+from collections.abc import Hashable, Sequence
+
 import numpy as np
 import pandas as pd
+from pandas.api.types import union_categoricals
 
 from pipeline.core.arrays import NEVER, Array, to_times
 from pipeline.core.errors import InputError
@@ -28,7 +31,9 @@ def assemble(
     if (lengths := np.diff(bounds)).max() > MAX_CASE_EVENTS:
         raise InputError(
             f"The case {case.categories[lengths.argmax()]!r} has {lengths.max():,} events, over the limit of "
-            f"{MAX_CASE_EVENTS:,}. Is {schema.case!r} the case id? Name the right column with --case."
+            f"{MAX_CASE_EVENTS:,}. Is {schema.case!r} the case id?",
+            "Name the right column with {case}.",
+            option="case",
         )
     events = {"case": position, "activity": activity, "start": to_times(starts), "end": to_times(ends)}
     cases = {
@@ -39,15 +44,17 @@ def assemble(
     return EventLog(pd.DataFrame(events, copy=False), attributes, pd.DataFrame(cases), schema)
 
 
-def comparable(values: pd.Series) -> Array:
-    """Return integers that are equal where the values are, missing ones included."""
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        return values.cat.codes.to_numpy()
-    if values.dtype == np.float64:
-        return values.fillna(np.inf).to_numpy().view(np.int64)
-    return values.to_numpy("datetime64[us]").view(np.int64)
+def stack(tables: Sequence[pd.DataFrame], name: Hashable) -> pd.Series:
+    """Return one column of all the tables. Where it is absent or empty, and may have lost its type, it is missing."""
+    present = [table[name] for table in tables if name in table]
+    blank = next((column for column in present if column.count()), present[0])[:0]
+    parts = [table[name] if name in table and table[name].count() else blank.reindex(table.index) for table in tables]
+    if len({part.dtype.kind for part in parts}) > 1:
+        raise InputError(f"{name!r} holds another type of value than in the earlier export. Export both alike.")
+    if isinstance(blank.dtype, pd.CategoricalDtype):
+        return pd.Series(union_categoricals(parts, sort_categories=True))
+    return pd.concat(parts, ignore_index=True)
 
 
 def constant_in_cases(values: pd.Series, case: Array) -> bool:
-    numbers = comparable(values)
-    return not ((numbers[1:] != numbers[:-1]) & (case[1:] == case[:-1])).any()
+    return not np.diff(pd.factorize(values)[0])[np.diff(case) == 0].any()

@@ -20,6 +20,7 @@ SILENCE_CERTAINTY, SILENT_CASES = 0.8, 10
 FOLLOW_UP = 3
 """They must have stayed silent this many times as long: in a young log, cases that are stuck look finished too."""
 WEAK_SHARE = 0.2
+"""The rules are called weak when over this share of the finished cases are only presumed so."""
 
 
 class EndingOptions(BaseModel, frozen=True, extra="forbid"):
@@ -84,7 +85,7 @@ def learn_endings(log: EventLog, options: EndingOptions = NOT_GIVEN) -> EndingRu
     log = _completed(log, _is_any(log, instant))
     done, latest = log.ends < NEVER, _latest(log)
     is_last = np.zeros(len(done), bool)
-    is_last[_last_rows(log)[~_busy(log)]] = True
+    is_last[_last_rows(log)[~_in_progress(log)]] = True
     ends = _count(log, is_last) >= np.maximum(1, END_SHARE * _count(log, done))
 
     first_time = done & ~pd.Series(log.case_of.astype(np.int64) * len(activities) + _codes(log)).duplicated().to_numpy()
@@ -112,7 +113,7 @@ def learn_endings(log: EventLog, options: EndingOptions = NOT_GIVEN) -> EndingRu
 def mark_endings(log: EventLog, rules: EndingRules, now: pd.Timestamp | None = None) -> tuple[EventLog, EndingCounts]:
     """Return the log with its finished cases' ends set. Silence is measured up to `now`, or the latest event."""
     log = _completed(log, _is_any(log, rules.instant_activities))
-    latest, last, idle = _latest(log), _last_rows(log), ~_busy(log)
+    latest, last, idle = _latest(log), _last_rows(log), ~_in_progress(log)
     silent_days = ((latest.max() if now is None else to_instant(now)) - latest) / DAY
     closed = np.logical_or.reduceat(_is_any(log, rules.closing_activities) & (log.ends < NEVER), log.bounds[:-1])
     long_silent = silent_days >= (np.inf if rules.closed_after_days is None else rules.closed_after_days)
@@ -174,7 +175,7 @@ def _last_rows(log: EventLog) -> Array:
     return log.bounds[:-1] + np.maximum(completed - 1, 0)
 
 
-def _busy(log: EventLog) -> Array:
+def _in_progress(log: EventLog) -> Array:
     """Return the cases whose newest activity is in progress. One that others have overtaken may just lack its end."""
     final = log.bounds[1:] - 1
     return (log.ends[final] == NEVER) & (log.starts[final] >= log.starts[_last_rows(log)])
@@ -198,7 +199,11 @@ def _states(log: EventLog, rows: Array) -> Array:
 
 
 def _final_silences(log: EventLog, rows: Array, waits: Array, went_on: Array) -> tuple[FinalSilence, ...]:
-    """Return, for each pair of last activities, the silence after which a case is unlikely to go on (Kaplan-Meier)."""
+    """Return, for each pair of last activities, the silence after which a case is unlikely to go on.
+
+    With the Kaplan-Meier estimate S(t) of still being silent after t, in which waits that go on are right-censored,
+    this is the first t with S(longest wait) / S(t) >= SILENCE_CERTAINTY.
+    """
     states, names = _states(log, rows), log.events["activity"].cat.categories
     candidates, silent_counts = np.unique(states[~went_on], return_counts=True)
     found = []

@@ -108,10 +108,12 @@ def read_clock(text: str | None, log: EventLog) -> pd.Timestamp:
         if clock.tz is None:
             clock = clock.tz_localize(log.schema.timezone, ambiguous=True, nonexistent="shift_forward")
     except (ValueError, OverflowError):
-        raise InputError(f"Cannot read --as-of {text!r}. Write it like 2024-03-31 or 2024-03-31T09:00.") from None
+        raise InputError(f"{text!r} is no time.", "Write {as_of} like 2024-03-31 or 2024-03-31T09:00.") from None
     if clock < log.cases["start"].min():
         span = f"{log.cases['start'].min():%Y-%m-%d} to {log.latest_time:%Y-%m-%d}"
-        raise InputError(f"No case had started by {text}. Choose an --as-of within the log, from {span}.")
+        raise InputError(
+            f"No case had started by {text}.", f"Choose {{as_of}} within the log, from {span}.", option="as_of"
+        )
     return clock.tz_convert("UTC")
 
 

@@ -67,23 +67,10 @@ class ReadOptions(BaseModel, frozen=True, extra="forbid"):
 class Question(InputError):
     """The file can be read once the field `option` of ReadOptions is set to one of the choices."""
 
-    def __init__(self, message: str, option: str, choices: dict[str, str]) -> None:
-        super().__init__(message)
-        self.option = option
+    def __init__(self, cause: str, remedy: str, option: str, choices: dict[str, str]) -> None:
+        super().__init__(cause, remedy, option=option)
         self.choices = choices
         """From each value to a label for it."""
 
     def as_dict(self) -> dict[str, object]:
-        return {"text": str(self), "option": self.option, "choices": self.choices}
-
-
-class UnknownRole(Question):
-    """Which column is the case, the activity or the time?"""
-
-
-class AmbiguousDates(Question):
-    """Does the day or the month come first?"""
-
-
-class AmbiguousNumbers(Question):
-    """Is 1.234 about one, or over a thousand?"""
+        return {"text": self.cause, "option": self.option, "choices": self.choices}

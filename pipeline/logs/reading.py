@@ -1,4 +1,4 @@
-"""The door: a user's file or DataFrame in, a normalised EventLog out."""
+"""A user's file or DataFrame in, a normalised EventLog out."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -92,20 +92,20 @@ def interpret(table: Table, options: ReadOptions, cases: Table | None = None, pr
     options = options.model_copy(update={"time_format": time_format})
     typed = _read_attributes(table, found, roles, used, options)
     names = {role: (options.settled and getattr(options, role)) or roles.get(role) for role in ROLES}
-    staff = {role: names[role] if names[role] in typed.kinds else None for role in ("resource", "role")}
+    performers = {role: names[role] if names[role] in typed.kinds else None for role in ("resource", "role")}
     constant = options.case_attributes
     if constant is None:
-        others = (name for name in typed.kinds if name not in staff.values() and typed.frame[name].count())
+        others = (name for name in typed.kinds if name not in performers.values() and typed.frame[name].count())
         constant = tuple(name for name in others if constant_in_cases(typed.frame[name], case.codes))
-    schema = Schema.model_validate({**names, **staff, "case_attributes": constant, "timezone": options.timezone})
+    schema = Schema.model_validate({**names, **performers, "case_attributes": constant, "timezone": options.timezone})
     log = assemble(case, activity.categorical(), found.starts, found.ends, typed.frame, schema)
-    quoted = [roles[role] for role in REQUIRED]  # Not the first columns, which the user may have left out as personal.
+    quoted = [roles[role] for role in REQUIRED]  # Other columns may have been left out as personal.
     table.note("repeated_rows", found.rows[_repeats(log)], "Rows that repeat another exactly, all kept", *quoted)
     if "sorting" not in roles:
         message = "Tied events kept in the file's order, which is newest first (export oldest first if that is wrong)"
         table.note("backward_ties", found.rows[_backward_ties(log, found.rows)], message, *quoted)
 
-    settled = {role: name or "" for role, name in (names | staff).items()}
+    settled = {role: name or "" for role, name in (names | performers).items()}
     facts = {"kinds": typed.kinds, "decimal": typed.decimal, "pair_lifecycle": pairs, "case_attributes": constant}
     report = Report(
         rows=row_count + sum(finding.count for finding in table.findings if finding.kind == "overlong_rows"),
@@ -132,7 +132,7 @@ def _find_executions(
     for condition in options.where:
         wanted &= table.matches(condition)
     if not wanted.any():
-        raise InputError(f"No row matches {' and '.join(options.where)}. Check the filter given with --where.")
+        raise InputError(f"No row matches {' and '.join(options.where)}.", "Check {where}.", option="where")
     times, time_format = read_event_times(table, roles, options)
     found, row_count = timed_rows(table, roles, times, wanted)
     if pairs and "lifecycle" in roles:

@@ -1,4 +1,4 @@
-"""A file's cells before they mean anything. Each distinct value is held, and later parsed, once."""
+"""A file's cells, before roles and types are given. Each distinct value is held, and later parsed, once."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from pipeline.core.arrays import Array, to_times
 from pipeline.logs.columns.numerals import Numerals
 from pipeline.logs.columns.times import TimeColumn, looks_like_times, settle_format
-from pipeline.logs.options import AmbiguousDates, AmbiguousNumbers, DecimalMark, Kind, ReadOptions
+from pipeline.logs.options import DecimalMark, Kind, Question, ReadOptions
 from pipeline.logs.table import Column, Table, matching, words
 
 NO_TEXT = r"(?i)^(\?+|-+|[–—]|#?n/a|#(value!|ref!|div/0!|name\?|nv)|\(?null\)?|<na>|nan|nat|\\N|\((blank|empty)\))$"
@@ -95,9 +95,9 @@ def _read_numbers(table: Table, name: str, column: Column, numerals: Numerals, u
     mark = numerals.mark or usual
     if mark is None and numerals.ambiguous.any():
         example = column.values[int(np.argmax(numerals.ambiguous))].as_py()
-        raise AmbiguousNumbers(
-            f"{name!r} does not show whether {example!r} has decimals or thousands. "
-            "Name the decimal mark with --decimal . or --decimal ,",
+        raise Question(
+            f"{name!r} does not show whether {example!r} has decimals or thousands.",
+            "Give a point or a comma as {decimal}.",
             "decimal",
             {".": "Decimal point: 1,234.5", ",": "Decimal comma: 1.234,5"},
         )
@@ -111,11 +111,11 @@ def _read_times(table: Table, name: str, column: Column, options: ReadOptions, m
     written = TimeColumn.of(name, column)
     try:
         time_format = settle_format([written]) or options.time_format
-    except AmbiguousDates:
+    except Question:
         if not (time_format := options.time_format):
             if must:
                 raise
-            message = f"Dates in {name!r} kept as text, as day and month cannot be told apart (see --time-format)"
+            message = f"Dates in {name!r} kept as text, as day and month cannot be told apart (give the time format)"
             table.note("ambiguous_dates", np.flatnonzero(column.filled), message, name)
             return None
     times = written.read(time_format, options.timezone)

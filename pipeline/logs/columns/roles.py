@@ -10,7 +10,7 @@ from pipeline.core.errors import InputError
 from pipeline.logs.columns.lifecycle import COMPLETE, START, holds_transitions, transitions
 from pipeline.logs.columns.numerals import Numerals
 from pipeline.logs.columns.times import TIME_WORDS, looks_like_times
-from pipeline.logs.options import ReadOptions, UnknownRole
+from pipeline.logs.options import Question, ReadOptions
 from pipeline.logs.table import Table, matching, words
 
 SAMPLE_ROWS = 20_000
@@ -18,7 +18,7 @@ REQUIRED = {"case": "the case id", "activity": "the activity", "timestamp": "the
 ROLES = (*REQUIRED, "start", "resource", "role", "lifecycle", "instance", "sorting")
 
 _ID = r" ?(id|key|number|no|nr|num|nummer|identifier|ref|reference)"
-_THING = (
+_CASE_NOUN = (
     r"(ticket|incident|order|request|application|claim|patient|invoice|issue|document|loan|session|po|sr|vorgangs?|"
     r"auftrags?|fall|caso|dossier|zaak|pratica|encounter|visit|admission|docket|beleg|commande|expediente|pedido)"
 )
@@ -32,8 +32,8 @@ NAMES = {
         rf"^(trace|proc\w* inst\w*)({_ID})?$",
     ),
     "likely case": (
-        rf"^((id|n|nº|no|n[uú]m\w*) (d[eu] )?)?{_THING}({_ID})?$|^number$",
-        rf"{_THING}{_ID}$",
+        rf"^((id|n|nº|no|n[uú]m\w*) (d[eu] )?)?{_CASE_NOUN}({_ID})?$|^number$",
+        rf"{_CASE_NOUN}{_ID}$",
         rf"(^| ){_ID}$|^id |id$",
     ),
     "activity": (
@@ -75,16 +75,17 @@ BEFORE_THE_CHANGE = r"^(from|old|prev(ious)?|prior)( |value|stat)| (from|old|bef
 
 
 def settle_roles(table: Table, options: ReadOptions) -> dict[str, str]:
-    """Return the column of each role that has one. Raises UnknownRole if a required one cannot be told."""
+    """Return the column of each role that has one. Raises Question if a required one cannot be told."""
     roles, missing = guess_roles(table, options)
     if missing and table.source["format"] == "XES" and "concept:name" not in table.columns and "timestamp" in missing:
         raise InputError("The events of this XES file have no activity (concept:name) and no time (time:timestamp).")
     if missing:
         columns = ", ".join(repr(name) for name in list(table.columns)[:15])
-        raise UnknownRole(
-            f"Cannot tell which column holds {' or '.join(REQUIRED[role] for role in missing)}. "
-            f"The file has {columns}. Name it with {' and '.join(f'--{role}' for role in missing)}"
-            f"{', and --time-format if its times are unusual' if 'timestamp' in missing else ''}.",
+        wanted = " or ".join(REQUIRED[role] for role in missing)
+        raise Question(
+            f"Cannot tell which column holds {wanted}. The file has {columns}.",
+            f"Name it with {' and '.join(f'{{{role}}}' for role in missing)}"
+            + (", and {time_format} if its times are unusual." if "timestamp" in missing else "."),
             missing[0],
             {name: name for name in table.columns if name not in roles.values()},
         )
@@ -100,9 +101,7 @@ def guess_roles(table: Table, options: ReadOptions) -> tuple[dict[str, str], lis
     if roles.get("start", "") == roles.get("timestamp"):
         del roles["start"]
     if len({roles.get(role, role) for role in REQUIRED}) < len(REQUIRED):
-        raise InputError(
-            "The case, the activity and the time need a column each. Check --case, --activity, --timestamp."
-        )
+        raise InputError("The case, activity and time need a column each.", "Check {case}, {activity} and {timestamp}.")
     guesser = _Guesser(table.head(SAMPLE_ROWS), roles, {table.find(name) for name in options.ignore})
     for role in ("case", "timestamp", "start", "lifecycle", "instance", "sorting", "resource", "role", "activity"):
         if not (given[role] if role in REQUIRED else given[role] is not None) and (name := guesser.guess(role)):

@@ -1,15 +1,18 @@
 """Splits written times into their numbers.
 
-A million times have a handful of shapes, such as 00/00/0000 00:00. Each shape is understood once, and the digits
-of all its values are then read from fixed positions.
+A million times have a handful of shapes, such as 00/00/0000 00:00. Arrow reads the ISO shapes whole. Any other
+is matched once, and Arrow then cuts the numbers of all its values from the same positions.
 """
 
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pipeline.core.arrays import DAY, NEVER, Array
 
@@ -17,20 +20,15 @@ SECOND, MINUTE, HOUR = 10**6, 60 * 10**6, 3600 * 10**6
 EXCEL_DAYS_TO_1970 = 25_569
 
 # The beginnings of the months' names in English, German, French, Spanish, Italian, Portuguese and Dutch.
-MONTHS = (
+MONTHS: tuple[str, ...] = (
     "jan|jän|ene|gen",
     "feb|f[eé]v",
     "m[aä]r|mrz|mrt|maa",
     "a[pvb]r",
     "ma[yig]|mei",
     "jun|juin|giu",
-    "jul|juil|lug",
-    "aug|ao[uû]|ago",
-    "se[pt]",
-    "o[cktu]t",
-    "nov",
-    "d[eéi][cz]",
 )
+MONTHS += ("jul|juil|lug", "aug|ao[uû]|ago", "se[pt]", "o[cktu]t", "nov", "d[eéi][cz]")
 ZONE_HOURS = {
     **dict.fromkeys(("z", "utc", "gmt", "wet"), 0),
     **{"cet": 1, "cest": 2, "mez": 1, "mesz": 2, "eet": 2, "eest": 3, "bst": 1, "west": 1, "jst": 9},
@@ -53,10 +51,9 @@ PATTERNS = [
         rf"{_NAME} (?P<a>{_NAME}) +(?P<b>00?) {CLOCK}{_ZONE} (?P<c>0000)",
     )
 ]
-EPOCH_UNITS = {1: SECOND, 9: SECOND, 10: SECOND, 13: 1000, 16: 1, 19: 0.001}
-"""Microseconds in a unit, by the count of digits."""
-_SHAPE_OF_BYTE = np.arange(256, dtype=np.uint8)
-_SHAPE_OF_BYTE[ord("0") : ord("9") + 1] = ord("0")
+ISO = r"0000-00-00(?:[T ]00:00(?::00(?:\.0{1,6})?)?(?P<zone>Z|[-+]00:?00)?)?"
+EPOCH_UNITS = {1: SECOND, 9: SECOND, 10: SECOND, 13: 1000, 16: 1, 19: 1}
+"""Microseconds in a unit, by the count of digits. Nanoseconds are cut to their first 16."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,60 +71,50 @@ class TimeParts:
 
     @classmethod
     def of(cls, values: pa.Array, numbers: bool) -> Self:
-        """Split text. With `numbers`, bare digits count too: 20240131, seconds since 1970 and Excel's days."""
+        """Split times or text. With `numbers`, bare digits count too: 20240131, seconds since 1970 and Excel's days."""
         count = len(values)
-        day, month, year = (np.zeros(count, np.int16) for _ in range(3))
+        day, month, year = (np.full(count, number, np.int16) for number in (1, 1, 1970))
         parts = cls(day, month, year, np.zeros(count, bool), np.full(count, NEVER), np.zeros(count, bool))
-        if not count:
+        if pa.types.is_timestamp(values.type):
+            parts._read_instants(slice(None), values, values.type.tz)
             return parts
-        values = pa.concat_arrays([values]) if values.offset else values
-        _, offsets, data = values.buffers()
-        starts, letters = np.frombuffer(offsets, np.int32, count), np.frombuffer(data, np.uint8)
-        shapes = pa.StringArray.from_buffers(count, offsets, pa.py_buffer(_SHAPE_OF_BYTE[letters])).dictionary_encode()
-        codes = shapes.indices.to_numpy()
-        groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-        for shape, rows in zip(shapes.dictionary.to_pylist(), groups, strict=True):
-            bare = re.fullmatch(r"(0+)(?:[.,](0+))?", shape)
+        for shape, rows in _shapes(values):
+            bare, text = re.fullmatch(r"(0+)(?:[.,](0+))?", shape), values.take(rows)
             if len(shape) > 80 or (bare and not numbers):
                 continue
+            if iso := re.fullmatch(ISO, shape):
+                with suppress(pa.ArrowInvalid):  # Arrow refuses all values for one, such as a 30 February.
+                    parts._read_instants(rows, text, iso["zone"] and "UTC")
+                    continue
             if bare and len(bare[1]) not in (8, 12, 14):
-                parts._read_number(bare, rows, letters, starts[rows])
+                parts._read_number(rows, text, len(bare[1]), len(bare[2] or ""))
             elif match := next(filter(None, (pattern.fullmatch(shape) for pattern in PATTERNS)), None):
-                parts._read_date(match, rows, letters, starts[rows])
+                parts._read_date(rows, text, match)
         return parts
 
-    def _read_number(self, shape: re.Match[str], rows: Array, letters: Array, starts: Array) -> None:
-        digits, decimals = len(shape[1]), min(len(shape[2] or ""), 15)
-        if digits != 5 and digits not in EPOCH_UNITS:
-            return
-        whole = _digits(letters, starts, 0, min(digits, 16))
-        fraction = _digits(letters, starts, digits + 1, digits + 1 + decimals) / 10**decimals
+    def _read_instants(self, rows: Array | slice, values: pa.Array, zone: str | None) -> None:
+        self.clock[rows], self.zoned[rows] = values.cast(pa.timestamp("us", zone), safe=False).cast("int64"), bool(zone)
+
+    def _read_number(self, rows: Array, text: pa.Array, digits: int, decimals: int) -> None:
+        number = pc.replace_substring(text, ",", ".") if digits < 16 else pc.binary_replace_slice(text, 16, 80, "")
         if digits == 5:
             step = 1000 if decimals > 8 else SECOND
-            micros = (whole - EXCEL_DAYS_TO_1970) * DAY + np.rint(fraction * DAY / step).astype(np.int64) * step
-        else:
-            unit = max(1, int(EPOCH_UNITS[digits]))
-            micros = whole * unit + np.rint(fraction * unit).astype(np.int64)
-        self.day[rows], self.month[rows], self.year[rows] = 1, 1, 1970
-        self.clock[rows], self.zoned[rows] = micros, digits != 5
+            self.clock[rows] = np.rint((number.cast("float64").to_numpy() - EXCEL_DAYS_TO_1970) * DAY / step) * step
+        elif digits in EPOCH_UNITS:
+            self.clock[rows], self.zoned[rows] = np.rint(number.cast("float64").to_numpy() * EPOCH_UNITS[digits]), True
 
-    def _read_date(self, shape: re.Match[str], rows: Array, letters: Array, starts: Array) -> None:
-        found = {name: text for name, text in shape.groupdict().items() if text}
+    def _read_date(self, rows: Array, text: pa.Array, shape: re.Match[str]) -> None:
+        found = {name: written for name, written in shape.groupdict().items() if written}
 
         def number(name: str) -> Array:
-            if name in found and not found[name].isdigit():
-                month = next((n for n, names in enumerate(MONTHS, 1) if re.match(names, found[name].lower())), 0)
-                return np.array(month)
-            first = len(shape.string[: shape.start(name)].encode()) if name in found else 0
-            return _digits(letters, starts, first, first + len(found.get(name, "")))
+            written = found.get(name, "")
+            if not written.isdigit():
+                return np.array(next((n for n, names in enumerate(MONTHS, 1) if re.match(names, written.lower())), 0))
+            first = len(shape.string[: shape.start(name)].encode())
+            return pc.binary_slice(text.view(pa.binary()), first, first + len(written)).cast("int64").to_numpy()
 
-        if found["a"] == "0000":
-            year, month, day = "abc"
-        elif not found["a"].isdigit():
-            month, day, year = "abc"
-        else:
-            day, month, year = "abc"
-            self.open[rows] = found["b"].isdigit()
+        year, month, day = "abc" if found["a"] == "0000" else "cba" if found["a"].isdigit() else "cab"
+        self.open[rows] = day == "a" and found["b"].isdigit()
         if not (found[day].isdigit() and found[year].isdigit() and len(found[year]) > 1):
             return
         self.day[rows], self.month[rows], self.year[rows] = number(day), number(month), number(year)
@@ -161,9 +148,11 @@ class TimeParts:
 _MONTH_STARTS = np.arange(-1970 * 12, 8031 * 12).astype("datetime64[M]").astype("datetime64[D]").view(np.int64)
 
 
-def _digits(letters: Array, starts: Array, first: int, stop: int) -> Array:
-    total = np.zeros(len(starts), np.int64)
-    for position in range(first, stop):
-        total *= 10
-        total += letters[position:][starts] - ord("0")
-    return total
+def _shapes(values: pa.Array) -> Iterable[tuple[str, Array]]:
+    """Return each shape with its rows. Mapping the bytes is many times faster than a regular expression."""
+    _, offsets, data = values.buffers()
+    zeroed = pa.py_buffer(data.to_pybytes().translate(bytes.maketrans(b"123456789", b"0" * 9)))
+    shapes = pa.StringArray.from_buffers(len(values), offsets, zeroed, offset=values.offset).dictionary_encode()
+    codes = shapes.indices.to_numpy()
+    groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    return zip(shapes.dictionary.to_pylist(), groups, strict=False)

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from pipeline.core.arrays import DAY, NEVER, Array, to_instant, to_micros
 from pipeline.core.errors import InputError
 from pipeline.logs.columns.time_text import HOUR, TimeParts
-from pipeline.logs.options import AmbiguousDates
+from pipeline.logs.options import Question
 from pipeline.logs.table import Column, matching, words
 
 FORMATS = {"dmy": "%d/%m/%Y", "mdy": "%m/%d/%Y", "ymd": "%y/%m/%d"}
@@ -54,19 +54,15 @@ class TimeColumn:
 
     @classmethod
     def of(cls, name: str, column: Column, numbers: bool = True) -> Self:
-        if not pa.types.is_timestamp(column.values.type):
-            column = column.text()
-            return cls(name, column, TimeParts.of(column.values, numbers))
-        micros = column.values.cast(pa.timestamp("us", column.values.type.tz), safe=False).cast(pa.int64()).to_numpy()
-        one, no = np.ones(len(micros), np.int16), np.zeros(len(micros), bool)
-        return cls(name, column, TimeParts(one, one, one * 1970, no, micros, no | bool(column.values.type.tz)))
+        column = column if pa.types.is_timestamp(column.values.type) else column.text()
+        return cls(name, column, TimeParts.of(column.values, numbers))
 
     @property
     def blank(self) -> Array:
         """For each value, whether it is a way of writing nothing."""
         blank = np.zeros(len(self.column.values), bool)
         if self.column.is_text:
-            odd = np.flatnonzero(self.parts.month == 0)
+            odd = np.flatnonzero((self.parts.clock == NEVER) | (self.parts.month == 0))
             blank[odd] = matching(self.column.values.take(odd), NO_TIME)
         return blank
 
@@ -134,7 +130,7 @@ def settle_format(columns: Sequence[TimeColumn]) -> str | None:
     proof, against = (valid[best] & ~valid[rival]).sum(), (valid[rival] & ~valid[best]).sum()
     shared = valid[best] & valid[rival]
     doubts = []
-    # A single telling date may be a slip of the pen, unless the other dates lie closer together its way too.
+    # A single telling date may be mistyped. It counts only if its order also puts the other dates closer together.
     lone = proof == 1 and span(best, shared) > span(rival, shared)
     undecided = lone or (not proof and (dates[best] != dates[rival]).any())
     if undecided or against > 0.02 * proof:
@@ -148,22 +144,21 @@ def settle_format(columns: Sequence[TimeColumn]) -> str | None:
     example = column.column.values[int(np.argmax(differing))].as_py()
     orders = [order for order in FORMATS if order in (best, *doubts)]
     problem = "mixes day-first and month-first dates" if against else "does not show whether day or month comes first"
-    remedy = " or ".join(f"--time-format {FORMATS[order]} ({LABELS[order].lower()})" for order in orders)
-    raise AmbiguousDates(
-        f"{column.name!r} {problem}, as in {example!r}. Say which with {remedy}.",
-        "time_format",
-        {FORMATS[order]: LABELS[order] for order in orders},
-    )
+    choices = {FORMATS[order]: LABELS[order] for order in orders}
+    offer = " or ".join(f"{{time_format}} {form} ({label.lower()})" for form, label in choices.items())
+    raise Question(f"{column.name!r} {problem}, as in {example!r}.", f"Say which with {offer}.", "time_format", choices)
 
 
 def refuse_other_order(columns: Sequence[TimeColumn], time_format: str) -> None:
     """Refuse dates that prove to be month first where day first is expected, or the reverse."""
-    with suppress(AmbiguousDates):
+    with suppress(Question):
         shown, expected = _order_of(settle_format(columns) or time_format), _order_of(time_format)
         if {shown, expected} == {"dmy", "mdy"}:
             raise InputError(
                 f"The dates in {columns[0].name!r} are {LABELS[shown].lower()}, but those of the first export were "
-                f"{LABELS[expected].lower()}. Export them alike, or give --time-format {FORMATS[shown]}."
+                f"{LABELS[expected].lower()}.",
+                f"Export them alike, or give {{time_format}} {FORMATS[shown]}.",
+                option="time_format",
             )
 
 
@@ -191,7 +186,7 @@ def resolve_repeated_hour(times: Times, case: Array, not_before: Array | None = 
 def _order_of(time_format: str | None) -> str:
     letters = re.findall(r"%([dmbBy])" if "%" in (time_format or "") else r"(?i)[dmy]", time_format or "d")
     if time_format and not letters and "%" not in time_format:
-        raise InputError(f"{time_format!r} is not a time format. Give --time-format one such as '%d/%m/%Y %H:%M'.")
+        raise InputError(f"{time_format!r} is not a time format such as '%d/%m/%Y %H:%M'.", option="time_format")
     if time_format and time_format.startswith("%Y"):
         return "dmy"  # Such values are never open.
     return {"d": "dmy", "y": "ymd"}.get(letters[0].lower(), "mdy") if letters else "dmy"
@@ -201,7 +196,7 @@ def _read_exactly(values: pa.Array, time_format: str) -> Array:
     try:
         return to_micros(pd.to_datetime(values.to_pandas(), format=time_format, errors="coerce", utc=True))
     except (ValueError, re.error) as error:
-        raise InputError(f"--time-format {time_format!r} cannot be used: {error}.") from None
+        raise InputError(f"The time format {time_format!r} cannot be used: {error}.", option="time_format") from None
 
 
 def _placeholders(micros: Array) -> Array:

@@ -6,7 +6,7 @@ import io
 import re
 from collections import Counter
 from dataclasses import replace
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 
 import chardet
@@ -22,11 +22,10 @@ from pipeline.logs.table import DATE_LIKE, HEADER_SEARCH_ROWS, Column, Table, fi
 SEPARATORS = ",;\t|"
 BLOCK_BYTES = 2**22
 ENCODING_BYTES = 2**24
-PLAIN_STRETCH = rb"(?:^|(?<=[\1-\x7f]{8}))[\1-\x7f]+(?:\Z|(?=[\1-\x7f]{8}))"
-"""Most of a log is ASCII, which would drown the few letters that tell encodings apart. Their neighbours stay."""
 CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 GUARDED_FORMULA = r"^'([-+=@])"
 """Exports, ours too, put an apostrophe before text that a spreadsheet would run."""
+NAME_ENCODING = "If it is text, give its {encoding}."
 OPEN_QUOTE = 'opens a quote (") that is not closed, and so swallows the rows after it. Close or remove the quote.'
 
 
@@ -35,12 +34,10 @@ def read_delimited(path: Path, given_encoding: str | None, head_bytes: int | Non
     try:
         table = _read(path, codecs.lookup(encoding).name, head_bytes)
     except LookupError:
-        raise InputError(f"{encoding!r} is not an encoding. Give --encoding a name such as utf-8 or cp1252.") from None
+        raise InputError(f"{encoding!r} is not an encoding such as utf-8 or cp1252.", option="encoding") from None
     except (UnicodeError, pa.ArrowInvalid, csv.Error) as error:
         if isinstance(error, UnicodeError) or "UTF8" in str(error):
-            raise InputError(
-                f"The file is not {encoding} text throughout. Name its encoding with --encoding."
-            ) from None
+            raise InputError(f"The file is not {encoding} text throughout.", NAME_ENCODING, option="encoding") from None
         raise InputError(f"The file is damaged, or a cell {OPEN_QUOTE}") from None
     if not given_encoding and not table.source["encoding"].startswith("utf"):
         # Older encodings can only be guessed, and only a reader of the language can check the guess.
@@ -48,18 +45,19 @@ def read_delimited(path: Path, given_encoding: str | None, head_bytes: int | Non
             [list(table.columns), *(column.values for column in table.columns.values())], pa.string()
         )
         accented = texts.filter(pc.invert(pc.string_is_ascii(texts)))
-        message = f"Values read as {encoding} (if they look wrong, give --encoding)"
+        message = f"Values read as {encoding} (if they look wrong, choose the encoding)"
         table.findings.add("guessed_encoding", len(accented), message, (text.as_py() for text in accented))
     return table
 
 
 def _detect_encoding(path: Path, head_bytes: int | None) -> str:
     with path.open("rb") as file:
-        head = re.sub(PLAIN_STRETCH, b"", file.read(head_bytes or ENCODING_BYTES))
-    found = chardet.detect(head, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)["encoding"]
-    if not found:
-        raise InputError("This is not a CSV, Excel, Parquet or XES file. If it is text, name its --encoding.")
-    return found
+        head = file.read(head_bytes or ENCODING_BYTES)
+    # ASCII lines would drown the few letters that tell encodings apart. UTF-16 has a NUL in its first letters.
+    telling = head if 0 in head[:4] else b"".join(filterfalse(bytes.isascii, head.splitlines(keepends=True)))
+    if found := chardet.detect(telling, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)["encoding"]:
+        return found
+    raise InputError("This is not a CSV, Excel, Parquet or XES file.", NAME_ENCODING, option="encoding")
 
 
 def _read(path: Path, encoding: str, head_bytes: int | None) -> Table:
@@ -141,7 +139,7 @@ def _first_rows(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
 
 
 def _regularity(rows: list[list[str]]) -> tuple[int, int]:
-    """Return how many rows share a width above one, and that width."""
+    """Score a separator by the rows that it gives one width. csv.Sniffer gives up on titles and footers."""
     widths = Counter(len(row) for row in rows if len(row) > 1)
     return max(((count * min(width, 3), width) for width, count in widths.items()), default=(0, 0))
 

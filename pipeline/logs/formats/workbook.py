@@ -28,7 +28,7 @@ def read_workbook(path: Path, sheet: str | None, head_rows: int | None) -> Table
             workbook = CalamineWorkbook.from_filelike(file)
         names = workbook.sheet_names
         if sheet is not None and sheet not in names:
-            raise InputError(f"The workbook has no sheet {sheet!r}. {suggest(sheet, names)}")
+            raise InputError(f"The workbook has no sheet {sheet!r}. {suggest(sheet, names)}", option="sheet")
         sheets = [
             workbook.get_sheet_by_name(name, load_merged_cells=can_merge) for name in ([sheet] if sheet else names)
         ]
@@ -49,7 +49,7 @@ def read_workbook(path: Path, sheet: str | None, head_rows: int | None) -> Table
         {"format": "Excel", "sheet": chosen.name},
     )
     others = [other.name for other in sheets if other is not chosen and other.height]
-    table.findings.add("other_sheets", len(others), f"Sheets not read beside {chosen.name!r} (see --sheet)", others)
+    table.findings.add("other_sheets", len(others), f"Sheets not read beside {chosen.name!r}", others)
     return table
 
 

@@ -9,12 +9,12 @@ from typing import IO
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
 from pipeline.core.errors import InputError
 from pipeline.core.event_log import EventLog
 from pipeline.logs.table import distinct_names
 
-BATCH_ROWS = 100_000
 EXCEL_ROWS = 1_048_575
 FORMULA = r"^\s*[-+=@]|^[\t\r]"
 NUMBER = r"^[-+]\d+(\.\d+)?$"
@@ -73,40 +73,27 @@ def _write_gzip(frame: pd.DataFrame, file: IO[bytes]) -> None:
 
 
 def _write_csv(frame: pd.DataFrame, file: IO[bytes]) -> None:
-    header = _csv_text(pa.array([str(name) for name in frame.columns], pa.string()))
-    file.write(f"{','.join(header.to_pylist())}\n".encode())
-    columns = [_csv_cells(values) for _, values in frame.items()]
-    for first in range(0, len(frame), BATCH_ROWS):
-        cells = (_as_text(column.slice(first, BATCH_ROWS)) for column in columns)
-        lines = pc.binary_join_element_wise(*cells, ",", null_handling="replace")
-        file.write("\n".join([*lines.to_pylist(), ""]).encode())
+    names = _guarded(pa.array(map(str, frame.columns), pa.string())).to_pylist()
+    pyarrow.csv.write_csv(pa.table([_csv_cells(values) for _, values in frame.items()], names), file)
 
 
 def _csv_cells(values: pd.Series) -> pa.Array:
     if pd.api.types.is_datetime64_any_dtype(values):
         times = pa.array(pd.to_datetime(values, utc=True).dt.tz_localize(None).dt.as_unit("us"))
         rounded = (times.cast(pa.timestamp(unit), safe=False) for unit in ("s", "ms", "us"))
-        return next(coarse for coarse in rounded if coarse.cast(times.type) == times)
+        text = next(coarse for coarse in rounded if coarse.cast(times.type) == times).cast(pa.string())
+        return pc.binary_join_element_wise(pc.binary_replace_slice(text, 10, 11, "T"), "Z", "")
     if pd.api.types.is_numeric_dtype(values):
         return pa.array(values, from_pandas=True)
-    text = pd.Categorical(values)
-    distinct = _csv_text(pa.array(text.categories.astype("str").tolist(), pa.string()))
-    return pa.DictionaryArray.from_arrays(pa.array(text.codes, mask=text.codes < 0), distinct)
+    codes, distinct = pd.factorize(values)
+    text = _guarded(pa.array(distinct.astype("str").tolist(), pa.string()))
+    return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), text)
 
 
-def _as_text(cells: pa.Array) -> pa.Array:
-    text = cells.cast(pa.string())
-    if pa.types.is_timestamp(cells.type):
-        return pc.binary_join_element_wise(pc.binary_replace_slice(text, 10, 11, "T"), "Z", "")
-    return text
-
-
-def _csv_text(text: pa.Array) -> pa.Array:
+def _guarded(text: pa.Array) -> pa.Array:
+    """Put an apostrophe before what a spreadsheet would run as a formula."""
     risky = pc.and_not(pc.match_substring_regex(text, FORMULA), pc.match_substring_regex(text, NUMBER))
-    text = pc.if_else(risky, pc.binary_join_element_wise("'", text, ""), text)
-    quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
-    # Some spreadsheets split at semicolons and tabs too, which would bare a formula behind one.
-    return pc.if_else(pc.match_substring_regex(text, r'[",;\t\r\n]'), quoted, text)
+    return pc.if_else(risky, pc.binary_join_element_wise("'", text, ""), text)
 
 
 def _write_xlsx(frame: pd.DataFrame, file: IO[bytes]) -> None:

@@ -4,12 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import union_categoricals
 
 from pipeline.core.arrays import NEVER, Array, to_times
-from pipeline.core.errors import InputError
 from pipeline.core.event_log import EventLog
-from pipeline.logs.assembly import assemble, constant_in_cases, event_order
+from pipeline.logs.assembly import assemble, constant_in_cases, event_order, stack
 from pipeline.logs.columns import lifecycle
 
 
@@ -22,7 +20,7 @@ def merge(old: EventLog, new: EventLog) -> EventLog:
     ids = pd.Index(old.cases["id"]).union(pd.Index(new.cases["id"])).sort_values()
     old_cases, new_cases = ids.get_indexer(old.cases["id"]), ids.get_indexer(new.cases["id"])
     case = np.concatenate([old_cases[old.case_of], new_cases[new.case_of]])
-    activity = _stack(old.events["activity"], new.events["activity"])
+    activity = stack([old.events, new.events], "activity")
     starts, ends = np.concatenate([old.starts, new.starts]), np.concatenate([old.ends, new.ends])
     is_new = np.arange(len(case)) >= len(old.events)
     step = case * len(activity.cat.categories) + activity.cat.codes.to_numpy()
@@ -39,7 +37,7 @@ def merge(old: EventLog, new: EventLog) -> EventLog:
 
     attributes = {}
     for name, values in old.attributes.items():
-        stacked = _stack(values, new.attributes.get(name, values[:0].reindex(new.events.index)))
+        stacked = stack([old.attributes, new.attributes], name)
         filled = stacked.notna().to_numpy()
         # If the newer export shows a case attribute changing after all, its history is kept.
         if name in old.schema.case_attributes and constant_in_cases(stacked[len(values) :], new.case_of):
@@ -61,7 +59,7 @@ def merge(old: EventLog, new: EventLog) -> EventLog:
 def _same_executions(
     step: Array, starts: Array, ends: Array, is_new: Array, shared: Array, by_lifecycle: bool
 ) -> tuple[Array, Array]:
-    """Return the old rows and the new rows that tell of the same executions, each row at most once."""
+    """Return the old rows and the new rows that record the same executions, each row at most once."""
     free, found = shared.copy(), []
     point, running = starts == ends, ends == NEVER
     anything = np.ones(len(step), bool)
@@ -91,18 +89,6 @@ def _same_executions(
         settle(np.minimum(openers, closers), np.maximum(openers, closers))
     older, newer = map(np.concatenate, zip(*found, strict=True))
     return older, newer
-
-
-def _stack(old: pd.Series, new: pd.Series) -> pd.Series:
-    if new.isna().all():
-        new = old[:0].reindex(new.index)
-    elif old.isna().all():
-        old = new[:0].reindex(old.index)
-    if isinstance(old.dtype, pd.CategoricalDtype) and isinstance(new.dtype, pd.CategoricalDtype):
-        return pd.Series(union_categoricals([old, new], sort_categories=True))
-    if old.dtype != new.dtype:
-        raise InputError(f"{old.name!r} holds another type of value than in the earlier export. Export both alike.")
-    return pd.concat([old, new], ignore_index=True)
 
 
 def _in_use(values: pd.api.extensions.ExtensionArray) -> pd.api.extensions.ExtensionArray:

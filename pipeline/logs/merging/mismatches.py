@@ -42,13 +42,13 @@ def refuse_moved_times(export: EventLog, known: EventLog) -> None:
     """Lost seconds or another time zone would make each event count twice."""
     known = known.where(known.cases["id"].isin(export.cases["id"])).sample(SAMPLE_CASES)
     old, new = _events(known), _events(export.where(export.cases["id"].isin(known.cases["id"])))
-    beginnings = old.assign(latest=old.groupby("id")["start"].transform("max")).drop_duplicates("id").dropna()
-    # The export tells a case from its beginning again if it opens with the same two steps, and not after the known.
-    retold = new.drop_duplicates("id").merge(beginnings, on=["id", "activity", "next"], suffixes=("", "_known"))
-    retold = retold[retold["start"] <= retold["latest"]]
+    first_events = old.assign(latest=old.groupby("id")["start"].transform("max")).drop_duplicates("id").dropna()
+    # The export repeats a case from its start if it has the same first two steps, before the last known event.
+    repeated = new.drop_duplicates("id").merge(first_events, on=["id", "activity", "next"], suffixes=("", "_known"))
+    repeated = repeated[repeated["start"] <= repeated["latest"]]
     ended = old[old["end"] < NEVER]
-    moved = retold[~(_among(retold, old, "start") | _among(retold, ended, "end"))]
-    if len(moved) >= MIN_MOVED and len(moved) > len(retold) / 2:
+    moved = repeated[~(_among(repeated, old, "start") | _among(repeated, ended, "end"))]
+    if len(moved) >= MIN_MOVED and len(moved) > len(repeated) / 2:
         first = moved.iloc[0]
         here, there = (pd.Timestamp(first[name], unit="us") for name in ("start", "start_known"))
         raise InputError(

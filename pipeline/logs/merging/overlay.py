@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from pipeline.core.arrays import ranges
+from pipeline.core.arrays import Array, ranges
 from pipeline.core.event_log import EventLog
+from pipeline.logs.assembly import stack
 
 
 def overlay(logs: Sequence[EventLog]) -> EventLog:
@@ -21,24 +22,13 @@ def overlay(logs: Sequence[EventLog]) -> EventLog:
     rows = ranges((stops - lengths)[kept], stops[kept])
     case = np.repeat(np.arange(len(kept), dtype=np.int32), lengths[kept])
     return EventLog(
-        events=_stack([log.events for log in filled], rows).assign(case=case),
-        attributes=_stack([log.attributes for log in filled], rows),
+        events=_take([log.events for log in filled], rows).assign(case=case),
+        attributes=_take([log.attributes for log in filled], rows),
         cases=cases.take(kept).reset_index(drop=True),
         schema=filled[-1].schema,
     )
 
 
-def _stack(tables: list[pd.DataFrame], rows: np.ndarray) -> pd.DataFrame:
-    columns = {}
-    for name in dict.fromkeys(name for table in tables for name in table.columns):
-        present = [table[name] for table in tables if name in table]
-        # A column without values may have lost its type on disk.
-        dtype = next((column for column in present if column.notna().any()), present[0]).dtype
-        if isinstance(dtype, pd.CategoricalDtype):
-            values = {value for column in present for value in column.astype("category").cat.categories}
-            dtype = pd.CategoricalDtype(pd.Index(sorted(values), dtype="str"))
-        pieces = [
-            table[name].astype(dtype) if name in table else pd.Series(None, table.index, dtype) for table in tables
-        ]
-        columns[name] = pd.concat(pieces, ignore_index=True).array.take(rows)
-    return pd.DataFrame(columns, index=pd.RangeIndex(len(rows)))
+def _take(tables: list[pd.DataFrame], rows: Array) -> pd.DataFrame:
+    names = dict.fromkeys(name for table in tables for name in table.columns)
+    return pd.DataFrame({name: stack(tables, name).array.take(rows) for name in names}, pd.RangeIndex(len(rows)))

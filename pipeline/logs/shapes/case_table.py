@@ -19,7 +19,7 @@ def join_case_table(events: Table, case_column: str, cases: Table) -> Table:
     named = [name for name in overlap if words(name) == words(case_column)] or named_like_case(overlap)
     key = max(named or overlap, key=lambda name: (overlap[name], len(cases[name].values)), default="")
     if not overlap.get(key):
-        raise InputError(f"No column of the case table holds the ids in {case_column!r}. Is it the right --case-table?")
+        raise InputError(f"No column of the case table holds the ids in {case_column!r}. Is it the right file?")
     keys = cases[key].text()
     codes, first_rows = np.unique(keys.codes, return_index=True)
     row_of_key = np.append(first_rows[codes >= 0], -1)

@@ -58,14 +58,15 @@ def timed_rows(table: Table, roles: dict[str, str], times: dict[str, Times], wan
     if share_a_date(roles.get("start", ""), roles["timestamp"]):
         ends = np.where((ends < starts) & (starts < NEVER), ends + DAY, ends)  # It ran past midnight.
     timed = np.minimum(starts, ends) < NEVER
-    data = ~_decoration(table, roles, timed)
+    data = ~_clutter(table, roles, timed)
     for role, read in times.items():
         unread = np.flatnonzero(read.unreadable & data & wanted)
         if len(unread) > max(MAX_UNREADABLE_SHARE * (data & wanted).sum(), timed.any()):
             raise InputError(
                 f"{len(unread):,} values of {roles[role]!r} are not times, such as "
-                f"{next(table.quote(unread, roles[role]))}. "
-                f"Give their format with --time-format, or name the right column with --{role}."
+                f"{next(table.quote(unread, roles[role]))}.",
+                f"Give their format with {{time_format}}, or name the right column with {{{role}}}.",
+                option="time_format",
             )
 
     keep = data & wanted
@@ -109,8 +110,8 @@ def note_oddities(table: Table, roles: dict[str, str], found: Executions) -> Non
     table.note("stray_dates", found.rows[stray], message, roles["case"], roles["timestamp"])
 
 
-def _decoration(table: Table, roles: dict[str, str], timed: Array) -> Array:
-    """Return the rows that were never meant as events."""
+def _clutter(table: Table, roles: dict[str, str], timed: Array) -> Array:
+    """Return the rows that were never meant as events: empty rows, repeated headers, footers and remarks."""
     odd = np.flatnonzero(~timed)
     cells = np.sum([column.codes[odd] >= 0 for column in table.columns.values()], axis=0)
     header = np.ones(len(odd), bool)
@@ -122,9 +123,9 @@ def _decoration(table: Table, roles: dict[str, str], timed: Array) -> Array:
     table.note("empty_rows", odd[cells == 0], "Empty rows skipped")
     table.note("repeated_headers", odd[header], "Repeated headers skipped")
     table.note("footer_rows", odd[remark], "Footers and remarks skipped")
-    decoration = np.zeros(len(timed), bool)
-    decoration[odd[(cells == 0) | header | remark]] = True
-    return decoration
+    clutter = np.zeros(len(timed), bool)
+    clutter[odd[(cells == 0) | header | remark]] = True
+    return clutter
 
 
 def pair_transitions(table: Table, roles: dict[str, str], found: Executions) -> Executions:

@@ -1,6 +1,7 @@
 """Writes one log in the many forms that people save."""
 
 import csv
+import functools
 import gzip
 import io
 import zipfile
@@ -58,8 +59,9 @@ class Form:
     clutter: frozenset = frozenset()
 
 
+@functools.cache
 def export(cases=12, seed=1):
-    """Return a simulated export with awkward ids and text. It spans a change to summer time."""
+    """Return a simulated export with awkward ids and text. It spans a change to summer time. Shared: do not edit."""
     table = simulate(cases, seed, running_share=0.2)
     ids = ["NA", "007", "7", "null", "1e3", *(f"A{number}" for number in range(cases))]
     table["Case ID"] = table["Case ID"].cat.rename_categories(ids[:cases]).astype("str")

@@ -17,8 +17,6 @@ from pipeline.logs.preview import preview
 from pipeline.logs.reading import read_log
 from tests.pipeline.logs.forms import NUMBERS, TIMES, ZONE, Form, as_bytes, assert_same_log, export, read_bytes
 
-TABLE = export()
-EXPECTED = read_log(TABLE).log
 CONTAINERS = ["csv", "xlsx", "typed xlsx", "parquet", "xes"]
 forms = st.builds(
     Form,
@@ -40,36 +38,41 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("forms")
 
 
-def test_the_log_holds_what_the_table_does():
-    table = TABLE.sort_values("Case ID", kind="stable").reset_index(drop=True)
-    assert EXPECTED.cases["id"].take(EXPECTED.case_of).tolist() == table["Case ID"].tolist()
-    assert EXPECTED.events["activity"].tolist() == table["Activity"].tolist()
-    assert EXPECTED.events["start"].equals(table["Start"]) and EXPECTED.events["end"].equals(table["End"])
-    assert EXPECTED.attributes["Cost"].equals(table["Cost"])
-    assert EXPECTED.attributes["Region"].tolist() == table["Region"].tolist()
+@pytest.fixture(scope="module")
+def expected():
+    return read_log(export()).log
+
+
+def test_the_log_holds_what_the_table_does(expected):
+    table = export().sort_values("Case ID", kind="stable").reset_index(drop=True)
+    assert expected.cases["id"].take(expected.case_of).tolist() == table["Case ID"].tolist()
+    assert expected.events["activity"].tolist() == table["Activity"].tolist()
+    assert expected.events["start"].equals(table["Start"]) and expected.events["end"].equals(table["End"])
+    assert expected.attributes["Cost"].equals(table["Cost"])
+    assert expected.attributes["Region"].tolist() == table["Region"].tolist()
     assert table["End"].isna().any()
     assert table["Start"].dt.tz_convert(ZONE).dt.strftime("%z").nunique() == 2
 
 
 @settings(max_examples=120)
 @given(forms)
-def test_every_form_gives_the_same_log(folder, form):
-    reading = read_bytes(folder, as_bytes(TABLE, form), timezone=ZONE)
-    assert_same_log(reading.log, EXPECTED)
-    assert form.container == "xes" or reading.report.rows == len(TABLE)
-    assert_same_log(read_log(folder / "log", reading.options).log, EXPECTED)
+def test_every_form_gives_the_same_log(folder, expected, form):
+    reading = read_bytes(folder, as_bytes(export(), form), timezone=ZONE)
+    assert_same_log(reading.log, expected)
+    assert form.container == "xes" or reading.report.rows == len(export())
+    assert_same_log(read_log(folder / "log", reading.options).log, expected)
 
 
 @settings(max_examples=120)
 @given(forms, st.randoms(use_true_random=True))
 def test_a_damaged_file_never_gives_a_traceback(folder, form, random):
-    data = bytearray(as_bytes(TABLE, form))
+    data = bytearray(as_bytes(export(), form))
     for _ in range(random.randint(1, 4)):
         first = random.randrange(len(data) + 1) if random.random() < 0.7 else random.randrange(100)
         patch = random.choice([b"", b'"', b"\0", b"\n", b";,", random.randbytes(5)])
         data[first : first + random.choice([0, 1, 30, 10**6])] = patch
     with contextlib.suppress(InputError):
-        assert len(read_bytes(folder, bytes(data)).log.events) <= 2 * len(TABLE)
+        assert len(read_bytes(folder, bytes(data)).log.events) <= 2 * len(export())
     with contextlib.suppress(InputError):
         preview(folder / "log")
 
@@ -78,7 +81,7 @@ def test_a_damaged_file_never_gives_a_traceback(folder, form, random):
     "form", [*(Form(container) for container in CONTAINERS), Form(packing="gzip"), Form(packing="zip")], ids=str
 )
 def test_a_truncated_file_is_refused(tmp_path, form):
-    data = as_bytes(TABLE, form)
+    data = as_bytes(export(), form)
     cut = data.rindex(b"T", 0, len(data) // 2) if form == Form() else len(data) // 2
     with pytest.raises(InputError, match="cut off"):
         read_bytes(tmp_path, data[:cut])
@@ -114,7 +117,7 @@ def test_xml_entities_do_not_reach_other_files(tmp_path):
 def test_an_accent_far_into_the_file_decides_the_encoding(tmp_path):
     text = "case,activity,time\n" + "1,Open,2024-01-01\n" * 2000 + "1,Prüfung für Änderung abschließen,2024-01-02\n"
     assert "Prüfung für Änderung abschließen" in read_bytes(tmp_path, text.encode("cp1252")).report.warnings[0]
-    with pytest.raises(InputError, match="--encoding"):
+    with pytest.raises(InputError, match="`encoding`"):
         read_bytes(tmp_path, text.encode("cp1252"), encoding="utf-8")
 
 
@@ -183,10 +186,10 @@ def test_limits(tmp_path, monkeypatch):
         read_bytes(tmp_path, gzip.compress(b"0" * 2**24))
     monkeypatch.setattr("pipeline.logs.formats.workbook.MAX_WORKBOOK_BYTES", 1000)
     with pytest.raises(InputError, match="workbook is over"):
-        read_bytes(tmp_path, as_bytes(TABLE, Form("xlsx")))
+        read_bytes(tmp_path, as_bytes(export(), Form("xlsx")))
     monkeypatch.setattr(limits, "MAX_FILE_BYTES", 1000)
     with pytest.raises(InputError, match="The file is over"):
-        read_bytes(tmp_path, as_bytes(TABLE, Form()))
+        read_bytes(tmp_path, as_bytes(export(), Form()))
 
 
 @pytest.mark.parametrize(
@@ -195,7 +198,7 @@ def test_limits(tmp_path, monkeypatch):
 def test_a_preview_reads_only_the_start(tmp_path, monkeypatch, form):
     monkeypatch.setattr("pipeline.logs.preview.HEAD_BYTES", 6000)
     monkeypatch.setattr("pipeline.logs.formats.xes.BLOCK_BYTES", 6000)
-    whole = read_bytes(tmp_path, as_bytes(TABLE, form)).report
+    whole = read_bytes(tmp_path, as_bytes(export(), form)).report
     seen = preview(tmp_path / "log")
     assert seen.roles == whole.columns and seen.problem is None
     assert 5 < seen.reading.report.rows < whole.rows

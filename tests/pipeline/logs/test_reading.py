@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pipeline.core.errors import InputError
 from pipeline.logs.columns.lifecycle import pair
 from pipeline.logs.columns.roles import ROLES
-from pipeline.logs.options import AmbiguousDates, AmbiguousNumbers, UnknownRole
+from pipeline.logs.options import Question
 from pipeline.logs.reading import ReadOptions, read_log
 from tests.pipeline.logs.forms import export, read_bytes
 
@@ -71,7 +71,7 @@ def test_times_agree_with_the_standard_library(moments):
     ],
 )
 def test_doubt_about_day_and_month_is_never_guessed_away(written):
-    with pytest.raises(AmbiguousDates, match="--time-format") as raised:
+    with pytest.raises(Question, match="`time_format`") as raised:
         read_columns(time=written)
     assert len(raised.value.choices) == 2
 
@@ -168,7 +168,7 @@ def test_ids_that_a_spreadsheet_rounded_are_pointed_out():
 
 
 def test_a_column_of_mostly_other_things_is_not_the_time():
-    with pytest.raises(InputError, match=r"'time' are not times.*--time-format"):
+    with pytest.raises(InputError, match=r"'time' are not times.*`time_format`"):
         read_columns({"timestamp": "time"}, time=["2024-01-01", "x", "y"])
 
 
@@ -204,7 +204,7 @@ def test_attributes_get_their_types(name, written, meant):
 
 def test_a_lone_separator_is_asked_about(tmp_path):
     text = "case;activity;time;cost\n1;a;2024-01-01;1.234\n"
-    with pytest.raises(AmbiguousNumbers, match=r"1\.234"):
+    with pytest.raises(Question, match=r"1\.234"):
         read_bytes(tmp_path, text)
     assert read_bytes(tmp_path, text, decimal=",").log.attributes["cost"][0] == 1234
     shown_by_another = "case;activity;time;cost;rate\n1;a;2024-01-01;1.234;0,5\n"
@@ -264,7 +264,7 @@ def test_roles_that_cannot_be_told_are_asked_for():
     frame = pd.DataFrame(
         {"p": list("xyxy"), "q": list("abba"), "r": list("mnnm"), "t": pd.date_range("2024", periods=4)}
     )
-    with pytest.raises(UnknownRole, match="--case") as raised:
+    with pytest.raises(Question, match="`case`") as raised:
         read_log(frame)
     assert (raised.value.option, list(raised.value.choices)) == ("case", ["p", "q", "r"])
     assert read_log(frame, ReadOptions(case="P", activity="q")).report.cases == 2
@@ -347,7 +347,7 @@ def test_a_tiny_later_export_is_read_like_the_first(tmp_path):
 def test_a_later_export_with_day_and_month_swapped_is_refused():
     options = read_columns(time=["25/02/2024"]).options.model_dump()
     swapped = ["03/11/2024", "03/12/2024", "03/13/2024"]
-    with pytest.raises(InputError, match=r"month first.*--time-format %m/%d/%Y"):
+    with pytest.raises(InputError, match=r"month first.*`time_format` %m/%d/%Y"):
         read_columns(options, time=swapped)
     assert ends(read_columns(options | {"time_format": "%m/%d/%Y"}, time=swapped))[0] == pd.Timestamp("2024-03-11")
 

@@ -62,7 +62,7 @@ def test_cases_rows_and_roles(read, name):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("apromore_ddmm.csv", "--time-format"),
+        ("apromore_ddmm.csv", "`time_format`"),
         ("pm4py_list_attributes.xes", r"no activity .* no time"),
         ("pm4py_xes20.xes", r"no activity .* no time"),
     ],

@@ -13,25 +13,36 @@ from pipeline.logs.simulator import (
     simulated_log,
 )
 
-TABLE = simulate(6000, running_share=0)
-CASES = TABLE.groupby("Case ID")
-COUNTS = pd.crosstab(TABLE["Case ID"].astype("str"), TABLE["Activity"].astype("str"))
-KPIS = {
-    "remaining-time": (CASES["End"].max() - CASES["Start"].min()).dt.total_seconds().to_numpy(),
-    "total-cost:Cost": CASES["Cost"].sum().to_numpy(),
-    f"occurs:{CANCELLED}": COUNTS[CANCELLED].to_numpy(),
-}
+
+@pytest.fixture(scope="module")
+def table():
+    return simulate(6000, running_share=0)
+
+
+@pytest.fixture(scope="module")
+def counts(table):
+    return pd.crosstab(table["Case ID"].astype("str"), table["Activity"].astype("str"))
+
+
+@pytest.fixture(scope="module")
+def kpis(table, counts):
+    cases = table.groupby("Case ID")
+    return {
+        "remaining-time": (cases["End"].max() - cases["Start"].min()).dt.total_seconds().to_numpy(),
+        "total-cost:Cost": cases["Cost"].sum().to_numpy(),
+        f"occurs:{CANCELLED}": counts[CANCELLED].to_numpy(),
+    }
 
 
 def test_a_seed_fixes_the_log():
     assert simulate(50, 3).equals(simulate(50, 3)) and not simulate(50, 3).equals(simulate(50, 4))
 
 
-def test_work_is_done_in_office_hours_before_the_cut_off():
-    for times in (TABLE["Start"], TABLE["End"]):
+def test_work_is_done_in_office_hours_before_the_cut_off(table, counts):
+    for times in (table["Start"], table["End"]):
         assert times.dt.day_of_week.max() == 4 and set(times.dt.hour) == set(range(8, 17)) and times.max() <= CUT_OFF
-    assert (COUNTS[list(OUTCOMES)].sum(axis=1) == 1).all()
-    assert COUNTS[list(CHANGE_POINTS)].max().tolist() == [1, 1, 1]
+    assert (counts[list(OUTCOMES)].sum(axis=1) == 1).all()
+    assert counts[list(CHANGE_POINTS)].max().tolist() == [1, 1, 1]
 
 
 @pytest.mark.parametrize("share", [0.1, 0.3])
@@ -44,18 +55,18 @@ def test_the_running_cases_are_found_with_no_options(share):
 
 
 @pytest.mark.parametrize("effect", PLANTED_EFFECTS, ids=str)
-def test_planted_effects_show_in_the_data(effect):
-    has = (TABLE[effect.attribute] == effect.value).groupby(TABLE["Case ID"]).any().to_numpy()
-    values = KPIS[effect.kpi]
+def test_planted_effects_show_in_the_data(table, kpis, effect):
+    has = (table[effect.attribute] == effect.value).groupby(table["Case ID"]).any().to_numpy()
+    values = kpis[effect.kpi]
     assert effect.sign * (values[has].mean() - values[~has].mean()) > 0.5 * values.std()
 
 
-def test_the_attribute_with_no_effect_has_none():
-    for values in KPIS.values():
-        means = pd.Series(values).groupby(CASES[NO_EFFECT].first().to_numpy()).mean()
+def test_the_attribute_with_no_effect_has_none(table, kpis):
+    for values in kpis.values():
+        means = pd.Series(values).groupby(table.groupby("Case ID")[NO_EFFECT].first().to_numpy()).mean()
         assert means.max() - means.min() < 0.12 * values.std()
 
 
-def test_the_decisive_stretch_settles_cancellation():
-    through = (COUNTS[list(DECISIVE_STRETCH)] > 0).all(axis=1)
-    assert COUNTS[CANCELLED][through].mean() > 0.85 and COUNTS[CANCELLED][~through].mean() < 0.07
+def test_the_decisive_stretch_settles_cancellation(counts):
+    through = (counts[list(DECISIVE_STRETCH)] > 0).all(axis=1)
+    assert counts[CANCELLED][through].mean() > 0.85 and counts[CANCELLED][~through].mean() < 0.07
