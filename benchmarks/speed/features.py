@@ -14,6 +14,7 @@ from benchmarks.speed.training import PROJECT, train
 from benchmarks.tables import show
 from dashboard.frame.selection import CASE, Selection
 from dashboard.pages import PAGES
+from dashboard.pages.case.address import CaseAddress
 from pipeline import api
 from pipeline.quality.evaluation import clock_at
 from pipeline.workspace import Workspace
@@ -45,7 +46,7 @@ def _served(folder: Path) -> dict[str, float]:
     """Time each page's first drawing on the server, the Case page on the longest case."""
     workspace = Workspace(folder)
     cases = pd.read_parquet(workspace.forecast_set(workspace.runs(workspace.project(PROJECT))[0]).view().path("cases"))
-    longest = Selection(path=CASE, case=cases["case_id"][cases["events"].idxmax()])
+    longest = CaseAddress(path=CASE, case=cases["case_id"][cases["events"].idxmax()])
     pages = {page.title: Selection(path=page.path).link() for page in PAGES if page.icon and not page.needs_login}
     pages |= {"Case": longest.link(), "What if": longest.link(tab="what-if"), "Similar": longest.link(tab="similar")}
     with server_on(folder) as (url, _):

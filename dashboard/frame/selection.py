@@ -1,13 +1,12 @@
 """What the user is looking at. It lives in the address, so a link reproduces the view and Back works."""
 
-from typing import Any, Literal, Self, get_origin
+from typing import Annotated, Any, Self, get_origin
 from urllib.parse import parse_qs, urlencode, urlsplit
 
 from pydantic import Field, ValidationError
 
 from pipeline.analysis.cases import AnySort
 from pipeline.analysis.filters import Filters
-from pipeline.analysis.ranking import FloorName, Kind, Order
 from pipeline.core.errors import InputError
 from pipeline.results.files import ViewName
 
@@ -15,13 +14,18 @@ PROJECTS, NEW_PROJECT, OVERVIEW, CASE, QUALITY, DATA = "/", "/new", "/overview",
 WORK, CHANGES, PROCESS, ALERTS, REPORT = "/work", "/changes", "/process", "/alerts", "/export/report.html"
 
 NO_FILTERS = Filters().model_dump()
-NO_SCENARIO: dict[str, Any] = {"change": (), "to": (), "step": "", "wait": 0}
 SHARED_BY_PAGES = {"project", "kpi", "model", "view", *NO_FILTERS}
 CHANGES_THE_ROWS = {*SHARED_BY_PAGES, "sort", "descending"}
 
+PageNumber = Annotated[int, Field(ge=1, le=10**9)]
 
-class Selection(Filters, frozen=True):
-    """Each field is a query parameter, left out while it has its default."""
+
+class Selection(Filters, frozen=True, extra="allow"):
+    """The query parameters that pages share, each left out while it has its default.
+
+    A page declares its own in a subclass, and reads them with `Subclass.of(selection)`. Links pass the others on
+    unread, so that a list is found again as it was left.
+    """
 
     path: str = PROJECTS
     project: str = ""
@@ -30,56 +34,23 @@ class Selection(Filters, frozen=True):
     model: str = ""
     view: ViewName = "running"
 
-    order: Order = "impact"
-    kind: Kind = "all"
-    floors: FloorName = "standard"
-    search: str = ""
-    more: bool = False
-    """Whether the longer list of influencers is shown."""
-
     sort: AnySort = "urgency"
     descending: bool = False
-    page: int = Field(default=1, ge=1, le=10**9)
+    page: PageNumber = 1
+    more: bool = False
+    """Whether the page's longer list is shown."""
 
-    case: str = ""
-    outcome: str = ""
-    """With several classes, the one to explain instead of the predicted one."""
-    axis: Literal["time", "order"] = "time"
-    colour: Literal["", "segments", "events"] = ""
-    """What the timeline colours; by default the case's length decides."""
-    pattern: int | None = None
-    stretch: int | None = None
-    """The one whose cases the Patterns page lists."""
-    tab: str = ""
-    tab_page: int = Field(default=1, ge=1, le=10**9)
-    back: Literal["", "/work", "/changes", "/alerts"] = ""
-    """The list that the case was opened from, unless it was the overview."""
-
-    change: tuple[str, ...] = ()
-    to: tuple[str, ...] = ()
-    step: str = ""
-    wait: float = 0
-    """What if these attributes had these values, and this step came after so many days."""
-
-    group: str = ""
-    column: tuple[str, ...] = ()
-    work: Literal["open", "handled", "snoozed", "all"] = "open"
-
-    activities: int = Field(default=0, ge=0)
-    paths: int = Field(default=0, ge=0)
-    """How many the map shows; 0 leaves it to the map."""
-
-    draft: str = ""
-    """What has been filled into a form so far: see dashboard/setup/draft.py."""
+    @classmethod
+    def of(cls, selection: "Selection") -> Self:
+        return cls.parse(selection.link())
 
     @classmethod
     def parse(cls, address: str) -> Self:
         parts = urlsplit(address)
-        values = {
-            name: texts if get_origin(field.annotation) is tuple else texts[-1]
-            for name, texts in parse_qs(parts.query, keep_blank_values=True).items()
-            if (field := cls.model_fields.get(name))
-        }
+        values: dict[str, Any] = parse_qs(parts.query, keep_blank_values=True)
+        for name, field in cls.model_fields.items():
+            if name in values and get_origin(field.annotation) is not tuple:
+                values[name] = values[name][-1]
         try:
             return cls.model_validate(values | {"path": parts.path or PROJECTS})
         except ValidationError as error:
@@ -96,19 +67,20 @@ class Selection(Filters, frozen=True):
         return self.filters != Filters()
 
     def link(self, **changes: Any) -> str:
-        """Return the address of this selection with some fields changed."""
+        """Return the address of this selection with some parameters changed. None leaves one out."""
         restart = {"page": 1} if CHANGES_THE_ROWS & changes.keys() else {}
-        changed = self.model_copy(update=restart | changes)
-        query = urlencode(changed.model_dump(exclude_defaults=True, exclude={"path"}), doseq=True)
-        return f"{changed.path}?{query}".removesuffix("?")
+        values = self.model_dump() | restart | changes
+        path, defaults = values.pop("path"), type(self)().model_dump()
+        query = {name: value for name, value in values.items() if value not in (None, defaults.get(name, ""))}
+        return f"{path}?{urlencode(query, doseq=True)}".removesuffix("?")
 
     def link_to(self, path: str, **changes: Any) -> str:
         """Return the address of another page, with the same project, KPI, model, view and filters."""
-        return type(self)(path=path, **self.model_dump(include=SHARED_BY_PAGES)).link(**changes)
+        return Selection(path=path, **self.model_dump(include=SHARED_BY_PAGES)).link(**changes)
 
     def link_to_case(self, case_id: str) -> str:
         origin = {"back": self.path, "tab": ""} if self.path in (WORK, CHANGES) else {}
-        return self.link(path=CASE, case=case_id, outcome="", tab_page=1, **NO_SCENARIO, **origin)
+        return self.link(path=CASE, case=case_id, **origin)
 
     def more_or_fewer(self) -> tuple[str, str]:
         """Return the text and the address of the link that lengthens a list, or shortens it again."""

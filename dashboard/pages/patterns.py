@@ -6,7 +6,7 @@ from dash import html
 
 from dashboard.frame.context import AppContext, PageContext
 from dashboard.frame.page import Page
-from dashboard.frame.selection import CASE, DATA, NO_FILTERS, Selection
+from dashboard.frame.selection import CASE, DATA, NO_FILTERS, PageNumber, Selection
 from dashboard.pages.case.segments import ORDINARY, PROGRESS, sequence_forecasts
 from dashboard.pages.setup import kpis
 from dashboard.ui.components import Children, attributes, button, card, empty_state, notice, page_bounds, pager, table
@@ -31,6 +31,14 @@ PATTERN_MEANING = (
     "Cases share a pattern when they take the same unusual steps, at which their segments begin. Each row shows the "
     "pattern's commonest route, with the mean effects of the cases that took it."
 )
+
+
+class PatternsAddress(Selection, frozen=True):
+    """The pattern or stretch whose cases are listed."""
+
+    pattern: int | None = None
+    stretch: int | None = None
+    tab_page: PageNumber = 1
 
 
 def layout(app: AppContext, selection: Selection) -> Children:
@@ -90,7 +98,7 @@ def _shown(context: PageContext, group: Group) -> tuple[Pattern, ...]:
 
 
 def _stretch_card(context: PageContext, view: View, patterns: Patterns) -> html.Section:
-    selection, kpi = context.selection, context.kpi
+    selection, kpi = PatternsAddress.of(context.selection), context.kpi
     stretches = patterns.stretches if selection.more else patterns.stretches[:FEW_STRETCHES]
     bars = [
         Bar(
@@ -127,11 +135,12 @@ def _group_card(context: PageContext, view: View, group: Group, shades: Shades) 
     if not group.repeats and group.distinct > FEW_PATTERNS:
         rows.append(notice("Patterns hardly repeat here: most cases take a route of their own."))
     for pattern in _shown(context, group):
-        is_open = pattern.key == context.selection.pattern
+        selection = PatternsAddress.of(context.selection)
+        is_open = pattern.key == selection.pattern
         share = html.Small(write_share(pattern.cases / group.cases))
         link = html.A(
             [count_of(pattern.cases), share],
-            href=_toggle(context.selection, "pattern", pattern.key),
+            href=_toggle(selection, "pattern", pattern.key),
             **attributes(aria_expanded=str(is_open).lower()),
         )
         blocks = [Block(step.activities, step.events, step.effect, _describe(context, step)) for step in pattern.route]
@@ -163,12 +172,12 @@ def _describe(context: PageContext, stretch: Stretch) -> str:
     return f"{stretch_name(stretch.activities, 16)}\nIn {count_of(stretch.cases)} this {phrase} on average."
 
 
-def _toggle(selection: Selection, kind: str, key: int) -> str:
+def _toggle(selection: PatternsAddress, kind: str, key: int) -> str:
     return selection.link(**NOTHING_OPEN | {kind: None if getattr(selection, kind) == key else key})
 
 
 def _cases(context: PageContext, view: View, kind: Literal["pattern", "stretch"], key: int) -> html.Div:
-    selection, kpi, cases = context.selection, context.kpi, cases_with(view, kind, key)
+    selection, kpi, cases = PatternsAddress.of(context.selection), context.kpi, cases_with(view, kind, key)
     first, stop = page_bounds(selection.tab_page, CASES_A_PAGE, len(cases))
     # Each model has held-out cases of its own, so those open under the model that found the pattern.
     target = {"view": view.folder.name, "colour": "segments", **({} if context.is_running else {"model": "lstm"})}

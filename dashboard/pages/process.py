@@ -2,6 +2,7 @@
 
 import dash_mantine_components as dmc
 from dash import ClientsideFunction, Dash, Input, Output, State, dcc, html
+from pydantic import NonNegativeInt
 
 from dashboard.frame.context import AppContext, PageContext
 from dashboard.frame.page import Page
@@ -22,8 +23,15 @@ LAID_OUT = "map-laid-out"
 LISTED = 20
 
 
+class MapAddress(Selection, frozen=True):
+    case: str = ""
+    activities: NonNegativeInt = 0
+    paths: NonNegativeInt = 0
+    """How many the map shows; 0 leaves it to the map."""
+
+
 def layout(app: AppContext, selection: Selection) -> Children:
-    context = app.open(selection)
+    context, selection = app.open(selection), MapAddress.of(selection)
     path: tuple[str, ...] = ()
     if selection.case:
         moment = context.forecast_set.view(selection.view).moments([selection.case])
@@ -52,7 +60,7 @@ def _link(context: PageContext, activity: str) -> str:
 
 
 def _followed(context: PageContext) -> list[Children]:
-    selection = context.selection
+    selection = MapAddress.of(context.selection)
     if not selection.case:
         return []
     chip = removable_chip(f"Path of {selection.case}", selection.link(case=""), "Hide")

@@ -15,6 +15,10 @@ from pipeline.workspace.alert_store import Alert
 PAGE_SIZE = 15
 
 
+class AlertsAddress(Selection, frozen=True):
+    tab: str = ""
+
+
 def layout(app: AppContext, selection: Selection) -> Children:
     context = app.open(selection.model_copy(update={"view": "running", "model": ""}))
     heading: list[Children] = [html.H1("Alerts")]
@@ -30,7 +34,7 @@ def register(dash: Dash, app: AppContext) -> None:
 
 
 def _alerts_card(context: PageContext) -> html.Section:
-    selection, store = context.selection, context.app.workspace.alert_store
+    selection, store = AlertsAddress.of(context.selection), context.app.workspace.alert_store
     closed = selection.tab == "closed"
     totals = {state: sum(store.counts(context.project, closed=state).values()) for state in (False, True)}
     first, _ = page_bounds(selection.page, PAGE_SIZE, totals[closed])

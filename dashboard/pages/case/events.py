@@ -4,6 +4,7 @@ import pandas as pd
 from dash import html
 
 from dashboard.frame.context import PageContext
+from dashboard.pages.case.address import CaseAddress
 from dashboard.ui.components import Children, empty_state, facts_list, page_bounds, pager, table
 from dashboard.ui.wording import count_of, write_cell, write_time
 from pipeline.analysis.case_detail import IN_PROGRESS, LATER, CaseDetail
@@ -13,7 +14,7 @@ MAX_COLUMNS = 30
 
 
 def event_table(context: PageContext, detail: CaseDetail) -> Children:
-    selection, timezone, events = context.selection, context.forecast_set.info.timezone, detail.events
+    selection, timezone, events = CaseAddress.of(context.selection), context.forecast_set.info.timezone, detail.events
     first, stop = page_bounds(selection.tab_page, PAGE_SIZE, len(events))
     has_starts = bool((events["start"] != events["end"]).any())
     own = detail.attributes.drop(columns=list(detail.moment.log.schema.case_attributes), errors="ignore")

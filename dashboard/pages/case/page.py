@@ -6,8 +6,9 @@ from dash import html
 
 from dashboard.frame.context import AppContext, PageContext
 from dashboard.frame.page import Page
-from dashboard.frame.selection import CASE, NO_SCENARIO, OVERVIEW, PROCESS, Selection
+from dashboard.frame.selection import CASE, OVERVIEW, PROCESS, Selection
 from dashboard.pages.case import what_if
+from dashboard.pages.case.address import NO_SCENARIO, CaseAddress
 from dashboard.pages.case.events import attribute_list, event_table
 from dashboard.pages.case.forecast import headline, reasons_card
 from dashboard.pages.case.similar import similar_tab
@@ -30,14 +31,14 @@ STATUS_TONES = {"heading": "worse", "over": "over", "ok": "better"}
 
 
 def layout(app: AppContext, selection: Selection) -> Children:
-    context = app.open(selection)
-    detail = CaseDetail.of(context.forecast_set, selection.view, selection.case, selection.outcome)
+    context, address = app.open(selection), CaseAddress.of(selection)
+    detail = CaseDetail.of(context.forecast_set, address.view, address.case, address.outcome)
     forecast = html.Div([headline(context, detail), reasons_card(context, detail)], className="case-forecast")
     return [_heading(context, detail), forecast, timeline_card(context, detail), _tabs(context, detail)]
 
 
 def _heading(context: PageContext, detail: CaseDetail) -> html.Header:
-    selection, status = context.selection, detail.case["status"]
+    selection, status = CaseAddress.of(context.selection), detail.case["status"]
     back = selection.link(
         path=selection.back or OVERVIEW, back="", **NO_SCENARIO, case="", outcome="", tab="", tab_page=1, axis="time"
     )
@@ -48,20 +49,21 @@ def _heading(context: PageContext, detail: CaseDetail) -> html.Header:
             button("Previous", selection.link_to_case(place.previous) if place.place > 1 else None),
             button("Next", selection.link_to_case(place.next) if place.place < place.total else None),
         ]
+    on_map = button("Show on the map", selection.link_to(PROCESS, case=selection.case))
     parts = [
         button([icon("back"), "Back"], back),
         html.H1(selection.case if selection.case.lower().startswith("case") else f"Case {selection.case}"),
         None
         if context.kpi.classes
         else badge(status_names(context.kpi, context.is_running)[status], STATUS_TONES[status]),
-        *marks.case_controls(context, button("Show on the map", selection.link_to(PROCESS, case=selection.case))),
+        *marks.case_controls(context, selection.case, on_map),
         html.Nav(steps, className="controls", **attributes(aria_label="Other cases")),
     ]
     return html.Header(parts, className="heading")
 
 
 def _tabs(context: PageContext, detail: CaseDetail) -> html.Section:
-    selection = context.selection
+    selection = CaseAddress.of(context.selection)
     chosen = selection.tab if selection.tab in TABS else next(iter(TABS))
     titles = {name: title for name, (title, _) in TABS.items()}
     tabs = switch("Details", titles, chosen, lambda tab: selection.link(tab=tab, tab_page=1), look="tabs")

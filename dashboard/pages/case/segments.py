@@ -10,6 +10,7 @@ import plotly.graph_objects as go
 from dash import html
 
 from dashboard.frame.context import PageContext
+from dashboard.pages.case.address import CaseAddress
 from dashboard.ui.components import Children, hint, notice, switch
 from dashboard.ui.figures.segments import Block, Shades, add_bands, stretch_name, strip
 from dashboard.ui.figures.timeline import Timeline
@@ -53,7 +54,8 @@ class Colouring:
     def of(cls, context: PageContext, detail: CaseDetail) -> Self | None:
         if not (forecast_set := sequence_forecasts(context)):
             return None
-        players = context.selection.colour or ("events" if detail.moment.length[0] <= FEW_EVENTS else "segments")
+        chosen = CaseAddress.of(context.selection).colour
+        players = chosen or ("events" if detail.moment.length[0] <= FEW_EVENTS else "segments")
         table = explain_case(
             forecast_set.view(context.selection.view), detail.moment, detail.label, singly=players == "events"
         )

@@ -6,6 +6,7 @@ import pandas as pd
 from dash import html
 
 from dashboard.frame.context import PageContext
+from dashboard.pages.case.address import CaseAddress
 from dashboard.ui.components import Children, empty_state, figure_head, table
 from dashboard.ui.wording import count_of, tone, write_date, write_days, write_share
 from pipeline.analysis.case_detail import CaseDetail
@@ -16,7 +17,7 @@ from pipeline.kpis import Kpi
 
 def similar_tab(context: PageContext, detail: CaseDetail) -> Children:
     kpi, step = context.kpi, detail.case["last_activity"]
-    cases = context.ask(similar_cases, context.selection.case)
+    cases = context.ask(similar_cases, CaseAddress.of(context.selection).case)
     if cases.empty:
         return empty_state("No similar case", f"No recently finished case waited at {step}.")
     likeness = "How close the two were in what moves this forecast. 100% is no difference at all."

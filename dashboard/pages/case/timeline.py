@@ -3,6 +3,7 @@
 from dash import html
 
 from dashboard.frame.context import PageContext
+from dashboard.pages.case.address import CaseAddress
 from dashboard.pages.case.segments import Colouring
 from dashboard.ui.components import card, switch
 from dashboard.ui.figures.theme import graph
@@ -13,7 +14,7 @@ AXES = {"time": "By time", "order": "By order"}
 
 
 def timeline_card(context: PageContext, detail: CaseDetail) -> html.Section:
-    selection = context.selection
+    selection = CaseAddress.of(context.selection)
     timeline = Timeline(
         detail, context.kpi, context.forecast_set.info.timezone, selection.view, selection.axis == "time"
     )

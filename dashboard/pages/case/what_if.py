@@ -8,7 +8,7 @@ from dash import Dash, html
 
 from dashboard.frame.context import AppContext, PageContext
 from dashboard.frame.forms import Fields, Form, number_in
-from dashboard.frame.selection import NO_SCENARIO
+from dashboard.pages.case.address import NO_SCENARIO, CaseAddress
 from dashboard.ui.components import Children, badge, button, empty_state, figure_head, notice, table
 from dashboard.ui.wording import count_of, move_label, tone, write_cell, write_date, write_share
 from pipeline.analysis.case_detail import CaseDetail
@@ -26,9 +26,7 @@ CAUTION = "These forecasts show what went together in past cases. They are assoc
 def what_if_tab(context: PageContext, detail: CaseDetail) -> Children:
     if not context.is_running:
         return empty_state("This case has finished", "What-if is for running cases.")
-    selection = context.selection
-    if len(selection.change) != len(selection.to):
-        raise InputError("This address is damaged (each change needs one value). Check that all of it was copied.")
+    selection = CaseAddress.of(context.selection)
     what_if = WhatIf.of(context.forecast_set, detail.moment, detail.label)
     scenario = Scenario(dict(zip(selection.change, selection.to, strict=True)), selection.step, selection.wait)
     now = what_if.forecast(Scenario())
@@ -49,7 +47,7 @@ def try_scenario(context: PageContext, press: str, fields: Fields) -> str:
     values = {name: str(value) for name, value in fields.items() if value not in (None, "")}
     changed = {name.removeprefix(VALUE): value for name, value in values.items() if name.startswith(VALUE)}
     wait = number_in(fields, "wait") or 0
-    return context.selection.link(
+    return CaseAddress.of(context.selection).link(
         change=tuple(changed), to=tuple(changed.values()), step=fields["step"] or "", wait=wait
     )
 
@@ -154,7 +152,7 @@ def _change(context: PageContext, change: float, **props: Any) -> html.Span:
 
 def _next_steps(context: PageContext, what_if: WhatIf, now: ScenarioForecast) -> html.Div:
     kpi, title = context.kpi, html.H3("What came next at this point")
-    steps = context.ask(next_steps, context.selection.case, what_if.label)
+    steps = context.ask(next_steps, CaseAddress.of(context.selection).case, what_if.label)
     if steps.empty:
         return html.Div([title, html.P("No recently finished case went on from this step.", className="note")])
 

@@ -14,7 +14,7 @@ from dashboard.pages.data.history import jobs_card, runs_card
 from dashboard.pages.panels.job_progress import job_progress
 from dashboard.pages.panels.log_report import ROLE_NAMES, chips, how_cases_end, what_was_read, what_was_skipped
 from dashboard.pages.setup import kpis
-from dashboard.pages.setup.draft import Draft
+from dashboard.pages.setup.draft import Draft, SetupAddress
 from dashboard.pages.setup.fields import Field, draft_store, folded, row
 from dashboard.pages.setup.uploading import drop_zone
 from dashboard.ui.components import Children, button, card, empty_state, facts_list, notice
@@ -30,7 +30,7 @@ ADD, RETRAIN, RENAME, DELETE = map(Form, ("add-events", "retrain", "rename-proje
 
 
 def layout(app: AppContext, selection: Selection) -> Children:
-    context, draft = app.open(selection), Draft.parse(selection.draft)
+    context, draft = app.open(selection), Draft.parse(SetupAddress.of(selection).draft)
     its_jobs, runs = app.jobs.of(context.project), app.workspace.runs(context.project)
     last = next((job for job in its_jobs if not job.background), None)
     if not runs:
@@ -60,7 +60,7 @@ def register(dash: Dash, app: AppContext) -> None:
 
 
 def _add_events(context: PageContext, press: str, fields: Fields) -> str:
-    actions.add_events(context, Draft.parse(context.selection.draft).uploads(context.app))
+    actions.add_events(context, Draft.parse(SetupAddress.of(context.selection).draft).uploads(context.app))
     return context.selection.link_to(DATA)
 
 

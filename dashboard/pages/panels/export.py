@@ -10,7 +10,7 @@ from flask import Response, request, send_file
 from werkzeug.utils import secure_filename
 
 from dashboard.frame.context import AppContext, PageContext
-from dashboard.pages.panels.marks import in_state
+from dashboard.pages.panels.marks import MarkFilter, in_state
 from dashboard.ui.components import menu
 from pipeline.analysis.export import export_table
 from pipeline.logs.formats.writing import write_table
@@ -28,7 +28,7 @@ def register(dash: Dash, app: AppContext) -> None:
     @dash.server.get(f"/export/<any(cases, work):listing>.<any({', '.join(FORMATS)}):ending>")
     def export_cases(listing: str, ending: str) -> Response:
         context = app.at(request.full_path)
-        selection, cases = context.selection, context.cases
+        selection, cases = MarkFilter.of(context.selection), context.cases
         if listing == "work":
             cases = in_state(cases, app.workspace.work_store.states(context.project), selection.work)
         with TemporaryDirectory() as scratch:

@@ -13,7 +13,7 @@ from dashboard.ui.components import Children, card, empty_state, menu, search_bo
 from dashboard.ui.figures.bars import Bar, counted_bars, direction_legend
 from dashboard.ui.wording import count_of, effect_phrase, subject, tone, write_share, write_size
 from pipeline.analysis.cases import Cases
-from pipeline.analysis.ranking import FloorName, Floors, rank
+from pipeline.analysis.ranking import FloorName, Floors, Kind, Order, rank
 
 SEARCH, CHART = "influencer-search", "influencer-chart"
 FEW, MANY = 10, 40
@@ -32,8 +32,15 @@ ORDER_TIPS = {
 }
 
 
+class Ranking(Selection, frozen=True):
+    order: Order = "impact"
+    kind: Kind = "all"
+    floors: FloorName = "standard"
+    search: str = ""
+
+
 def influencer_card(context: PageContext) -> html.Section:
-    search = search_box("Search influencers", id=SEARCH, value=context.selection.search, debounce=200)
+    search = search_box("Search influencers", id=SEARCH, value=Ranking.of(context.selection).search, debounce=200)
     meaning = (
         f"An influencer is a fact about a case that raises or lowers {subject(context.kpi)}, compared with a typical "
         "case. It shows what goes together in the log, which need not be the cause. Click one to see its cases."
@@ -55,17 +62,17 @@ def register(dash: Dash, app: AppContext) -> None:
 
 
 def influencers_of(context: PageContext) -> pd.DataFrame:
-    return context.ask(Cases.influencers, context.selection.order == "median")
+    return context.ask(Cases.influencers, Ranking.of(context.selection).order == "median")
 
 
 def chart(context: PageContext) -> list[Children]:
-    selection, total = context.selection, context.total
+    selection, total = Ranking.of(context.selection), context.total
     influencers = influencers_of(context)
     floors = {name: Floors.of(influencers, total, name) for name in get_args(FloorName)}
     ranked = rank(influencers, selection.order, selection.kind, selection.search)
     # Whoever searches for an influencer wants it, however small.
     passed = ranked if selection.search else ranked[floors[selection.floors].passed_by(ranked)]
-    bars = [_bar(context, row, total) for row in passed.head(MANY if selection.more else FEW).itertuples()]
+    bars = [_bar(context, selection, row, total) for row in passed.head(MANY if selection.more else FEW).itertuples()]
 
     switches = [
         switch("Kind of influencer", KINDS, selection.kind, lambda kind: selection.link(kind=kind), KIND_TIPS),
@@ -87,8 +94,7 @@ def chart(context: PageContext) -> list[Children]:
     return [html.Div(switches, className="controls spread"), body, foot]
 
 
-def _bar(context: PageContext, row: Any, total: int) -> Bar:
-    selection = context.selection
+def _bar(context: PageContext, selection: Ranking, row: Any, total: int) -> Bar:
     how = "in the median" if selection.order == "median" else "on average"
     phrase = effect_phrase(context.kpi, row.effect)
     lines = [
@@ -115,6 +121,6 @@ def _floor_menu(context: PageContext, floors: dict[FloorName, Floors]) -> dmc.Me
         else "Hide nothing"
         for name, floor in floors.items()
     }
-    chosen = names[context.selection.floors]
+    chosen = names[Ranking.of(context.selection).floors]
     links = [(text, context.selection.link(floors=name)) for name, text in names.items()]
     return menu(chosen, links, name="floors", chosen=chosen)

@@ -1,12 +1,15 @@
 """Marking cases as handled, or snoozing them: the ticked ones in the work list, or the one on its own page."""
 
 from dataclasses import replace
+from typing import Literal
 
+import dash_mantine_components as dmc
 from dash import Dash, html
 
 from dashboard.frame import actions
 from dashboard.frame.context import AppContext, PageContext
 from dashboard.frame.forms import Fields, Form, popover
+from dashboard.frame.selection import Selection
 from dashboard.ui.components import Children, attributes, badge
 from dashboard.ui.wording import write_date
 from pipeline.analysis.cases import Cases
@@ -15,6 +18,10 @@ from pipeline.workspace.work_store import HANDLED, Mark
 FORM = Form("mark")
 TICKED = FORM.id("cases")
 SNOOZES = {"1": "1 day", "7": "1 week", "30": "30 days"}
+
+
+class MarkFilter(Selection, frozen=True):
+    work: Literal["open", "handled", "snoozed", "all"] = "open"
 
 
 def in_state(cases: Cases, states: dict[str, str], wanted: str) -> Cases:
@@ -28,12 +35,12 @@ def toolbar(can_reopen: bool) -> html.Div:
     return html.Div([html.Div(_controls(can_reopen), className="controls"), FORM.answer()], id="marking")
 
 
-def case_controls(context: PageContext, *others: Children) -> list[Children]:
+def case_controls(context: PageContext, case_id: str, *others: Children) -> list[Children]:
     """Return the case's mark, if it has one, and a row of controls with the button that changes it."""
-    case_id = context.selection.case
     mark = context.app.workspace.work_store.marks(context.project, [case_id]).get(case_id)
     can_mark = context.is_running and context.may("editor")
-    change = popover("Mark", *_controls(mark is not None), FORM.answer(), width=240) if can_mark else None
+    ticked = dmc.CheckboxGroup([], id=TICKED, value=[case_id], display="none")
+    change = popover("Mark", ticked, *_controls(mark is not None), FORM.answer(), width=240) if can_mark else None
     return [html.Div(describe(context, mark), id="mark"), html.Div([change, *others], className="controls")]
 
 
@@ -52,7 +59,7 @@ def register(dash: Dash, app: AppContext) -> None:
 
 
 def mark_cases(context: PageContext, press: str, fields: Fields) -> None:
-    case_ids, note = fields.get("cases", [context.selection.case]) or [], fields["note"] or ""
+    case_ids, note = fields["cases"] or [], fields["note"] or ""
     if press == "reopen":
         actions.reopen_cases(context, case_ids)
     elif press == "handled":

@@ -6,6 +6,7 @@ import pandas as pd
 from pydantic import BaseModel, ValidationError
 
 from dashboard.frame.context import AppContext
+from dashboard.frame.selection import Selection
 from dashboard.pages.setup.kpi_choice import KpiChoice
 from pipeline.core.durations import parse_duration
 from pipeline.core.errors import InputError
@@ -18,6 +19,12 @@ from pipeline.services.train import TrainingSettings, models_named
 from pipeline.workspace.uploads import Upload
 
 FileRole = Literal["log", "case_table", "running"]
+
+
+class SetupAddress(Selection, frozen=True):
+    tab: str = ""
+    draft: str = ""
+    """The Draft as JSON."""
 
 
 class Rules(BaseModel, frozen=True):

@@ -7,7 +7,7 @@ from dashboard.frame.context import AppContext
 from dashboard.frame.messages import failure, worded
 from dashboard.frame.page import ADDRESS, GO_TO, Page
 from dashboard.frame.selection import DATA, Selection
-from dashboard.pages.setup.draft import Draft
+from dashboard.pages.setup.draft import Draft, SetupAddress
 from dashboard.pages.setup.fields import DRAFT, action, draft_store
 from dashboard.pages.setup.forecasts import forecasts_form
 from dashboard.pages.setup.preview import outline_stored
@@ -24,7 +24,8 @@ RETRAIN, REFUSAL = "retrain-changed", "retrain-refusal"
 def layout(app: AppContext, selection: Selection) -> Children:
     context, way_back = app.open(selection, "editor"), selection.link_to(DATA)
     stored = TrainingSettings.of(context.run.training)
-    draft = Draft.parse(selection.draft) if selection.draft else Draft.of(stored, {}).changed(reading=Draft().reading)
+    edited = SetupAddress.of(selection).draft
+    draft = Draft.parse(edited) if edited else Draft.of(stored, {}).changed(reading=Draft().reading)
     heading, job = html.Header(html.H1("KPIs and targets"), className="heading"), outline_stored(context)
     if waiting := instead_of_result(job, draft, way_back):
         return [heading, waiting]

@@ -10,7 +10,7 @@ from dashboard.frame.selection import DATA, NEW_PROJECT, PROJECTS, Selection
 from dashboard.pages.panels import job_progress
 from dashboard.pages.setup import fields, uploading
 from dashboard.pages.setup.columns import columns_step
-from dashboard.pages.setup.draft import Draft
+from dashboard.pages.setup.draft import Draft, SetupAddress
 from dashboard.pages.setup.exclusions import exclusions_step
 from dashboard.pages.setup.fields import DRAFT, action, draft_store, leads_to
 from dashboard.pages.setup.files import files_step
@@ -32,6 +32,7 @@ STEPS = {
 
 def layout(app: AppContext, selection: Selection) -> Children:
     title = f"A log for {app.open(selection, 'editor').project.name}" if selection.project else "New project"
+    selection = SetupAddress.of(selection)
     draft, names = Draft.parse(selection.draft), list(STEPS)
     place = names.index(selection.tab) if selection.tab in STEPS and "log" in draft.files else 0
     try:

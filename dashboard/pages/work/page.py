@@ -22,6 +22,7 @@ from dashboard.pages.panels.filter_bar import (
 )
 from dashboard.pages.panels.groups import group_table
 from dashboard.pages.work import saved_views
+from dashboard.pages.work.saved_views import WorkAddress
 from dashboard.ui.components import Children, attributes, card, empty_state, menu, page_bounds, pager, switch, table
 from dashboard.ui.wording import write_cell
 from pipeline.analysis.cases import ATTRIBUTE
@@ -55,7 +56,7 @@ def choose_columns(context: PageContext, press: str, fields: Fields) -> str:
 
 
 def _groups_card(context: PageContext, marked: dict[str, str]) -> html.Section:
-    selection, fields = context.selection, filter_fields(context)
+    selection, fields = WorkAddress.of(context.selection), filter_fields(context)
     schema = EventLog.load(context.forecast_set.view().log_folder, []).schema
     usual = (selection.group, *(f"{ATTRIBUTE}{name}" for name in (schema.role, schema.resource)), LAST_ACTIVITY)
     field = next(field for field in usual if field in fields)
@@ -83,7 +84,7 @@ def _groups_card(context: PageContext, marked: dict[str, str]) -> html.Section:
 
 
 def _cases_card(context: PageContext, marked: dict[str, str]) -> html.Section:
-    selection = context.selection
+    selection = WorkAddress.of(context.selection)
     counts = {state: int(marks.in_state(context.cases, marked, state).summary()["cases"].sum()) for state in STATES}
     total = counts[selection.work]
     first, _ = page_bounds(selection.page, PAGE_SIZE, total)
@@ -115,7 +116,7 @@ def _cases_card(context: PageContext, marked: dict[str, str]) -> html.Section:
 
 
 def _case_table(context: PageContext, cases: pd.DataFrame, shown: list[Column]) -> html.Div:
-    can_mark, shows_marks = context.may("editor"), context.selection.work != "open"
+    can_mark, shows_marks = context.may("editor"), WorkAddress.of(context.selection).work != "open"
     rows, details = [], context.app.workspace.work_store.marks(context.project, list(cases["case_id"]))
     for _, case in cases.iterrows():
         cells = [_tick(case["case_id"])] * can_mark + [column.cell(case) for column in shown]

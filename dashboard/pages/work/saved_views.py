@@ -8,10 +8,16 @@ from dashboard.frame import actions
 from dashboard.frame.context import AppContext, PageContext
 from dashboard.frame.forms import Fields, Form, popover
 from dashboard.frame.selection import WORK, Selection
+from dashboard.pages.panels.marks import MarkFilter
 from dashboard.ui.components import Children, icon
 
 FORM = Form("view")
 SAVE = "save"
+
+
+class WorkAddress(MarkFilter, frozen=True):
+    group: str = ""
+    column: tuple[str, ...] = ()
 
 
 def controls(context: PageContext) -> html.Div | None:
@@ -44,4 +50,5 @@ def change_views(context: PageContext, press: str, fields: Fields) -> None:
 
 def _choices(context: PageContext) -> dict[str, Any]:
     """The project is left out, so that a view survives its renaming."""
-    return context.selection.model_dump(mode="json", exclude_defaults=True, exclude={"path", "project", "page", "view"})
+    kept = WorkAddress.model_fields.keys() - {"path", "project", "page", "view"}
+    return WorkAddress.of(context.selection).model_dump(mode="json", exclude_defaults=True, include=kept)

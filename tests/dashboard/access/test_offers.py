@@ -6,7 +6,6 @@ import json
 import pytest
 from flask import Flask, g
 from plotly.io.json import to_json_plotly
-from tests.dashboard.test_pages import rewrite, text_at
 
 from dashboard.access.visitor import Visitor
 from dashboard.frame.context import AppContext
@@ -15,6 +14,7 @@ from dashboard.frame.shell import draw
 from dashboard.pages import PAGES
 from dashboard.pages.case.page import TABS
 from pipeline.workspace.members import ROLES
+from tests.dashboard.pages.test_pages import rewrite, text_at
 from tests.exports import QUICKLY, forecasts, latest
 from tests.team import join
 

@@ -1,0 +1,37 @@
+"""The Case page's part of the address."""
+
+from typing import Any, Literal, Self
+
+from pydantic import model_validator
+
+from dashboard.frame.selection import PageNumber, Selection
+
+NO_SCENARIO: dict[str, Any] = dict.fromkeys(("change", "to", "step", "wait"))
+
+
+class CaseAddress(Selection, frozen=True):
+    case: str = ""
+    outcome: str = ""
+    """With several classes, the one to explain instead of the predicted one."""
+    axis: Literal["time", "order"] = "time"
+    colour: Literal["", "segments", "events"] = ""
+    """What the timeline colours; by default the case's length decides."""
+    tab: str = ""
+    tab_page: PageNumber = 1
+    back: Literal["", "/work", "/changes", "/alerts"] = ""
+    """The list that the case was opened from, unless it was the overview."""
+
+    change: tuple[str, ...] = ()
+    to: tuple[str, ...] = ()
+    step: str = ""
+    wait: float = 0
+    """What if the attributes in `change` had the values in `to`, and `step` came after `wait` days."""
+
+    @model_validator(mode="after")
+    def _changes_are_whole(self) -> Self:
+        if len(self.change) != len(self.to):
+            raise ValueError("each change needs one value")
+        return self
+
+    def link_to_case(self, case_id: str) -> str:
+        return self.link(case=case_id, outcome="", tab_page=1, **NO_SCENARIO)
