@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN = .venv/bin
+PYTEST = OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: demo test lint
+.PHONY: demo quick test lint
 
 demo: .venv/.installed
 	$(BIN)/casecast demo
 
+quick: .venv/.installed-dev
+	$(PYTEST) -m "not slow and not browser"
+
 test: .venv/.installed-dev tests/oidc/node_modules
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(PYTEST)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -13,6 +13,14 @@ pytest_plugins = [
     "tests.workspaces",
 ]
 
+SLOW_FIXTURES = {
+    *("postgres_server", "redis_server", "s3_server", "real_logs"),
+    *("demo_workspace", "odd_workspace", "lstm_workspace", "other_kpis"),
+}
+"""They start a server, read large logs or train several models."""
+SLOW_FOLDERS = {"services", "cli", "api"}
+"""Their tests train and forecast from end to end."""
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -23,6 +31,16 @@ def real_logs():
     if not folder:
         pytest.skip("needs the real logs: set CASECAST_LOGS to their folder")
     return Path(folder)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        folders = set(item.path.relative_to(Path(__file__).parent).parts)
+        if "browser" in folders:
+            item.add_marker("browser")
+        if folders & SLOW_FOLDERS or SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("slow")
 
 
 @pytest.hookimpl(wrapper=True)
