@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from dataclasses import replace
 from itertools import filterfalse, islice
+from operator import methodcaller
 from pathlib import Path
 
 import chardet
@@ -54,7 +55,8 @@ def _detect_encoding(path: Path, head_bytes: int | None) -> str:
     with path.open("rb") as file:
         head = file.read(head_bytes or ENCODING_BYTES)
     # ASCII lines would drown the few letters that tell encodings apart. UTF-16 has a NUL in its first letters.
-    telling = head if 0 in head[:4] else b"".join(filterfalse(bytes.isascii, head.splitlines(keepends=True)))
+    is_ascii = methodcaller("isascii")
+    telling = head if 0 in head[:4] else b"".join(filterfalse(is_ascii, head.splitlines(keepends=True)))
     if found := chardet.detect(telling, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)["encoding"]:
         return found
     raise InputError("This is not a CSV, Excel, Parquet or XES file.", NAME_ENCODING, option="encoding")
