@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, get_origin
 
 import pandas as pd
 from pydantic import BaseModel, ValidationError
@@ -213,7 +213,7 @@ def _refuse_unknown(options: dict[str, Any], *kinds: type[BaseModel]) -> None:
 def _pick(kind: type[Options], options: dict[str, Any]) -> Options:
     """Return the options of one kind. One text or number will do where several may be given."""
     given = {
-        name: (str(value),) if isinstance(value, str | int | float) and field.annotation == tuple[str, ...] else value
+        name: (str(value),) if isinstance(value, str | int | float) and get_origin(field.annotation) is tuple else value
         for name, value in options.items()
         if (field := kind.model_fields.get(name))
     }

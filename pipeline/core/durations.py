@@ -19,11 +19,15 @@ MAX_YEARS = 200
 _PART = r"\s*(\d+(?:\.\d+)?)\s*([a-z]+)\s*"
 
 
-def parse_duration(text: str) -> pd.Timedelta:
-    """Read 90d, 12h, 1.5 weeks or 1d 12h. A bare m is refused, since it may mean minutes or months."""
+def seconds_in(text: str) -> float | None:
+    """Read 90d, 12h, 1.5 weeks or 1d 12h. A bare m is no unit, since it may mean minutes or months."""
     parts = re.findall(_PART, text.lower()) if re.fullmatch(f"(?:{_PART})+", text.lower()) else []
     sizes = [next((size for names, size in SECONDS.items() if re.fullmatch(names, unit)), 0) for _, unit in parts]
     seconds = sum(float(count) * size for (count, _), size in zip(parts, sizes, strict=True))
-    if not all(sizes) or not 0 < seconds <= MAX_YEARS * SECONDS["y|years?"]:
+    return seconds if sizes and all(sizes) else None
+
+
+def parse_duration(text: str) -> pd.Timedelta:
+    if not (seconds := seconds_in(text)) or seconds > MAX_YEARS * SECONDS["y|years?"]:
         raise InputError(f"{text!r} is not a length of time. Write it like 30min, 12h, 90d, 2w, 6mo or 1y.")
     return pd.Timedelta(seconds=seconds).as_unit("us")

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from pipeline.core.arrays import Array
 from pipeline.core.errors import InputError, suggest
-from pipeline.core.event_log import EventLog, require_known_activities
+from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
 from pipeline.core.units import Unit, write_change, write_value
 
@@ -108,24 +108,6 @@ def at_start(log: EventLog) -> Moments:
 
 def activity_names(log: EventLog) -> list[str]:
     return [str(name) for name in log.events["activity"].unique()]
-
-
-def split_names(text: str, known: list[str], separator: str = "|") -> tuple[str, ...]:
-    """Split a list of names, keeping together the pieces that make a known one."""
-    pieces, names = text.split(separator), []
-    while pieces:
-        size = next((size for size in range(len(pieces), 1, -1) if separator.join(pieces[:size]).strip() in known), 1)
-        names.append(separator.join(pieces[:size]).strip())
-        del pieces[:size]
-    return tuple(names)
-
-
-def require_activities(log: EventLog, text: str, separator: str = "|") -> tuple[str, ...]:
-    """Return the activities that the text names; a name may itself hold the separator."""
-    known = activity_names(log)
-    names = split_names(text, known, separator)
-    require_known_activities(names, known)
-    return names
 
 
 def require_column(log: EventLog, name: str) -> str:

@@ -1,32 +1,58 @@
 """What cases are measured against: a due date, a target from their start, or the average finished case."""
 
 import re
+from typing import Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
+from pydantic import BaseModel, FiniteFloat, model_validator
 
 from pipeline.core.arrays import DAY, NEVER, Array, to_micros
+from pipeline.core.durations import seconds_in
 from pipeline.core.errors import InputError, suggest
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
 from pipeline.core.units import FURTHEST_DAYS
 from pipeline.kpis.base import require_column
 
-DAYS_IN = {"min": 1 / 1440, "m": 1 / 1440, "h": 1 / 24, "d": 1.0, "w": 7.0, "bd": 1.0}
-TARGET = re.compile(
-    r"(?:(?P<column>[^=]+)=(?P<value>.*):)?\s*(?P<amount>-?\d+(?:\.\d+)?)\s*(?P<unit>min|m|h|d|w|bd)?", re.IGNORECASE
-)
+AMOUNT = re.compile(r"(-?\d+(?:\.\d+)?)\s*(bd|business days?)?", re.IGNORECASE)
 
 
 class Target(BaseModel, frozen=True):
     """An amount, or days, for all cases or for those with one value of an attribute."""
 
-    amount: float
+    amount: FiniteFloat
     is_time: bool
     business_days: bool = False
     column: str | None = None
     value: str = ""
+
+    @classmethod
+    def read(cls, given: object) -> object:
+        """Return the target that text or a number stands for, and anything else as it is."""
+        if not isinstance(given, str | int | float):
+            return given
+        whose, colon, size = str(given).strip().rpartition(":")
+        column, equals, value = whose.partition("=")
+        whom = {"column": column, "value": value} if colon else {}
+        if not colon or (column and equals):
+            if found := AMOUNT.fullmatch(size.strip()):
+                return {"amount": found[1], "is_time": bool(found[2]), "business_days": bool(found[2]), **whom}
+            # Stored settings may hold targets such as 30m, which are minutes.
+            if (seconds := seconds_in(re.sub(r"(?i)(?<=[\d ])m$", "min", size))) is not None:
+                return {"amount": seconds / 86_400, "is_time": True, **whom}
+        raise InputError(
+            f"Cannot read the target {given!r}. Write it like 10d, 2 weeks, 10bd, 250 or Priority=High:2d.",
+            option="target",
+        )
+
+    @model_validator(mode="after")
+    def _is_within_reach(self) -> Self:
+        if self.is_time and not 0 <= self.amount <= FURTHEST_DAYS:
+            raise InputError(f"A target of {self.amount:,g} days is out of reach. Give a time of up to 100 years.")
+        if self.business_days and self.amount % 1:
+            raise InputError(f"A target of {self.amount:g} splits a business day. Give whole ones, or hours.")
+        return self
 
     def holds_for(self, moments: Moments) -> Array:
         if self.column is None:
@@ -72,20 +98,19 @@ def has_value(column: pd.Series, values: tuple[str, ...]) -> Array:
     return column.isin(typed).to_numpy()
 
 
-def require_values(log: EventLog, column: str, text: str) -> tuple[str, ...]:
-    """Return the values that the text names; a value may itself hold a bar."""
+def require_values(log: EventLog, column: str, named: tuple[str, ...]) -> None:
     values = log.attributes[require_column(log, column)]
-    named = (text,) if has_value(values, (text,)).any() else tuple(text.split("|"))
     for value in named:
         if not has_value(values, (value,)).any():
             raise InputError(f"No event has {column} = {value!r}. {suggest(value, map(str, values.dropna().unique()))}")
-    return named
 
 
-def parse_targets(texts: tuple[str, ...], log: EventLog, *, times: bool) -> tuple[Target, ...]:
+def targets_in(targets: tuple[Target, ...], log: EventLog, *, times: bool) -> tuple[Target, ...]:
     """Return the targets that are times, or else those that are amounts, the general ones first."""
-    targets = sorted((_parse_target(text, log) for text in texts), key=lambda target: target.column is not None)
-    return tuple(target for target in targets if target.is_time == times)
+    for target in targets:
+        if target.column:
+            require_values(log, target.column, (target.value,))
+    return tuple(sorted((one for one in targets if one.is_time == times), key=lambda one: one.column is not None))
 
 
 def amounts(targets: tuple[Target, ...], default: float, moments: Moments) -> Array:
@@ -95,35 +120,14 @@ def amounts(targets: tuple[Target, ...], default: float, moments: Moments) -> Ar
     return values
 
 
-def define_deadline(log: EventLog, due: str | None, targets: tuple[str, ...], average_days: float) -> Deadline:
-    deadline = Deadline(average_days=average_days, targets=parse_targets(targets, log, times=True))
+def define_deadline(log: EventLog, due: str | None, targets: tuple[Target, ...], average_days: float) -> Deadline:
+    deadline = Deadline(average_days=average_days, targets=targets_in(targets, log, times=True))
     if due is None:
         return deadline
     if log.attributes[require_column(log, due)].dtype.kind != "M":
         raise InputError(f"The column {due!r} does not hold dates.", "Give {due} a date column.", option="due")
     dates = pd.DatetimeIndex(log.attributes[due].dropna().unique()).tz_convert(log.schema.timezone)
     return deadline.model_copy(update={"due": due, "due_is_a_day": dates.is_normalized})
-
-
-def _parse_target(text: str, log: EventLog) -> Target:
-    found = TARGET.fullmatch(text.strip())
-    if found is None:
-        raise InputError(f"Cannot read the target {text!r}. Write it like 10d, 10bd, 8h, 250 or Priority=High:2d.")
-    if found["column"]:
-        require_values(log, found["column"], found["value"])
-    unit = (found["unit"] or "").lower()
-    amount = float(found["amount"]) * DAYS_IN.get(unit, 1.0)
-    if unit and not 0 <= amount <= FURTHEST_DAYS:
-        raise InputError(f"The target {text!r} is out of reach. Give a time from a case's start, of up to 100 years.")
-    if unit == "bd" and amount % 1:
-        raise InputError(f"The target {text!r} splits a business day. Give whole ones, like 2bd, or hours, like 4h.")
-    return Target(
-        amount=amount,
-        is_time=bool(unit),
-        business_days=unit == "bd",
-        column=found["column"],
-        value=found["value"] or "",
-    )
 
 
 def _add_business_days(starts: Array, days: int, timezone: str) -> Array:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from pipeline.core.event_log import EventLog
 from pipeline.core.progress import Progress, shares, silent, within
-from pipeline.kpis import AnyKpi, KpiOptions, define_kpis
+from pipeline.kpis import AnyKpi, KpiOptions, KpiRequest, define_kpis
 from pipeline.logs.intake import Intake, IntakeOptions, ended_by, not_ended_by
 from pipeline.models.fitting import LearningOptions
 from pipeline.models.predictor import ModelName
@@ -30,8 +30,8 @@ def models_named(choice: ModelName | Literal["both"]) -> tuple[ModelName, ...]:
 class TrainingSettings(BaseModel, frozen=True):
     """Every choice that goes into a training. They are stored with it."""
 
-    kpis: dict[str, KpiOptions] = Field(min_length=1)
-    """By the text that names each, as after --kpi. The first is the project's default."""
+    kpis: dict[str, KpiRequest | KpiOptions] = Field(min_length=1)
+    """By the text that names each, which is parsed where only options are given. The first is the project's default."""
     models: tuple[ModelName, ...] = Field(default=models_named("both"), min_length=1)
     """The first is published first, and the others join its run."""
     learning: LearningOptions = LearningOptions()

@@ -99,14 +99,14 @@ def _review_button(context: PageContext, job: jobs.JobStatus, *, primary: bool =
     asked = context.app.workspace.job_store.get(job.id).arguments
     if not context.may("editor") or not asked.get("settings"):
         return None
-    draft = Draft.of(TrainingSettings.model_validate(asked["settings"]), asked.get("files", {}))
-    address = context.selection.link_to(kpis.PATH, draft=draft.text)
-    if job.kind == "train":
-        try:
+    try:
+        draft = Draft.of(TrainingSettings.model_validate(asked["settings"]), asked.get("files", {}))
+        address = context.selection.link_to(kpis.PATH, draft=draft.text)
+        if job.kind == "train":
             draft.uploads(context.app)
-        except InputError:  # The file is someone else's, or gone.
-            return None
-        address = context.selection.link_to(NEW_PROJECT, tab="forecasts", draft=draft.text)
+            address = context.selection.link_to(NEW_PROJECT, tab="forecasts", draft=draft.text)
+    except InputError:  # The KPI's text cannot be read, or the file is someone else's or gone.
+        return None
     return button("Review the choices", address, primary=primary)
 
 

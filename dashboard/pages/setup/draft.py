@@ -8,9 +8,10 @@ from pydantic import BaseModel, ValidationError
 from dashboard.frame.context import AppContext
 from dashboard.frame.selection import Selection
 from dashboard.pages.setup.kpi_choice import KpiChoice
+from pipeline.analysis.log_profile import LogProfile
 from pipeline.core.durations import parse_duration
 from pipeline.core.errors import InputError
-from pipeline.kpis import KpiOptions
+from pipeline.kpis import KpiOptions, KpiRequest
 from pipeline.logs.endings import EndingOptions
 from pipeline.logs.intake import IntakeOptions
 from pipeline.logs.options import ReadOptions
@@ -58,7 +59,10 @@ class Draft(BaseModel, frozen=True):
             raise InputError(f"The {field} cannot be read ({problem['msg']}). Correct it, or start again.") from error
 
     @classmethod
-    def of(cls, settings: TrainingSettings, files: dict[FileRole, str]) -> Self:
+    def of(cls, settings: TrainingSettings, files: dict[FileRole, str], profile: LogProfile | None = None) -> Self:
+        """The log's profile, if there is one yet, tells how to split a KPI's text into names."""
+        names = (profile.activities, profile.values_of) if profile else ((), lambda column: ())
+        kpis = [KpiChoice.edit(text, KpiRequest.of(text, given, *names)) for text, given in settings.kpis.items()]
         intake, given = settings.intake, settings.intake.endings
         rules = Rules(
             end_activities=given.end_activities,
@@ -72,7 +76,7 @@ class Draft(BaseModel, frozen=True):
             rules=None if rules == Rules() else rules,
             clock="replay" if intake.as_of else "latest",
             as_of=intake.as_of,
-            kpis={number: KpiChoice.of(*kpi) for number, kpi in enumerate(settings.kpis.items())},
+            kpis=dict(enumerate(kpis)),
             models="both" if len(settings.models) > 1 else settings.models[0],
             learning=settings.learning,
         )
@@ -104,11 +108,12 @@ class Draft(BaseModel, frozen=True):
         return IntakeOptions(reading=self.reading, endings=endings, as_of=as_of)
 
     def settings(self, app: AppContext) -> TrainingSettings:
-        kpis: dict[str, KpiOptions] = {}
+        kpis: dict[str, KpiRequest | KpiOptions] = {}
         for choice in (self.kpis or {}).values():
-            if choice.spec in kpis:
+            request = choice.request(app)
+            if (text := choice.spelling.get(request.spec, request.spec)) in kpis:
                 raise InputError(f"“{choice.question}” is there twice. Remove one, or change what it is about.")
-            kpis[choice.spec] = choice.options(app)
+            kpis[text] = request
         if not kpis:
             raise InputError("Choose at least one thing to forecast.")
         models = models_named(self.models)

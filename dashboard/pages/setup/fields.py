@@ -33,6 +33,9 @@ class Field:
         value = list(self.value) if isinstance(self.value, tuple) else self.value
         return {"id": {"field": self.path, "redraws": redraws, "keeps_blank": keeps_blank}, "value": value}
 
+    def guessed(self, guess: object) -> "Field":
+        return Field(guess if self.value is None else self.value, self.path)
+
     def becomes(self, value: object) -> dict[str, Any]:
         """Return the attribute of a button that sets this field; None resets it."""
         return {"data-sets": json.dumps([self.path, value])}
@@ -58,14 +61,14 @@ def register(app: Dash) -> None:
 
 
 def select(
-    label: str, field: Field, choices: Iterable[str] | Mapping[str, str], *, optional: bool = False, **props: Any
+    label: str, field: Field, choices: Iterable[str] | Mapping[Any, str], *, optional: bool = False, **props: Any
 ) -> dmc.Select:
     labels = dict(choices) if isinstance(choices, Mapping) else {name: name for name in choices}
     labels = {field.value: field.value} | labels if field.value and field.value not in labels else labels
     control = field.control(redraws=props.pop("redraws", True), keeps_blank=optional)
     return dmc.Select(
-        **control | {"value": field.value or None},
-        data=[{"value": value, "label": text} for value, text in labels.items()],
+        **control | {"value": _as_text(field.value) or None},
+        data=[{"value": _as_text(value), "label": text} for value, text in labels.items()],
         searchable=len(labels) > 8,
         clearable=optional,
         allowDeselect=False,
@@ -76,7 +79,12 @@ def select(
 def select_several(label: str, field: Field, choices: Iterable[str], **props: Any) -> dmc.MultiSelect:
     data = list(dict.fromkeys([*choices, *(field.value or ())]))
     return dmc.MultiSelect(
-        **field.control(), data=data, searchable=True, limit=200, hidePickedOptions=True, **_labelled(label, props)
+        **field.control(redraws=props.pop("redraws", False)),
+        data=data,
+        searchable=True,
+        limit=200,
+        hidePickedOptions=True,
+        **_labelled(label, props),
     )
 
 
@@ -121,6 +129,10 @@ def row(*controls: Children) -> html.Div:
 
 def folded(title: str, *children: Children, is_open: bool = False) -> html.Details:
     return html.Details([html.Summary(title), html.Div(list(children), className="stack")], open=is_open)
+
+
+def _as_text(value: object) -> str:
+    return "" if value is None else str(value)
 
 
 def _labelled(label: str, props: dict[str, Any]) -> dict[str, Any]:

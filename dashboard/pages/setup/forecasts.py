@@ -11,11 +11,12 @@ from dashboard.pages.setup.draft import Draft
 from dashboard.pages.setup.fields import Field, folded, row, select, select_several, text
 from dashboard.pages.setup.finished import too_few_finished
 from dashboard.pages.setup.kpi_card import kpi_card
-from dashboard.pages.setup.kpi_choice import KINDS, KindName, KpiChoice
+from dashboard.pages.setup.kpi_choice import KINDS, KpiChoice
 from dashboard.pages.setup.preview import read_whole
 from dashboard.pages.setup.step import Step, instead_of_result
 from dashboard.ui.components import Children, card, icon
 from pipeline.analysis.log_profile import LogProfile
+from pipeline.kpis.request import KindName
 
 EFFORTS = {"quick": "Quick: a first look", "standard": "Standard", "thorough": "Thorough: tries more settings"}
 ONCE_ONLY = ("remaining-time", "late", "next-activity")
@@ -75,7 +76,7 @@ def forecasts_form(app: AppContext, draft: Draft, outline: LogProfile, *first: C
 
 def _guess(kind: KindName, outline: LogProfile) -> KpiChoice:
     if kind != "total-cost":
-        return KpiChoice(kind=kind, better="higher" if kind == "follows" else "lower")
+        return KpiChoice(kind=kind, higher_is_better=kind == "follows")
     column = _cost_column(outline)
     return KpiChoice(kind=kind, column=column, source="column" if column else "rates")
 

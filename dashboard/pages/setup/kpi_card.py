@@ -33,7 +33,7 @@ def _subject(field: Field, outline: LogProfile) -> list[Children]:
         return select_several(label, field[name], outline.activities, placeholder="Choose steps")
 
     def verdict(label: str, good: str, bad: str) -> Children:
-        return select(label, field["better"], {"lower": bad, "higher": good}, redraws=False)
+        return select(label, field["higher_is_better"], {False: bad, True: good}, redraws=False)
 
     news = verdict("If so, that is", "Good news", "Bad news")
     match choice.kind:
@@ -67,9 +67,8 @@ def _cost(field: Field, outline: LogProfile) -> list[Children]:
         return [source]
     controls = [source, select("Column", field["column"], outline.named("number"))]
     if column := outline.columns.get(choice.column):
-        totals = {"sum": "Each event's own cost", "last": "The case's total" if column.per_case else "A running total"}
-        found = "last" if column.running_total or column.per_case else "sum"
-        shown = replace(field["total"], value=found if choice.total == "guess" else choice.total)
+        totals = {False: "Each event's own cost", True: "The case's total" if column.per_case else "A running total"}
+        shown = field["running_total"].guessed(column.running_total or column.per_case)
         controls.append(select("It holds", shown, totals, redraws=False))
     return controls
 
@@ -117,15 +116,18 @@ def _target(field: Field, outline: LogProfile) -> list[Children]:
     against: list[Children] = [select("Deadline" if timed else "Target", field["against"], ways)]
     if choice.kind == "total-cost":
         against.insert(0, text("Currency", field["currency"], placeholder="Such as €, $ or CHF"))
-    match choice.against:
-        case "fixed":
-            return [row(*against, goal("Time allowed" if timed else "Amount", field["goal"]))]
-        case "due":
-            due = select("Due date", field["due"], outline.named("time"), redraws=False)
-            return [row(*against, due, goal("For cases without one", field["goal"]))]
-        case "by":
-            by = select("Depending on", field["by"], groups)
-            values = dict.fromkeys([*sorted(outline.values_of(choice.by)), *choice.goals.get(choice.by, ())])
-            goals = [goal(value, field["goals"][choice.by][value]) for value in values]
-            return [row(*against, by), row(*goals, goal("All other cases", field["goal"])) if goals else None]
-    return [row(*against)]
+    if choice.against == "average":
+        return [row(*against)]
+    if choice.against == "fixed":
+        return [row(*against, goal("Time allowed" if timed else "Amount", field["goal"]))]
+    if choice.against == "due":
+        against.append(select("Due date", field["due"], outline.named("time"), redraws=False))
+    if choice.against == "by" or choice.by:
+        against.append(select_several("Depending on", field["by"], groups, redraws=True))
+    goals = [
+        goal(f"{column}: {value}" if len(choice.by) > 1 else value, field["goals"][column][value])
+        for column in choice.by
+        for value in dict.fromkeys([*sorted(outline.values_of(column)), *choice.goals.get(column, ())])
+    ]
+    others = goal("For cases without one" if choice.against == "due" else "All other cases", field["goal"])
+    return [row(*against), row(*goals, others)]

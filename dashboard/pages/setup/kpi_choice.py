@@ -1,28 +1,15 @@
-"""A KPI as a form holds it, to and from the text and options that define it."""
+"""A KPI request as its form holds it: unfinished, and with a field for each target."""
 
 from typing import Any, Literal, NamedTuple, Self
 
-from numpy import format_float_positional
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from dashboard.frame.context import AppContext
 from pipeline.core.errors import InputError
-from pipeline.kpis import KpiOptions, Rates
+from pipeline.kpis import KpiRequest, Rates
 from pipeline.kpis.rates_file import read_rates
-from pipeline.kpis.targets import TARGET
-
-KindName = Literal[
-    "remaining-time",
-    "late",
-    "time-until",
-    "total-cost",
-    "occurs",
-    "occurs-value",
-    "outcome",
-    "final",
-    "follows",
-    "next-activity",
-]
+from pipeline.kpis.request import KindName
+from pipeline.kpis.targets import Target
 
 
 class Wording(NamedTuple):
@@ -42,88 +29,94 @@ KINDS: dict[KindName, Wording] = {
     "follows": Wording("Will a rule be kept?", "One step is always followed by another"),
     "next-activity": Wording("What happens next?", "The next activity"),
 }
+REQUIRED = {
+    "time-until": {"activities": "a step"},
+    "occurs": {"activities": "a step"},
+    "occurs-value": {"column": "a column", "values": "a value"},
+    "outcome": {"activities": "the steps"},
+    "final": {"column": "a column"},
+    "follows": {"activities": "both steps", "followed_by": "both steps"},
+}
 TIMED = ("remaining-time", "late", "time-until")
-RUNNING_TOTAL = {"guess": None, "last": True, "sum": False}
+UNITS_A_DAY = {"d": 1, "h": 24, "min": 1440, "bd": 1, "w": 1 / 7}
 
 
 class Goal(BaseModel, frozen=True):
     amount: float | None = None
     unit: str = "d"
-
-
-class KpiChoice(BaseModel, frozen=True):
-    kind: KindName
-    activities: tuple[str, ...] = ()
-    followed_by: tuple[str, ...] = ()
-    column: str = ""
-    values: tuple[str, ...] = ()
-
-    against: Literal["average", "fixed", "by", "due"] = "average"
-    goal: Goal = Goal()
-    by: str = ""
-    goals: dict[str, dict[str, Goal]] = {}
-    """By column and value. Those of the column `by` count."""
-    due: str = ""
-    better: Literal["lower", "higher"] = "lower"
-
-    source: Literal["column", "rates"] = "column"
-    total: Literal["guess", "last", "sum"] = "guess"
-    currency: str = ""
-    rates: Rates = Rates()
-    rates_file: str = ""
+    rank: int = 10**6
+    """Where two targets hold for a case, the later one counts. New ones come last."""
 
     @classmethod
-    def of(cls, spec: str, options: KpiOptions) -> Self:
-        kind, _, argument = spec.partition(":")
-        fields = {
-            "better": "higher" if options.higher_is_better else "lower",
-            "total": next(name for name, value in RUNNING_TOTAL.items() if value is options.running_total),
-            "currency": options.currency,
-            "rates": options.rates or Rates(),
-        }
-        return cls.model_validate(fields | _subject(kind, argument) | _goals(options, timed=kind in TIMED))
+    def of(cls, target: Target, rank: int) -> Self:
+        if target.business_days or not target.is_time:
+            return cls(amount=target.amount, unit="bd" if target.is_time else "d", rank=rank)
+        amounts = {unit: round(target.amount * UNITS_A_DAY[unit], 9) for unit in ("d", "h", "min")}
+        unit = next((unit for unit, amount in amounts.items() if amount == round(amount, 2)), "min")
+        return cls(amount=amounts[unit], unit=unit, rank=rank)
+
+
+class KpiChoice(KpiRequest, frozen=True):
+    against: Literal["average", "fixed", "by", "due"] = "average"
+    goal: Goal = Goal()
+    by: tuple[str, ...] = ()
+    goals: dict[str, dict[str, Goal]] = Field(default={})
+    """By column and value. Those of the columns in `by` count."""
+    source: Literal["column", "rates"] = "column"
+    rates: Rates = Rates()
+    rates_file: str = ""
+    spelling: dict[str, str] = Field(default={})
+    """From `spec` to the text that the KPI was trained under, by which rules and views know it."""
+
+    @classmethod
+    def edit(cls, text: str, request: KpiRequest) -> Self:
+        fields: dict[str, Any] = request.model_dump(exclude={"target"}, exclude_none=True) | {"goals": {}}
+        is_timed = request.kind in TIMED
+        # On the command line all KPIs share their targets, and each takes those in its own unit.
+        for rank, target in enumerate(target for target in request.target if target.is_time == is_timed):
+            if target.column is None:
+                fields |= {"goal": Goal.of(target, rank), "against": "fixed"}
+            else:
+                fields["goals"].setdefault(target.column, {})[target.value] = Goal.of(target, rank)
+        fields |= {"against": "by", "by": tuple(fields["goals"])} if fields["goals"] else {}
+        fields |= {"against": "due"} if is_timed and request.due else {}
+        fields |= {"source": "rates"} if request.spec == "total-cost" else {}
+        return cls.model_validate(fields | {"spelling": {request.spec: text} if text != request.spec else {}})
 
     @property
     def question(self) -> str:
         return KINDS[self.kind].question
 
-    @property
-    def spec(self) -> str:
-        """As after --kpi."""
-        match self.kind:
-            case "time-until" | "occurs":
-                return f"{self.kind}:{'|'.join(self._required(self.activities, 'a step'))}"
-            case "outcome":
-                return f"outcome:{','.join(self._required(self.activities, 'the steps'))}"
-            case "follows":
-                sides = ("|".join(self._required(side, "both steps")) for side in (self.activities, self.followed_by))
-                return f"follows:{'->'.join(sides)}"
-            case "occurs-value":
-                column, values = self._required(self.column, "a column"), self._required(self.values, "a value")
-                return f"occurs:{column}={'|'.join(values)}"
-            case "total-cost" | "final" if self.source == "column":
-                return f"{self.kind}:{self._required(self.column, 'a column')}"
-        return self.kind
+    def request(self, app: AppContext) -> KpiRequest:
+        for name, what in REQUIRED.get(self.kind, {}).items():
+            self._required(getattr(self, name), what)
+        settled = {
+            "due": self._required(self.due, "the column with the due date") if self.against == "due" else None,
+            "target": self._targets(),
+            "rates": None,
+            "currency": self.currency.strip(),
+        }
+        if self.source == "rates":
+            settled |= {"rates": self._rates(app), "column": ""}
+        elif self.kind == "total-cost":
+            self._required(self.column, "a column")
+        return KpiRequest.model_validate(dict(self) | settled)
 
-    def options(self, app: AppContext) -> KpiOptions:
-        return KpiOptions(
-            due=self._required(self.due, "the column with the due date") if self.against == "due" else None,
-            target=self._targets(),
-            rates=self._rates(app) if self.spec == "total-cost" else None,
-            currency=self.currency.strip(),
-            higher_is_better=self.better == "higher",
-            running_total=RUNNING_TOTAL[self.total],
-        )
-
-    def _targets(self) -> tuple[str, ...]:
+    def _targets(self) -> tuple[Target, ...]:
         if self.against == "average":
             return ()
-        goals = {"": self.goal}
-        if self.against != "fixed" and self.by:
-            goals |= {f"{self.by}={value}:": goal for value, goal in self.goals.get(self.by, {}).items()}
+        goals: list[tuple[str | None, str, Goal]] = [(None, "", self.goal)]
+        if self.against != "fixed":
+            goals += [(column, *goal) for column in self.by for goal in self.goals.get(column, {}).items()]
         targets = tuple(
-            f"{whom}{format_float_positional(goal.amount, trim='-')}{goal.unit if self.kind in TIMED else ''}"
-            for whom, goal in goals.items()
+            Target(
+                amount=goal.amount / UNITS_A_DAY.get(goal.unit, 1),
+                is_time=self.kind in TIMED,
+                business_days=goal.unit == "bd",
+                column=column,
+                value=value,
+            )
+            for column, value, goal in sorted(goals, key=lambda one: one[2].rank)
             if goal.amount is not None
         )
         return targets if self.against == "due" else self._required(targets, "the target")
@@ -138,31 +131,3 @@ class KpiChoice(BaseModel, frozen=True):
         if not value:
             raise InputError(f"Fill in {what} under “{self.question}”, or remove that forecast.")
         return value
-
-
-def _subject(kind: str, argument: str) -> dict[str, Any]:
-    column, equals, values = argument.partition("=")
-    if kind == "occurs" and column and equals:
-        return {"kind": "occurs-value", "column": column, "values": values.split("|")}
-    if kind in ("total-cost", "final"):
-        return {"kind": kind, "column": argument, "source": "column" if argument else "rates"}
-    first, _, then = argument.partition("->") if kind == "follows" else (argument, "", "")
-    activities = first.split("," if kind == "outcome" else "|") if first else []
-    return {"kind": kind, "activities": activities, "followed_by": then.split("|") if then else []}
-
-
-def _goals(options: KpiOptions, *, timed: bool) -> dict[str, Any]:
-    fields: dict[str, Any] = {"goals": {}}
-    # On the command line all KPIs share their targets, and each takes those in its own unit.
-    for found in filter(None, (TARGET.fullmatch(text.strip()) for text in options.target)):
-        if bool(found["unit"]) == timed:
-            unit = (found["unit"] or "d").lower()
-            goal = Goal(amount=float(found["amount"]), unit="min" if unit == "m" else unit)
-            if found["column"] is None:
-                fields["goal"] = goal
-            else:
-                fields.setdefault("by", found["column"])
-                fields["goals"].setdefault(found["column"], {})[found["value"]] = goal
-    if timed and options.due:
-        return fields | {"against": "due", "due": options.due}
-    return fields | {"against": "by" if "by" in fields else "fixed" if "goal" in fields else "average"}

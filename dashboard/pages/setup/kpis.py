@@ -25,15 +25,16 @@ def layout(app: AppContext, selection: Selection) -> Children:
     context, way_back = app.open(selection, "editor"), selection.link_to(DATA)
     stored = TrainingSettings.of(context.run.training)
     edited = SetupAddress.of(selection).draft
-    draft = Draft.parse(edited) if edited else Draft.of(stored, {}).changed(reading=Draft().reading)
     heading, job = html.Header(html.H1("KPIs and targets"), className="heading"), outline_stored(context)
-    if waiting := instead_of_result(job, draft, way_back):
+    if waiting := instead_of_result(job, Draft(), way_back):
         return [heading, waiting]
+    profile = LogProfile.model_validate(job.result["outline"])
+    draft = Draft.parse(edited) if edited else Draft.of(stored, {}, profile).changed(reading=Draft().reading)
     meanwhile = html.Div(html.P("Today's forecasts stay until the new ones are ready.", className="note"), id=REFUSAL)
     retrain = action("Save and retrain", "primary", id=RETRAIN)
     return [
         heading,
-        forecasts_form(app, draft, LogProfile.model_validate(job.result["outline"])),
+        forecasts_form(app, draft, profile),
         html.Footer([meanwhile, button("Cancel", way_back), retrain], className="onward"),
         draft_store(draft),
     ]

@@ -19,7 +19,7 @@ from dashboard.pages.setup.fields import Field
 from dashboard.pages.setup.kpi_card import kpi_card
 from dashboard.pages.setup.kpi_choice import KINDS, KpiChoice
 from pipeline.analysis.log_profile import LogProfile
-from pipeline.kpis import KpiOptions, Rates, define_kpi
+from pipeline.kpis import KpiOptions, KpiRequest, Rates, define_kpi
 from pipeline.logs.endings import EndingOptions, EndingRules, mark_endings
 from pipeline.logs.intake import IntakeOptions
 from pipeline.logs.reading import ReadOptions, read_log
@@ -28,14 +28,14 @@ from pipeline.workspace import Workspace
 from tests.exports import DAYS, QUICKLY, do_jobs, export_at, running_in, uploaded, whole_export
 
 KPIS = {
-    "remaining-time": KpiOptions(target=("10bd", "Loan type=Car:1.5d")),
+    "remaining-time": KpiOptions(target=("10bd", "Loan type=Car:1.5d", "Channel=Broker:3h", "Loan type=Mortgage:2w")),
     "late": KpiOptions(due="Due", target=("8h",)),
     "time-until:Create offer|Assess risk": KpiOptions(),
     "total-cost:Cost": KpiOptions(currency="€", running_total=False, target=("1250000",)),
     "total-cost": KpiOptions(rates=Rates(activities={"Assess risk": 2.5}, roles={"Clerk": 30}, default=20)),
     "occurs:Correct application": KpiOptions(),
     "occurs:Role=Appraiser|Adviser": KpiOptions(),
-    "outcome:Pay out loan,Cancel application": KpiOptions(),
+    "outcome:Pay out loan, Cancel application": KpiOptions(),
     "final:Amount": KpiOptions(higher_is_better=True),
     "follows:Create offer->Pay out loan": KpiOptions(),
     "next-activity": KpiOptions(),
@@ -74,20 +74,23 @@ def test_the_form_holds_every_kind_of_kpi_and_gives_it_back(app_context):
     settings = TrainingSettings(kpis=KPIS, intake=intake)
     draft = Draft.parse(Draft.of(settings, {}).text)
     assert {choice.kind for choice in draft.kpis.values()} == set(KINDS)
-    assert draft.settings(app_context) == settings
+    again = TrainingSettings.model_validate_json(draft.settings(app_context).model_dump_json())
+    assert again.kpis == {text: KpiRequest.of(text, options, (), lambda _: ()) for text, options in KPIS.items()}
+    assert again.intake == intake
 
     outline = LogProfile.of(read_log(whole_export()).log)
     cards = as_text([kpi_card(app_context, Field(draft)["kpis"][number], outline) for number in draft.kpis])
-    assert all(f'"value": {value}' in cards for value in (1.5, 2.5, 30.0, 1250000.0, '"Due"', '"bd"', '"€"'))
+    assert all(f'"value": {value}' in cards for value in (1.5, 3.0, 2.5, 30.0, 1250000.0, '"Due"', '"bd"', '"€"'))
 
 
 @pytest.mark.parametrize("kind", ["occurs", "outcome", "follows"])
-def test_chosen_steps_may_hold_the_signs_that_join_them(kind):
+@pytest.mark.parametrize("is_typed", [False, True])
+def test_chosen_steps_may_hold_the_signs_that_join_them(kind, is_typed):
     names = {"Create offer": "=a|b, c", "Pay out loan": "<!-- paid -->", "Cancel application": "x=y,z"}
     log = read_log(whole_export().astype({"Activity": str}).replace({"Activity": names})).log
     offer, paid, cancelled = names.values()
-    choice = KpiChoice(kind=kind, activities=(paid, offer), followed_by=(cancelled,))
-    kpi = define_kpi(choice.spec, mark_endings(log, EndingRules(all_finished=True))[0])
+    choice = KpiChoice(kind=kind, activities=(paid, offer), followed_by=(cancelled,) * (kind == "follows"))
+    kpi = define_kpi(choice.spec, mark_endings(log, EndingRules(all_finished=True))[0], None if is_typed else choice)
     assert getattr(kpi, {"occurs": "values", "outcome": "classes", "follows": "triggers"}[kind])[:2] == (paid, offer)
 
 

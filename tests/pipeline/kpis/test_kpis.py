@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pipeline.core.durations import parse_duration
 from pipeline.core.errors import InputError
 from pipeline.kpis import KpiOptions, Rates, define_kpi
 from pipeline.kpis.base import at_start
@@ -126,7 +127,7 @@ def test_the_default_deadline_is_the_average_finished_case():
         ("late", {"due": "Stage"}, "does not hold dates"),
         ("late", {"target": ("soon",)}, "Cannot read the target"),
         ("late", {"target": ("99999999999d",)}, "out of reach"),
-        ("remaining-time", {"target": ("-3d",)}, "out of reach"),
+        ("remaining-time", {"target": ("-3d",)}, "Cannot read the target"),
         ("late", {"target": ("2.5bd",)}, "splits a business day"),
         ("late", {"target": ("10",)}, "10d"),
         ("remaining-time", {"target": ("10",)}, "10d"),
@@ -147,5 +148,21 @@ def test_a_due_date_without_a_time_is_met_until_the_day_is_over(timezone, due, l
 
 
 def test_a_log_without_finished_cases_is_refused():
-    with pytest.raises(InputError, match=r"No case is finished.*--end-activity"):
+    with pytest.raises(InputError, match=r"No case is finished.*end_activities"):
         define_kpi("remaining-time", LOG.as_of(day(5)))
+
+
+@pytest.mark.parametrize(("text", "days"), [("2 weeks", 14), ("1d 12h", 1.5), ("36 Hours", 1.5), ("2w", 14)])
+def test_a_target_is_written_like_any_length_of_time(text, days):
+    kpi = define_kpi("remaining-time", LOG, KpiOptions(target=(text,)))
+    assert kpi.target(at_start(LOG)) == pytest.approx(days)
+    assert parse_duration(text) == pd.Timedelta(days=days)
+
+
+@pytest.mark.parametrize(
+    ("text", "amount"), [("30m", 1 / 48), ("0d", 0), ("10BD", 10), ("-2.5", -2.5), ("Desk=A:1=2: 8h", 1 / 3)]
+)
+def test_targets_that_were_stored_as_text_still_load(text, amount):
+    options = KpiOptions.model_validate({"target": [text]})
+    assert options.target[0].amount == pytest.approx(amount)
+    assert KpiOptions.model_validate_json(options.model_dump_json()) == options

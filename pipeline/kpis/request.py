@@ -1,0 +1,106 @@
+"""What a user asks to have forecast. Forms build a request directly, and text such as occurs:Cancel parses to one."""
+
+import re
+from collections.abc import Callable, Collection
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator
+
+from pipeline.core.errors import InputError, suggest
+from pipeline.kpis.rates import Rates
+from pipeline.kpis.targets import Target
+
+KindName = Literal[
+    "remaining-time",
+    "late",
+    "time-until",
+    "total-cost",
+    "occurs",
+    "occurs-value",
+    "outcome",
+    "final",
+    "follows",
+    "next-activity",
+]
+ARGUMENTS = {
+    "remaining-time": "",
+    "time-until": "ACTIVITY",
+    "total-cost": "COLUMN",
+    "occurs": "ACTIVITY",
+    "late": "",
+    "final": "COLUMN",
+    "follows": "A->B",
+    "outcome": "A,B,C",
+    "next-activity": "",
+}
+"""What follows the colon in each KPI's text."""
+
+
+class KpiOptions(BaseModel, frozen=True):
+    due: str | None = None
+    target: tuple[Annotated[Target, BeforeValidator(Target.read, json_schema_input_type=str)], ...] = ()
+    """Each like 10d, 2 weeks, 10bd or Priority=High:2d for time KPIs, or like 250 for amounts."""
+    rates: Rates | None = None
+    currency: str = ""
+    higher_is_better: bool = False
+    running_total: bool | None = None
+    """Whether the cost column is a running total; None works it out."""
+
+
+class KpiRequest(KpiOptions, frozen=True):
+    kind: KindName
+    activities: tuple[str, ...] = ()
+    followed_by: tuple[str, ...] = ()
+    column: str = ""
+    values: tuple[str, ...] = ()
+
+    @property
+    def spec(self) -> str:
+        """The text that names this KPI in commands and addresses."""
+        if self.kind == "occurs-value":
+            return f"occurs:{self.column}={'|'.join(self.values)}"
+        argument = self.column or ("," if self.kind == "outcome" else "|").join(self.activities)
+        argument += f"->{'|'.join(self.followed_by)}" if self.followed_by else ""
+        return f"{self.kind}:{argument}" if argument else self.kind
+
+    @classmethod
+    def of(
+        cls, text: str, options: KpiOptions, activities: Collection[str], values_of: Callable[[str], Collection[str]]
+    ) -> Self:
+        """Parse the text, unless the options are a request already. The log's names may hold the separators."""
+        if isinstance(options, cls):
+            return options
+        kind, _, argument = text.partition(":")
+        if kind not in ARGUMENTS:
+            raise InputError(f"There is no KPI {kind!r}. {suggest(kind, ARGUMENTS)}")
+        if argument and not ARGUMENTS[kind]:
+            raise InputError(f"The KPI {kind!r} takes nothing after it: leave out ':{argument}'.")
+        if (not argument and ARGUMENTS[kind] and kind != "total-cost") or (kind == "follows" and "->" not in argument):
+            raise InputError(f"The KPI {kind!r} needs more: write it as {kind}:{ARGUMENTS[kind]}.")
+
+        def are_activities(names: str) -> bool:
+            return all(name in activities for name in _split(names, activities))
+
+        subject: dict[str, object] = {"kind": kind}
+        column, equals, values = argument.partition("=")
+        if kind == "occurs" and equals and not are_activities(argument):
+            subject = {"kind": "occurs-value", "column": column, "values": _split(values, values_of(column))}
+        elif kind == "follows":
+            cuts = [(argument[: arrow.start()], argument[arrow.end() :]) for arrow in re.finditer("->", argument)]
+            first, then = next((cut for cut in cuts if all(map(are_activities, cut))), cuts[0])
+            subject |= {"activities": _split(first, activities), "followed_by": _split(then, activities)}
+        elif ARGUMENTS[kind] == "COLUMN":
+            subject["column"] = argument
+        elif argument:
+            subject["activities"] = _split(argument, activities, "," if kind == "outcome" else "|")
+        return cls.model_validate(dict(options) | subject)
+
+
+def _split(text: str, known: Collection[str], separator: str = "|") -> tuple[str, ...]:
+    """Split a list of names, keeping together the pieces that make a known one."""
+    pieces, names = text.split(separator), []
+    while pieces:
+        size = next((size for size in range(len(pieces), 1, -1) if separator.join(pieces[:size]).strip() in known), 1)
+        names.append(separator.join(pieces[:size]).strip())
+        del pieces[:size]
+    return tuple(names)
