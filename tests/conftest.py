@@ -15,7 +15,7 @@ pytest_plugins = [
 
 SLOW_FIXTURES = {
     *("postgres_server", "redis_server", "s3_server", "real_logs"),
-    *("demo_workspace", "odd_workspace", "lstm_workspace", "other_kpis"),
+    *("demo_workspace", "odd_workspace", "lstm_workspace"),
 }
 """They start a server, read large logs or train several models."""
 SLOW_FOLDERS = {"services", "cli", "api"}

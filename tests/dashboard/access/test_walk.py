@@ -153,6 +153,7 @@ def seen_in(response, secrets):
     return [secret for secret in secrets if secret in response.get_data().decode(errors="ignore")]
 
 
+@pytest.mark.slow
 def test_nobody_reads_or_changes_what_is_not_theirs(walk, webhook):
     assert {route_name(step.name) for step in walk.steps} == names_in(walk.app) - {"logout"}, "add to Walk.addresses"
     roles = {f"api.{operation.name}": operation.role for operation in OPERATIONS}

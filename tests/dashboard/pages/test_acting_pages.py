@@ -44,6 +44,7 @@ def other_kpis(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", ["odd_workspace", "other_kpis"])
+@pytest.mark.slow
 def test_every_kind_of_kpi_reads_well(request, name):
     app_context = site_of(request.getfixturevalue(name))
     for kpi in app_context.open(Selection()).run.kpis:

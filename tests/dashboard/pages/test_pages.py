@@ -57,6 +57,7 @@ def rewrite(path, **changes):
 
 @pytest.mark.parametrize("view", get_args(ViewName))
 @pytest.mark.parametrize("name", ["demo_workspace", "odd_workspace"])
+@pytest.mark.slow
 def test_every_kpi_reads_well(request, name, view):
     app_context = site_of(request.getfixturevalue(name))
     for kpi in app_context.open(Selection()).run.kpis:
