@@ -12,8 +12,10 @@ from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
 from pipeline.core.units import Unit
 from pipeline.features import catalogue
-from pipeline.features.feature import Feature, Style, read_table
+from pipeline.features.feature import Feature, read_table
+from pipeline.features.keys import Style
 from pipeline.features.plan import FeaturePlan
+from pipeline.kpis import Quantity
 from pipeline.targets.examples import Examples, known_examples
 
 
@@ -39,7 +41,11 @@ class Recipe:
     @classmethod
     def fit(cls, examples: Examples, plan: FeaturePlan, trees: int = 1500, depth: int = 6) -> Self:
         model = CatBoost(
-            {"loss_function": "MAE" if plan.kpi.is_number else "Logloss", "iterations": trees, "depth": depth}
+            {
+                "loss_function": "MAE" if isinstance(plan.kpi, Quantity) else "Logloss",
+                "iterations": trees,
+                "depth": depth,
+            }
             | {"learning_rate": 0.01, "verbose": False, "allow_writing_files": False}
         )
         return cls(plan, model.fit(_pool(plan, examples.moments, examples.targets)))
@@ -48,7 +54,7 @@ class Recipe:
         """Forecast at each case's last event; a time is then taken less the wait, and not below zero."""
         kpi, seen = self.plan.kpi, _at_last_event(moments)
         scores = self.trees.predict(_pool(self.plan, seen), prediction_type="RawFormulaVal", ntree_end=trees)
-        if not kpi.is_number:
+        if not isinstance(kpi, Quantity):
             return np.where(kpi.certain(moments), 1.0, 1 / (1 + np.exp(-scores)))
         if kpi.unit is Unit.DAYS:
             return np.maximum(scores - (moments.elapsed_days - seen.elapsed_days), 0)

@@ -1,4 +1,4 @@
 """Everything that computes: logs in, explained forecasts out."""
 
-FORMAT = 1
+FORMAT = 2
 """The version of every stored folder: logs, models and forecasts."""

@@ -1,18 +1,16 @@
 """Casecast from Python: read a log, train, forecast and explain with DataFrames. No workspace is involved."""
 
 import json
-import shutil
-import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import mkdtemp
-from typing import Any, Self, TypeVar, get_origin
+from typing import TYPE_CHECKING, Any, Self, TypeVar, get_origin
 
 import pandas as pd
 from pydantic import BaseModel, ValidationError
 
 from pipeline import FORMAT
+from pipeline.analysis.shap_export import shap_explanation
 from pipeline.analysis.what_if import WhatIf
 from pipeline.core.errors import InputError, suggest
 from pipeline.explain.scenario import Scenario
@@ -21,16 +19,20 @@ from pipeline.logs import reading
 from pipeline.logs.endings import EndingOptions, EndingRules, mark_endings
 from pipeline.logs.formats.writing import to_table
 from pipeline.logs.intake import Intake, IntakeOptions, LogFiles, ingest, not_ended_by, read_clock
+from pipeline.logs.merging.mismatches import refuse_future
 from pipeline.logs.options import ReadOptions
 from pipeline.logs.reading import Source
 from pipeline.logs.simulator import simulate
 from pipeline.models.fitting import LearningOptions
+from pipeline.models.kinds import MODELS
 from pipeline.models.predictor import ModelName
 from pipeline.quality.report import Quality
-from pipeline.results.files import ForecastSet
-from pipeline.results.forecast_set import forecast
-from pipeline.results.segments import read_segments
-from pipeline.results.trained_model import learn
+from pipeline.results.files import load_model, save_model
+from pipeline.results.forecast_set import ForecastSet, forecast
+from pipeline.results.trained_model import TrainedModel, train_model
+
+if TYPE_CHECKING:
+    import shap
 
 __all__ = ["Forecast", "InputError", "Log", "Model", "read_log", "simulate", "train"]
 
@@ -83,47 +85,46 @@ def train(log: Log, kpi: str, *, model: ModelName = "catboost", **options: Any) 
     _refuse_unknown(options, KpiOptions, LearningOptions)
     if not isinstance(log, Log):
         raise InputError("Train on what `read_log` returns: train(read_log(source), kpi).")
-    if model not in ("catboost", "lstm"):
-        raise InputError(f"There is no model {model!r}. Choose 'catboost' or 'lstm'.")
-    intake, learning, scratch = log._intake, _pick(LearningOptions, options), _Scratch()
+    if model not in MODELS:
+        raise InputError(f"There is no model {model!r}. {suggest(model, MODELS)}")
+    intake, learning = log._intake, _pick(LearningOptions, options)
     defined = define_kpi(kpi, intake.log.as_of(intake.clock), _pick(KpiOptions, options))
-    learn(intake.log, intake.clock, defined, model, learning, scratch.folder)
-    how = _HowToRead(options=intake.options.reading, rules=intake.rules)
-    (scratch.folder / "reading.json").write_text(how.model_dump_json(), encoding="utf-8")
-    return Model(scratch.folder, scratch)
+    trained = train_model(intake.log, intake.clock, defined, model, learning)
+    return Model(trained, _HowToRead(options=intake.options.reading, rules=intake.rules))
 
 
 @dataclass(frozen=True)
 class Model:
-    _folder: Path
-    _scratch: "_Scratch | None" = None
+    _trained: TrainedModel
+    _how: "_HowToRead"
 
     @property
     def quality(self) -> Quality:
         """The backtest: `error`, `naive_error`, `metric`, `coverage`, the columns `left_out`, and more."""
-        return Quality.model_validate_json((self._folder / "quality.json").read_bytes())
+        return self._trained.quality
 
     def forecast(
         self, source: Log | Source, *, case_table: Source | None = None, as_of: str | pd.Timestamp | None = None
     ) -> "Forecast":
         """Forecast the running cases. A file or a DataFrame is read the way that the training log was."""
-        how = _HowToRead.model_validate_json((self._folder / "reading.json").read_bytes())
+        how = self._how
         if isinstance(source, Log):
             _require_attributes(source, how.options)
             log, warnings = source._intake.log, source.warnings
             clock = source._intake.clock if as_of is None else read_clock(_clock_text(as_of), log)
         else:
             read = reading.read_log(source, how.options, case_table=case_table)
+            refuse_future(read.log, pd.Timestamp(self._trained.info.trained_at))
             clock, warnings = read_clock(_clock_text(as_of), read.log), read.report.warnings
             log = mark_endings(read.log, how.rules, max(clock, read.log.latest_time))[0]
-        scratch = _Scratch()
-        forecast(self._folder, not_ended_by(log, clock), clock, scratch.folder)
-        return Forecast(warnings, ForecastSet(scratch.folder, self._folder), (scratch, self))
+        return Forecast(warnings, forecast(self._trained, not_ended_by(log, clock), clock))
 
     def save(self, folder: str | Path) -> None:
         if Path(folder).exists():
             raise InputError(f"{folder} already exists. Name a new folder.")
-        shutil.copytree(self._folder, folder)
+        save_model(self._trained, Path(folder))
+        how = self._how.model_copy(update={"format": FORMAT})
+        Path(folder, "reading.json").write_text(how.model_dump_json(), encoding="utf-8")
 
     @classmethod
     def load(cls, folder: str | Path) -> Self:
@@ -131,9 +132,7 @@ class Model:
             raise InputError(f"{folder} holds no model. Name a folder that `Model.save` wrote.")
         if json.loads(Path(folder, "reading.json").read_bytes())["format"] > FORMAT:
             raise InputError(f"{folder} was saved by a newer version of Casecast. Upgrade Casecast to load it.")
-        # A copy, since loaded models are cached by their folder, and this one may be written again.
-        scratch = _Scratch()
-        return cls(shutil.copytree(folder, scratch.folder, dirs_exist_ok=True), scratch)
+        return cls(load_model(Path(folder)), _HowToRead.model_validate_json(Path(folder, "reading.json").read_bytes()))
 
 
 @dataclass(frozen=True)
@@ -143,7 +142,6 @@ class Forecast:
     warnings: list[str]
     """What was skipped or lacking when the cases were read."""
     _forecast_set: ForecastSet
-    _kept_alive: object
 
     @property
     def cases(self) -> pd.DataFrame:
@@ -154,9 +152,11 @@ class Forecast:
         return self._forecast_set.view().influencers()
 
     def segments(self, case_ids: Sequence[str | int] | None = None) -> pd.DataFrame:
-        if self._forecast_set.info.model != "lstm":
-            raise InputError("Segments come from the sequence model. Train with model='lstm'.")
-        return read_segments(self._forecast_set.view(), None if case_ids is None else list(map(str, case_ids)))
+        return self._forecast_set.segments(None if case_ids is None else list(map(str, case_ids)))
+
+    def to_shap(self) -> "shap.Explanation":
+        """Return the influencers for shap's own plots: a row for each of `cases`, and a column for each feature."""
+        return shap_explanation(self._forecast_set)
 
     def what_if(
         self, case_id: str | int, values: dict[str, str | float] | None = None, *, step: str = "", wait_days: float = 0
@@ -181,14 +181,6 @@ class _HowToRead(BaseModel, frozen=True):
     options: ReadOptions
     rules: EndingRules
     format: int = FORMAT
-
-
-class _Scratch:
-    """A temporary folder that lasts as long as this object."""
-
-    def __init__(self) -> None:
-        self.folder = Path(mkdtemp(prefix="casecast-"))
-        weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
 
 
 def _clock_text(as_of: str | pd.Timestamp | None) -> str | None:

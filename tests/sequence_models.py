@@ -15,7 +15,7 @@ from pipeline.logs.simulator import CANCELLED, CUT_OFF, DECLINED, OUTCOMES, simu
 from pipeline.models.calibration import Calibration
 from pipeline.models.fitting import LearningOptions
 from pipeline.models.forecaster import Forecaster
-from pipeline.services.train import TrainingSettings, train, train_model
+from pipeline.services.train import TrainingSettings, train, train_one
 from pipeline.targets.examples import known_examples
 from pipeline.workspace import Workspace
 
@@ -67,7 +67,7 @@ def lstm_workspace(tmp_path_factory):
     workspace = Workspace(folder / "workspace")
     training = train(workspace, "Loans", intake, TrainingSettings(kpis=kpis, learning=LearningOptions(effort="quick")))
     for kpi in kpis:
-        train_model(workspace, training, kpi, "lstm")
+        train_one(workspace, training, kpi, "lstm")
     return workspace
 
 

@@ -1,5 +1,6 @@
 """Workspaces that are trained once, for all the tests that only need something to look at."""
 
+import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -11,6 +12,7 @@ from pipeline.kpis import KpiOptions
 from pipeline.logs.endings import EndingOptions
 from pipeline.logs.intake import IntakeOptions, LogFiles, ingest
 from pipeline.logs.simulator import CUT_OFF, DECLINED, OUTCOMES, PAID_OUT, simulate
+from pipeline.results.files import open_forecasts, open_model
 from pipeline.services import demo
 from pipeline.services.train import train
 from pipeline.workspace import Workspace
@@ -68,3 +70,11 @@ def odd_workspace(tmp_path_factory):
     workspace = Workspace(folder / "a=[b]")
     train(workspace, ODD_PROJECT, ingest(LogFiles(folder / "log.parquet"), options), settings)
     return workspace
+
+
+def rewrite(workspace, name, **changes):
+    """Change a JSON file in all of a workspace's stored results."""
+    for path in (workspace.folder / "files").rglob(name):
+        path.write_text(json.dumps(json.loads(path.read_bytes()) | changes), encoding="utf-8")
+    open_model.cache_clear()
+    open_forecasts.cache_clear()

@@ -14,7 +14,7 @@ from benchmarks.tables import show
 from pipeline.core.arrays import Array
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
-from pipeline.kpis import Kpi
+from pipeline.kpis import Kpi, Quantity
 from pipeline.models.calibration import HIGH, LOW
 from pipeline.models.fitting import fit
 from pipeline.quality import metrics
@@ -56,10 +56,10 @@ def trials(name: str, spec: str, cuts: tuple[float, ...]) -> Iterator[Trial]:
         plan, _ = Question(spec).plan(history := log.as_of(clock))
         kpi, running = plan.kpi, Moments.running(log, clock)
         known = ~np.isnan(truth := kpi.truth(running))
-        recipe = metrics.errors(kpi, recipe_forecasts(history, clock, plan), truth)[known].mean()
+        recipe = kpi.errors(recipe_forecasts(history, clock, plan), truth)[known].mean()
         score = Score.of(fit(history, clock, plan, "catboost", "standard", seed=0).forecaster, history, running)
         naive = metrics.interval_score(*_naive_range(history, kpi, running[known]), truth[known])
-        yield Trial(cut, score, recipe, naive if kpi.is_number else None)
+        yield Trial(cut, score, recipe, naive if isinstance(kpi, Quantity) else None)
 
 
 def _naive_range(history: EventLog, kpi: Kpi, moments: Moments) -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ import typer
 from benchmarks.speed import features, pages, scale, training
 
 
-class ForecastSet(StrEnum):
+class Part(StrEnum):
     SCALE = "scale"
     PAGES = "pages"
     LSTM = "lstm"
@@ -20,7 +20,7 @@ class ForecastSet(StrEnum):
 
 
 def main(
-    parts: Annotated[list[ForecastSet] | None, typer.Argument(help="All of them unless given.")] = None,
+    parts: Annotated[list[Part] | None, typer.Argument(help="All of them unless given.")] = None,
     running: Annotated[int, typer.Option(help="In the largest log, which has a hundred events for each.")] = 100_000,
     patience: Annotated[
         float | None, typer.Option(help="Stop the recipe at this multiple of our time, for a quicker lower bound.")
@@ -28,18 +28,18 @@ def main(
 ) -> None:
     with TemporaryDirectory() as scratch:
         project = cache(lambda divisor: scale.Project.of(running // divisor, Path(scratch)))
-        for part in parts or ForecastSet:
+        for part in parts or Part:
             match part:
-                case ForecastSet.TRAINING:
+                case Part.TRAINING:
                     training.run(Path(scratch), patience)
-                case ForecastSet.FEATURES:
+                case Part.FEATURES:
                     features.run(Path(scratch))
-                case ForecastSet.SCALE:
+                case Part.SCALE:
                     scale.run(project(10), project(1), patience)
-                case ForecastSet.PAGES:
+                case Part.PAGES:
                     pages.run(project(100), project(1))
                     pages.run_crowd(project(1))
-                case ForecastSet.LSTM:
+                case Part.LSTM:
                     scale.run_lstm(project(1))
 
 

@@ -45,7 +45,7 @@ def _commands(file: Path, clock: str, folder: Path) -> dict[str, float]:
 def _served(folder: Path) -> dict[str, float]:
     """Time each page's first drawing on the server, the Case page on the longest case."""
     workspace = Workspace(folder)
-    cases = pd.read_parquet(workspace.forecast_set(workspace.runs(workspace.project(PROJECT))[0]).view().path("cases"))
+    cases = workspace.forecast_set(workspace.runs(workspace.project(PROJECT))[0]).view().cases.read()
     longest = CaseAddress(path=CASE, case=cases["case_id"][cases["events"].idxmax()])
     pages = {page.title: Selection(path=page.path).link() for page in PAGES if page.icon and not page.needs_login}
     pages |= {"Case": longest.link(), "What if": longest.link(tab="what-if"), "Similar": longest.link(tab="similar")}

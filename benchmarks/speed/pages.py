@@ -64,8 +64,8 @@ def run_crowd(large: Project) -> None:
     """Any failed request raises, and so ends the benchmark."""
     workspace = Workspace(large.workspace)
     view = workspace.forecast_set(workspace.runs(workspace.project(PROJECT))[0]).view()
-    ids = pd.read_parquet(view.path("cases"), columns=["case_id"])["case_id"].tolist()
-    labels = [label for label in pd.read_parquet(view.path("players"))["influencer"] if " = " in label]
+    ids = view.cases.read(["case_id"])["case_id"].tolist()
+    labels = [key for key in view.players.read()["key"] if "=" in key]
 
     def analyst(seed: int) -> list[float]:
         exponential_draw, seconds = random.Random(seed), []

@@ -18,7 +18,6 @@ from pipeline.analysis.filters import Filters, Status
 from pipeline.analysis.ranking import rank
 from pipeline.core.errors import NotFound
 from pipeline.quality.report import Quality
-from pipeline.results.segments import read_segments as segments_of
 from pipeline.workspace import Run
 
 
@@ -94,6 +93,8 @@ class Forecast(Case):
 
 
 class Influencer(Answer):
+    key: str
+    """Identifies it, however it is labelled."""
     influencer: str
     attribute: str
     """The log's column that it comes from, or empty."""
@@ -187,7 +188,7 @@ def read_influencers(context: PageContext, query: InfluencerPaging) -> Influence
     reading = Reading(context, query)
     page, rows = reading.page(query)
     effects = reading.cases.query(
-        """SELECT row, influencer, attribute, effect FROM effects JOIN players USING (player)
+        """SELECT row, key, influencer, attribute, effect FROM effects JOIN players USING (player)
         WHERE row IN (SELECT unnest($rows::INTEGER[])) ORDER BY abs(effect) DESC, player""",
         rows=rows["row"].tolist(),
     )
@@ -200,7 +201,7 @@ def read_segments(context: PageContext, query: SegmentPaging) -> Segments:
     """Read the segments of each running case's events, with their effects on the LSTM's forecast."""
     reading = Reading(context, query)
     page, rows = reading.page(query)
-    segments = segments_of(reading.cases.forecast_set.view(), rows["case_id"].tolist())
+    segments = reading.cases.forecast_set.segments(rows["case_id"].tolist())
     # Segments have a base of their own, which belongs to the case.
     bases = rows["case_id"].map(segments.groupby("case_id")["base"].first()).fillna(rows["prediction"])
     rows = rows.assign(base=bases, segments=_nested(segments, Segment, rows["case_id"]))
@@ -219,7 +220,7 @@ def read_summary(context: PageContext, query: Chosen) -> Summary:
 @operation("GET", "/projects/{project}/quality", "viewer")
 def read_quality(context: PageContext, query: Which) -> Quality:
     """Read how well a model forecast cases that it had not seen, beside a naive baseline."""
-    return Reading(context, query).cases.forecast_set.quality
+    return Reading(context, query).cases.forecast_set.model.quality
 
 
 def _records(table: pd.DataFrame, model: type[Answer]) -> list[Any]:

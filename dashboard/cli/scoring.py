@@ -32,7 +32,6 @@ def predict(
 ) -> None:
     """Write a project's latest forecasts."""
     from pipeline.logs.formats.writing import write_table
-    from pipeline.results.segments import read_segments
     from pipeline.services.refresh import AS_STORED, require_run
 
     check_outputs(filter(None, (out, influencers, segments)), [log, reading.case_table])
@@ -49,7 +48,7 @@ def predict(
     if influencers:
         tables[influencers] = view.influencers()
     if segments:
-        tables[segments] = read_segments(workspace.forecast_set(run, kpi, "lstm").view("running"))
+        tables[segments] = workspace.forecast_set(run, kpi, "lstm").segments()
     for path, table in tables.items():
         write_table(table, path)
     say(f"Wrote the forecasts of {len(forecasts):,} running cases, as of {run.clock:%Y-%m-%d %H:%M} UTC, to {out}.")

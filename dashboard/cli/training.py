@@ -11,8 +11,9 @@ from dashboard.cli.terminal import progress_bar, say, warn
 from pipeline.core.errors import InputError
 
 if TYPE_CHECKING:
-    from pipeline.results.files import ForecastSet
-    from pipeline.workspace import Training, Workspace
+    from pipeline.results.forecast_set import ForecastSet
+    from pipeline.services.train import TrainingPlan
+    from pipeline.workspace import Workspace
 
 
 def train(
@@ -45,7 +46,6 @@ def train(
     describe_cases(intake)
     with progress_bar() as progress:
         trained = training.train(workspace, name, intake, settings, progress)
-    del intake  # The slower models read the stored log, and a large one should not be held twice.
     _finish(workspace, trained)
 
 
@@ -55,27 +55,30 @@ def retrain(project: options.ProjectArgument, location: options.Location) -> Non
 
     workspace = location.open()
     with progress_bar() as progress:
-        trained = training.retrain(workspace, workspace.project(project), progress=progress)
+        trained = training.train_first(
+            workspace, training.start_retraining(workspace, workspace.project(project)), progress
+        )
     _finish(workspace, trained)
 
 
-def _finish(workspace: "Workspace", training: "Training") -> None:
+def _finish(workspace: "Workspace", plan: "TrainingPlan") -> None:
     """Report on the published models, then train the slower ones."""
-    from pipeline.services.train import MODEL_TITLES, TrainingSettings, train_model
+    from pipeline.models.kinds import MODELS
+    from pipeline.services.train import TrainingSettings, train_one
 
-    project = workspace.project_by_id(training.project_id)
+    training, project = plan.training, workspace.project_by_id(plan.training.project_id)
     for model in TrainingSettings.of(training).models:
         for kpi, title in training.kpis.items():
             try:
                 if model != training.models[0]:
                     with progress_bar() as progress:
-                        train_model(workspace, training, kpi, model, progress)
+                        train_one(workspace, plan, kpi, model, progress)
             except InputError as error:
-                warn(f"{title} has no {MODEL_TITLES[model]} model. {error.worded(flag)}")
+                warn(f"{title} has no {MODELS[model].title} model. {error.worded(flag)}")
                 continue
             run = workspace.latest_run(project)
             if run and run.training_id == training.id:
-                say(f"\n{title} ({MODEL_TITLES[model]})", "bold")
+                say(f"\n{title} ({MODELS[model].title})", "bold")
                 _describe(workspace.forecast_set(run, kpi, model), with_columns=model == training.models[0])
     say(f"\nThe project {project.name!r} is ready: see it with `casecast serve`, or export it with `casecast predict`.")
 
@@ -83,7 +86,7 @@ def _finish(workspace: "Workspace", training: "Training") -> None:
 def _describe(forecast_set: "ForecastSet", *, with_columns: bool) -> None:
     from pipeline.quality.report import write_coverage
 
-    kpi, quality = forecast_set.info.kpi, forecast_set.quality
+    kpi, quality = forecast_set.info.kpi, forecast_set.model.quality
     ours, naive = (quality.write_error(error, kpi) for error in (quality.error, quality.naive_error))
     say(f"  {quality.metric} {ours}, naive baseline {naive}")
     say(f"  {quality.verdict(kpi)}")

@@ -13,7 +13,7 @@ from pipeline.analysis.cases import Cases
 from pipeline.core.errors import InputError, NotFound, suggest
 from pipeline.kpis import Kpi
 from pipeline.logs.limits import MAX_FILE_BYTES, check_size
-from pipeline.results.files import ForecastSet
+from pipeline.results.forecast_set import ForecastSet
 from pipeline.services.jobs import Jobs, JobStatus
 from pipeline.services.refresh import require_run
 from pipeline.workspace import ForecastSetRecord, Project, Run, Workspace
@@ -137,7 +137,7 @@ class PageContext:
 
     @property
     def unfiltered_total(self) -> int:
-        return self.forecast_set.view(self.selection.view).size()
+        return len(self.forecast_set.view(self.selection.view).cases)
 
     def ask(self, question: Callable[..., Result], *arguments: Any) -> Result:
         """Return `question(self.cases, *arguments)`, cached by the part's id, the view, the filters and the arguments,

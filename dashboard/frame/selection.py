@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError
 from pipeline.analysis.cases import AnySort
 from pipeline.analysis.filters import Filters
 from pipeline.core.errors import InputError
-from pipeline.results.files import ViewName
+from pipeline.results.view import ViewName
 
 PROJECTS, NEW_PROJECT, OVERVIEW, CASE, QUALITY, DATA = "/", "/new", "/overview", "/case", "/quality", "/data"
 WORK, CHANGES, PROCESS, ALERTS, REPORT = "/work", "/changes", "/process", "/alerts", "/export/report.html"

@@ -15,7 +15,7 @@ from dashboard.ui.components import Children, attributes, badge, button, empty_s
 from dashboard.ui.figures.theme import FONT
 from dashboard.ui.wording import write_time
 from pipeline.core.errors import InputError
-from pipeline.services.train import MODEL_TITLES
+from pipeline.models.kinds import MODELS
 
 THEME: Any = {"fontFamily": FONT, "headings": {"fontFamily": FONT}, "primaryColor": "indigo", "defaultRadius": "md"}
 
@@ -156,7 +156,7 @@ def _clock(context: PageContext) -> list[Children]:
 
 
 def _models(context: PageContext) -> dmc.Menu:
-    titles = {model: f"Model: {MODEL_TITLES[model]}" for model in context.run.models(context.record.kpi)}
+    titles = {model: f"Model: {MODELS[model].title}" for model in context.run.models(context.record.kpi)}
     links = [(title, context.selection.link(model=model, influencer=())) for model, title in titles.items()]
     is_default = context.record.model == context.run.training.models[0]
     chosen = titles[context.record.model]

@@ -23,7 +23,7 @@ from dashboard.ui.components import (
 from dashboard.ui.wording import move_label, tone, write_date, write_time
 from pipeline.analysis.changes import SHOWN, Changes
 from pipeline.core.units import Unit
-from pipeline.kpis import Kpi
+from pipeline.kpis import Kpi, Quantity
 
 NAMED_MOVES = 2
 
@@ -61,7 +61,9 @@ def layout(app: AppContext, selection: Selection) -> Children:
 def _list_names(kpi: Kpi) -> dict[str, str]:
     if kpi.classes:
         return {"turned": "Another outcome predicted", "movers": "Biggest movers", "new": "New cases"}
-    turned = f"Newly {'below' if kpi.higher_is_better else 'over'} target" if kpi.is_number else "Newly at risk"
+    turned = (
+        f"Newly {'below' if kpi.higher_is_better else 'over'} target" if isinstance(kpi, Quantity) else "Newly at risk"
+    )
     return {"turned": turned, "movers": "Biggest movers", "recovered": "Back on track", "new": "New cases"}
 
 

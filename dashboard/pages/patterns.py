@@ -14,8 +14,9 @@ from dashboard.ui.figures.bars import Bar, counted_bars, direction_legend
 from dashboard.ui.figures.segments import Block, Shades, stretch_name, strip
 from dashboard.ui.wording import count_of, effect_phrase, status_names, subject, write_actual, write_share
 from pipeline.core.units import Unit
-from pipeline.results.files import View
-from pipeline.results.patterns import Group, Pattern, Patterns, Stretch, cases_with, read_patterns
+from pipeline.results.patterns import Group, Pattern, Patterns, Stretch
+from pipeline.results.segments import cases_with
+from pipeline.results.view import View, ViewName
 
 FEW_PATTERNS, FEW_STRETCHES, FEW_CLASSES = 3, 6, 6
 CASES_A_PAGE = 8
@@ -46,10 +47,8 @@ def layout(app: AppContext, selection: Selection) -> Children:
     title = html.H1(f"Patterns: {context.kpi.title}")
     if not (forecast_set := sequence_forecasts(context)):
         return [html.Header(title, className="heading"), _no_model(context)]
-    # A pattern belongs to one prefix, so there is none for the average over stages.
-    view = forecast_set.view("completed-halfway" if selection.view == "completed" else selection.view)
-    patterns = read_patterns(view)
-    if not patterns.cases:
+    view = forecast_set.view(_stage(selection))
+    if not (patterns := view.patterns) or not patterns.cases:
         other = "completed" if context.is_running else "running"
         way_on = button(f"See {other} cases", selection.link(view=other), primary=True)
         return [html.Header(title, className="heading"), empty_state("No cases", "So there are no patterns.", way_on)]
@@ -64,6 +63,11 @@ def layout(app: AppContext, selection: Selection) -> Children:
         _stretch_card(context, view, patterns),
         *(_group_card(context, view, group, shades) for group in groups),
     ]
+
+
+def _stage(selection: Selection) -> ViewName:
+    """A pattern belongs to one prefix, so there is none for the average over stages."""
+    return "completed-halfway" if selection.view == "completed" else selection.view
 
 
 def _no_model(context: PageContext) -> html.Div:
@@ -177,10 +181,10 @@ def _toggle(selection: PatternsAddress, kind: str, key: int) -> str:
 
 
 def _cases(context: PageContext, view: View, kind: Literal["pattern", "stretch"], key: int) -> html.Div:
-    selection, kpi, cases = PatternsAddress.of(context.selection), context.kpi, cases_with(view, kind, key)
+    selection, kpi, cases = PatternsAddress.of(context.selection), context.kpi, cases_with(view, **{kind: [key]})
     first, stop = page_bounds(selection.tab_page, CASES_A_PAGE, len(cases))
     # Each model has held-out cases of its own, so those open under the model that found the pattern.
-    target = {"view": view.folder.name, "colour": "segments", **({} if context.is_running else {"model": "lstm"})}
+    target = {"view": _stage(selection), "colour": "segments", **({} if context.is_running else {"model": "lstm"})}
 
     def row(case: dict) -> html.Tr:
         link = html.A(case["case_id"], href=selection.link_to(CASE, case=case["case_id"], **target, **NO_FILTERS))

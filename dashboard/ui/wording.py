@@ -1,13 +1,12 @@
 """How times, counts and each kind of KPI are put into words."""
 
-import re
 from datetime import datetime
 from typing import Any
 
 import pandas as pd
 
 from pipeline.core.units import Unit, write_value
-from pipeline.kpis import Kpi
+from pipeline.kpis import Kpi, Quantity
 from pipeline.kpis.times import Late
 
 MISSING = "–"
@@ -55,7 +54,7 @@ def subject(kpi: Kpi, label: str = "") -> str:
     """Return what an influencer raises or lowers. With several classes, `label` names the one."""
     if kpi.classes:
         return f"the chance of {label or 'the predicted outcome'}"
-    return f"the expected {lower_title(kpi)}" if kpi.is_number else f"the {lower_title(kpi)}"
+    return f"the expected {lower_title(kpi)}" if isinstance(kpi, Quantity) else f"the {lower_title(kpi)}"
 
 
 def effect_phrase(kpi: Kpi, effect: float, label: str = "") -> str:
@@ -76,7 +75,7 @@ def tone(kpi: Kpi, change: float) -> str:
 
 
 def status_names(kpi: Kpi, is_running: bool = True) -> dict[str, str]:
-    if not kpi.is_number:
+    if not isinstance(kpi, Quantity):
         over = "Already late" if isinstance(kpi, Late) else "Already happened"
         return {"heading": "At risk" if is_running else "Flagged", "over": over, "ok": "On track"}
     side = "below" if kpi.higher_is_better else "over"
@@ -86,7 +85,7 @@ def status_names(kpi: Kpi, is_running: bool = True) -> dict[str, str]:
 
 def target_name(kpi: Kpi) -> str:
     """Nobody aims at a probability."""
-    return "target" if kpi.is_number else "warning level"
+    return "target" if isinstance(kpi, Quantity) else "warning level"
 
 
 def target_meaning(kpi: Kpi) -> str:
@@ -108,7 +107,7 @@ def write_actual(kpi: Kpi, case: pd.Series) -> str:
     if kpi.classes:
         return case["actual_label"]
     # Averaged over a case's stages, "it comes later" is true for as long as it has not come.
-    return kpi.write(case["actual"]) if kpi.is_number else "Yes" if case["actual"] > 0 else "No"
+    return kpi.write(case["actual"]) if isinstance(kpi, Quantity) else "Yes" if case["actual"] > 0 else "No"
 
 
 def move_label(move: Any) -> str:
@@ -116,9 +115,4 @@ def move_label(move: Any) -> str:
     before, after = move.influencer_before, move.influencer_after
     if not before or not after or before == after:
         return after or f"No longer: {before}"
-    return f"{after} (was {value_in(before, move.feature)})"
-
-
-def value_in(influencer: str, feature: str) -> str:
-    """Return "Online" for "Channel = Online"."""
-    return re.sub(f"^{re.escape(feature)}( = |: | )", "", influencer)
+    return f"{after} (was {move.value_before})"

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from pipeline.analysis.cases import Cases
-from pipeline.core.errors import InputError, suggest
 from pipeline.core.moments import Moments
 from pipeline.explain.influencers import Explainer
-from pipeline.results.files import ForecastSet, ViewName
+from pipeline.results.forecast_set import ForecastSet
+from pipeline.results.view import ViewName
 
 DONE, IN_PROGRESS, LATER = "done", "in progress", "later"
 
@@ -21,7 +21,7 @@ class CaseDetail:
     """Its row of the view's cases."""
     moment: Moments
     influencers: pd.DataFrame
-    """influencer, definition and effect, strongest first. With the case's base they add up to its prediction."""
+    """Those of `players`, each with its effect, strongest first. With the case's base they add up to its prediction."""
     history: pd.DataFrame
     """position (from 1), time, prediction, low, high."""
     events: pd.DataFrame
@@ -41,17 +41,18 @@ class CaseDetail:
         moment = view.moments([case_id])
         case = cases.query("FROM cases WHERE case_id = $case_id", case_id=case_id).iloc[0]
         influencers = cases.query(
-            """SELECT influencer, definition, effect * share AS effect FROM effects JOIN players USING (player)
+            """SELECT key, influencer, attribute, definition, derived, effect * share AS effect
+            FROM effects JOIN players USING (player)
             WHERE row = $row ORDER BY abs(effect * share) DESC, influencer""",
             row=int(case["row"]),
         )
-        history = pd.read_parquet(view.path("history"), filters=[("case_id", "==", case_id)])
+        history = view.history.read(case_id=[case_id])
         detail = cls(case, moment, influencers, history, *_events(moment, view_name, case["clock"]))
         if not forecast_set.info.kpi.classes:
             return detail
         # Only for running cases: the stored model has learnt from the completed ones.
         if view_name == "running":
-            return detail._about(forecast_set.explainer, label) if label else detail
+            return detail._about(forecast_set.model.explainer, label) if label else detail
         # The stored history is about the class that was predicted last, which an earlier stage may not share.
         last = (
             Cases(forecast_set, "completed-end").query("FROM cases WHERE case_id = $case_id", case_id=case_id).iloc[0]
@@ -59,10 +60,7 @@ class CaseDetail:
         return detail if last["label"] == case["label"] else replace(detail, history=history.iloc[:0])
 
     def _about(self, explainer: Explainer, label: str) -> Self:
-        classes = explainer.forecaster.kpi.classes
-        if label not in classes:
-            raise InputError(f"This KPI has no outcome {label!r}. {suggest(label, classes)}")
-        wanted = np.array([classes.index(label)])
+        wanted = np.array([explainer.forecaster.kpi.class_of(label)])
         explanation = explainer.explain(self.moment, wanted)
         case = self.case.copy()
         case["label"], case["base"] = label, explanation.base[0]

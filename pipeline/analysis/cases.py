@@ -1,19 +1,21 @@
-"""Filtering, sorting and aggregating a view's Parquet files. Users' text only ever travels as a bound parameter."""
+"""Filtering, sorting and aggregating a view's tables. Users' text only ever travels as a bound parameter."""
 
 import glob
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import duckdb
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 from pydantic import StringConstraints
 
 from pipeline.analysis.filters import Filters
 from pipeline.core.errors import InputError, suggest
-from pipeline.results.files import ForecastSet, ViewName
+from pipeline.results.forecast_set import ForecastSet
+from pipeline.results.table import Table
+from pipeline.results.view import ViewName
 
 Sort = Literal[
     "urgency", "case_id", "last_activity", "waiting_days", "elapsed_days", "so_far", "prediction", "label", "over_by",
@@ -47,18 +49,22 @@ class Cases:
 
     def query(self, sql: str, **parameters: Any) -> pd.DataFrame:
         """Run a SELECT over `chosen` (the filtered cases), `chosen_effects`, and the whole `cases`, `effects` and
-        `players`. Values go in as $name."""
+        `players`. Values go in as $name; a Table among them can be read by its name."""
         view = self.forecast_set.view(self.view)
-        files = {name: glob.escape(str(view.path(name))) for name in ("cases", "effects", "players")}
-        tables = {name: f"FROM read_parquet(${name}_file, hive_partitioning = false)" for name in files}
         conditions, values = self._conditions()
-        tables["chosen"] = f"FROM cases WHERE {' AND '.join(conditions) or 'true'}"
-        tables["chosen_effects"] = "FROM effects" + (" SEMI JOIN chosen USING (row)" if conditions else "")
-        prelude = ", ".join(f"{name} AS NOT MATERIALIZED ({source})" for name, source in tables.items())
-        bound = {f"{name}_file": file for name, file in files.items()} | values | parameters
+        given = {"cases": view.cases, "effects": view.effects, "players": view.players} | values | parameters
+        bound = {name: value for name, value in given.items() if not isinstance(value, Table)}
+        tables = {}
         with _database().cursor() as cursor:
-            if self.filters.influencer:
-                cursor.register("influenced", _rows_with(self.forecast_set, self.view, self.filters.influencer))
+            for name in given.keys() - bound.keys():
+                if isinstance(source := given[name].source, Path):
+                    tables[name] = f"FROM read_parquet(${name}, hive_partitioning = false)"
+                    bound[name] = glob.escape(str(source))
+                else:
+                    cursor.register(name, source)
+            tables["chosen"] = f"FROM cases WHERE {' AND '.join(conditions) or 'true'}"
+            tables["chosen_effects"] = "FROM effects" + (" SEMI JOIN chosen USING (row)" if conditions else "")
+            prelude = ", ".join(f"{name} AS NOT MATERIALIZED ({source})" for name, source in tables.items())
             return cursor.sql(f"WITH {prelude} {sql}", params=bound).to_arrow_table().to_pandas()
 
     def summary(self) -> pd.DataFrame:
@@ -113,7 +119,7 @@ class Cases:
 
     @cached_property
     def attribute_types(self) -> dict[str, pa.DataType]:
-        schema = pq.read_schema(self.forecast_set.view(self.view).path("cases"))
+        schema = self.forecast_set.view(self.view).cases.dataset.schema
         return {name: schema.field(f"a{number}").type for number, name in enumerate(self.forecast_set.info.attributes)}
 
     def column_of(self, name: AnySort) -> str:
@@ -146,6 +152,7 @@ class Cases:
         conditions = [f"{column} IN ({', '.join(map(bind, wanted))})" for column, wanted in allowed.items() if wanted]
         if filters.influencer:
             conditions.append("row IN (FROM influenced)")
+            values["influenced"] = _rows_with(self.forecast_set, self.view, filters.influencer)
         if filters.find:
             conditions.append(f"contains(lower(case_id), lower({bind(filters.find)}))")
         if self.among is not None:
@@ -156,14 +163,16 @@ class Cases:
 
 
 @lru_cache(maxsize=64)
-def _rows_with(forecast_set: ForecastSet, view: ViewName, influencers: tuple[str, ...]) -> pa.Table:
-    """Return the rows that have all of these influencers. A page asks several times, and a part never changes."""
+def _rows_with(forecast_set: ForecastSet, view: ViewName, influencers: tuple[str, ...]) -> Table:
+    """Return the rows that have all of these influencers. A page asks several times, and forecasts never change."""
     rows = Cases(forecast_set, view).query(
-        """SELECT row FROM effects WHERE player IN (SELECT player FROM players WHERE list_contains($wanted, influencer))
-        GROUP BY row HAVING count(*) = len($wanted)""",
+        """SELECT row FROM effects JOIN (
+            FROM players JOIN (SELECT unnest($wanted) AS wanted) ON wanted IN (key, influencer)
+        ) USING (player)
+        GROUP BY row HAVING count(DISTINCT wanted) = len($wanted)""",
         wanted=list(set(influencers)),
     )
-    return pa.Table.from_pandas(rows)
+    return Table.of(rows)
 
 
 def order_by(column: str, descending: bool) -> str:

@@ -1,6 +1,5 @@
 """How the running cases' forecasts differ from those of an earlier run."""
 
-import glob
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,12 +7,11 @@ import pandas as pd
 
 from pipeline.analysis.cases import Cases
 from pipeline.analysis.moves import moves
-from pipeline.core.units import Unit
-from pipeline.results.files import ForecastSet
+from pipeline.results.forecast_set import ForecastSet
 
 SHOWN = 15
 
-COMPARED = """, earlier AS (FROM read_parquet($earlier_file, hive_partitioning = false)), compared AS (
+COMPARED = """, compared AS (
     SELECT chosen.*, earlier.prediction AS prediction_before, earlier.label AS label_before,
         earlier.expected_end AS expected_end_before, earlier.last_activity AS last_activity_before,
         CASE WHEN chosen.label IS NOT DISTINCT FROM earlier.label
@@ -45,8 +43,8 @@ class Changes:
     @classmethod
     def of(cls, cases: Cases, earlier: ForecastSet, listing: str, offset: int = 0) -> Self:
         info = cases.forecast_set.info
-        days = (info.clock - earlier.info.clock) / pd.Timedelta(days=1) if info.kpi.unit is Unit.DAYS else 0.0
-        bound = {"earlier_file": glob.escape(str(earlier.view().path("cases"))), "days_passed": days}
+        days = info.kpi.used_up((info.clock - earlier.info.clock) / pd.Timedelta(days=1))
+        bound = {"earlier": earlier.running.cases, "days_passed": days}
         counts = cases.query(
             f"""{COMPARED} SELECT count(*) FILTER (turned) AS turned, count(*) FILTER (abs(change) > 1e-9) AS movers,
                 count(*) FILTER (recovered) AS recovered, count(*) FILTER (is_new) AS new,
@@ -65,5 +63,6 @@ class Changes:
 
 def _effects(forecast_set: ForecastSet, case_ids: list[str]) -> pd.DataFrame:
     return Cases(forecast_set, among=tuple(case_ids)).query(
-        "SELECT case_id, influencer, feature, effect FROM chosen JOIN effects USING (row) JOIN players USING (player)"
+        """SELECT case_id, influencer, feature, value, effect
+        FROM chosen JOIN effects USING (row) JOIN players USING (player)"""
     )

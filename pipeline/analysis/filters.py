@@ -11,6 +11,7 @@ class Filters(BaseModel, frozen=True):
     """A case must pass every kind of filter. It needs all of the influencers, and one of the values of the others."""
 
     influencer: tuple[str, ...] = ()
+    """Each by its key or, as a person would type it, by its label."""
     activity: tuple[str, ...] = ()
     """Last activities."""
     status: tuple[Status, ...] = ()

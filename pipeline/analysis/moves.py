@@ -6,9 +6,9 @@ TIME_PASSED = "Time that has gone by"
 
 
 def moves(before: pd.DataFrame, after: pd.DataFrame, days_passed: float = 0) -> pd.DataFrame:
-    """Compare two tables of influencer, feature and effect.
+    """Compare two tables of influencer, feature, value and effect.
 
-    Return, by feature and largest first: influencer_before, influencer_after, effect_before, effect_after and change.
+    Return, by feature and largest first: the influencer, value and effect `_before` and `_after`, and the change.
     The days passed join them for a time KPI, so that the changes add up to the shift of the expected date.
     """
     table = _by_feature(before).add_suffix("_before").join(_by_feature(after).add_suffix("_after"), how="outer")
@@ -21,4 +21,4 @@ def moves(before: pd.DataFrame, after: pd.DataFrame, days_passed: float = 0) -> 
 
 def _by_feature(effects: pd.DataFrame) -> pd.DataFrame:
     strongest_first = effects.sort_values("effect", key=abs, ascending=False, kind="stable")
-    return strongest_first.groupby("feature").agg(influencer=("influencer", "first"), effect=("effect", "sum"))
+    return strongest_first.groupby("feature").agg({"influencer": "first", "value": "first", "effect": "sum"})

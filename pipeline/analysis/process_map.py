@@ -13,7 +13,6 @@ from pipeline.analysis.groups import groups
 from pipeline.core.event_log import EventLog
 from pipeline.kpis.base import at_end
 from pipeline.kpis.targets import has_value
-from pipeline.results.past import read_past
 
 START, END = -1, -2
 USUAL_ACTIVITIES, MAX_ACTIVITIES = 14, 80
@@ -47,7 +46,7 @@ class ProcessMap:
         0 chooses a readable number. A path leads straight through the activities that are left out. The activities of
         a case's `path` come first.
         """
-        past = _narrowed(read_past(cases.forecast_set.model_folder), cases.filters)
+        past = _narrowed(cases.forecast_set.model.past, cases.filters)
         events = past.events.assign(activity=past.events["activity"].astype(str))
         finished = events.drop_duplicates(["case", "activity"])["activity"].value_counts().rename("finished")
         nodes = groups(cases, None).set_index("value").join(finished, how="outer").rename_axis("activity")

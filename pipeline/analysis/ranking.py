@@ -38,7 +38,7 @@ def rank(influencers: pd.DataFrame, order: Order, kind: Kind = "all", search: st
     """Return the matching influencers, first to last, with the `effect` that this order shows."""
     table = influencers.assign(effect=influencers["median" if order == "median" else "mean"])
     if kind != "all":
-        table = table[(table["definition"] != "") == (kind == "derived")]
+        table = table[table["derived"] == (kind == "derived")]
     for word in search.split():
         table = table[table["influencer"].str.contains(word, case=False, regex=False)]
     size = table["effect"].abs()

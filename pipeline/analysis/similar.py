@@ -10,8 +10,8 @@ from pipeline.core.arrays import DAY, Array
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
 from pipeline.features.catalogue import HOUR, WEEKDAY
-from pipeline.features.feature import Style, read_table, without_lags
-from pipeline.results.past import read_past
+from pipeline.features.feature import read_table, without_lags
+from pipeline.features.keys import Style
 
 MAX_CANDIDATES = 5000
 
@@ -23,7 +23,7 @@ def similar_cases(cases: Cases, case_id: str, count: int = 10) -> pd.DataFrame:
     Features count by how much they move the forecasts, so cases are alike in what matters for this KPI.
     """
     forecast_set, kpi = cases.forecast_set, cases.forecast_set.info.kpi
-    moment, past = forecast_set.view(cases.view).moments([case_id]), read_past(forecast_set.model_folder)
+    moment, past = forecast_set.view(cases.view).moments([case_id]), forecast_set.model.past
     others = _at_the_same_step(past, moment)
     others = others[kpi.applies(others) & ~np.isnan(kpi.truth(others)) & (others.case_ids != case_id)]
     if not len(others):
@@ -37,7 +37,11 @@ def similar_cases(cases: Cases, case_id: str, count: int = 10) -> pd.DataFrame:
         {
             "case_id": found.case_ids,
             "likeness": 1 - ranked[best].to_numpy(),
-            "differs": distances.loc[best].idxmax(axis=1).where(ranked[best] > 0, "").to_numpy(),
+            "differs": distances.loc[best]
+            .idxmax(axis=1)
+            .map(lambda key: key.name)
+            .where(ranked[best] > 0, "")
+            .to_numpy(),
             "age_days": found.elapsed_days,
             "actual": kpi.truth(found),
             "target": kpi.target(found),
@@ -65,16 +69,16 @@ def _distances(cases: Cases, moment: Moments, others: Moments) -> pd.DataFrame:
         "SELECT feature, sum(abs(effect)) AS weight FROM effects JOIN players USING (player) GROUP BY feature"
     ).set_index("feature")["weight"]
     # They describe the clock, not the case.
-    weights = weights.drop([WEEKDAY.name, HOUR.name], errors="ignore")
-    known = cases.forecast_set.explainer.forecaster.predictor.features
-    features = [feature for feature in without_lags(known) if feature.name in weights]
+    weights = weights.drop([str(WEEKDAY.key), str(HOUR.key)], errors="ignore")
+    known = cases.forecast_set.model.explainer.forecaster.predictor.features
+    features = [feature for feature in without_lags(known) if str(feature.key) in weights]
     columns = zip(features, read_table(features, moment), read_table(features, others), strict=True)
     gaps = pd.DataFrame(
-        {feature.name: _gap(feature.style, own.iloc[0], theirs) for feature, own, theirs in columns},
+        {feature.key: _gap(feature.style, own.iloc[0], theirs) for feature, own, theirs in columns},
         index=range(len(others)),
     )
-    weights = weights[gaps.columns]
-    return gaps * weights / weights.sum() if len(weights) else gaps.assign(nothing=0.0)
+    weights = weights[gaps.columns.map(str)].to_numpy()
+    return gaps * weights / weights.sum() if len(weights) else pd.DataFrame({WEEKDAY.key: 0.0}, gaps.index)
 
 
 def _gap(style: Style, own: Any, theirs: pd.Series) -> Array:

@@ -11,14 +11,13 @@ from pipeline.analysis.moves import moves
 from pipeline.core.arrays import DAY, Array
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
-from pipeline.core.units import Unit
 from pipeline.explain.influencers import Explainer
 from pipeline.explain.scenario import Scenario, apply_scenario, latest_values, read_value
-from pipeline.features.feature import Style
+from pipeline.features.keys import Style
 from pipeline.kpis import Kpi
 from pipeline.kpis.outcomes import NextActivity
-from pipeline.results.files import ForecastSet
-from pipeline.results.past import count_cases, read_past
+from pipeline.results.forecast_set import ForecastSet
+from pipeline.results.past import count_cases
 
 RARE = 10
 """A combination that fewer finished cases went through has rarely been seen."""
@@ -50,7 +49,7 @@ class WhatIf:
 
     @classmethod
     def of(cls, forecast_set: ForecastSet, moment: Moments, label: str = "") -> "WhatIf":
-        return cls(forecast_set.explainer, read_past(forecast_set.model_folder), moment, label)
+        return cls(forecast_set.model.explainer, forecast_set.model.past, moment, label)
 
     @property
     def kpi(self) -> Kpi:
@@ -112,7 +111,7 @@ class WhatIf:
 
     @cached_property
     def _classes(self) -> Array:
-        return np.array([self.kpi.classes.index(self.label) if self.kpi.classes else 0])
+        return np.array([self.kpi.class_of(self.label)])
 
     @cached_property
     def _steps(self) -> list[str]:
@@ -126,10 +125,10 @@ class WhatIf:
             done if isinstance(self.kpi, NextActivity) else replace(done, clock=self.past.starts[rows], stop=rows)
         )
         truth = np.where(self.kpi.applies(starting), self.kpi.truth(starting), np.nan)
-        return np.where(np.isnan(truth), np.nan, truth == self._classes[0]) if self.kpi.classes else truth
+        return self.kpi.actual(truth, self._classes)
 
     def _days_passed(self, then: Moments) -> float:
-        return float(then.clock[0] - self.moment.clock[0]) / DAY if self.kpi.unit is Unit.DAYS else 0.0
+        return self.kpi.used_up(float(then.clock[0] - self.moment.clock[0]) / DAY)
 
     def _truth(self, then: Moments) -> float:
         """Return the KPI from the real clock if the imagined events decide it, and NaN otherwise."""

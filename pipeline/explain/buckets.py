@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from pipeline.core.arrays import Array
-from pipeline.core.units import Unit, write_value
-from pipeline.features.feature import Feature, Style, not_yet_done
+from pipeline.features.feature import Feature
+from pipeline.features.keys import Influencer, Style
 
 MAX_BUCKETS = 4
 SMALLEST_SHARE = 0.05
@@ -64,39 +64,12 @@ def _rounded(split: float, style: Style, values: Array) -> float:
     return border
 
 
-def label_values(
-    feature: Feature, column: pd.Series, borders: tuple[float, ...], currency: str
-) -> tuple[Array, list[str]]:
-    """Return each value's position in a list of labels, and that list."""
+def influencers_in(feature: Feature, column: pd.Series, borders: tuple[float, ...]) -> tuple[Array, list[Influencer]]:
+    """Return each value's position in a list of influencers, and that list."""
     if feature.style is Style.CATEGORY:
         codes, names = pd.factorize(column)
-        labels = [f"{feature.name} = {name}" for name in names]
+        found = [Influencer(feature.key, name) for name in names]
     else:
         codes = np.where(column.isna(), -1, np.searchsorted(borders, column, side="right"))
-        spans = pairwise([None, *borders, None])
-        write = _count_label if feature.style is Style.COUNT else _range_label
-        labels = [write(feature, low, high, currency) for low, high in spans]
-    return np.where(codes < 0, len(labels), codes), [*labels, feature.missing or f"{feature.name}: missing"]
-
-
-def _range_label(feature: Feature, low: float | None, high: float | None, currency: str) -> str:
-    def write(value: float) -> str:
-        if feature.style is Style.HOUR:
-            return f"{value:02.0f}:00"
-        if feature.style is Style.NUMBER:
-            return f"{value:,.10g}"
-        return write_value(value, Unit(feature.style), currency)
-
-    if low is None:
-        return f"{feature.name}: any value" if high is None else f"{feature.name} < {write(high)}"
-    return f"{feature.name} ≥ {write(low)}" if high is None else f"{feature.name}: {write(low)} to under {write(high)}"
-
-
-def _count_label(feature: Feature, low: float | None, high: float | None, currency: str) -> str:
-    if low is None:
-        return not_yet_done(feature.name)
-    if high is None:
-        return f"{feature.name}: done" + (f" {low:.0f} or more times" if low > 1 else "")
-    if high == low + 1:
-        return f"{feature.name}: done {({1: 'once', 2: 'twice'}).get(int(low), f'{low:.0f} times')}"
-    return f"{feature.name}: done {low:.0f} to {high - 1:.0f} times"
+        found = [Influencer(feature.key, span=span) for span in pairwise([None, *borders, None])]
+    return np.where(codes < 0, len(found), codes), [*found, Influencer.missing(feature.key)]

@@ -1,8 +1,6 @@
 """Shapley values of a case's segments, against the same case with ordinary events in their place."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -12,12 +10,9 @@ from pipeline.core.arrays import Array, chunks
 from pipeline.core.moments import Moments
 from pipeline.explain.explanation import Explanation
 from pipeline.explain.segmentation import Segmenter, Segments
+from pipeline.features.sequences import Sequences
 from pipeline.models.forecaster import Forecaster
-from pipeline.models.predictor import one_vs_rest_logit
-
-if TYPE_CHECKING:
-    from pipeline.features.sequences import Sequences
-    from pipeline.models.lstm import LstmPredictor
+from pipeline.models.predictor import SequencePredictor, one_vs_rest_logit
 
 MAX_EXACT = 15
 EXACT_STEPS = 1_000_000
@@ -42,14 +37,14 @@ class SegmentExplainer:
         """
         segments = segments or self.segmenter.segment(moments)
         kpi, counts = self.forecaster.kpi, segments.counts
-        sequences = self._lstm.stored.encoder.encode(moments)
+        sequences = self._lstm.encode(moments)
         so_far, certain = kpi.so_far(moments), kpi.certain(moments)
         forecasts = self.forecaster.forecast(moments, classes).values
         base, effects, errors = np.ones(len(moments)), np.zeros(len(segments.moment)), np.zeros(len(segments.moment))
         offsets, solvable = np.cumsum(counts) - counts, exact_steps(segments) <= EXACT_STEPS
         for count, is_exact in sorted({*zip(counts[~certain].tolist(), solvable[~certain].tolist(), strict=True)}):
             alike = np.flatnonzero((counts == count) & (solvable == is_exact) & ~certain)
-            estimator = shapley.exact(count) if is_exact else shapley.sampled(count, PAIRS, self._lstm.stored.seed)
+            estimator = shapley.exact(count) if is_exact else shapley.sampled(count, PAIRS, self._lstm.seed)
             # An embedded event takes at most the memory of 32 coalitions' scores.
             room = np.maximum(len(estimator.coalitions), moments.length[alike] * 32)
             for some in chunks(room, COALITIONS_AT_ONCE):
@@ -69,8 +64,9 @@ class SegmentExplainer:
         return Explanation(base, table, segments.table().assign(error=errors))
 
     @property
-    def _lstm(self) -> "LstmPredictor":
-        return cast("LstmPredictor", self.forecaster.predictor)
+    def _lstm(self) -> SequencePredictor:
+        assert isinstance(self.forecaster.predictor, SequencePredictor)
+        return self.forecaster.predictor
 
     def _accrued(self, moments: Moments, segments: Segments) -> Array:
         """Return what each segment has cost beyond ordinary events. Costs just add up, so that is its share of them."""
@@ -79,23 +75,14 @@ class SegmentExplainer:
             replace(own, stop=np.minimum(own.first + events, own.stop), current=np.full(len(own), -1))
             for events in (segments.first, segments.stop)
         )
-        ordinary = self._lstm.stored.ordinary_accrual * (after.completed - before.completed)
+        ordinary = self._lstm.ordinary_accrual * (after.completed - before.completed)
         return self.forecaster.kpi.so_far(after) - self.forecaster.kpi.so_far(before) - ordinary
 
-    def _worth(self, sequences: "Sequences", classes: Array, sizes: Array, coalitions: Array) -> Array:
+    def _worth(self, sequences: Sequences, classes: Array, sizes: Array, coalitions: Array) -> Array:
         scores = self._lstm.without_segments(sequences, sizes, coalitions)
         return self.forecaster.link(one_vs_rest_logit(scores, np.repeat(classes, len(coalitions)))).reshape(
             len(sizes), -1
         )
-
-    def save(self, folder: Path) -> None:
-        folder.mkdir(parents=True)
-        self.forecaster.save(folder)
-        (folder / "segmenter.json").write_text(self.segmenter.model_dump_json(), encoding="utf-8")
-
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        return cls(Forecaster.load(folder), Segmenter.model_validate_json((folder / "segmenter.json").read_bytes()))
 
 
 def exact_steps(segments: Segments) -> Array:

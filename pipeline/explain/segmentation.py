@@ -14,7 +14,6 @@ from pipeline.core.moments import Moments
 from pipeline.models.fitting import SEGMENT_PENALTY
 
 UNSEEN_COST = 10.0
-"""What AIC gives: two for each cut, against twice the cost."""
 MAX_SEGMENTS = 12
 MAX_SINGLE_EVENTS = 40
 CELLS_AT_ONCE = 200_000

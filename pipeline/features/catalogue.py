@@ -8,11 +8,12 @@ import pandas as pd
 from pipeline.core.arrays import DAY, NEVER, Array, to_micros, to_times
 from pipeline.core.event_log import Schema
 from pipeline.core.moments import Moments
-from pipeline.features.feature import Feature, Style, not_yet_done
+from pipeline.features.feature import Feature
+from pipeline.features.keys import FeatureKey, Style
 from pipeline.kpis import Kpi
 from pipeline.kpis.targets import Deadline
 
-LAST_ACTIVITY = "Last activity"
+LAST_ACTIVITY = FeatureKey("last-activity")
 
 
 def local_times(moments: Moments, micros: Array) -> pd.DatetimeIndex:
@@ -47,59 +48,29 @@ def _earlier(moments: Moments, column: pd.Series, lag: int) -> pd.Series:
     return pd.Series(column.array.take(np.where(rows >= moments.first, rows, -1), allow_fill=True))
 
 
-WAITING = Feature(
-    "Time since last event",
-    Style.DAYS,
-    lambda moments: moments.waiting_days,
-    definition="How long nothing has happened in the case.",
-)
-ELAPSED = Feature(
-    "Case age", Style.DAYS, lambda moments: moments.elapsed_days, definition="The time since the case started."
-)
-STEPS = Feature(
-    "Events so far",
-    Style.NUMBER,
-    lambda moments: moments.length.astype(float),
-    definition="How many events the case has had.",
-)
-WEEKDAY = Feature("Day of the week", Style.CATEGORY, _weekday, definition="The day on which the forecast is made.")
-HOUR = Feature("Time of day", Style.HOUR, _hour, definition="The hour at which the forecast is made.")
-IN_PROGRESS = Feature(
-    "Current step",
-    Style.CATEGORY,
-    lambda moments: pd.Series(pd.Categorical.from_codes(moments.busy.astype(int), ["completed", "in progress"])),
-    definition="Whether the case's last activity is still being worked on.",
-)
+def _in_progress(moments: Moments) -> pd.Series:
+    return pd.Series(pd.Categorical.from_codes(moments.busy.astype(int), ["completed", "in progress"]))
+
+
+WAITING = Feature(FeatureKey("waiting"), lambda moments: moments.waiting_days)
+ELAPSED = Feature(FeatureKey("age"), lambda moments: moments.elapsed_days)
+STEPS = Feature(FeatureKey("events"), lambda moments: moments.length.astype(float))
+WEEKDAY = Feature(FeatureKey("weekday"), _weekday)
+HOUR = Feature(FeatureKey("hour"), _hour)
+IN_PROGRESS = Feature(FeatureKey("in-progress"), _in_progress)
 
 
 def gap(lag: int = 0) -> Feature:
-    return Feature(
-        "Time between recent events",
-        Style.DAYS,
-        lambda moments: _gap_days(moments, lag),
-        definition="The time from one of the case's latest events back to the one before it.",
-        missing="Time between recent events: none yet",
-    )
+    return Feature(FeatureKey("gap"), lambda moments: _gap_days(moments, lag))
 
 
 def duration(lag: int = 0) -> Feature:
-    return Feature(
-        "Recent activity's duration",
-        Style.DAYS,
-        lambda moments: _duration_days(moments, lag),
-        definition="How long a recently completed activity took, from its start to its end.",
-        missing="Recent activity's duration: none yet",
-    )
+    return Feature(FeatureKey("duration"), lambda moments: _duration_days(moments, lag))
 
 
-def activity(schema: Schema, name: str = LAST_ACTIVITY, lag: int = 0) -> Feature:
-    return Feature(
-        name,
-        Style.CATEGORY,
-        lambda moments: _earlier(moments, moments.log.events["activity"], lag),
-        attribute=schema.activity,
-        missing=f"{name}: none",
-    )
+def activity(schema: Schema, lag: int = 0) -> Feature:
+    key = FeatureKey("earlier-activity") if lag else LAST_ACTIVITY
+    return Feature(key, lambda moments: _earlier(moments, moments.log.events["activity"], lag), schema.activity)
 
 
 def attribute(name: str, style: Style, lag: int = 0, *, past: bool = False) -> Feature:
@@ -112,12 +83,8 @@ def attribute(name: str, style: Style, lag: int = 0, *, past: bool = False) -> F
         micros = to_micros(values)
         return np.where(micros < NEVER, (micros - moments.clock) / (-DAY if past else DAY), np.nan)
 
-    if past:
-        return Feature(f"Time since {name}", style, read, name, f"The time since the date in {name}.")
-    if style is Style.DAYS:
-        definition = f"The time from now to the date in {name}; negative once it has passed."
-        return Feature(f"Time until {name}", style, read, attribute=name, definition=definition)
-    return Feature(name, style, read, attribute=name)
+    kinds = {Style.CATEGORY: "text", Style.NUMBER: "number", Style.DAYS: "since-date" if past else "until-date"}
+    return Feature(FeatureKey(kinds[style], name), read, name)
 
 
 def count(schema: Schema, name: str) -> Feature:
@@ -125,8 +92,7 @@ def count(schema: Schema, name: str) -> Feature:
         rows = moments.log.rows_of(name)
         return (np.searchsorted(rows, moments.stop) - np.searchsorted(rows, moments.first)).astype(np.float32)
 
-    definition = f"How many times {name} has been completed in the case."
-    return Feature(name, Style.COUNT, read, attribute=schema.activity, definition=definition)
+    return Feature(FeatureKey("count", name), read, schema.activity)
 
 
 def time_since(schema: Schema, name: str) -> Feature:
@@ -135,15 +101,12 @@ def time_since(schema: Schema, name: str) -> Feature:
         last = rows[np.searchsorted(rows, moments.stop) - 1]
         return np.where(last >= moments.first, (moments.clock - moments.log.ends[last]) / DAY, np.nan)
 
-    definition = f"The time since {name} was last completed in the case."
-    return Feature(f"Time since {name}", Style.DAYS, read, schema.activity, definition, not_yet_done(name))
+    return Feature(FeatureKey("since", name), read, schema.activity)
 
 
 def so_far(kpi: Kpi) -> Feature:
-    definition = "What the case's completed activities have cost."
-    return Feature("Cost so far", Style.MONEY, kpi.so_far, attribute=kpi.source or "", definition=definition)
+    return Feature(FeatureKey("cost"), kpi.so_far, kpi.source or "")
 
 
 def time_to_deadline(deadline: Deadline) -> Feature:
-    definition = f"The time from now to the case's deadline ({deadline.text}); negative once it has passed."
-    return Feature("Time to deadline", Style.DAYS, deadline.days_left, deadline.due or "", definition)
+    return Feature(FeatureKey("deadline"), deadline.days_left, deadline.due or "")

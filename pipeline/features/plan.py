@@ -8,7 +8,8 @@ from pydantic import BaseModel
 from pipeline.core.arrays import DAY, NEVER, most_frequent, to_micros
 from pipeline.core.event_log import EventLog, Schema
 from pipeline.features import catalogue
-from pipeline.features.feature import Feature, Style
+from pipeline.features.feature import Feature
+from pipeline.features.keys import Style
 from pipeline.kpis import AnyKpi
 from pipeline.kpis.amounts import TotalCost
 from pipeline.kpis.times import Late, Timed
@@ -64,7 +65,7 @@ class FeaturePlan(BaseModel, frozen=True):
     def event_features(self, lag: int = 0) -> list[Feature]:
         """Return what describes the last event, or the one `lag` before it."""
         return [
-            catalogue.activity(self.columns, "Earlier activity" if lag else catalogue.LAST_ACTIVITY, lag),
+            catalogue.activity(self.columns, lag),
             catalogue.gap(lag),
             *[catalogue.duration(lag)] * self.has_durations,
             *(

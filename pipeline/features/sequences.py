@@ -12,7 +12,8 @@ from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
 from pipeline.features import catalogue
 from pipeline.features.channels import UNKNOWN, Channels
-from pipeline.features.feature import Feature, Style, read_table
+from pipeline.features.feature import Feature, read_table
+from pipeline.features.keys import Style
 from pipeline.features.plan import FeaturePlan
 from pipeline.kpis.amounts import TotalCost
 

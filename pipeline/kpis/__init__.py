@@ -1,8 +1,19 @@
 """What is predicted: true values, unit, target, and which direction is bad."""
 
-from pipeline.kpis.base import Kpi
+from pipeline.kpis.base import Choice, Kpi, Quantity, YesNo
 from pipeline.kpis.definition import AnyKpi, define_kpi, define_kpis
 from pipeline.kpis.rates import Rates
 from pipeline.kpis.request import KpiOptions, KpiRequest
 
-__all__ = ["AnyKpi", "Kpi", "KpiOptions", "KpiRequest", "Rates", "define_kpi", "define_kpis"]
+__all__ = [
+    "AnyKpi",
+    "Choice",
+    "Kpi",
+    "KpiOptions",
+    "KpiRequest",
+    "Quantity",
+    "Rates",
+    "YesNo",
+    "define_kpi",
+    "define_kpis",
+]

@@ -8,12 +8,12 @@ import pandas as pd
 from pipeline.core.arrays import DAY, NEVER, Array
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
-from pipeline.kpis.base import Kpi, at_end, once_finished
+from pipeline.kpis.base import Quantity, at_end, once_finished
 from pipeline.kpis.rates import Rates
 from pipeline.kpis.targets import Target, amounts
 
 
-class Amount(Kpi, frozen=True):
+class Amount(Quantity, frozen=True):
     targets: tuple[Target, ...] = ()
 
     def target(self, moments: Moments) -> Array:

@@ -1,8 +1,10 @@
 """What every KPI can say about a moment."""
 
 from abc import abstractmethod
+from typing import ClassVar, Literal
 
 import numpy as np
+import pandas as pd
 from pydantic import BaseModel
 
 from pipeline.core.arrays import Array
@@ -11,12 +13,17 @@ from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
 from pipeline.core.units import Unit, write_change, write_value
 
+Metric = Literal["MAE", "Brier score", "Error rate"]
+
 
 class Kpi(BaseModel, frozen=True):
     """A quantity to forecast.
 
     Only `truth` looks into a moment's future. Models learn `truth - so_far`, the part that is still open.
     """
+
+    metric: ClassVar[Metric]
+    """What the mean of `errors` is called."""
 
     spec: str
     """As typed after --kpi."""
@@ -36,6 +43,21 @@ class Kpi(BaseModel, frozen=True):
     @abstractmethod
     def truth(self, moments: Moments) -> Array:
         """Return what really happened (1 or 0 for yes/no, a position in `classes`), or NaN if the log cannot tell."""
+
+    @abstractmethod
+    def errors(self, answers: Array, truth: Array) -> Array:
+        """Return the error of each answer, which is in the terms of `truth`."""
+
+    def actual(self, truth: Array, classes: Array) -> Array:
+        """Return the truth in the terms of the forecasts of these classes."""
+        return truth
+
+    def class_of(self, label: str) -> int:
+        return 0
+
+    def used_up(self, days: float) -> float:
+        """Return by how much a forecast that stays true falls while these days pass."""
+        return 0.0
 
     def applies(self, moments: Moments) -> Array:
         """Return which moments have something left to forecast."""
@@ -64,16 +86,12 @@ class Kpi(BaseModel, frozen=True):
     @property
     def target_text(self) -> str:
         """What `target` is, for a reader."""
-        return "the probability above which flagging a case worked best on past cases"
+        return ""
 
     @property
     def activities(self) -> tuple[str, ...]:
         """The activities that the KPI asks about."""
         return ()
-
-    @property
-    def is_number(self) -> bool:
-        return self.unit is not Unit.PROBABILITY
 
     @property
     def worse(self) -> int:
@@ -85,6 +103,49 @@ class Kpi(BaseModel, frozen=True):
 
     def write_change(self, change: float | None) -> str:
         return write_change(change, self.unit, self.currency)
+
+
+class Quantity(Kpi, frozen=True):
+    """A time, a cost or another number. Its forecast is a median, with a range."""
+
+    metric = "MAE"
+
+    def errors(self, answers: Array, truth: Array) -> Array:
+        return np.abs(answers - truth)
+
+
+class YesNo(Kpi, frozen=True):
+    """Whether something happens. Its forecast is a probability."""
+
+    metric = "Brier score"
+
+    def errors(self, answers: Array, truth: Array) -> Array:
+        return (answers - truth) ** 2
+
+    @property
+    def target_text(self) -> str:
+        return "the probability above which flagging a case worked best on past cases"
+
+
+class Choice(Kpi, frozen=True):
+    """Which of the `classes` comes true. The last one stands for every value that is not among the others."""
+
+    metric = "Error rate"
+
+    def errors(self, answers: Array, truth: Array) -> Array:
+        return (answers != truth).astype(float)
+
+    def actual(self, truth: Array, classes: Array) -> Array:
+        return np.where(np.isnan(truth), np.nan, truth == classes)
+
+    def class_of(self, label: str) -> int:
+        if label not in self.classes:
+            raise InputError(f"This KPI has no outcome {label!r}. {suggest(label, self.classes)}")
+        return self.classes.index(label)
+
+    def _positions(self, values: pd.Series) -> Array:
+        found = pd.Index(self.classes).get_indexer(values.astype(object))
+        return np.where(found >= 0, found, len(self.classes) - 1).astype(float)
 
 
 def has_activity(log: EventLog, activities: tuple[str, ...]) -> Array:

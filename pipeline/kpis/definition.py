@@ -12,6 +12,7 @@ from pipeline.core.errors import InputError
 from pipeline.core.event_log import EventLog, require_known_activities
 from pipeline.core.moments import Moments
 from pipeline.core.units import Unit
+from pipeline.kpis import YesNo
 from pipeline.kpis.amounts import Amount, FinalNumber, TotalCost, is_running_total, never_falls
 from pipeline.kpis.base import activity_names, at_end, at_start, require_column
 from pipeline.kpis.outcomes import END, NONE, OTHER, FinalCategory, Follows, NextActivity, Occurs, Outcome
@@ -80,7 +81,7 @@ def _checked_average(kpi: AnyKpi, history: EventLog) -> float:
         )
     if np.ptp(values) == 0 and not _varies_within_cases(kpi, history):
         always = kpi.classes[int(values[0])] if kpi.classes else kpi.write(values[0])
-        always = always if kpi.is_number or kpi.classes else ("yes" if values[0] else "no")
+        always = always if not isinstance(kpi, YesNo) else ("yes" if values[0] else "no")
         raise InputError(
             f"The KPI {kpi.spec} never varies: it is {always} in every finished case, so there is nothing to "
             "learn. Choose another KPI, or a log in which cases differ."

@@ -8,7 +8,7 @@ import pandas as pd
 from pipeline.core.arrays import Array
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
-from pipeline.kpis.base import Kpi, at_end, has_activity, once_finished
+from pipeline.kpis.base import Choice, YesNo, at_end, has_activity, once_finished
 from pipeline.kpis.targets import has_value
 
 NONE = "None of these"
@@ -16,7 +16,7 @@ OTHER = "Something else"
 END = "The case ends"
 
 
-class Occurs(Kpi, frozen=True):
+class Occurs(YesNo, frozen=True):
     """Whether an activity, or a value of a column, comes later in the case."""
 
     kind: Literal["occurs"] = "occurs"
@@ -39,7 +39,7 @@ class Occurs(Kpi, frozen=True):
         return has_value(log.attributes[self.column], self.values)
 
 
-class Follows(Kpi, frozen=True):
+class Follows(YesNo, frozen=True):
     """Whether every trigger is eventually followed by a response, which holds too when there is no trigger."""
 
     kind: Literal["follows"] = "follows"
@@ -54,14 +54,6 @@ class Follows(Kpi, frozen=True):
     @property
     def activities(self) -> tuple[str, ...]:
         return self.triggers + self.responses
-
-
-class Choice(Kpi, frozen=True):
-    """A KPI with several classes. The last one stands for every value that is not among the others."""
-
-    def _positions(self, values: pd.Series) -> Array:
-        found = pd.Index(self.classes).get_indexer(values.astype(object))
-        return np.where(found >= 0, found, len(self.classes) - 1).astype(float)
 
 
 class Outcome(Choice, frozen=True):

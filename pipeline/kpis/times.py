@@ -6,7 +6,7 @@ import numpy as np
 
 from pipeline.core.arrays import DAY, NEVER, Array
 from pipeline.core.moments import Moments
-from pipeline.kpis.base import Kpi, has_activity
+from pipeline.kpis.base import Kpi, Quantity, YesNo, has_activity
 from pipeline.kpis.targets import Deadline
 
 
@@ -16,7 +16,7 @@ class Timed(Kpi, frozen=True):
     deadline: Deadline
 
 
-class TimeLeft(Timed, frozen=True):
+class TimeLeft(Timed, Quantity, frozen=True):
     """Days from the clock to a milestone, or without one to the case's end."""
 
     kind: Literal["time-left"] = "time-left"
@@ -37,6 +37,9 @@ class TimeLeft(Timed, frozen=True):
     def applies(self, moments: Moments) -> Array:
         return moments.last_row(has_activity(moments.log, self.milestones)) < 0
 
+    def used_up(self, days: float) -> float:
+        return days
+
     def spent(self, moments: Moments) -> Array:
         return moments.elapsed_days
 
@@ -51,7 +54,7 @@ class TimeLeft(Timed, frozen=True):
         return self.deadline.text
 
 
-class Late(Timed, frozen=True):
+class Late(Timed, YesNo, frozen=True):
     """Whether the case ends after its deadline."""
 
     kind: Literal["late"] = "late"

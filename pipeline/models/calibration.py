@@ -10,6 +10,10 @@ from pipeline.core.arrays import Array, effective_cases, weighted_quantile
 LOW, HIGH = 0.1, 0.9
 CASES_PER_BAND = 60
 MAX_BANDS = 6
+PRIOR_PRECISION = np.array([20.0, 10.0])
+"""Of the slope and the shift, so that a few dozen cases hardly move them."""
+MIN_SLOPE = 0.05
+"""A positive slope keeps every effect's sign."""
 
 
 class Calibration(BaseModel, frozen=True):
@@ -52,18 +56,17 @@ class Calibration(BaseModel, frozen=True):
 
     @classmethod
     def for_chances(cls, log_odds: Array, truth: Array, weights: Array, case: Array) -> Self:
-        """Platt scaling, held near no change while there are few cases."""
+        """Platt scaling: the logistic regression of the truth on the log-odds, shrunk towards no change."""
+        from scipy.optimize import minimize
+
         weights = weights / weights.sum() * len(np.unique(case))
-        inputs, unchanged = np.column_stack([log_odds, np.ones(len(truth))]), np.array([1.0, 0.0])
-        stiffness = np.diag([20.0, 10.0])
-        line = unchanged
-        for _ in range(30):
-            chance = cls(slope=line[0], shift=line[1]).probability(log_odds)
-            gradient = inputs.T @ (weights * (chance - truth)) + stiffness @ (line - unchanged)
-            curvature = (inputs.T * (weights * chance * (1 - chance))) @ inputs + stiffness
-            line = line - np.clip(np.linalg.solve(curvature, gradient), -0.25, 0.25)
-        # A positive slope keeps every effect's sign.
-        scaled = cls(slope=max(line[0], 0.05), shift=line[1])
+
+        def penalised_loss(line: Array) -> float:
+            scores = line[0] * log_odds + line[1]
+            return weights @ (np.logaddexp(0, scores) - truth * scores) + PRIOR_PRECISION @ (line - (1, 0)) ** 2 / 2
+
+        slope, shift = minimize(penalised_loss, (1, 0), bounds=((MIN_SLOPE, None), (None, None))).x
+        scaled = cls(slope=slope, shift=shift)
         return scaled.model_copy(update={"threshold": best_threshold(scaled.probability(log_odds), truth, weights)})
 
 

@@ -15,6 +15,7 @@ from pipeline.core.moments import Moments
 from pipeline.core.units import Unit
 from pipeline.features.catalogue import HOUR, WEEKDAY
 from pipeline.features.plan import FeaturePlan
+from pipeline.kpis import YesNo
 from pipeline.kpis.outcomes import Occurs
 from pipeline.kpis.times import Late, Timed, TimeLeft
 from pipeline.models.hazard import Survival, learn_survival, typical_age_days, watched_since
@@ -56,7 +57,7 @@ class CensoredTargets:
             return self._survival.chance_of_lasting(which, kpi.deadline.days_left(moments) - since_then)
         if isinstance(kpi, TimeLeft):
             return since_then + self._survival.draw_days(which, rng)
-        if not kpi.classes and not kpi.is_number:
+        if isinstance(kpi, YesNo):
             return self._chances[which]
         scores = self._scores[which]
         if kpi.classes:

@@ -12,15 +12,16 @@ from pipeline.core.event_log import EventLog
 from pipeline.core.progress import Progress, silent, within
 from pipeline.features.leaks import screen_columns
 from pipeline.features.plan import FeaturePlan
-from pipeline.kpis import AnyKpi
+from pipeline.kpis import AnyKpi, Quantity
 from pipeline.models.calibration import Calibration
 from pipeline.models.forecaster import Forecaster
-from pipeline.models.kinds import predictor_type
+from pipeline.models.kinds import MODELS
 from pipeline.models.predictor import Effort, ModelName, one_vs_rest_logit
 from pipeline.targets.examples import Examples
 
 EXAMPLES = {"quick": 8_000, "standard": 24_000, "thorough": 60_000}
 SEGMENT_PENALTY = 1.0
+"""What AIC gives: two for each cut, against twice the cost."""
 MAX_CASES = 40_000
 MAX_EVENTS = 2_000_000
 """A larger log is learned from a random sample of its cases, which holds more than the examples can use."""
@@ -66,7 +67,7 @@ def fit(
 ) -> Fitted:
     from pipeline.models.censoring import CensoredTargets  # It imports CatBoost, which the pages must not wait for.
 
-    kind, size = predictor_type(model), EXAMPLES[effort]
+    kind, size = MODELS[model].predictor, EXAMPLES[effort]
     history = history.sample(min(MAX_CASES, MAX_EVENTS * len(history.cases) // len(history.events)), seed)
     split = _split(history, clock)
     progress("Choosing examples", 0)
@@ -105,7 +106,7 @@ def calibrate(forecaster: Forecaster, later: Examples) -> Calibration:
     kpi, scores = forecaster.kpi, forecaster.scores(later.moments)
     classes = scores.argmax(axis=1)
     logits, case = one_vs_rest_logit(scores, classes), later.moments.case
-    if kpi.is_number:
+    if isinstance(kpi, Quantity):
         return Calibration.for_numbers(forecaster.link(logits), later.targets, later.weights, case)
     happened = np.equal(later.targets, classes).astype(float) if kpi.classes else later.targets
     return Calibration.for_chances(logits, happened, later.weights, case)

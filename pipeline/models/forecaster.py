@@ -1,17 +1,13 @@
 """A predictor and its calibration: forecasts in the KPI's own unit."""
 
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Self
 
 import numpy as np
-from pydantic import BaseModel
 
 from pipeline.core.arrays import Array
 from pipeline.core.moments import Moments
-from pipeline.kpis import AnyKpi
+from pipeline.kpis import AnyKpi, Quantity, YesNo
 from pipeline.models.calibration import Calibration
-from pipeline.models.kinds import predictor_type
 from pipeline.models.predictor import ModelName, Predictor, one_vs_rest_logit
 
 BATCH = 50_000
@@ -25,11 +21,8 @@ class Forecasts:
     """The 80% range of a number; NaN for a probability."""
     classes: Array
     """The class whose probability the value is; 0 where the KPI has no classes."""
-
-
-class Stored(BaseModel, frozen=True):
-    model: ModelName
-    calibration: Calibration
+    answers: Array
+    """The values or the classes, whichever `Kpi.truth` gives."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +36,8 @@ class Forecaster:
         return self.predictor.plan.kpi
 
     def link(self, logits: Array) -> Array:
-        """Return focused scores as probabilities, or as the open part of a number. It never reverses an order."""
-        if not self.kpi.is_number:
+        """Return one-vs-rest logits as probabilities, or as the open part of a number. It never reverses an order."""
+        if not isinstance(self.kpi, Quantity):
             return self.calibration.probability(logits)
         return np.maximum(logits, 0) if self.kpi.only_grows else logits
 
@@ -57,25 +50,16 @@ class Forecaster:
         scores = self.scores(moments)
         classes = scores.argmax(axis=1) if classes is None else classes
         values = self.link(one_vs_rest_logit(scores, classes))
-        if not self.kpi.is_number:
+        if not isinstance(self.kpi, Quantity):
             no_range = np.full(len(moments), np.nan)
-            return Forecasts(np.where(self.kpi.certain(moments), 1.0, values), no_range, no_range, classes)
+            values = np.where(self.kpi.certain(moments), 1.0, values)
+            return Forecasts(values, no_range, no_range, classes, classes if self.kpi.classes else values)
         so_far = self.kpi.so_far(moments)
         low, high = self.calibration.range(values)
-        return Forecasts(so_far + values, so_far + self.link(low), so_far + high, classes)
+        return Forecasts(so_far + values, so_far + self.link(low), so_far + high, classes, so_far + values)
 
     def targets(self, moments: Moments) -> Array:
         """Return what each forecast is compared with; NaN with several classes, where none is good or bad."""
-        if self.kpi.is_number or self.kpi.classes:
-            return self.kpi.target(moments)
-        return np.full(len(moments), self.calibration.threshold)
-
-    def save(self, folder: Path) -> None:
-        self.predictor.save(folder)
-        stored = Stored(model=self.model, calibration=self.calibration)
-        (folder / "forecaster.json").write_text(stored.model_dump_json(), encoding="utf-8")
-
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        stored = Stored.model_validate_json((folder / "forecaster.json").read_bytes())
-        return cls(stored.model, predictor_type(stored.model).load(folder), stored.calibration)
+        if isinstance(self.kpi, YesNo):
+            return np.full(len(moments), self.calibration.threshold)
+        return self.kpi.target(moments)

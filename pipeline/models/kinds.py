@@ -1,14 +1,26 @@
-"""The kinds of model."""
+"""The kinds of model. Each imports its library only when it is asked for, since that takes seconds."""
 
-from pipeline.models.predictor import ModelName, Predictor
+from dataclasses import dataclass
+from pkgutil import resolve_name
+
+from pipeline.models.predictor import Predictor
 
 
-def predictor_type(model: ModelName) -> type[Predictor]:
-    """Return a model's class, importing its library only now."""
-    if model == "lstm":
-        from pipeline.models.lstm import LstmPredictor
+@dataclass(frozen=True)
+class ModelKind:
+    title: str
+    predictor_path: str
+    held_out_cases: int
+    """How many held-out cases are explained at training."""
+    threads: int
+    """How many may forecast at once. torch has one thread count for the whole process."""
 
-        return LstmPredictor
-    from pipeline.models.trees.predictor import TreePredictor
+    @property
+    def predictor(self) -> type[Predictor]:
+        return resolve_name(self.predictor_path)
 
-    return TreePredictor
+
+MODELS = {
+    "catboost": ModelKind("CatBoost", "pipeline.models.trees.predictor:TreePredictor", held_out_cases=600, threads=2),
+    "lstm": ModelKind("LSTM", "pipeline.models.lstm.predictor:LstmPredictor", held_out_cases=300, threads=1),
+}

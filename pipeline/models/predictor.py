@@ -3,16 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Protocol, Self
+from typing import Literal, Protocol, Self, runtime_checkable
 
 import numpy as np
+from pydantic import BaseModel
 
 from pipeline.core.arrays import Array
 from pipeline.core.moments import Moments
 from pipeline.core.progress import Progress, silent
 from pipeline.features.feature import Feature
 from pipeline.features.plan import FeaturePlan
-from pipeline.kpis import Kpi
+from pipeline.features.sequences import Sequences
+from pipeline.kpis import Kpi, Quantity
 from pipeline.targets.examples import Examples
 
 ModelName = Literal["catboost", "lstm"]
@@ -21,7 +23,7 @@ Effort = Literal["quick", "standard", "thorough"]
 
 @dataclass(frozen=True, eq=False)
 class Attribution:
-    """Shapley values of the focused score: base[i] + effects[i].sum() is moment i's score."""
+    """Shapley values of the one-vs-rest logit: base[i] + effects[i].sum() is moment i's score."""
 
     base: Array
     effects: Array
@@ -54,10 +56,31 @@ class Predictor(Protocol):
     def attribute(self, moments: Moments, classes: Array) -> Attribution:
         """Share `one_vs_rest_logit(predict(moments), classes)` among the features."""
 
-    def save(self, folder: Path) -> None: ...
+    @property
+    def stored(self) -> BaseModel:
+        """All that it has learned, but for its weights."""
+
+    def save_weights(self, path: Path) -> None: ...
 
     @classmethod
-    def load(cls, folder: Path) -> Self: ...
+    def restore(cls, stored: bytes, weights: Path) -> Self: ...
+
+
+@runtime_checkable
+class SequencePredictor(Protocol):
+    """A predictor that reads a case event by event, so that some of them can be replaced by ordinary ones."""
+
+    @property
+    def seed(self) -> int: ...
+
+    @property
+    def ordinary_accrual(self) -> float:
+        """What the average event adds to `kpi.so_far`."""
+
+    def encode(self, moments: Moments) -> Sequences: ...
+
+    def without_segments(self, sequences: Sequences, sizes: Array, coalitions: Array) -> Array:
+        """Return the scores by moment and coalition, with ordinary events in place of the absent segments."""
 
 
 def one_vs_rest_logit(scores: Array, classes: Array) -> Array:
@@ -71,7 +94,7 @@ def one_vs_rest_logit(scores: Array, classes: Array) -> Array:
 def loss(kpi: Kpi, scores: Array, examples: Examples) -> float:
     """Return the mean absolute error of numbers, or the log loss of probabilities."""
     targets = examples.targets
-    if kpi.is_number:
+    if isinstance(kpi, Quantity):
         losses = np.abs(scores[:, 0] - targets)
     elif kpi.classes:
         losses = np.logaddexp(0, -one_vs_rest_logit(scores, targets.astype(int)))

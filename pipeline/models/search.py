@@ -29,10 +29,12 @@ def search_history(error: Callable[[Encoding], float], most_lags: int) -> Encodi
     return min(errors, key=errors.__getitem__)
 
 
-def halve(candidates: Sequence[Candidate], error: Callable[[Candidate, float], float]) -> Candidate:
-    """Return the best candidate, dropping the worse half after each of ever larger shares of the full work."""
+def halve(candidates: Sequence[Candidate], error: Callable[[Candidate, int], float], factor: int = 2) -> Candidate:
+    """Successive halving (Jamieson and Talwalkar, 2016): keep the best one in `factor`, until one is left.
+
+    `error` is told how many candidates are left, so that it can spend more on each as they get fewer.
+    """
     left = list(candidates)
-    while len(left) > 1:
-        share = min(1, 2 / len(left))
-        left = sorted(left, key=lambda candidate: error(candidate, share))[: len(left) // 2]
+    while (rivals := len(left)) > 1:
+        left = sorted(left, key=lambda candidate: error(candidate, rivals))[: -(-rivals // factor)]
     return left[0]

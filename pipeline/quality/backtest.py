@@ -7,6 +7,7 @@ import pandas as pd
 
 from pipeline.core.arrays import DAY, Array, to_instant
 from pipeline.core.moments import Moments
+from pipeline.kpis import Quantity, YesNo
 from pipeline.kpis.times import Timed, TimeLeft
 from pipeline.models.fitting import Fitted, calibrate
 from pipeline.models.forecaster import Forecasts
@@ -26,12 +27,12 @@ def measure(fitted: Fitted, clock: pd.Timestamp) -> Quality:
     # time, true or forecast, is cut off at the clock.
     limit = (to_instant(clock) - moments.clock) / DAY if isinstance(kpi, TimeLeft) else np.full(len(moments), np.inf)
     truth, targets = np.fmin(kpi.truth(moments), limit), fitted.earlier.targets(moments)
-    errors = metrics.errors(kpi, np.minimum(metrics.answers(kpi, forecasts), limit), truth)
-    naive = metrics.errors(kpi, np.minimum(naive_forecasts(fitted.before, kpi, moments), limit), truth)
+    errors = kpi.errors(np.minimum(forecasts.answers, limit), truth)
+    naive = kpi.errors(np.minimum(naive_forecasts(fitted.before, kpi, moments), limit), truth)
     seen = forecasts.high < limit
     guessed = kpi.so_far(moments) + fitted.later.targets[scored]
     return Quality(
-        metric=metrics.metric_name(kpi),
+        metric=kpi.metric,
         error=errors.mean(),
         naive_error=naive.mean(),
         cases=len(np.unique(moments.case)),
@@ -42,10 +43,10 @@ def measure(fitted: Fitted, clock: pd.Timestamp) -> Quality:
         coverage=metrics.coverage(forecasts.low[seen], forecasts.high[seen], truth[seen])
         if seen.mean() >= 0.25
         else None,
-        f1=None if kpi.is_number or kpi.classes else metrics.f1_score(forecasts.values > targets, truth),
+        f1=None if not isinstance(kpi, YesNo) else metrics.f1_score(forecasts.values > targets, truth),
         by_age=_by_age(moments.elapsed_days, errors, naive),
         chances=()
-        if kpi.is_number
+        if isinstance(kpi, Quantity)
         else _chance_bands(forecasts.values, forecasts.classes == truth if kpi.classes else truth),
         flagging=_flagging(fitted, moments, targets < limit, forecasts.values - targets, truth - targets),
         encoding=str(fitted.earlier.predictor.plan.encoding)

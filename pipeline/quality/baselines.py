@@ -5,7 +5,7 @@ import numpy as np
 from pipeline.core.arrays import Array
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
-from pipeline.kpis import Kpi
+from pipeline.kpis import Kpi, Quantity
 from pipeline.kpis.base import at_start
 from pipeline.targets.examples import draw_moments, known_examples
 
@@ -14,7 +14,7 @@ SAMPLE = 10_000
 
 def naive_forecasts(history: EventLog, kpi: Kpi, moments: Moments) -> Array:
     """Return the typical finished case less what is spent, the usual rate of a yes, or the commonest class."""
-    if kpi.is_number:
+    if isinstance(kpi, Quantity):
         starts = at_start(history)[history.finished]
         totals = kpi.truth(starts)
         typical = float(np.nanmedian(totals)) if not np.isnan(totals).all() else 0.0

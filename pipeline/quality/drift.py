@@ -9,12 +9,11 @@ from pydantic import BaseModel
 from pipeline.core.arrays import NEVER
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
-from pipeline.explain.buckets import label_values
 from pipeline.explain.influencers import Explainer
 from pipeline.features import catalogue
 from pipeline.features.feature import read_table, without_lags
+from pipeline.features.keys import label_of
 from pipeline.models.forecaster import Forecaster
-from pipeline.quality import metrics
 from pipeline.targets.examples import draw_moments, known_examples
 
 ENOUGH_CASES = 30
@@ -37,7 +36,7 @@ class Errors(BaseModel, frozen=True):
         moments = draw_moments(log, -NEVER, NEVER, 3000, np.random.default_rng(0))
         if not len(moments := known_examples(kpi, moments).moments):
             return cls()
-        errors = metrics.errors(kpi, metrics.answers(kpi, forecaster.forecast(moments)), kpi.truth(moments))
+        errors = kpi.errors(forecaster.forecast(moments).answers, kpi.truth(moments))
         return cls(cases=len(np.unique(moments.case)), error=errors.mean())
 
     def then(self, later: Self) -> Self:
@@ -51,7 +50,7 @@ class DriftReference(BaseModel, frozen=True):
     """How things were at training."""
 
     shares: dict[str, float]
-    """Of the open cases, by attribute value and by age."""
+    """Of the open cases, by the key of each attribute value and range of age."""
     cases: int
     errors: Errors
 
@@ -86,19 +85,23 @@ class DriftReference(BaseModel, frozen=True):
         noise = np.sqrt(pooled * (1 - pooled) * (1 / len(running) + 1 / max(self.cases, 1)))
         shifted = shift[(shift >= MIN_SHIFT) & (shift >= 4 * noise)].sort_values(ascending=False).index
         return [
-            f"{now[label]:.0%} of the running cases have {label}, against {then[label]:.0%} at training."
-            for label in shifted
+            f"{now[key]:.0%} of the running cases have {label_of(key)}, against {then[key]:.0%} at training."
+            for key in shifted
         ]
 
 
 def _shares(explainer: Explainer, moments: Moments) -> pd.Series:
     """Leaves out the other derived features, which swing with the hour and the weekday."""
     known = explainer.forecaster.predictor.features
-    features = without_lags([feature for feature in known if not feature.definition or feature is catalogue.ELAPSED])
+    features = without_lags(
+        [feature for feature in known if not feature.key.is_derived or feature is catalogue.ELAPSED]
+    )
     shares: dict[str, float] = {}
     for feature, values in zip(features, read_table(features, moments), strict=True):
-        positions, labels = label_values(feature, values, explainer.buckets.borders.get(feature.name, ()), "")
-        shares |= dict(zip(labels, np.bincount(positions, minlength=len(labels)) / max(len(moments), 1), strict=True))
+        positions, found = explainer.influencers_in(feature, values)
+        shares |= dict(
+            zip(map(str, found), np.bincount(positions, minlength=len(found)) / max(len(moments), 1), strict=True)
+        )
     return pd.Series(shares, dtype=float)
 
 

@@ -14,11 +14,11 @@ from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
 from pipeline.core.progress import Progress, shares, silent, within
 from pipeline.features.plan import FeaturePlan
-from pipeline.kpis import KpiOptions, define_kpi
+from pipeline.kpis import KpiOptions, Quantity, YesNo, define_kpi
 from pipeline.models.calibration import Calibration
 from pipeline.models.fitting import LearningOptions, calibrate, fit, plan_features
 from pipeline.models.forecaster import Forecaster
-from pipeline.models.kinds import predictor_type
+from pipeline.models.kinds import MODELS
 from pipeline.models.predictor import ModelName, Predictor
 from pipeline.quality import metrics
 from pipeline.quality.baselines import naive_forecasts
@@ -59,11 +59,13 @@ class Score(BaseModel, frozen=True):
         return cls(
             forecasts=len(moments),
             unscored=(~known).sum(),
-            error=metrics.errors(kpi, metrics.answers(kpi, forecasts), truth).mean(),
-            naive_error=metrics.errors(kpi, naive_forecasts(history, kpi, moments), truth).mean(),
-            coverage=metrics.coverage(forecasts.low, forecasts.high, truth) if kpi.is_number else None,
-            interval_score=metrics.interval_score(forecasts.low, forecasts.high, truth) if kpi.is_number else None,
-            f1=None if kpi.is_number or kpi.classes else metrics.f1_score(flagged, truth),
+            error=kpi.errors(forecasts.answers, truth).mean(),
+            naive_error=kpi.errors(naive_forecasts(history, kpi, moments), truth).mean(),
+            coverage=metrics.coverage(forecasts.low, forecasts.high, truth) if isinstance(kpi, Quantity) else None,
+            interval_score=metrics.interval_score(forecasts.low, forecasts.high, truth)
+            if isinstance(kpi, Quantity)
+            else None,
+            f1=metrics.f1_score(flagged, truth) if isinstance(kpi, YesNo) else None,
         )
 
 
@@ -176,11 +178,11 @@ def _evaluate(log: EventLog, question: Question, protocol: Protocol, progress: P
         split = Split.of(log, protocol, learning.seed)
         plan, left_out = question.plan(split.training)
         training_examples = split.training_examples(split.training, plan, learning)
-        first = predictor_type(model).fit(
+        first = MODELS[model].predictor.fit(
             training_examples, plan, learning.effort, learning.seed, within(progress, 0, 0.6)
         )
         scores.append(split.score(model, first, learning, within(progress, 0.6, 1)))
-    metric, unit = metrics.metric_name(plan.kpi), plan.kpi.unit
+    metric, unit = plan.kpi.metric, plan.kpi.unit
     return Evaluation(
         protocol=protocol, kpi=question.kpi, model=model, metric=metric, unit=unit, scores=scores, left_out=left_out
     )

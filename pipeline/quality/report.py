@@ -1,13 +1,11 @@
 """What a backtest found, as stored with a model."""
 
 from datetime import datetime
-from typing import Literal
 
 from pydantic import BaseModel
 
 from pipeline.kpis import Kpi
-
-Metric = Literal["MAE", "Brier score", "Error rate"]
+from pipeline.kpis.base import Metric
 
 MOSTLY_OPEN = 0.8
 FEW_CASES = 20

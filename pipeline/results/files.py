@@ -1,135 +1,197 @@
-"""Reading the stored forecasts of one KPI and model at one clock."""
+"""The folders of a TrainedModel and of a ForecastSet. No other module knows their files.
 
-from dataclasses import dataclass
-from datetime import datetime
-from functools import cached_property, lru_cache
+An opened folder is read piece by piece, as it is asked for, so that a page need not import a model's library.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
-from typing import Literal
+from typing import TypeVar
 
-import numpy as np
-import pandas as pd
 import pyarrow.parquet as pq
 from pydantic import BaseModel
 
-from pipeline.core.arrays import to_micros
-from pipeline.core.errors import InputError
-from pipeline.core.event_log import EventLog
-from pipeline.core.moments import Moments
-from pipeline.explain.influencers import Explainer
-from pipeline.kpis import AnyKpi
+from pipeline.core.event_log import ROW_GROUP, EventLog
+from pipeline.explain.influencers import Buckets, Explainer
+from pipeline.explain.segment_shap import SegmentExplainer
+from pipeline.explain.segmentation import Segmenter
+from pipeline.models.calibration import Calibration
+from pipeline.models.forecaster import Forecaster
+from pipeline.models.kinds import MODELS
 from pipeline.models.predictor import ModelName
-from pipeline.quality.drift import Errors
+from pipeline.quality.drift import DriftReference
 from pipeline.quality.report import Quality
+from pipeline.results import format_1
+from pipeline.results.forecast_set import ForecastInfo, ForecastSet
+from pipeline.results.patterns import Patterns
+from pipeline.results.table import Table
+from pipeline.results.trained_model import ModelInfo, TrainedModel
+from pipeline.results.view import STAGES, CaseLoader, View, ViewName, cases_of
 
-ViewName = Literal["running", "completed", "completed-start", "completed-halfway", "completed-end"]
-"""`completed` averages held-out finished cases over their prefixes; the others see them at one stage."""
+Document = TypeVar("Document", bound=BaseModel)
+
+PREDICTOR_FILES = {"catboost": ("trees.json", "trees.cbm"), "lstm": ("lstm.json", "lstm.pt")}
+SEGMENT_FOLDERS = {False: "segments/latest", True: "segments/earlier"}
+HELD_OUT: tuple[ViewName, ...] = ("completed", *STAGES)
 
 
-class ModelInfo(BaseModel, frozen=True):
-    kpi: AnyKpi
+class _ForecasterFile(BaseModel, frozen=True):
     model: ModelName
-    trained_at: datetime
-    """The clock of the training."""
-    timezone: str
-    attributes: tuple[str, ...]
-    """The user's names for the columns a0, a1, ... of a view's cases."""
-    finished_cases: int
-    average_days: float
-    """Of the finished cases; their average KPI is `kpi.average`."""
+    calibration: Calibration
 
 
-class ForecastInfo(ModelInfo, frozen=True):
-    clock: datetime
-    running_cases: int
-    replay: bool
-    """Whether the log goes on past the clock, so that `actual` can be shown."""
-    latest_errors: Errors = Errors()
-    """On the cases that have finished since training."""
-    drift: tuple[str, ...] = ()
-    """Sentences on how the running cases differ from those at training; any of them is a reason to retrain."""
+def save_model(model: TrainedModel, folder: Path) -> None:
+    _save_forecaster(model.explainer.forecaster, folder)
+    _write(model.info, folder / "model.json")
+    _write(model.explainer.buckets, folder / "buckets.json")
+    _write(model.quality, folder / "quality.json")
+    _write(model.drift_reference, folder / "usual.json")
+    _write_table(model.evidence, folder / "evidence.parquet")
+    model.past.save(folder / "past")
+    _save_log(model.held_out["completed"], folder / "log")
+    for name, view in model.held_out.items():
+        _save_view(view, folder / name)
+    for is_held_out, explainer in model.segment_explainers.items():
+        _save_forecaster(explainer.forecaster, folder / SEGMENT_FOLDERS[is_held_out])
+        _write(explainer.segmenter, folder / SEGMENT_FOLDERS[is_held_out] / "segmenter.json")
 
 
-@dataclass(frozen=True)
-class View:
-    """Some cases, each with a forecast and its influencers.
+def save_forecasts(forecasts: ForecastSet, folder: Path) -> None:
+    _save_view(forecasts.running, folder / "running")
+    _save_log(forecasts.running, folder / "log")
+    _write(forecasts.info, folder / "part.json")
 
-    cases.parquet, by `row`: case_id, last_activity, in_progress, events, started, clock, waiting_days,
-        elapsed_days, so_far (days used, or cost), prediction, low, high, base, label (with several classes), target,
-        over_by (how much worse than the target; negative is better), status (ok, heading or over),
-        expected_end (time KPIs), actual and actual_label (if known), main_player, main_effect, a0, a1, ...
-    players.parquet, by `player`: influencer, attribute, feature, definition (empty unless derived).
-    effects.parquet, sorted by row: row, player, effect, share. `share` is the part of the case's prefixes at which
-        the influencer held (1 except in `completed`), so that base + sum(effect * share) = prediction.
-    history.parquet, sorted by case: case_id, position (from 1), time, prediction, low, high.
-    """
 
+@lru_cache(maxsize=8)
+def open_model(folder: Path) -> TrainedModel:
+    """Open a folder that never changes. The last few stay open."""
+    return _StoredModel(folder)
+
+
+def load_model(folder: Path) -> TrainedModel:
+    """Read a folder whole, so that it may change or go afterwards."""
+    stored = _StoredModel(folder)
+    return TrainedModel(**{field.name: getattr(stored, field.name) for field in fields(TrainedModel)})
+
+
+@lru_cache(maxsize=32)
+def open_forecasts(folder: Path, model_folder: Path) -> ForecastSet:
+    model = open_model(model_folder)
+    running = _open_view(folder / "running", Table, partial(EventLog.load, folder / "log"), is_held_out=False)
+    return _StoredForecasts(_read(ForecastInfo, folder / "part.json"), model, format_1.view(running, model), folder)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _StoredForecasts(ForecastSet):
     folder: Path
-    log_folder: Path
-    model_folder: Path
 
-    def path(self, table: str) -> Path:
-        return (self.log_folder if table == "history" else self.folder) / f"{table}.parquet"
-
-    def size(self) -> int:
-        return pq.read_metadata(self.path("cases")).num_rows
-
-    def forecasts(self) -> pd.DataFrame:
-        """Return what `predict --out` writes."""
-        columns = ["case_id", "last_activity", "prediction", "low", "high", "base", "label", "target", "status"]
-        table = pd.read_parquet(self.path("cases"), columns=[*columns, "expected_end", "actual"])
-        optional = [name for name in ("label", "target", "expected_end", "actual") if table[name].isna().all()]
-        return table.drop(columns=optional)
-
-    def influencers(self) -> pd.DataFrame:
-        """Return what `predict --influencers` writes: each case's strongest first."""
-        effects = pd.read_parquet(self.path("effects"))
-        effects = effects.assign(effect=effects["effect"] * effects["share"])
-        effects = effects.take(np.lexsort((-effects["effect"].abs(), effects["row"])))
-        ids = pd.read_parquet(self.path("cases"), columns=["case_id"])
-        players = pd.read_parquet(self.path("players"), columns=["influencer", "attribute"])
-        table = effects.join(ids, on="row").join(players, on="player")
-        return table[["case_id", "influencer", "attribute", "effect"]].reset_index(drop=True)
-
-    def moments(self, case_ids: list[str] | None = None) -> Moments:
-        """Return cases as the view saw them, by id. In a replay their log also holds what came later."""
-        cases = pd.read_parquet(self.path("cases"), columns=["case_id", "clock", "events"], filters=among(case_ids))
-        if case_ids and (unknown := set(case_ids) - set(cases["case_id"])):
-            raise InputError(f"There is no forecast for the case {min(unknown)!r}. It may have finished.")
-        log = EventLog.load(self.log_folder, case_ids)
-        case = pd.Index(log.cases["id"]).get_indexer(cases["case_id"])
-        if self.folder.name.startswith("completed"):
-            return Moments.after(log, log.bounds[case] + cases["events"].to_numpy() - 1)
-        return Moments.at(log, case, to_micros(cases["clock"]))
+    def __repr__(self) -> str:
+        """A folder's name is never used twice, so this can be part of a cache key."""
+        return f"<ForecastSet {self.folder.name}>"
 
 
-@dataclass(frozen=True)
-class ForecastSet:
-    folder: Path
-    model_folder: Path
+class _StoredModel(TrainedModel):
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
 
     @cached_property
-    def info(self) -> ForecastInfo:
-        return ForecastInfo.model_validate_json((self.folder / "part.json").read_bytes())
+    def info(self) -> ModelInfo:
+        return _read(ModelInfo, self._folder / "model.json")
+
+    @cached_property
+    def explainer(self) -> Explainer:
+        explainer = Explainer(_load_forecaster(self._folder), _read(Buckets, self._folder / "buckets.json"))
+        return format_1.explainer(explainer) if self._is_format_1 else explainer
 
     @cached_property
     def quality(self) -> Quality:
-        return Quality.model_validate_json((self.model_folder / "quality.json").read_bytes())
+        return _read(Quality, self._folder / "quality.json")
 
-    @property
-    def explainer(self) -> Explainer:
-        return _load_explainer(self.model_folder)
+    @cached_property
+    def drift_reference(self) -> DriftReference:
+        reference = _read(DriftReference, self._folder / "usual.json")
+        return format_1.drift_reference(reference, self.explainer) if self._is_format_1 else reference
 
-    def view(self, name: ViewName = "running") -> View:
-        folder = self.folder if name == "running" else self.model_folder
-        return View(folder / name, folder / "log", self.model_folder)
+    @cached_property
+    def evidence(self) -> Table:
+        evidence = _read_table(self._folder / "evidence.parquet")
+        return format_1.evidence(evidence, self.explainer) if self._is_format_1 else evidence
+
+    @cached_property
+    def past(self) -> EventLog:
+        return EventLog.load(self._folder / "past")
+
+    @cached_property
+    def held_out(self) -> dict[ViewName, View]:
+        log = cases_of(EventLog.load(self._folder / "log"))
+        views = {name: _open_view(self._folder / name, _read_table, log, is_held_out=True) for name in HELD_OUT}
+        return {name: format_1.view(view, self) for name, view in views.items()}
+
+    @cached_property
+    def segment_explainers(self) -> dict[bool, SegmentExplainer]:
+        folders = {is_held_out: self._folder / name for is_held_out, name in SEGMENT_FOLDERS.items()}
+        return {
+            is_held_out: SegmentExplainer(_load_forecaster(folder), _read(Segmenter, folder / "segmenter.json"))
+            for is_held_out, folder in folders.items()
+            if folder.exists()
+        }
+
+    @cached_property
+    def _is_format_1(self) -> bool:
+        return "key" not in pq.read_schema(self._folder / "evidence.parquet").names
 
 
-def among(case_ids: list[str] | None) -> list[tuple[str, str, list[str]]] | None:
-    """Return the Parquet filter for some cases, or for all. The impossible id keeps an empty one typed."""
-    return None if case_ids is None else [("case_id", "in", case_ids or [""])]
+def _save_forecaster(forecaster: Forecaster, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    stored, weights = PREDICTOR_FILES[forecaster.model]
+    _write(_ForecasterFile(model=forecaster.model, calibration=forecaster.calibration), folder / "forecaster.json")
+    _write(forecaster.predictor.stored, folder / stored)
+    forecaster.predictor.save_weights(folder / weights)
 
 
-@lru_cache(maxsize=4)
-def _load_explainer(model_folder: Path) -> Explainer:
-    """Model folders never change, so the last few stay loaded."""
-    return Explainer.load(model_folder)
+def _load_forecaster(folder: Path) -> Forecaster:
+    file = _read(_ForecasterFile, folder / "forecaster.json")
+    stored, weights = (folder / name for name in PREDICTOR_FILES[file.model])
+    return Forecaster(file.model, MODELS[file.model].predictor.restore(stored.read_bytes(), weights), file.calibration)
+
+
+def _open_view(folder: Path, table: Callable[[Path], Table], log: CaseLoader, *, is_held_out: bool) -> View:
+    cases, effects, players = (table(folder / f"{name}.parquet") for name in ("cases", "effects", "players"))
+    view = View(cases, effects, players, table(folder.with_name("log") / "history.parquet"), log, is_held_out)
+    if not (folder / "patterns.json").exists():
+        return view
+    return replace(
+        view, segments=table(folder / "segments.parquet"), patterns=_read(Patterns, folder / "patterns.json")
+    )
+
+
+def _save_view(view: View, folder: Path) -> None:
+    folder.mkdir(parents=True)
+    _write_table(view.cases, folder / "cases.parquet")
+    _write_table(view.effects, folder / "effects.parquet", 5 * ROW_GROUP)
+    _write_table(view.players, folder / "players.parquet")
+    if view.segments is not None and view.patterns is not None:
+        _write_table(view.segments, folder / "segments.parquet")
+        _write(view.patterns, folder / "patterns.json")
+
+
+def _save_log(view: View, folder: Path) -> None:
+    view.log(None).save(folder)
+    _write_table(view.history, folder / "history.parquet")
+
+
+def _write(document: BaseModel, path: Path) -> None:
+    path.write_text(document.model_dump_json(), encoding="utf-8")
+
+
+def _read(kind: type[Document], path: Path) -> Document:
+    return kind.model_validate_json(path.read_bytes())
+
+
+def _write_table(table: Table, path: Path, row_group: int = ROW_GROUP) -> None:
+    pq.write_table(table.dataset.to_table(), path, row_group_size=row_group)
+
+
+def _read_table(path: Path) -> Table:
+    return Table(pq.ParquetFile(path).read())

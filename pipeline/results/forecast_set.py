@@ -1,19 +1,48 @@
-"""One model applied to the running cases: a model folder in, a part folder out."""
+"""One model applied to the cases that run at one clock."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
+from datetime import datetime
 
 import pandas as pd
 
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
 from pipeline.core.progress import Progress, silent, within
-from pipeline.explain.influencers import Explainer
-from pipeline.quality.drift import DriftReference, Errors
-from pipeline.results.files import ForecastInfo, ForecastSet, ModelInfo
-from pipeline.results.segments import write_segments
-from pipeline.results.tables import Tables, classes_of, write_log
+from pipeline.explain.segment_shap import SegmentExplainer
+from pipeline.quality.drift import Errors
+from pipeline.results.segments import read_segments, with_segments
+from pipeline.results.trained_model import ModelInfo, TrainedModel
+from pipeline.results.view import View, ViewName
+from pipeline.results.view_tables import running_view
+
+
+class ForecastInfo(ModelInfo, frozen=True):
+    clock: datetime
+    running_cases: int
+    replay: bool
+    """Whether the log goes on past the clock, so that `actual` can be shown."""
+    latest_errors: Errors = Errors()
+    """On the cases that have finished since training."""
+    drift: tuple[str, ...] = ()
+    """Sentences on how the running cases differ from those at training; any of them is a reason to retrain."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ForecastSet:
+    info: ForecastInfo
+    model: TrainedModel
+    running: View
+
+    def view(self, name: ViewName = "running") -> View:
+        return self.running if name == "running" else self.model.held_out[name]
+
+    def segment_explainer(self, view: View) -> SegmentExplainer:
+        return self.model.segment_explainers[view.is_held_out]
+
+    def segments(self, case_ids: list[str] | None = None, name: ViewName = "running") -> pd.DataFrame:
+        """Return what `predict --segments` writes, for some cases or all."""
+        view = self.view(name)
+        return read_segments(view, lambda: self.segment_explainer(view), case_ids)
 
 
 @dataclass(frozen=True)
@@ -25,31 +54,22 @@ class Feedback:
 
 
 def forecast(
-    model_folder: Path,
+    model: TrainedModel,
     log: EventLog,
     clock: pd.Timestamp,
-    folder: Path,
     progress: Progress = silent,
     feedback: Feedback | None = None,
-) -> None:
+) -> ForecastSet:
     """Forecast and explain the cases that run at the clock. Later events only serve to show what really happened."""
     progress("Explaining running cases", 0)
-    trained = ModelInfo.model_validate_json((model_folder / "model.json").read_bytes())
-    explainer = Explainer.load(model_folder)
+    trained, explainer = model.info, model.explainer
     running = Moments.running(log, clock).compact()
     moments = running[trained.kpi.applies(running)].compact()
-    classes = classes_of(explainer.forecaster, moments)
-    # The LSTM sets the whole process's thread count, so only trees trace their cases on the side.
-    with ThreadPoolExecutor(2 if trained.model == "catboost" else 1) as pool:
-        tracing = pool.submit(write_log, explainer.forecaster, moments, classes, folder / "log")
-        tables = pool.submit(Tables.of, explainer, moments, trained.attributes, classes)
-        tables.result().write(folder / "running")
-        progress("Tracing each case's forecast", 0.7)
-        tracing.result()
-    if trained.model == "lstm":
-        write_segments(ForecastSet(folder, model_folder).view(), progress=within(progress, 0.8, 1))
+    view = running_view(explainer, moments, trained.attributes)
+    if model.segment_explainers:
+        view = with_segments(view, model.segment_explainers[False], progress=within(progress, 0.8, 1))
+
     errors = feedback.earlier.then(Errors.of(explainer.forecaster, feedback.finished)) if feedback else Errors()
-    usual = DriftReference.model_validate_json((model_folder / "usual.json").read_bytes())
     info = ForecastInfo(
         **dict(trained),
         clock=clock,
@@ -57,7 +77,7 @@ def forecast(
         replay=log.latest_time > clock,
         latest_errors=errors,
         # Right after training there is nothing newer to retrain on.
-        drift=usual.changes(explainer, moments, errors) if clock > trained.trained_at else (),
+        drift=model.drift_reference.changes(explainer, moments, errors) if clock > trained.trained_at else (),
     )
-    (folder / "part.json").write_text(info.model_dump_json(), encoding="utf-8")
     progress("Forecast", 1)
+    return ForecastSet(info, model, view)

@@ -14,7 +14,6 @@ from pipeline.core.arrays import Array, ranges
 from pipeline.core.moments import Moments
 from pipeline.explain.segmentation import Segments
 from pipeline.kpis import Kpi
-from pipeline.results.files import View
 
 Verdict = Literal["flagged", "clear", "false alarm", "miss", "over", "class", "wrong class"]
 """How a case was forecast and, for a held-out one, whether that was right. `over` could no longer be saved."""
@@ -66,18 +65,6 @@ class Patterns(BaseModel, frozen=True):
     groups: tuple[Group, ...]
     stretches: tuple[Stretch, ...]
     """Those with the largest effect times cases."""
-
-
-def read_patterns(view: View) -> Patterns:
-    return Patterns.model_validate_json((view.folder / "patterns.json").read_bytes())
-
-
-def cases_with(view: View, kind: Literal["pattern", "stretch"], key: int) -> pd.DataFrame:
-    """Return the cases that have a pattern or a stretch, the worst forecast first."""
-    ids = pd.read_parquet(view.path("segments"), columns=["case_id"], filters=[(kind, "==", key)])["case_id"]
-    columns = ["case_id", "last_activity", "events", "prediction", "label", "over_by", "actual", "actual_label"]
-    cases = pd.read_parquet(view.path("cases"), columns=columns)
-    return cases[cases["case_id"].isin(ids)].sort_values(["over_by", "prediction"], ascending=False, kind="stable")
 
 
 def pattern_keys(segments: Segments, moments: Moments) -> Array:

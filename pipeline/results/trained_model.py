@@ -1,39 +1,69 @@
-"""One model for one KPI: a log in, a model folder out."""
+"""One model for one KPI, with all that was found out while training it."""
 
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
+from pydantic import BaseModel
 
 from pipeline.core.event_log import EventLog
 from pipeline.core.progress import Progress, silent, within
 from pipeline.explain.influencers import Explainer
+from pipeline.explain.segment_shap import SegmentExplainer
+from pipeline.explain.segmentation import Segmenter
 from pipeline.kpis import AnyKpi
 from pipeline.models.fitting import LearningOptions, fit, plan_features
-from pipeline.models.predictor import ModelName
+from pipeline.models.kinds import MODELS
+from pipeline.models.predictor import ModelName, SequencePredictor
 from pipeline.quality.backtest import measure
 from pipeline.quality.drift import DriftReference, Errors
 from pipeline.quality.report import Quality
-from pipeline.results.completed import write_completed
-from pipeline.results.evidence import write_evidence
-from pipeline.results.files import ModelInfo
-from pipeline.results.past import write_past
-from pipeline.results.segments import learn_segments
-
-COMPLETED_CASES = {"catboost": 600, "lstm": 300}
-"""How many held-out cases the completed views explain."""
+from pipeline.results.evidence import tally_evidence
+from pipeline.results.past import latest_finished
+from pipeline.results.segments import STAGE_SECONDS, with_segments
+from pipeline.results.table import Table
+from pipeline.results.view import STAGES, View, ViewName
+from pipeline.results.view_tables import held_out_views
 
 
-def learn(
+class ModelInfo(BaseModel, frozen=True):
+    kpi: AnyKpi
+    model: ModelName
+    trained_at: datetime
+    """The clock of the training."""
+    timezone: str
+    attributes: tuple[str, ...]
+    """The user's names for the columns a0, a1, ... of a view's cases."""
+    finished_cases: int
+    average_days: float
+    """Of the finished cases; their average KPI is `kpi.average`."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TrainedModel:
+    info: ModelInfo
+    explainer: Explainer
+    quality: Quality
+    drift_reference: DriftReference
+    evidence: Table
+    past: EventLog
+    """The cases that finished last, so that pages can ask about the past without loading the log."""
+    held_out: Mapping[ViewName, View]
+    segment_explainers: Mapping[bool, SegmentExplainer]
+    """A sequence model's, by whether the cases are held out. Those get the model that had not seen them."""
+
+
+def train_model(
     log: EventLog,
     clock: pd.Timestamp,
     kpi: AnyKpi,
     model: ModelName,
     options: LearningOptions,
-    folder: Path,
     progress: Progress = silent,
-) -> Quality:
-    """Learn from the log as it stood at the clock; store the model, its quality and its completed views."""
+) -> TrainedModel:
+    """Learn from the log as it stood at the clock."""
     progress("Checking the columns", 0)
     history = log.as_of(clock)
     plan, left_out = plan_features(history, kpi, options)
@@ -51,21 +81,23 @@ def learn(
         finished_cases=history.finished.sum(),
         average_days=(history.cases["end"] - history.cases["start"]).mean() / pd.Timedelta(days=1),
     )
-    folder.mkdir(parents=True, exist_ok=True)
-    explainer.save(folder)
-    (folder / "model.json").write_text(info.model_dump_json(), encoding="utf-8")
-    (folder / "quality.json").write_text(quality.model_dump_json(), encoding="utf-8")
-
-    write_past(history, folder)
-    write_evidence(explainer, history, options.seed, folder)
 
     progress("Explaining held-out cases", 0.85)
-    held_out = np.random.default_rng(options.seed).permutation(np.flatnonzero(history.cases["end"] > fitted.split))
-    sample = history.select(np.sort(held_out[: COMPLETED_CASES[model]]))
-    write_completed(Explainer(fitted.earlier, explainer.buckets), sample, info.attributes, folder)
-    usual = DriftReference.of(explainer, fitted.later.moments, Errors.of(fitted.earlier, sample))
-    (folder / "usual.json").write_text(usual.model_dump_json(), encoding="utf-8")
-    if model == "lstm":
-        learn_segments(fitted, history, options.segment_penalty, folder)
-    progress("Learned", 1)
-    return quality
+    later = np.random.default_rng(options.seed).permutation(np.flatnonzero(history.cases["end"] > fitted.split))
+    sample = history.select(np.sort(later[: MODELS[model].held_out_cases]))
+    held_out = held_out_views(Explainer(fitted.earlier, explainer.buckets), sample, info.attributes)
+    by_segment = {}
+    if isinstance(fitted.forecaster.predictor, SequencePredictor):
+        by_segment[False] = SegmentExplainer(fitted.forecaster, Segmenter.learn(history, options.segment_penalty))
+        by_segment[True] = SegmentExplainer(fitted.earlier, Segmenter.learn(fitted.before, options.segment_penalty))
+        held_out |= {stage: with_segments(held_out[stage], by_segment[True], STAGE_SECONDS) for stage in STAGES}
+    return TrainedModel(
+        info=info,
+        explainer=explainer,
+        quality=quality,
+        drift_reference=DriftReference.of(explainer, fitted.later.moments, Errors.of(fitted.earlier, sample)),
+        evidence=tally_evidence(explainer, history, options.seed),
+        past=history.select(latest_finished(history)),
+        held_out=held_out,
+        segment_explainers=by_segment,
+    )

@@ -1,4 +1,4 @@
-"""Use case: trained models and running cases in, a run out.
+"""New events in, a run out.
 
 Writers never wait for each other. Each builds on the latest run and publishes only if that is still the latest;
 otherwise it starts again from the newer one, so nobody's events or models are lost.
@@ -6,21 +6,17 @@ otherwise it starts again from the newer one, so nobody's events or models are l
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
-import pandas as pd
+from functools import partial
 
 from pipeline.core.errors import InputError
-from pipeline.core.event_log import EventLog
 from pipeline.core.progress import Progress, shares, silent, within
 from pipeline.logs.intake import IntakeOptions, LogFiles, findings
 from pipeline.logs.reading import Reading, ReadOptions, read_log
+from pipeline.results.files import open_model, save_forecasts
 from pipeline.results.forecast_set import Feedback, forecast
 from pipeline.services.alerts.checking import raise_alerts
 from pipeline.services.log_update import Update, with_events, with_snapshot
 from pipeline.workspace import LogVersion, Project, Run, Training, Workspace
-from pipeline.workspace.records import ModelRecord
 
 AS_STORED = IntakeOptions()
 
@@ -84,7 +80,7 @@ def score_snapshot(
 
 
 def publish_pending(workspace: Workspace, training: Training, progress: Progress = silent) -> None:
-    """Publish a training once its first kind of model is complete, and give the latest run any parts that it lacks."""
+    """Publish a training once its first kind of model is complete, and give the latest run what it lacks."""
     store, project = workspace.run_store, workspace.project_by_id(training.project_id)
     while True:
         latest = workspace.latest_run(project)
@@ -123,21 +119,15 @@ def _publish(
             return Scored(run, [*warnings, "Nothing is new, so the forecasts stay as they were."])
         models = [model for model in workspace.run_store.models(run.training) if model.model == run.training.models[0]]
         report = exports[-1].report.model_dump(mode="json") if exports else run.log.report
-        feedback = {
-            model: Feedback(update.archived, workspace.forecast_set(run, model.kpi, model.model).info.latest_errors)
-            for model in models
-        }
-        with TemporaryDirectory() as scratch:
-            share = within(progress, 0.1, 1)
-            forecast_sets = _forecast(
-                workspace, run.training, models, update.current, update.clock, Path(scratch), share, feedback
-            )
-            facts = findings(report, update.rules, update.counts)
-            log = workspace.log_store.add(
-                project.id, update.current, update.archived, update.clock, base=run.log, **facts
-            )
-            for model, folder in forecast_sets.items():
-                workspace.run_store.add_forecast_set(run.training, log, model, folder)
+        forecasts = {}
+        for model, share in shares(models, within(progress, 0.1, 1)):
+            earlier = workspace.forecast_set(run, model.kpi, model.model)
+            feedback = Feedback(update.archived, earlier.info.latest_errors)
+            forecasts[model] = forecast(earlier.model, update.current, update.clock, share, feedback)
+        facts = findings(report, update.rules, update.counts)
+        log = workspace.log_store.add(project.id, update.current, update.archived, update.clock, base=run.log, **facts)
+        for model, made in forecasts.items():
+            workspace.run_store.add_forecast_set(run.training, log, model, partial(save_forecasts, made))
         if published := workspace.run_store.publish(run.training, log, after=run):
             return Scored(workspace.run(published), warnings + raise_alerts(workspace, project))
 
@@ -158,26 +148,9 @@ def _warnings(run: Run, update: Update) -> list[str]:
 
 
 def _score_stored(workspace: Workspace, training: Training, log: LogVersion, progress: Progress) -> None:
-    if models := workspace.run_store.unscored(training, log):
-        with TemporaryDirectory() as scratch:
-            cases = workspace.log_store.current(log)
-            for model, folder in _forecast(
-                workspace, training, models, cases, log.clock, Path(scratch), progress
-            ).items():
-                workspace.run_store.add_forecast_set(training, log, model, folder)
-
-
-def _forecast(
-    workspace: Workspace,
-    training: Training,
-    models: list[ModelRecord],
-    cases: EventLog,
-    clock: pd.Timestamp,
-    scratch: Path,
-    progress: Progress,
-    feedback: dict[ModelRecord, Feedback] | None = None,
-) -> dict[ModelRecord, Path]:
-    for model, share in shares(models, progress):
-        model_folder = workspace.run_store.model_folder(training, model)
-        forecast(model_folder, cases, clock, scratch / model.id, share, (feedback or {}).get(model))
-    return {model: scratch / model.id for model in models}
+    store = workspace.run_store
+    if models := store.unscored(training, log):
+        cases = workspace.log_store.current(log)
+        for model, share in shares(models, progress):
+            made = forecast(open_model(store.model_folder(training, model)), cases, log.clock, share)
+            store.add_forecast_set(training, log, model, partial(save_forecasts, made))

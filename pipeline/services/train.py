@@ -1,11 +1,9 @@
-"""Use case: a log and KPIs in, trained models and a first run out."""
+"""A log and KPIs in, trained models and a first run out."""
 
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from functools import partial
 from typing import Literal, Self
 
-import pandas as pd
 from pydantic import BaseModel, Field
 
 from pipeline.core.event_log import EventLog
@@ -13,14 +11,14 @@ from pipeline.core.progress import Progress, shares, silent, within
 from pipeline.kpis import AnyKpi, KpiOptions, KpiRequest, define_kpis
 from pipeline.logs.intake import Intake, IntakeOptions, ended_by, not_ended_by
 from pipeline.models.fitting import LearningOptions
+from pipeline.models.kinds import MODELS
 from pipeline.models.predictor import ModelName
+from pipeline.results.files import save_forecasts, save_model
 from pipeline.results.forecast_set import forecast
-from pipeline.results.trained_model import learn
+from pipeline.results.trained_model import train_model
+from pipeline.services.projects import delete_project
 from pipeline.services.refresh import publish_pending, require_run
 from pipeline.workspace import LogVersion, Project, Training, Workspace
-from pipeline.workspace.workspace import project_name
-
-MODEL_TITLES = {"catboost": "CatBoost", "lstm": "LSTM"}
 
 
 def models_named(choice: ModelName | Literal["both"]) -> tuple[ModelName, ...]:
@@ -44,121 +42,89 @@ class TrainingSettings(BaseModel, frozen=True):
 
 @dataclass(frozen=True)
 class TrainingPlan:
-    """A log, with KPIs that have been checked against it. Nothing here touches a workspace."""
+    """A stored training, with its log at hand and its KPIs checked against it."""
 
+    training: Training
     log: EventLog
-    clock: pd.Timestamp
-    settings: TrainingSettings
     kpis: dict[str, AnyKpi]
 
-    @classmethod
-    def plan(cls, log: EventLog, clock: pd.Timestamp, settings: TrainingSettings) -> Self:
-        return cls(log, clock, settings, define_kpis(settings.kpis, log.as_of(clock)))
 
-    def fit(self, kpi: str, model: ModelName, folder: Path, progress: Progress) -> None:
-        """Fill folder/model, and folder/part with its forecasts."""
+def start_training(workspace: Workspace, project: Project, intake: Intake, settings: TrainingSettings) -> TrainingPlan:
+    """Check the KPIs and store the log, leaving every model to `train_one`."""
+    log, clock = intake.log, intake.clock
+    kpis = define_kpis(settings.kpis, log.as_of(clock))
+    version = workspace.log_store.add(
+        project.id, not_ended_by(log, clock), ended_by(log, clock), clock, **intake.findings
+    )
+    settings = settings.model_copy(update={"intake": intake.options})
+    return TrainingPlan(_add_training(workspace, version, settings, kpis, replaces_log=True), log, kpis)
 
-        def titled(stage: str, done: float) -> None:
-            progress(f"{self.kpis[kpi].title}, {MODEL_TITLES[model]}: {stage}", done)
 
-        options = self.settings.learning
-        learn(self.log, self.clock, self.kpis[kpi], model, options, folder / "model", within(titled, 0, 0.8))
-        current = not_ended_by(self.log, self.clock)
-        forecast(folder / "model", current, self.clock, folder / "part", within(titled, 0.8, 1))
+def start_retraining(workspace: Workspace, project: Project, settings: TrainingSettings | None = None) -> TrainingPlan:
+    """Like `start_training`, on the stored log and, unless others are given, with the stored settings."""
+    run = require_run(workspace, project)
+    stored = TrainingSettings.of(run.training)
+    settings = settings.model_copy(update={"intake": stored.intake}) if settings else stored
+    log = workspace.log_store.whole(run.log)
+    kpis = define_kpis(settings.kpis, log.as_of(run.clock))
+    return TrainingPlan(_add_training(workspace, run.log, settings, kpis, replaces_log=False), log, kpis)
+
+
+def resume(workspace: Workspace, training: Training) -> TrainingPlan:
+    """Return the plan of a training that another process started."""
+    log = workspace.log_store.whole(training.log)
+    return TrainingPlan(training, log, define_kpis(TrainingSettings.of(training).kpis, log.as_of(training.log.clock)))
+
+
+def train_one(
+    workspace: Workspace, plan: TrainingPlan, kpi: str, model: ModelName, progress: Progress = silent
+) -> None:
+    """Train one model of a training. The last of the first kind publishes the run; the others join it."""
+    store, training, clock = workspace.run_store, plan.training, plan.training.log.clock
+
+    def titled(stage: str, done: float) -> None:
+        progress(f"{training.kpis[kpi]}, {MODELS[model].title}: {stage}", done)
+
+    if store.is_superseded(training):
+        return
+    if (kpi, model) not in {(known.kpi, known.model) for known in store.models(training)}:
+        options = TrainingSettings.of(training).learning
+        trained = train_model(plan.log, clock, plan.kpis[kpi], model, options, within(titled, 0, 0.8))
+        forecasts = forecast(trained, not_ended_by(plan.log, clock), clock, within(titled, 0.8, 1))
+        record = store.add_model(training, kpi, model, partial(save_model, trained))
+        store.add_forecast_set(training, training.log, record, partial(save_forecasts, forecasts))
+    publish_pending(workspace, training)
+
+
+def train_first(workspace: Workspace, plan: TrainingPlan, progress: Progress = silent) -> TrainingPlan:
+    """Train the first kind of model for every KPI, which publishes the run."""
+    for kpi, share in shares(plan.kpis, progress):
+        train_one(workspace, plan, kpi, TrainingSettings.of(plan.training).models[0], share)
+    return plan
 
 
 def train(
     workspace: Workspace, name: str, intake: Intake, settings: TrainingSettings, progress: Progress = silent
+) -> TrainingPlan:
+    """Start a training and publish its run. A project that is created for it goes again if it fails."""
+    is_new, project = not workspace.find_project(name), workspace.create_project(name, exist_ok=True)
+    try:
+        return train_first(workspace, start_training(workspace, project, intake, settings), progress)
+    except BaseException:
+        if is_new and not workspace.latest_run(project):
+            delete_project(workspace, project)
+        raise
+
+
+def _add_training(
+    workspace: Workspace, log: LogVersion, settings: TrainingSettings, kpis: dict[str, AnyKpi], *, replaces_log: bool
 ) -> Training:
-    """Train the first kind of model and publish its run, creating the project if need be.
-
-    Nothing is stored until every KPI has been learnt. `train_model` adds the slower models.
-    """
-    name = project_name(name)
-    plan = TrainingPlan.plan(intake.log, intake.clock, settings)
-    with TemporaryDirectory() as scratch:
-        folders = _fit_first_model(plan, Path(scratch), progress)
-        training = _store_training(workspace, workspace.create_project(name, exist_ok=True), plan, intake)
-        return _store_models(workspace, training, settings.models[0], folders)
-
-
-def retrain(
-    workspace: Workspace, project: Project, settings: TrainingSettings | None = None, progress: Progress = silent
-) -> Training:
-    """Like `train`, on the stored log and, unless others are given, with the stored settings."""
-    plan, version = _plan_again(workspace, project, settings)
-    with TemporaryDirectory() as scratch:
-        folders = _fit_first_model(plan, Path(scratch), progress)
-        training = _store_training(workspace, project, plan, version)
-        return _store_models(workspace, training, plan.settings.models[0], folders)
-
-
-def start_training(workspace: Workspace, project: Project, intake: Intake, settings: TrainingSettings) -> Training:
-    """Check the KPIs and store the log, leaving every model to `train_model`."""
-    return _store_training(workspace, project, TrainingPlan.plan(intake.log, intake.clock, settings), intake)
-
-
-def start_retraining(workspace: Workspace, project: Project, settings: TrainingSettings | None = None) -> Training:
-    return _store_training(workspace, project, *_plan_again(workspace, project, settings))
-
-
-def train_model(
-    workspace: Workspace, training: Training, kpi: str, model: ModelName, progress: Progress = silent
-) -> None:
-    """Train one model of a training. The last of the first kind publishes the run; the others join it."""
-    if workspace.run_store.is_superseded(training):
-        return
-    if any((known.kpi, known.model) == (kpi, model) for known in workspace.run_store.models(training)):
-        publish_pending(workspace, training, progress)  # An earlier attempt stopped just short.
-        return
-    progress("Loading the log", 0)
-    settings = TrainingSettings.of(training)
-    plan = TrainingPlan.plan(workspace.log_store.whole(training.log), training.log.clock, settings)
-    with TemporaryDirectory() as scratch:
-        plan.fit(kpi, model, Path(scratch), within(progress, 0.02, 1))
-        _store_models(workspace, training, model, {kpi: Path(scratch)})
-
-
-def _plan_again(
-    workspace: Workspace, project: Project, settings: TrainingSettings | None
-) -> tuple[TrainingPlan, LogVersion]:
-    run = require_run(workspace, project)
-    stored = TrainingSettings.of(run.training)
-    settings = settings.model_copy(update={"intake": stored.intake}) if settings else stored
-    return TrainingPlan.plan(workspace.log_store.whole(run.log), run.clock, settings), run.log
-
-
-def _fit_first_model(plan: TrainingPlan, scratch: Path, progress: Progress) -> dict[str, Path]:
-    folders = {kpi: scratch / str(number) for number, kpi in enumerate(plan.kpis)}
-    for (kpi, folder), share in shares(folders.items(), progress):
-        plan.fit(kpi, plan.settings.models[0], folder, share)
-    return folders
-
-
-def _store_training(
-    workspace: Workspace, project: Project, plan: TrainingPlan, source: Intake | LogVersion
-) -> Training:
-    settings = plan.settings
-    if isinstance(source, Intake):
-        settings = settings.model_copy(update={"intake": source.options})
-        current, finished = not_ended_by(source.log, source.clock), ended_by(source.log, source.clock)
-        version = workspace.log_store.add(project.id, current, finished, source.clock, **source.findings)
-    else:
-        version = source
     training = Training(
-        project_id=project.id,
-        log_id=version.id,
+        project_id=log.project_id,
+        log_id=log.id,
         settings=settings.model_dump(mode="json"),
-        kpis={text: kpi.title for text, kpi in plan.kpis.items()},
+        kpis={text: kpi.title for text, kpi in kpis.items()},
         models=list(settings.models),
-        replaces_log=version is not source,
+        replaces_log=replaces_log,
     )
     return workspace.run_store.add_training(training)
-
-
-def _store_models(workspace: Workspace, training: Training, model: str, folders: dict[str, Path]) -> Training:
-    for kpi, folder in folders.items():
-        record = workspace.run_store.add_model(training, kpi, model, folder / "model")
-        workspace.run_store.add_forecast_set(training, training.log, record, folder / "part")
-    publish_pending(workspace, training)
-    return training

@@ -1,6 +1,8 @@
-"""Trainings, models and parts, and the one transaction that turns them into a run."""
+"""Trainings, models and forecast sets, and the one transaction that turns them into a run."""
 
+from collections.abc import Callable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TypeVar
 
 import pandas as pd
@@ -12,6 +14,8 @@ from pipeline.workspace.records import ForecastSetRecord, LogVersion, ModelRecor
 from pipeline.workspace.storage import Storage
 
 Stored = TypeVar("Stored", ModelRecord, ForecastSetRecord)
+Save = Callable[[Path], object]
+"""Fills an empty folder."""
 
 ABANDONED_AFTER = pd.Timedelta(days=7)
 """Until then, what no run uses may be another writer's work in progress."""
@@ -44,16 +48,16 @@ class RunStore:
                 and session.scalars(newest_first(training.project_id).limit(1)).one().training_id != training.id
             )
 
-    def add_model(self, training: Training, kpi: str, model: str, folder: Path) -> ModelRecord:
-        """Store a model folder. If a job ran twice, the first one stays."""
-        return self._add_once(training, ModelRecord, folder, kpi=kpi, model=model)
+    def add_model(self, training: Training, kpi: str, model: str, save: Save) -> ModelRecord:
+        """Store a model. If a job ran twice, the first one stays."""
+        return self._add_once(training, ModelRecord, save, kpi=kpi, model=model)
 
     def add_forecast_set(
-        self, training: Training, log: LogVersion, model: ModelRecord, folder: Path
+        self, training: Training, log: LogVersion, model: ModelRecord, save: Save
     ) -> ForecastSetRecord:
-        """Store a part folder, which at once joins any run of this training and log."""
+        """Store forecasts, which at once join any run of this training and log."""
         names = {"log_id": log.id, "model_id": model.id, "kpi": model.kpi, "model": model.model}
-        return self._add_once(training, ForecastSetRecord, folder, **names)
+        return self._add_once(training, ForecastSetRecord, save, **names)
 
     def models(self, training: Training) -> list[ModelRecord]:
         with self._database.read() as session:
@@ -61,7 +65,7 @@ class RunStore:
             return list(session.scalars(query))
 
     def unscored(self, training: Training, log: LogVersion) -> list[ModelRecord]:
-        """Return the training's models that have no part for this log."""
+        """Return the training's models that have no forecasts for this log."""
         with self._database.read() as session:
             scored = set(session.scalars(sa.select(ForecastSetRecord.model_id).filter_by(log_id=log.id)))
         return [model for model in self.models(training) if model.id not in scored]
@@ -87,8 +91,10 @@ class RunStore:
         self._storage.remove(training.project_id, unused & used_before | abandoned)
         return run.id
 
-    def _add_once(self, training: Training, kind: type[Stored], folder: Path, **names: str) -> Stored:
-        stored = self._storage.put(training.project_id, folder)
+    def _add_once(self, training: Training, kind: type[Stored], save: Save, **names: str) -> Stored:
+        with TemporaryDirectory() as scratch:
+            save(Path(scratch))
+            stored = self._storage.put(training.project_id, Path(scratch))
         row = None
         try:
             with changing(self._database, training.project_id) as session:

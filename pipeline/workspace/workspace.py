@@ -27,7 +27,7 @@ from pipeline.workspace.uploads import Uploads
 from pipeline.workspace.work_store import WorkStore
 
 if TYPE_CHECKING:
-    from pipeline.results.files import ForecastSet
+    from pipeline.results.forecast_set import ForecastSet
 
 DATABASE_FILE, FILES = "casecast.db", "files"
 
@@ -148,12 +148,10 @@ class Workspace:
 
     def forecast_set(self, run: Run, kpi: str | None = None, model: str | None = None) -> "ForecastSet":
         """Open a run's forecasts of one KPI by one model. Their cache key is `run.find(kpi, model).id`."""
-        from pipeline.results.files import ForecastSet
+        from pipeline.results.files import open_forecasts
 
         record = run.find(kpi, model)
-        return ForecastSet(
-            self.storage.local(run.project_id, record.id), self.storage.local(run.project_id, record.model_id)
-        )
+        return open_forecasts(*(self.storage.local(run.project_id, folder) for folder in (record.id, record.model_id)))
 
     def servers_down(self) -> list[str]:
         """Name those of the database, the queue and the storage that do not answer."""

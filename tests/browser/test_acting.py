@@ -3,8 +3,8 @@
 from playwright.sync_api import expect
 
 from dashboard.frame.selection import OVERVIEW, PROCESS, WORK, Selection
+from pipeline.analysis.evidence import Evidence
 from pipeline.logs.intake import LogFiles
-from pipeline.results.evidence import Evidence
 from pipeline.services.alerts.sending import deliver
 from pipeline.services.refresh import add_events, read_export
 from tests.browser.visiting import choose, click, follow, pick, visit
@@ -157,7 +157,7 @@ def test_only_the_map_loads_its_script_and_only_once(page, demo_url):
 
 def test_evidence_what_if_and_similar_cases(warm_page, demo_url, demo_workspace):
     page, forecast_set = warm_page, part_of(demo_workspace)
-    kpi, evidence = forecast_set.info.kpi, Evidence.of(forecast_set, "Loan type", "Loan type = Mortgage")
+    kpi, evidence = forecast_set.info.kpi, Evidence.of(forecast_set.model, "text:Loan type", "text:Loan type=Mortgage")
     visit(page, demo_url + OVERVIEW)
     expect(page.locator("#evidence")).to_have_count(0)
     click(page, page.locator("a.bar", has_text="Loan type = Mortgage"))

@@ -26,8 +26,8 @@ def case_ids(page):
 
 
 def test_filters_combine_and_survive_a_reload_and_back(page, demo_url, demo_workspace):
-    part = demo_workspace.part(demo_workspace.latest_run(demo_workspace.project(demo.NAME)))
-    cases = pd.read_parquet(part.view().path("cases"))
+    part = demo_workspace.forecast_set(demo_workspace.latest_run(demo_workspace.project(demo.NAME)))
+    cases = part.view().cases.read()
     loan_type, channel = (cases[f"a{part.info.attributes.index(name)}"] for name in ("Loan type", "Channel"))
     wanted = cases[(loan_type == "Mortgage") & (channel == "Broker") & (cases["status"] != "ok")]
     count = page.locator("#case-count .value")
@@ -117,7 +117,7 @@ def test_an_empty_workspace_offers_the_demo(page, serve, tmp_path):
 
 
 def test_a_page_that_fails_says_so(page, serve, demo_copy):
-    part = demo_copy.part(demo_copy.latest_run(demo_copy.project(demo.NAME)))
-    part.view().path("effects").write_bytes(b"damaged")
+    part = demo_copy.forecast_set(demo_copy.latest_run(demo_copy.project(demo.NAME)))
+    part.view().effects.source.write_bytes(b"damaged")
     page.goto(serve(demo_copy) + OVERVIEW)
     expect(page.get_by_text("Something went wrong")).to_be_visible()

@@ -14,7 +14,7 @@ from pipeline.kpis import KpiOptions
 from pipeline.logs.intake import IntakeOptions, LogFiles, ingest
 from pipeline.logs.simulator import CANCELLED
 from pipeline.services.refresh import add_events, publish_pending, read_export
-from pipeline.services.train import train, train_model
+from pipeline.services.train import train, train_one
 from pipeline.workspace import Workspace
 from tests.browser.awkward import MARK, PREFIX, awkward, count_as_typed, made_awkward, names_on
 from tests.browser.conftest import serving
@@ -35,7 +35,7 @@ def url(browser, tmp_path_factory):
     first, later = (LogFiles(saved(made_awkward(export_at(day)), folder / f"{day:%d}.csv")) for day in DAYS[:2])
     settings = QUICKLY.model_copy(update={"kpis": {KPI: KpiOptions()}, "models": ("catboost", "lstm")})
     training = train(workspace, PROJECT, ingest(first, IntakeOptions()), settings)
-    train_model(workspace, training, KPI, "lstm")
+    train_one(workspace, training, KPI, "lstm")
     project = workspace.project(PROJECT)
     add_events(workspace, project, [read_export(workspace, project, later)])
     publish_pending(workspace, training)

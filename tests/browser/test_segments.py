@@ -5,7 +5,6 @@ import pytest
 from playwright.sync_api import expect
 
 from dashboard.frame.selection import CASE, Selection
-from pipeline.results.segments import read_segments
 from tests.browser.conftest import serving
 from tests.browser.visiting import choose, click, follow, tooltip_of, visit
 from tests.sequence_models import ENDING, LONG_CASE, MARKUP, SHORT_CASE, part_of
@@ -31,7 +30,7 @@ def test_from_the_decisive_stretch_to_a_case_and_its_single_events(warm_page, ur
     click(page, bar)
     expect(page.locator("#pattern-cases tr.case")).to_have_count(min(8, int(bar.locator(".count").inner_text())))
     link = page.locator("#pattern-cases tr.case a").first
-    segments = read_segments(forecast_set.view(), [link.inner_text()])
+    segments = forecast_set.segments([link.inner_text()])
     click(page, link)
 
     expect(page.locator(f"{STRIP} b")).to_have_text(

@@ -5,7 +5,6 @@ Each answer is read off the page as a user would, and compared with plain pandas
 
 import re
 
-import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
@@ -27,9 +26,9 @@ def about(amount):
 
 
 class Answers:
-    def __init__(self, folder):
-        self.cases = pd.read_parquet(folder / "cases.parquet").set_index("case_id", drop=False)
-        effects = pd.read_parquet(folder / "effects.parquet").merge(pd.read_parquet(folder / "players.parquet"))
+    def __init__(self, view):
+        self.cases = view.cases.read().set_index("case_id", drop=False)
+        effects = view.effects.read().merge(view.players.read())
         self.effects = effects.merge(self.cases[["row", "case_id"]].reset_index(drop=True))
 
     def of_case(self, case_id):
@@ -53,7 +52,7 @@ def forecast_set(demo_workspace):
 
 @pytest.fixture(scope="module")
 def running(forecast_set):
-    return Answers(forecast_set.folder / "running")
+    return Answers(forecast_set.running)
 
 
 @pytest.fixture(scope="module")
@@ -224,6 +223,6 @@ def test_17_what_the_bar_of_a_derived_feature_says(page, case, running):
 def test_18_the_most_frequent_influencer_of_completed_cases(page, forecast_set):
     follow(page, "Completed")
     follow(page, "Frequency")
-    cases = Answers(forecast_set.model_folder / "completed").influencers()["size"]
+    cases = Answers(forecast_set.view("completed")).influencers()["size"]
     assert cases[labels(page)[0]] == cases.max()
     expect(page.locator("#influencers .count").first).to_have_text(f"{cases.max():,}")

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from pipeline import api
+from pipeline.logs.simulator import CANCELLED
 from tests.exports import DAYS, export_at, forecasts, running_in, whole_export
 
 
@@ -51,3 +52,42 @@ def test_a_model_meets_other_columns_and_plain_numbers():
 def test_mistakes_are_named(call, message):
     with pytest.raises(api.InputError, match=message):
         call()
+
+
+def test_an_activity_and_a_column_of_one_name_are_kept_apart():
+    step = "Refuse better terms"
+    log = api.read_log(api.simulate(1500).rename(columns={"Credit score": step}))
+    forecast = api.train(log, f"occurs:{CANCELLED}", effort="quick").forecast(log)
+    effects = forecast.influencers()
+    counted = effects[effects["key"].str.startswith(f"count:{step}")]
+    done = log.events.dropna(subset="timestamp").query("activity == @step")["case_id"]
+    took_it = counted["case_id"].isin(done)
+    assert took_it.sum() > 3
+    assert counted["influencer"].str.endswith("not yet done").tolist() == (~took_it).tolist()
+    assert set(effects.loc[effects["key"].str.startswith(f"number:{step}"), "attribute"]) == {step}
+
+
+@pytest.mark.parametrize("kpi", ["remaining-time", f"occurs:{CANCELLED}"])
+def test_shaps_own_plots_draw_a_forecast(kpi):
+    import matplotlib.pyplot as plt
+    import shap
+
+    plt.switch_backend("agg")
+    log = api.read_log(api.simulate(300))
+    forecast = api.train(log, kpi, effort="quick").forecast(log)
+    explanation = forecast.to_shap()
+    assert explanation.base_values + explanation.values.sum(axis=1) == pytest.approx(forecast.cases["prediction"])
+    loan_types = log.events.groupby("case_id", observed=True)["Loan type"].first()[forecast.cases["case_id"]]
+    assert explanation[:, "Loan type"].display_data.tolist() == loan_types.tolist()
+    for plot, data in ((shap.plots.waterfall, explanation[0]), (shap.plots.beeswarm, explanation)):
+        plot(data, max_display=100, show=False)
+        assert any("Loan type" in label.get_text() for label in plt.gcf().axes[0].get_yticklabels())
+        plt.close("all")
+
+
+def test_an_event_in_the_future_is_refused_as_it_is_in_a_project():
+    export = api.simulate(150)
+    model = api.train(api.read_log(export), "remaining-time", effort="quick")
+    export.loc[export.index[-1], ["Start", "End"]] = pd.Timestamp("2090-01-01", tz="UTC")
+    with pytest.raises(api.InputError, match="future"):
+        model.forecast(export)

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from pipeline.services.alerts.checking import add_rule
 from pipeline.services.alerts.conditions import Condition
-from pipeline.services.train import train_model
+from pipeline.services.train import train_one
 from pipeline.workspace import Workspace
 from pipeline.workspace.workspace import DATABASE_FILE, FILES
 from tests.exports import DAYS, QUICKLY, export_at, forecasts, latest, saved, train_on
@@ -21,7 +21,7 @@ if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
         workspace, settings = Workspace(Path(scratch)), QUICKLY.model_copy(update={"models": ("catboost", "lstm")})
         training = train_on(workspace, saved(export_at(DAYS[0]), Path(scratch, "log.csv")), settings)
-        train_model(workspace, training, KPI, "lstm")
+        train_one(workspace, training, KPI, "lstm")
         project, run = workspace.project("Loans"), latest(workspace)
         workspace.members.set_role(project, workspace.accounts.add("owner", PASSWORD), "owner")
         workspace.work_store.mark_handled(project, [forecasts(workspace).index[0]], NOTE)

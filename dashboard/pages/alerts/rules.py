@@ -10,6 +10,7 @@ from dashboard.ui.components import Children, attributes, badge, card, tip
 from dashboard.ui.wording import count_of
 from pipeline.analysis.ranking import rank
 from pipeline.core.units import Unit
+from pipeline.kpis import Quantity
 from pipeline.services.alerts.conditions import Condition
 from pipeline.workspace.alert_store import Rule
 
@@ -44,7 +45,7 @@ def change_rules(context: PageContext, press: str, fields: Fields) -> None:
     test, level = fields["test"], number_in(fields, "level")
     details: Fields = {"influencer": fields["influencer"] or ""} if test == "influencer" else {}
     if test in ("above", "below"):
-        level = level if level is None or context.kpi.is_number else level / 100
+        level = level if level is None or isinstance(context.kpi, Quantity) else level / 100
         details = {"threshold": level, "label": fields.get("label") or ""}
     filters = context.selection.filters
     return actions.add_rule(context, Condition(kpi=context.record.kpi, test=test, filters=filters, **details))
@@ -63,16 +64,16 @@ def _rule(context: PageContext, rule: Rule, alerts: int) -> html.Li:
 
 def _editor(context: PageContext) -> html.Div:
     kpi = context.kpi
-    noun = "forecast" if kpi.is_number else "chance"
+    noun = "forecast" if isinstance(kpi, Quantity) else "chance"
     tests = {"above": f"has a {noun} above", "below": f"has a {noun} below", "influencer": "has an influencer"}
     if not kpi.classes:
-        tests = {"target": "will miss its target" if kpi.is_number else "is at risk"} | tests
+        tests = {"target": "will miss its target" if isinstance(kpi, Quantity) else "is at risk"} | tests
     unit = {Unit.DAYS: "days", Unit.PROBABILITY: "%", Unit.MONEY: kpi.currency}.get(kpi.unit)
     level: list[Children] = [FORM.number("level", f"Level ({unit})" if unit else "Level", w=90)]
     if kpi.classes:
         level.append(FORM.select("label", "For the predicted outcome", {name: name for name in kpi.classes}))
-    names = rank(influencers_of(context), "impact")["influencer"].head(MAX_INFLUENCERS)
-    influencer = FORM.select("influencer", "Influencer", dict(zip(names, names, strict=True)), searchable=True)
+    names = rank(influencers_of(context), "impact").set_index("key")["influencer"].head(MAX_INFLUENCERS)
+    influencer = FORM.select("influencer", "Influencer", names.to_dict(), searchable=True)
     parts = [
         FORM.select("test", "Alert when a case", tests, value=next(iter(tests)), w=170),
         html.Div(level, **attributes(data_for="above below")),

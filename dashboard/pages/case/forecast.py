@@ -26,7 +26,7 @@ from dashboard.ui.wording import (
 from pipeline.analysis.case_detail import CaseDetail
 from pipeline.core.arrays import to_times
 from pipeline.core.units import MINUS, Unit
-from pipeline.kpis import Kpi
+from pipeline.kpis import Kpi, Quantity
 from pipeline.kpis.times import Late
 
 AVERAGED = "The case was forecast at several stages. Each influencer counts for the share of them at which it held."
@@ -40,7 +40,7 @@ def headline(context: PageContext, detail: CaseDetail) -> html.Section:
     title = subject(kpi, detail.label).removeprefix("the ")
     title = title[0].upper() + title[1:] + (", averaged over stages" if context.selection.view == "completed" else "")
     number: list[Children] = [html.Span(kpi.write(case["prediction"]), id="forecast")]
-    if kpi.is_number:
+    if isinstance(kpi, Quantity):
         number.append(html.Small([write_range(kpi, case), hint("The range that should hold 8 times in 10.")]))
     return card(
         title,
@@ -116,8 +116,8 @@ def _bar(context: PageContext, detail: CaseDetail, row: Any) -> Bar:
         f"This {phrase}, compared with a typical case.",
         row.definition and f"Derived: {row.definition}",
     ]
-    href = context.selection.link_to(OVERVIEW, **NO_FILTERS | {"influencer": (row.influencer,)})
-    return Bar(row.influencer, row.effect, "\n".join(filter(None, lines)), href, is_derived=bool(row.definition))
+    href = context.selection.link_to(OVERVIEW, **NO_FILTERS | {"influencer": (row.key,)})
+    return Bar(row.influencer, row.effect, "\n".join(filter(None, lines)), href, is_derived=row.derived)
 
 
 def _total(label: Children, value: str) -> html.Div:

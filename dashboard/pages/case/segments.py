@@ -1,7 +1,7 @@
 """The colours of a case's timeline: which stretch of it drives the sequence model's forecast."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +18,8 @@ from dashboard.ui.wording import count_of, effect_phrase, write_days, write_size
 from pipeline.analysis.case_detail import LATER, CaseDetail
 from pipeline.core.arrays import DAY
 from pipeline.core.units import Unit
-from pipeline.results.files import ForecastSet
+from pipeline.kpis import Quantity
+from pipeline.results.forecast_set import ForecastSet
 from pipeline.results.segments import explain_case
 
 PLAYERS = {"segments": "Segments", "events": "Single events"}
@@ -56,9 +57,9 @@ class Colouring:
             return None
         chosen = CaseAddress.of(context.selection).colour
         players = chosen or ("events" if detail.moment.length[0] <= FEW_EVENTS else "segments")
-        table = explain_case(
-            forecast_set.view(context.selection.view), detail.moment, detail.label, singly=players == "events"
-        )
+        view = forecast_set.view(context.selection.view)
+        explainer = partial(forecast_set.segment_explainer, view)
+        table = explain_case(view, explainer, detail.moment, detail.label, singly=players == "events")
         return cls(context, detail, players, table)
 
     def switch(self) -> html.Nav:
@@ -124,7 +125,7 @@ class Colouring:
 
     def _disagreement(self) -> html.Div | None:
         kpi, case, forecast = self.context.kpi, self.detail.case, self.table["prediction"].iloc[0]
-        if kpi.is_number:
+        if isinstance(kpi, Quantity):
             is_near = abs(forecast - case["prediction"]) <= NEAR_NUMBERS * abs(kpi.average)
             agrees = is_near or case["low"] <= forecast <= case["high"]
         else:

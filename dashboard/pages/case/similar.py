@@ -12,7 +12,7 @@ from dashboard.ui.wording import count_of, tone, write_date, write_days, write_s
 from pipeline.analysis.case_detail import CaseDetail
 from pipeline.analysis.similar import similar_cases
 from pipeline.core.units import Unit
-from pipeline.kpis import Kpi
+from pipeline.kpis import Kpi, Quantity
 
 
 def similar_tab(context: PageContext, detail: CaseDetail) -> Children:
@@ -40,7 +40,7 @@ def _summary(kpi: Kpi, cases: pd.DataFrame) -> str:
     actual = cases["actual"]
     if kpi.classes:
         return ", ".join(f"{count} had {kpi.classes[int(one)]}" for one, count in actual.value_counts().head(3).items())
-    if not kpi.is_number:
+    if not isinstance(kpi, Quantity):
         return f"it happened in {actual.sum():.0f}"
     missed = (kpi.worse * (actual - cases["target"]) > 0).sum()
     middle = f"half took no more than another {kpi.write(actual.median())}"
@@ -54,8 +54,8 @@ def _row(context: PageContext, case: Any) -> html.Tr:
     if kpi.classes:
         actual = html.Td(kpi.classes[int(case.actual)], className="strong")
     else:
-        text = kpi.write(case.actual) if kpi.is_number else "Yes" if case.actual else "No"
-        look = tone(kpi, case.actual - (case.target if kpi.is_number else 0.5))
+        text = kpi.write(case.actual) if isinstance(kpi, Quantity) else "Yes" if case.actual else "No"
+        look = tone(kpi, case.actual - (case.target if isinstance(kpi, Quantity) else 0.5))
         actual = html.Td(text, className=f"figure strong toned {look}")
     ending = [steps[-1], html.Span(f" after {count_of(len(steps), 'step')}", className="note")] if steps else "Here"
     cells = [

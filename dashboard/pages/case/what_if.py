@@ -54,10 +54,10 @@ def try_scenario(context: PageContext, press: str, fields: Fields) -> str:
 
 def _form(context: PageContext, detail: CaseDetail, what_if: WhatIf, scenario: Scenario) -> html.Div:
     past, schema = what_if.past, what_if.past.schema
-    pull = detail.influencers["influencer"].tolist()
+    pull = detail.influencers["attribute"].tolist()
 
     def importance(name: str) -> tuple[bool, int]:
-        place = next((place for place, text in enumerate(pull) if text.startswith(name)), len(pull))
+        place = [*pull, name].index(name)
         return name != schema.resource and name not in scenario.values, place
 
     unchanged = detail.moment

@@ -9,10 +9,11 @@ from dash import html
 from dashboard.frame.context import PageContext
 from dashboard.pages.panels.influencers import influencers_of
 from dashboard.ui.components import Children, attributes, badge, card, figure_head, table, tip
-from dashboard.ui.wording import count_of, lower_title, tone, value_in
+from dashboard.ui.wording import count_of, lower_title, tone
 from pipeline.analysis.cases import Cases
+from pipeline.analysis.evidence import Evidence, Group
 from pipeline.core.units import Unit
-from pipeline.results.evidence import Evidence, Group
+from pipeline.kpis import Quantity
 
 MAX_VALUES = 12
 VERDICTS = {
@@ -30,13 +31,16 @@ VERDICTS = {
 def evidence_card(context: PageContext) -> html.Section | None:
     if not context.selection.influencer:
         return None
-    influencer, kpi = context.selection.influencer[-1], context.kpi
+    kpi = context.kpi
     # With several classes an effect is on one of them: that which most of these cases are predicted to have.
     label = context.ask(Cases.summary)["label"].iloc[0] if kpi.classes else ""
-    effects = _effects_of_its_feature(context, label)
-    if influencer not in effects.index:
+    effects = _effects_with_last_filter_lifted(context, label)
+    named = context.selection.influencer[-1]
+    if (
+        influencer := next(iter(effects.index[(effects.index == named) | (effects["influencer"] == named)]), None)
+    ) is None:
         return None
-    evidence = Evidence.of(context.forecast_set, effects.at[influencer, "feature"], influencer, label)
+    evidence = Evidence.of(context.forecast_set.model, effects.at[influencer, "feature"], influencer, label)
     if evidence is None:
         return None
     name, look, meaning = VERDICTS[evidence.verdict(effects.at[influencer, "mean"])]
@@ -50,7 +54,7 @@ def evidence_card(context: PageContext) -> html.Section | None:
         [html.Summary("Compare all values"), _values(context, evidence, effects, influencer, measure)]
     )
     return card(
-        f"Evidence for “{influencer}”",
+        f"Evidence for “{effects.at[influencer, 'influencer']}”",
         html.P(sentence),
         values,
         help=f"What really happened in the cases that had finished at training, whatever the filters. {how}",
@@ -59,13 +63,11 @@ def evidence_card(context: PageContext) -> html.Section | None:
     )
 
 
-def _effects_of_its_feature(context: PageContext, label: str) -> pd.DataFrame:
-    """Return the mean effect of each value of the last influencer's feature, with that filter lifted."""
-    *others, influencer = context.selection.influencer
-    lifted = context.selection.model_copy(update={"influencer": tuple(others), "label": (label,) if label else ()})
+def _effects_with_last_filter_lifted(context: PageContext, label: str) -> pd.DataFrame:
+    others = context.selection.influencer[:-1]
+    lifted = context.selection.model_copy(update={"influencer": others, "label": (label,) if label else ()})
     # The chart that was clicked asked the same, so the answer is usually in the cache.
-    effects = influencers_of(replace(context, selection=lifted)).set_index("influencer")
-    return effects[effects["feature"] == effects["feature"].get(influencer)]
+    return influencers_of(replace(context, selection=lifted)).set_index("key")
 
 
 def _measure(context: PageContext, evidence: Evidence, label: str) -> str:
@@ -74,7 +76,7 @@ def _measure(context: PageContext, evidence: Evidence, label: str) -> str:
         return f"Actual share of {label}"
     if kpi.unit is Unit.DAYS and evidence.whole_case:
         return "Average duration" if kpi.spec == "remaining-time" else f"Average {title}, from the start"
-    return f"Average {title}" if kpi.is_number else f"Actual {title}"
+    return f"Average {title}" if isinstance(kpi, Quantity) else f"Actual {title}"
 
 
 def _side(context: PageContext, group: Group, side: str) -> list[Children]:
@@ -85,17 +87,17 @@ def _side(context: PageContext, group: Group, side: str) -> list[Children]:
 
 
 def _values(context: PageContext, evidence: Evidence, effects: pd.DataFrame, influencer: str, measure: str) -> html.Div:
-    kpi, values, feature = context.kpi, evidence.values, effects.at[influencer, "feature"]
+    kpi, values = context.kpi, evidence.values
     commonest = values["cases"].rank(ascending=False, method="first") <= MAX_VALUES
-    values = values[commonest | (values["influencer"] == influencer)]
+    values = values[commonest | (values["key"] == influencer)]
     values = values if evidence.is_ordered else values.sort_values("actual", ascending=False)
-    values = values.join(effects[["mean"]].assign(cases_now=effects["cases"]), on="influencer")
+    values = values.join(effects[["mean"]].assign(cases_now=effects["cases"]), on="key")
     largest = values["actual"].abs().max() or 1
 
     def row(value: Any) -> html.Tr:
         is_held = pd.notna(value.mean)
         cells = [
-            html.Td(value_in(value.influencer, feature), title=value.influencer),
+            html.Td(value.value, title=value.influencer),
             html.Td(f"{value.cases:,}", className="figure"),
             html.Td(kpi.write(value.actual), className="figure strong"),
             html.Td(
@@ -104,7 +106,9 @@ def _values(context: PageContext, evidence: Evidence, effects: pd.DataFrame, inf
             html.Td(kpi.write_change(value.mean), className=f"figure toned {tone(kpi, value.mean) if is_held else ''}"),
             html.Td(f"{value.cases_now:,.0f}" if is_held else "–", className="figure"),
         ]
-        return html.Tr(cells, **attributes(aria_current="true" if value.influencer == influencer else None))
+        return html.Tr(cells, **attributes(aria_current="true" if value.key == influencer else None))
 
     titles = ("Finished cases", measure, "", "Mean effect", "Running cases" if context.is_running else "Held-out cases")
-    return table([feature, *(figure_head(title) for title in titles)], list(map(row, values.itertuples())))
+    return table(
+        [evidence.feature.name, *(figure_head(title) for title in titles)], list(map(row, values.itertuples()))
+    )

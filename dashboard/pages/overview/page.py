@@ -35,7 +35,7 @@ def register(dash: Dash, app: AppContext) -> None:
 
 
 def _notices(context: PageContext) -> list[Children]:
-    quality, drift, selection = context.forecast_set.quality, context.forecast_set.info.drift, context.selection
+    quality, drift, selection = context.forecast_set.model.quality, context.forecast_set.info.drift, context.selection
     evidence = html.A("See the evidence", href=selection.link_to(QUALITY))
     notices = []
     if quality.is_unproven or not quality.beats_naive:

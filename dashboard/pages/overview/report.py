@@ -22,8 +22,8 @@ from dashboard.ui.wording import target_name, write_time
 from pipeline.analysis.case_detail import LATER, CaseDetail
 from pipeline.analysis.cases import Cases
 from pipeline.analysis.ranking import Floors, rank
+from pipeline.models.kinds import MODELS
 from pipeline.quality.report import write_coverage
-from pipeline.services.train import MODEL_TITLES
 
 STYLESHEETS = ("theme.css", "components.css", "forecasts.css", "segments.css", "report.css")
 INFLUENCERS, LISTED, TOLD = 10, 15, 5
@@ -66,13 +66,13 @@ def _heading(context: PageContext) -> html.Header:
 
 
 def _quality(context: PageContext) -> html.Section:
-    quality, info = context.forecast_set.quality, context.forecast_set.info
+    quality, info = context.forecast_set.model.quality, context.forecast_set.info
     lines = [quality.verdict(context.kpi)]
     if quality.coverage is not None:
         lines.append(write_coverage(quality.coverage))
     if info.drift:
         lines += ["The process has changed since training.", *info.drift]
-    notes = [f"{MODEL_TITLES[info.model]}, trained on the log up to {write_time(info.trained_at, info.timezone)}."]
+    notes = [f"{MODELS[info.model].title}, trained on the log up to {write_time(info.trained_at, info.timezone)}."]
     if not context.kpi.classes:
         notes.append(f"The {target_name(context.kpi)} is {context.kpi.target_text}.")
     return card(

@@ -23,6 +23,7 @@ from dashboard.ui.wording import (
 )
 from pipeline.analysis.cases import AnySort, Cases
 from pipeline.core.units import Unit
+from pipeline.kpis import Quantity
 
 FIND = "find-case"
 PAGE_SIZE = 15
@@ -78,7 +79,9 @@ def columns(context: PageContext) -> list[Column]:
         return _text(case["last_activity"], "in progress" if case["in_progress"] else "")
 
     def expected(case: pd.Series) -> html.Td:
-        return _figure(kpi.write(case["prediction"]), write_range(kpi, case) if kpi.is_number else "", "strong")
+        return _figure(
+            kpi.write(case["prediction"]), write_range(kpi, case) if isinstance(kpi, Quantity) else "", "strong"
+        )
 
     def versus(case: pd.Series) -> html.Td:
         difference = case["prediction"] - case["target"]
@@ -106,8 +109,10 @@ def columns(context: PageContext) -> list[Column]:
         shown.append(Column("elapsed_days", "Age", lambda case: _figure(write_days(case["elapsed_days"])), age))
     if kpi.classes:
         shown.append(Column("label", "Predicted", lambda case: _text(case["label"]), is_figure=False))
-    meaning = f"{kpi.title}, as forecast." + " Below it, the range that should hold 8 times in 10." * kpi.is_number
-    shown.append(Column("prediction", "Expected" if kpi.is_number else "Chance", expected, meaning))
+    meaning = f"{kpi.title}, as forecast." + " Below it, the range that should hold 8 times in 10." * isinstance(
+        kpi, Quantity
+    )
+    shown.append(Column("prediction", "Expected" if isinstance(kpi, Quantity) else "Chance", expected, meaning))
     if kpi.unit is Unit.DAYS and not averaged:
         shown.append(
             Column("expected_end", "Expected on", lambda case: _figure(write_date(case["expected_end"], timezone)))

@@ -1,6 +1,7 @@
 """The filters in force, and the way to add one. Any page of cases can show it."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import dash_mantine_components as dmc
@@ -13,6 +14,7 @@ from dashboard.frame.selection import NO_FILTERS, Selection
 from dashboard.ui.components import icon, removable_chip, tip
 from dashboard.ui.wording import status_names
 from pipeline.analysis.cases import ATTRIBUTE, Cases
+from pipeline.features.keys import label_of
 
 FIELD, VALUE = "filter-field", "filter-value"
 LAST_ACTIVITY = "activity"
@@ -92,7 +94,7 @@ def filters_in_force(context: PageContext) -> list[tuple[str, dict[str, Any]]]:
     """Return each filter in words, with the change that removes it."""
     selection = context.selection
     texts = {
-        "influencer": str,
+        "influencer": partial(label_of, currency=context.kpi.currency),
         "activity": "Last activity is {}".format,
         "label": "Predicted: {}".format,
         "status": status_names(context.kpi, context.is_running).get,

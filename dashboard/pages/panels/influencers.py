@@ -106,11 +106,11 @@ def _bar(context: PageContext, selection: Ranking, row: Any, total: int) -> Bar:
         row.influencer,
         row.effect,
         tip="\n".join(filter(None, lines)),
-        href=selection.link(search="", **selection.toggled("influencer", row.influencer)),
+        href=selection.link(search="", **selection.toggled("influencer", row.key)),
         note=f"{row.cases:,}",
         darkness=row.cases / total,
-        is_derived=bool(row.definition),
-        is_chosen=row.influencer in selection.influencer,
+        is_derived=row.derived,
+        is_chosen=row.key in selection.influencer,
     )
 
 

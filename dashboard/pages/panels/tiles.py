@@ -10,6 +10,7 @@ from dashboard.ui.figures.theme import CATEGORIES
 from dashboard.ui.wording import count_of, status_names, target_name, write_date, write_days, write_share, write_size
 from pipeline.analysis.cases import Cases
 from pipeline.core.units import Unit
+from pipeline.kpis import Quantity
 
 STATUS_COLOURS = {"heading": "var(--worse)", "over": "var(--over)", "ok": "var(--better-soft)"}
 NAMED_CLASSES = 3
@@ -49,9 +50,9 @@ def _finished(context: PageContext) -> html.Div:
     meaning = (
         f"{kpi.title}, averaged over the {cases} in the log, each seen from its start. This is fact, not forecast."
     )
-    note = f"and took {duration}" if kpi.is_number else "of finished cases"
+    note = f"and took {duration}" if isinstance(kpi, Quantity) else "of finished cases"
     note = "from a case's start" if kpi.unit is Unit.DAYS else note
-    title = "Average finished" if kpi.is_number else "Past rate"
+    title = "Average finished" if isinstance(kpi, Quantity) else "Past rate"
     return tile(title, kpi.write(kpi.average), note, help=meaning, id="average")
 
 
@@ -74,14 +75,14 @@ def _expected(context: PageContext, totals: pd.Series) -> html.Div:
 def _actual(context: PageContext, totals: pd.Series) -> html.Div:
     kpi, known = context.kpi, int(totals["known"])
     meaning = f"What really happened in the {count_of(known)} whose outcome the log shows."
-    title = "Predicted right" if kpi.classes else "Average actual" if kpi.is_number else "Actual rate"
+    title = "Predicted right" if kpi.classes else "Average actual" if isinstance(kpi, Quantity) else "Actual rate"
     if not known:
         return tile(title, "–", "no outcome is known yet", help=meaning, id="actual")
     mean = totals["actual"] / known
     if kpi.classes:
         return tile(title, write_share(mean), f"of {count_of(known)}", help=meaning, id="actual")
     note = f"off by {kpi.write(totals['error'] / known)} a case"
-    if not kpi.is_number:
+    if not isinstance(kpi, Quantity):
         note = f"{kpi.write(totals['known_prediction'] / known)} was forecast"
     return tile(title, kpi.write(mean), note, help=meaning, id="actual")
 
@@ -96,7 +97,7 @@ def _statuses(context: PageContext, summary: pd.DataFrame) -> html.Div:
             STATUS_COLOURS[status],
             selection.link(**selection.toggled("status", status)),
             f"by {write_size(kpi, sums.at[status, 'over_by'] / cases)} on average"
-            if status == "heading" and cases and kpi.is_number
+            if status == "heading" and cases and isinstance(kpi, Quantity)
             else "",
             status in selection.status,
         )
@@ -105,7 +106,7 @@ def _statuses(context: PageContext, summary: pd.DataFrame) -> html.Div:
     ]
     missing, total = int(sums["cases"].drop("ok").sum()), sums["cases"].sum()
     side = "below" if kpi.higher_is_better else "over"
-    title = f"{count_of(missing)} {f'expected {side} target' if kpi.is_number else 'flagged'}"
+    title = f"{count_of(missing)} {f'expected {side} target' if isinstance(kpi, Quantity) else 'flagged'}"
     meaning = f"The {target_name(kpi)} is {kpi.target_text}."
     link = html.A(title, href=selection.link(status=("heading", "over")))
     ring = donut(slices, write_share(missing / total) if total else "")

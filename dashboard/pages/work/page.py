@@ -27,7 +27,6 @@ from dashboard.ui.components import Children, attributes, card, empty_state, men
 from dashboard.ui.wording import write_cell
 from pipeline.analysis.cases import ATTRIBUTE
 from pipeline.analysis.groups import groups
-from pipeline.core.event_log import EventLog
 
 COLUMNS = Form("columns")
 PAGE_SIZE = 20
@@ -57,7 +56,7 @@ def choose_columns(context: PageContext, press: str, fields: Fields) -> str:
 
 def _groups_card(context: PageContext, marked: dict[str, str]) -> html.Section:
     selection, fields = WorkAddress.of(context.selection), filter_fields(context)
-    schema = EventLog.load(context.forecast_set.view().log_folder, []).schema
+    schema = context.forecast_set.view().log([]).schema
     usual = (selection.group, *(f"{ATTRIBUTE}{name}" for name in (schema.role, schema.resource)), LAST_ACTIVITY)
     field = next(field for field in usual if field in fields)
     chosen = chosen_values(selection, field)

@@ -12,7 +12,7 @@ from dashboard.ui.components import tip
 from dashboard.ui.figures.theme import BETTER, WORSE, plain
 from dashboard.ui.figures.timeline import Timeline
 from dashboard.ui.wording import tone
-from pipeline.kpis import Kpi
+from pipeline.kpis import Kpi, Quantity
 
 COLOURS = {"worse": WORSE, "better": BETTER, "likelier": "#7c5cd6", "unlikelier": "#c98a12"}
 DEEPEST = 0.45
@@ -45,7 +45,7 @@ class Shades:
 
     @classmethod
     def of(cls, kpi: Kpi, effects: Iterable[float]) -> Self:
-        usual = abs(kpi.average) if kpi.is_number else 1
+        usual = abs(kpi.average) if isinstance(kpi, Quantity) else 1
         return cls(kpi, max([SLIGHT * usual, *map(abs, effects)]) or 1)
 
     def colour(self, effect: float) -> str:

@@ -12,8 +12,8 @@ from dashboard.ui.figures.theme import ACCENT, MUTED, WORSE, new_figure, plain, 
 from dashboard.ui.wording import target_name, write_days, write_range, write_time
 from pipeline.analysis.case_detail import DONE, IN_PROGRESS, LATER, CaseDetail
 from pipeline.core.units import FURTHEST_DAYS, Unit
-from pipeline.kpis import Kpi
-from pipeline.results.files import ViewName
+from pipeline.kpis import Kpi, Quantity
+from pipeline.results.view import ViewName
 
 MAX_LANES = 14
 LANE_HEIGHT, FORECAST_HEIGHT, GAP, MARGIN = 22, 130, 30, 44
@@ -197,7 +197,7 @@ class Timeline:
         return None if self.kpi.unit is Unit.DAYS or pd.isna(target) else target
 
     def _forecast_axis(self) -> dict[str, Any]:
-        if not self.kpi.is_number:
+        if not isinstance(self.kpi, Quantity):
             return value_ticks(self.kpi, 0, 1)
         values = np.append(self._forecasts[["prediction", "low", "high"]].to_numpy(float), self._level_target or 0)
         return value_ticks(self.kpi, min(0, np.nanmin(values)), np.nanmax(values))
@@ -207,7 +207,7 @@ class Timeline:
         x = forecasts["x"].tolist()
         texts = [
             f"{row['occasion']}<br><b>{plain(kpi.write(row['prediction']))}</b>"
-            + (f" ({plain(write_range(kpi, row))})" if kpi.is_number else "")
+            + (f" ({plain(write_range(kpi, row))})" if isinstance(kpi, Quantity) else "")
             for row in forecasts.to_dict("records")
         ]
         traces = [
@@ -222,7 +222,7 @@ class Timeline:
                 hoverinfo="text",
             )
         ]
-        if kpi.is_number:
+        if isinstance(kpi, Quantity):
             outline = {"x": x + x[::-1], "y": [*forecasts["high"], *forecasts["low"][::-1]]}
             fill = {"fill": "toself", "fillcolor": "rgba(92, 103, 232, 0.14)", "mode": "none"}
             traces.append(go.Scatter(name="80% range", hoverinfo="skip", **outline, **fill))

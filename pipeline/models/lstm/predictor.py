@@ -16,6 +16,7 @@ from pipeline.core.progress import Progress, silent, within
 from pipeline.features.feature import Feature
 from pipeline.features.plan import FeaturePlan
 from pipeline.features.sequences import SequenceEncoder, Sequences
+from pipeline.kpis import Quantity
 from pipeline.models.lstm.attribution import InfluencerGame
 from pipeline.models.lstm.batches import Batch, by_length
 from pipeline.models.lstm.network import Network, Settings, one_thread
@@ -54,7 +55,6 @@ class Stored(BaseModel, frozen=True):
     usual_scores: tuple[float, ...] = ()
     """The mean over the training examples."""
     ordinary_accrual: float
-    """What the average event adds to `kpi.so_far`."""
     effort: Effort
     seed: int
 
@@ -86,7 +86,7 @@ class LstmPredictor:
         budget = BUDGETS[effort]
         examples = _within(examples, budget.events, seed)
         encoder = (previous.stored.encoder if previous else SequenceEncoder(plan=plan)).extended(examples.moments)
-        scale = Scale.of(examples.targets, examples.weights) if plan.kpi.is_number else None
+        scale = Scale.of(examples.targets, examples.weights) if isinstance(plan.kpi, Quantity) else None
         scale = previous.stored.scale if previous else scale
         targets = scale.squeeze(examples.targets) if scale else examples.targets
         dataset = Dataset(encoder.encode(examples.moments), targets, examples.weights / examples.weights.mean())
@@ -113,17 +113,27 @@ class LstmPredictor:
         usual = np.average(cls(plan, stored, network).read(dataset.sequences), axis=0, weights=dataset.weights)
         return cls(plan, stored.model_copy(update={"usual_scores": tuple(usual.tolist())}), network)
 
+    @property
+    def seed(self) -> int:
+        return self.stored.seed
+
+    @property
+    def ordinary_accrual(self) -> float:
+        return self.stored.ordinary_accrual
+
+    def encode(self, moments: Moments) -> Sequences:
+        return self.stored.encoder.encode(moments)
+
     def predict(self, moments: Moments) -> Array:
-        return self.read(self.stored.encoder.encode(moments))
+        return self.read(self.encode(moments))
 
     def attribute(self, moments: Moments, classes: Array) -> Attribution:
-        sequences = self.stored.encoder.encode(moments)
+        sequences = self.encode(moments)
         base = one_vs_rest_logit(np.tile(self.stored.usual_scores, (len(moments), 1)), classes)
         moved = one_vs_rest_logit(self.read(sequences), classes) - base
         return Attribution(base, self._game.share(sequences, classes, moved, BUDGETS[self.stored.effort].explaining))
 
     def without_segments(self, sequences: Sequences, sizes: Array, coalitions: Array) -> Array:
-        """Return the scores by moment and coalition, with ordinary events in place of the absent segments."""
         return self.scores(walk(self.network, self.stored.encoder, sequences, sizes, coalitions))
 
     def scores(self, outputs: torch.Tensor) -> Array:
@@ -131,16 +141,15 @@ class LstmPredictor:
         values = outputs.numpy().astype(float)
         return self.stored.scale.stretch(values) if self.stored.scale else values
 
-    def save(self, folder: Path) -> None:
-        torch.save(self.network.state_dict(), folder / "lstm.pt")
-        (folder / "lstm.json").write_text(self.stored.model_dump_json(), encoding="utf-8")
+    def save_weights(self, path: Path) -> None:
+        torch.save(self.network.state_dict(), path)
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
-        stored = Stored.model_validate_json((folder / "lstm.json").read_bytes())
-        network = new_network(stored.encoder, stored.settings, stored.seed)
-        network.load_state_dict(torch.load(folder / "lstm.pt", weights_only=True))
-        return cls(stored.encoder.plan, stored, network)
+    def restore(cls, stored: bytes, weights: Path) -> Self:
+        learned = Stored.model_validate_json(stored)
+        network = new_network(learned.encoder, learned.settings, learned.seed)
+        network.load_state_dict(torch.load(weights, weights_only=True))
+        return cls(learned.encoder.plan, learned, network)
 
     @one_thread()
     @torch.no_grad()

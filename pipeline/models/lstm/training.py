@@ -12,11 +12,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from pipeline.core.arrays import Array
-from pipeline.core.progress import Progress, shares
+from pipeline.core.progress import Progress, within
 from pipeline.features.sequences import SequenceEncoder, Sequences
-from pipeline.kpis import Kpi
+from pipeline.kpis import Kpi, Quantity
 from pipeline.models.lstm.batches import Batch, by_length
 from pipeline.models.lstm.network import Network, Settings
+from pipeline.models.search import halve
 
 SWEEP = [
     Settings(layers=layers, embedding=embedding, hidden=hidden, learning_rate=rate)
@@ -26,6 +27,7 @@ SWEEP = [
 ]
 """The paper's grid, and our own learning rate beside its three."""
 
+SWEEP_FACTOR = 4
 BATCHES_A_ROUND = 40
 BATCH_OVERHEAD = 600
 """What a batch costs however small it is, in steps."""
@@ -110,7 +112,7 @@ class Trainer:
 
     def _loss(self, outputs: Tensor, dataset: Dataset) -> Tensor:
         targets, weights = (outputs.new_tensor(values) for values in (dataset.targets, dataset.weights))
-        if self.kpi.is_number:
+        if isinstance(self.kpi, Quantity):
             return weights @ (outputs[:, 0] - targets).abs()
         if self.kpi.classes:
             return weights @ functional.cross_entropy(outputs, targets.long(), reduction="none")
@@ -130,9 +132,11 @@ def new_network(encoder: SequenceEncoder, settings: Settings, seed: int) -> Netw
 
 def sweep(trainers: list[Trainer], work: float, progress: Progress) -> Trainer:
     """Return the best of the candidates: each stage shares the same work among the better quarter of the last."""
-    stages = range(int(np.ceil(np.emath.logn(4, len(trainers)))))
-    for _, stage in shares(stages, progress):
-        for trainer, share in shares(trainers, stage):
-            trainer.train(work / len(stages) / len(trainers), share)
-        trainers = sorted(trainers, key=lambda trainer: trainer.loss)[: -(-len(trainers) // 4)]
-    return trainers[0]
+    stages = np.ceil(np.emath.logn(SWEEP_FACTOR, len(trainers)))
+
+    def loss(trainer: Trainer, rivals: int) -> float:
+        done = 1 - rivals / len(trainers)
+        trainer.train(work / stages / rivals, within(progress, done, done))
+        return trainer.loss
+
+    return halve(trainers, loss, SWEEP_FACTOR)

@@ -17,6 +17,7 @@ from pipeline.core.units import Unit
 from pipeline.features.catalogue import ELAPSED
 from pipeline.features.feature import Feature
 from pipeline.features.plan import Encoding, FeaturePlan
+from pipeline.kpis import Quantity, YesNo
 from pipeline.models.predictor import Attribution, Effort, loss
 from pipeline.models.search import halve, search_history
 from pipeline.models.trees.boosting import TreeSettings, boost
@@ -93,16 +94,16 @@ class TreePredictor:
         ages = examples.moments.elapsed_days - examples.moments.elapsed_days.mean()
         countdown = _countdown(targets, ages) if kpi.unit is Unit.DAYS else 0.0
         targets = targets + countdown * ages
-        signal = pd.Series(targets).rank(pct=True).to_numpy() if kpi.is_number or kpi.classes else targets
+        signal = pd.Series(targets).rank(pct=True).to_numpy() if not isinstance(kpi, YesNo) else targets
         codes, table = fit_target_encodings(plan.features(), examples.moments, signal, examples.weights)
-        objective, grown = "MAE" if kpi.is_number else "CrossEntropy", settings
+        objective, grown = "MAE" if isinstance(kpi, Quantity) else "CrossEntropy", settings
         if kpi.classes:
             classes, targets = np.unique(targets.astype(int), return_inverse=True)
         if len(classes) > 1:
             # Each tree costs as much again for every class, so many classes get fewer and bolder trees.
             fewer = np.clip(len(classes) / 4, 1, 3)
             objective, grown = "MultiClass", settings.scaled(1 / fewer, fewer)
-        elif not kpi.is_number:
+        elif not isinstance(kpi, Quantity):
             # Certainty has no log-odds to start from.
             targets = np.clip(targets, 1e-4, 1 - 1e-4)
         trees = boost(table, targets, examples.weights, objective, grown, seed)
@@ -127,7 +128,8 @@ class TreePredictor:
             progress(f"Trying the {encoding}", 0.1)
             return error(plan.model_copy(update={"encoding": encoding}), SETTINGS["standard"])
 
-        def error_after(settings: TreeSettings, share: float) -> float:
+        def error_after(settings: TreeSettings, rivals: int) -> float:
+            share = 2 / rivals
             progress(f"Trying trees of depth {settings.depth}", 0.3 + share / 3)
             # Fewer, bolder steps go about as far as the full number would.
             return error(best, settings.scaled(share, 1 / share))
@@ -150,14 +152,13 @@ class TreePredictor:
         values[:, 0, self.features.index(ELAPSED)] += self._counted_down(moments)
         return Attribution(values[:, 0, -1], values[:, 0, :-1])
 
-    def save(self, folder: Path) -> None:
-        self.trees.save_model(str(folder / "trees.cbm"))
-        (folder / "trees.json").write_text(self.stored.model_dump_json(), encoding="utf-8")
+    def save_weights(self, path: Path) -> None:
+        self.trees.save_model(str(path))
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
-        stored = Stored.model_validate_json((folder / "trees.json").read_bytes())
-        return cls(stored.plan, stored, CatBoost().load_model(str(folder / "trees.cbm")))
+    def restore(cls, stored: bytes, weights: Path) -> Self:
+        learned = Stored.model_validate_json(stored)
+        return cls(learned.plan, learned, CatBoost().load_model(blob=weights.read_bytes()))
 
     def _table(self, moments: Moments) -> Array:
         return encode(self.features, self.stored.codes, moments)

@@ -9,7 +9,8 @@ from pydantic import BaseModel
 from pipeline.core.arrays import Array
 from pipeline.core.moments import Moments
 from pipeline.features.catalogue import LAST_ACTIVITY
-from pipeline.features.feature import Feature, Style, read_table
+from pipeline.features.feature import Feature, read_table
+from pipeline.features.keys import Style
 
 FOLDS = 5
 PRIOR_CASES = 10
@@ -46,7 +47,7 @@ def fit_target_encodings(
     beyond_stage = _less_group_means(beyond_stage, activity * 4 + _bands(moments.waiting_days, 4))
     for at, feature in enumerate(features):
         if feature.style is Style.CATEGORY:
-            told = signal if feature.name == LAST_ACTIVITY else beyond_stage
+            told = signal if feature.key == LAST_ACTIVITY else beyond_stage
             codes[at], columns[at] = _learn_column(columns[at], told, weights, moments.case)
     return codes, np.array(columns, dtype=np.float32).T
 

@@ -5,12 +5,13 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from pipeline.analysis.cases import Cases, order_by
+from pipeline.analysis.evidence import known_influencers
 from pipeline.analysis.export import STATUSES
 from pipeline.analysis.filters import Filters
 from pipeline.core.errors import InputError, suggest
-from pipeline.kpis import Kpi
-from pipeline.results.evidence import known_influencers
-from pipeline.results.files import ForecastSet
+from pipeline.features.keys import label_of
+from pipeline.kpis import Kpi, Quantity
+from pipeline.results.forecast_set import ForecastSet
 
 Test = Literal["target", "above", "below", "influencer"]
 
@@ -34,7 +35,7 @@ class Condition(BaseModel, frozen=True):
         if self.test in ("above", "below"):
             if self.threshold is None:
                 raise InputError("Give the level at which to alert.")
-            if not kpi.is_number and not 0 <= self.threshold <= 1:
+            if not isinstance(kpi, Quantity) and not 0 <= self.threshold <= 1:
                 raise InputError("A chance runs from 0 to 100%.")
             if kpi.classes and self.label not in kpi.classes:
                 raise InputError(f"Choose the outcome to watch for. {suggest(self.label, kpi.classes)}")
@@ -42,14 +43,14 @@ class Condition(BaseModel, frozen=True):
     def title(self, kpi: Kpi) -> str:
         level = f"{self.test} {kpi.write(self.threshold)}"
         text = {
-            "target": "is expected to miss its target" if kpi.is_number else "puts the case at risk",
-            "influencer": f"is influenced by {self.influencer}",
+            "target": "is expected to miss its target" if isinstance(kpi, Quantity) else "puts the case at risk",
+            "influencer": f"is influenced by {label_of(self.influencer, kpi.currency)}",
         }.get(self.test, f"is predicted to be {self.label}, with a chance {level}" if kpi.classes else f"is {level}")
         filters = self.filters
         among = [
             *(f"{name} is {value or 'empty'}" for name, value in filters.pairs),
             *(f"last activity is {activity}" for activity in filters.activity),
-            *filters.influencer,
+            *(label_of(one, kpi.currency) for one in filters.influencer),
             *(STATUSES[status] for status in filters.status),
             *(f"predicted: {label}" for label in filters.label),
             *[f"case contains {filters.find}"] * bool(filters.find),
@@ -66,7 +67,7 @@ class Condition(BaseModel, frozen=True):
             filters = filters.model_copy(update={"label": (self.label,) if kpi.classes else ()})
             where, bound = f"prediction {'>' if self.test == 'above' else '<'} $level", {"level": self.threshold}
         for lost in set(filters.influencer) - known_influencers(forecast_set) if filters.influencer else ():
-            raise InputError(f"The model no longer has the influencer {lost!r}.")
+            raise InputError(f"The model no longer has the influencer {label_of(lost, kpi.currency)!r}.")
         rows = Cases(forecast_set, filters=filters).query(
             f"""SELECT case_id, last_activity, label, prediction, influencer, main_effect
             FROM chosen LEFT JOIN players ON player = main_player WHERE {where}

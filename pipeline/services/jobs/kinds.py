@@ -9,11 +9,12 @@ from pipeline.core.errors import InputError
 from pipeline.core.progress import Progress, shares, within
 from pipeline.logs.intake import Intake, IntakeOptions, LogFiles, ingest
 from pipeline.logs.options import Question
+from pipeline.models.kinds import MODELS
 from pipeline.services import demo
 from pipeline.services.log_update import RejectedExports
 from pipeline.services.refresh import add_events, publish_pending, read_export
-from pipeline.services.train import MODEL_TITLES, TrainingSettings, start_retraining, start_training, train_model
-from pipeline.workspace import Project, Training, Workspace
+from pipeline.services.train import TrainingPlan, TrainingSettings, resume, start_retraining, start_training, train_one
+from pipeline.workspace import Project, Workspace
 from pipeline.workspace.job_store import Job
 
 
@@ -62,8 +63,9 @@ def retrain(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
 
 
 def learn(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
-    training = workspace.run_store.training(job.arguments["training"])
-    train_model(workspace, training, job.arguments["kpi"], job.arguments["model"], progress)
+    progress("Loading the log", 0)
+    plan = resume(workspace, workspace.run_store.training(job.arguments["training"]))
+    train_one(workspace, plan, job.arguments["kpi"], job.arguments["model"], progress)
     return Outcome()
 
 
@@ -118,12 +120,13 @@ KINDS: dict[str, Callable[[Workspace, Job, Progress], Outcome]] = {
 }
 
 
-def _spread(training: Training) -> Outcome:
+def _spread(plan: TrainingPlan) -> Outcome:
     """Return one job for each KPI and model, so that workers can share them out."""
+    training = plan.training
     jobs = [
         Job(
             kind="learn",
-            title=f"Train the {MODEL_TITLES[model]} for {title}",
+            title=f"Train the {MODELS[model].title} for {title}",
             arguments={"training": training.id, "kpi": kpi, "model": model},
             background=model != training.models[0],
         )

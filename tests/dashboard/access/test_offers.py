@@ -14,9 +14,10 @@ from dashboard.frame.shell import draw
 from dashboard.pages import PAGES
 from dashboard.pages.case.page import TABS
 from pipeline.workspace.members import ROLES
-from tests.dashboard.pages.test_pages import rewrite, text_at
-from tests.exports import QUICKLY, forecasts, latest
+from tests.dashboard.pages.test_pages import text_at
+from tests.exports import QUICKLY, forecasts
 from tests.team import join
+from tests.workspaces import rewrite
 
 FORMS = {
     "viewer": {"account", "columns", "what-if"},
@@ -44,7 +45,7 @@ def test_a_role_is_offered_what_it_may_do_and_no_more(stored, webhook, role):
     server = Flask(__name__)
     app_context, loans, account = AppContext(stored), stored.project("Loans"), join(stored, "visitor")
     stored.outbox.add_channel(loans, webhook.destination.model_dump())
-    rewrite(stored.part(latest(stored)).folder / "part.json", drift=["Most cases now come from brokers."])
+    rewrite(stored, "part.json", drift=["Most cases now come from brokers."])
     empty, failed, training = map(stored.create_project, ("Empty", "Failed", "Training"))
     upload = stored.uploads.add("log.csv", io.BytesIO(b"Case"), account_id=account.id)
     for project in (loans, failed, training):

@@ -71,7 +71,7 @@ def test_train_then_predict(casecast, tmp_path):
     assert "Reading the file" in trained.err
     workspace = Workspace(tmp_path / "workspace")
     run = workspace.latest_run(workspace.project("[b]../x"))
-    assert (run.clock, workspace.part(run).info.kpi.rates.roles) == (DAYS[0], HOURLY_RATES)
+    assert (run.clock, workspace.forecast_set(run).info.kpi.rates.roles) == (DAYS[0], HOURLY_RATES)
 
     for kpi, target in (("", 900), ("--kpi late", None)):
         casecast(f"predict [b]../x --out f.csv --influencers i.parquet {kpi}")

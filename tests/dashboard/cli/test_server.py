@@ -34,7 +34,7 @@ def test_the_demo_opens_before_its_lstms_and_is_trained_once(tmp_path):
     project = jobs.start_demo()
     (run,) = workspace.runs(project)
     assert list(run.kpis) == list(demo.SETTINGS.kpis)
-    assert all(workspace.forecast_set(run, kpi).quality.beats_naive for kpi in run.kpis)
+    assert all(workspace.forecast_set(run, kpi).model.quality.beats_naive for kpi in run.kpis)
     assert [job.state for job in jobs.of(project) if not job.background] == [State.DONE]
     assert [job.state for job in jobs.of(project) if job.background][:2] == [State.QUEUED] * 2
 

@@ -148,7 +148,7 @@ def test_the_report_command(loans, tmp_path, capsys):
     cases, page = forecasts(loans).query("status == 'heading'"), out.read_text(encoding="utf-8")
     assert f"Case {(cases['prediction'] - cases['target']).idxmax()}" in page
     forecast_set = loans.forecast_set(latest(loans))
-    assert forecast_set.quality.verdict(forecast_set.info.kpi) in page
+    assert forecast_set.model.quality.verdict(forecast_set.info.kpi) in page
 
 
 def test_starting_up_imports_neither_pm4py_nor_apprise():

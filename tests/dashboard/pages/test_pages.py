@@ -20,13 +20,14 @@ from dashboard.pages import PAGES
 from dashboard.pages.overview.evidence import evidence_card
 from pipeline.analysis.cases import Cases
 from pipeline.kpis import KpiOptions
-from pipeline.results.files import ViewName
+from pipeline.results.files import open_forecasts, save_forecasts
 from pipeline.results.forecast_set import forecast
+from pipeline.results.view import ViewName
 from pipeline.services import demo
 from pipeline.workspace import Workspace
 from tests.exports import DAYS, QUICKLY, export_at, running_in, saved, train_on
 from tests.servers import wait_until
-from tests.workspaces import LONG_CASE, ODD_COLUMN, ODD_VALUE, OUTCOME, SCORE, SHORT_CASE
+from tests.workspaces import LONG_CASE, ODD_COLUMN, ODD_VALUE, OUTCOME, SCORE, SHORT_CASE, rewrite
 
 
 def site_of(workspace):
@@ -49,10 +50,6 @@ def text_at(app_context, **selected):
 
     drawn = draw(app_context, PAGES, Selection(**{"path": OVERVIEW} | selected).link())
     return " | ".join(texts(json.loads(to_json_plotly(drawn))))
-
-
-def rewrite(path, **changes):
-    path.write_text(json.dumps(json.loads(path.read_text(encoding="utf-8")) | changes), encoding="utf-8")
 
 
 @pytest.mark.parametrize("view", get_args(ViewName))
@@ -119,10 +116,10 @@ def test_an_empty_view_says_why(demo_workspace, selected, message):
 def test_a_weak_model_and_drift_are_announced(demo_copy):
     app_context = site_of(demo_copy)
     forecast_set = app_context.open(Selection()).forecast_set
-    rewrite(forecast_set.folder / "part.json", drift=[])
+    rewrite(demo_copy, "part.json", drift=[])
     assert not re.search("no better than|has changed", text_at(app_context))
-    rewrite(forecast_set.model_folder / "quality.json", naive_error=forecast_set.quality.error / 2)
-    rewrite(forecast_set.folder / "part.json", drift=["Most cases now come from brokers."])
+    rewrite(demo_copy, "quality.json", naive_error=forecast_set.model.quality.error / 2)
+    rewrite(demo_copy, "part.json", drift=["Most cases now come from brokers."])
     assert "no better than a simple guess" in text_at(app_context)
     assert "Most cases now come from brokers." in text_at(app_context)
 
@@ -132,7 +129,8 @@ def test_without_running_cases_the_overview_offers_the_completed_ones(demo_copy)
     context = app_context.open(Selection())
     log, folder = demo_copy.log_store.whole(context.run.log), context.forecast_set.folder
     shutil.rmtree(folder / "running")
-    forecast(context.forecast_set.model_folder, log.select(log.finished.nonzero()[0]), context.run.clock, folder)
+    save_forecasts(forecast(context.forecast_set.model, log.where(log.finished), context.run.clock), folder)
+    open_forecasts.cache_clear()
     assert "No running cases to forecast" in text_at(app_context)
     assert "What drives the forecasts" in text_at(app_context, view="completed")
 
@@ -174,7 +172,7 @@ def test_pages_do_without_the_cache_while_redis_is_down(loans, redis_server, out
 def test_a_click_on_a_bar_finds_the_effects_for_its_evidence_in_the_cache(demo_copy):
     app_context, clicked = site_of(demo_copy), Selection(influencer=["Loan type = Mortgage"])
     text_at(app_context)
-    app_context.open(clicked).forecast_set.view().path("effects").unlink()
+    app_context.open(clicked).forecast_set.view().effects.source.unlink()
     assert evidence_card(app_context.open(clicked))
 
 

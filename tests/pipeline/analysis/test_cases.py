@@ -12,7 +12,7 @@ from pipeline.analysis.export import export_table
 from pipeline.analysis.filters import Filters
 from pipeline.analysis.ranking import Floors, rank
 from pipeline.core.errors import InputError
-from pipeline.results.files import ViewName
+from pipeline.results.view import ViewName
 from tests.workspaces import ODD_COLUMN, ODD_PROJECT, ODD_VALUE, OUTCOME, REPLAYED_AT
 
 
@@ -28,7 +28,7 @@ def forecast_set(odd_workspace, run):
 
 @pytest.fixture
 def stored(forecast_set):
-    cases = pd.read_parquet(forecast_set.view().path("cases"))
+    cases = forecast_set.view().cases.read()
     return cases.rename(columns={f"a{number}": name for number, name in enumerate(forecast_set.info.attributes)})
 
 

@@ -13,7 +13,7 @@ from pipeline.analysis.process_map import END, START, ProcessMap
 from pipeline.analysis.similar import similar_cases
 from pipeline.logs.intake import LogFiles
 from pipeline.logs.simulator import simulate
-from pipeline.results.past import latest_finished, read_past
+from pipeline.results.past import latest_finished
 from pipeline.services import demo
 from pipeline.services.refresh import add_events, read_export
 from tests.exports import DAYS, export_at, forecasts, latest
@@ -24,7 +24,7 @@ MORTGAGES = Filters(attribute=("Loan type",), value=("Mortgage",))
 
 def finished_export(forecast_set):
     export = simulate(demo.CASES).astype({"Activity": str, "Case ID": str})
-    return export[export["Case ID"].isin(read_past(forecast_set.model_folder).cases["id"])]
+    return export[export["Case ID"].isin(forecast_set.model.past.cases["id"])]
 
 
 def named_edges(process):
@@ -33,7 +33,7 @@ def named_edges(process):
 
 
 def test_the_stored_past_is_bounded_and_ends_at_the_clock(odd_workspace):
-    past = read_past(part_of(odd_workspace).model_folder)
+    past = part_of(odd_workspace).model.past
     assert past.finished.all() and past.latest_time <= REPLAYED_AT
     few = past.select(latest_finished(past, 500))
     assert 470 < len(few.events) <= 500 and (past.case_ends >= few.case_ends.min()).sum() == len(few.cases)

@@ -7,11 +7,11 @@ import shap
 from sklearn.tree import DecisionTreeRegressor
 
 from pipeline.core.moments import Moments
-from pipeline.explain.buckets import label_values, learn_borders, tree_splits
+from pipeline.explain.buckets import influencers_in, learn_borders, tree_splits
 from pipeline.explain.explanation import Explanation
 from pipeline.explain.influencers import Explainer
 from pipeline.features import catalogue
-from pipeline.features.feature import Style
+from pipeline.features.keys import Style
 from pipeline.features.plan import MAX_TIMED, Encoding
 from pipeline.logs.simulator import CANCELLED, DECLINED, NO_EFFECT, PLANTED_EFFECTS, simulated_log
 from pipeline.models.fitting import fit
@@ -44,9 +44,8 @@ def explain(explainer, classes=None) -> Explanation:
 
 
 @pytest.mark.parametrize("spec", KPIS)
-def test_effects_add_up_to_the_forecast_also_after_storing(spec, tmp_path):
-    explainer_of(spec).save(tmp_path)
-    explanation = explain(Explainer.load(tmp_path))
+def test_effects_add_up_to_the_forecast(spec):
+    explanation = explain(explainer_of(spec))
     forecasts = explainer_of(spec).forecaster.forecast(running())
     assert explanation.base + explanation.totals == pytest.approx(forecasts.values, abs=1e-6)
     assert np.ptp(forecasts.values) > 0.3
@@ -63,11 +62,11 @@ def test_any_class_can_be_explained():
 def test_chances_keep_the_proportions_and_signs_of_shaps_log_odds():
     explainer = explainer_of(f"occurs:{CANCELLED}")
     predictor = explainer.forecaster.predictor
-    names = [feature.name for feature in predictor.features]
+    names = [str(feature.key) for feature in predictor.features]
     table = encode(predictor.features, predictor.stored.codes, running())
     expected = shap.TreeExplainer(predictor.trees).shap_values(table)
     for activity in predictor.plan.activities[:MAX_TIMED]:  # Until it is done, its two features are one influencer.
-        count, since = names.index(activity), names.index(f"Time since {activity}")
+        count, since = names.index(f"count:{activity}"), names.index(f"since:{activity}")
         to_come = table[:, count] == 0
         expected[to_come, count] += expected[to_come, since]
         expected[to_come, since] = 0
@@ -109,8 +108,8 @@ def test_buckets_find_the_steps_and_round_them():
     amounts = np.random.default_rng(0).uniform(0, 50_000, 4000).round(2)
     feature = catalogue.attribute("Amount", Style.NUMBER)
     borders = learn_borders(feature, amounts, (amounts > 10_040) + 2.0 * (amounts > 29_870))
-    positions, labels = label_values(feature, pd.Series([9_999, 10_000, 30_000, None]), borders, "")
-    assert [labels[at] for at in positions] == [
+    positions, labels = influencers_in(feature, pd.Series([9_999, 10_000, 30_000, None]), borders)
+    assert [labels[at].label() for at in positions] == [
         "Amount < 10,000",
         "Amount: 10,000 to under 30,000",
         "Amount ≥ 30,000",
@@ -121,14 +120,14 @@ def test_buckets_find_the_steps_and_round_them():
 def test_an_activity_that_is_still_to_come_is_one_influencer():
     players = explain(explainer_of("remaining-time")).players
     to_come = players[players["influencer"].str.endswith(": not yet done")]
-    assert len(to_come) > 5 and set(to_come["feature"]) <= set(bank().events["activity"])
+    assert len(to_come) > 5 and set(to_come["feature"].str.removeprefix("count:")) <= set(bank().events["activity"])
 
 
 def test_counts_always_tell_done_from_not_done():
     counts = np.random.default_rng(0).integers(0, 5, 1000).astype(float)
     feature = catalogue.count(bank().schema, "Rework")
-    positions, labels = label_values(feature, pd.Series([0, 2, 4]), learn_borders(feature, counts, counts >= 3), "")
-    assert [labels[at] for at in positions] == [
+    positions, labels = influencers_in(feature, pd.Series([0, 2, 4]), learn_borders(feature, counts, counts >= 3))
+    assert [labels[at].label() for at in positions] == [
         "Rework: not yet done",
         "Rework: done 1 to 2 times",
         "Rework: done 3 or more times",

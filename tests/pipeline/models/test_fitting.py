@@ -106,5 +106,5 @@ def test_the_history_search_stops_after_two_steps_that_gain_under_one_percent():
 
 def test_halving_gives_only_the_best_candidates_the_full_work():
     work = []
-    assert halve([5, 3, 8, 1, 7, 2, 6, 4], lambda error, share: work.append((error, share)) or error) == 1
+    assert halve([5, 3, 8, 1, 7, 2, 6, 4], lambda error, rivals: work.append((error, 2 / rivals)) or error) == 1
     assert [error for error, share in work if share == 1] == [1, 2]

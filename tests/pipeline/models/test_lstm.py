@@ -9,6 +9,7 @@ from pipeline.core.moments import Moments
 from pipeline.explain.influencers import Explainer
 from pipeline.features.channels import UNKNOWN
 from pipeline.features.sequences import SequenceEncoder
+from pipeline.kpis import Quantity
 from pipeline.logs.simulator import DECISIVE_STRETCH, NO_EFFECT
 from pipeline.models.lstm import LstmPredictor, attribution
 from pipeline.models.lstm.network import Settings
@@ -33,7 +34,10 @@ def test_it_beats_a_constant_on_other_cases(spec):
     if kpi.classes:
         errors = forecasts.classes != truth, np.bincount(truth.astype(int)).argmax() != truth
     else:
-        errors = np.abs(forecasts.values - truth), np.abs((np.median if kpi.is_number else np.mean)(truth) - truth)
+        errors = (
+            np.abs(forecasts.values - truth),
+            np.abs((np.median if isinstance(kpi, Quantity) else np.mean)(truth) - truth),
+        )
     assert errors[0].mean() < 0.85 * errors[1].mean()
 
 
@@ -53,8 +57,12 @@ def test_it_learns_soft_targets(brief):
 
 def test_a_seed_repeats_and_a_saved_model_is_the_same(tmp_path):
     moments, lstm = at_random_times(loans(1), 50), trained(CANCELS).predictor
-    LstmPredictor.fit(*dataset(CANCELS), "quick", 0).save(tmp_path)
-    assert LstmPredictor.load(tmp_path).predict(moments).tolist() == lstm.predict(moments).tolist()
+    again = LstmPredictor.fit(*dataset(CANCELS), "quick", 0)
+    again.save_weights(tmp_path / "weights")
+    assert (
+        LstmPredictor.restore(again.stored.model_dump_json(), tmp_path / "weights").predict(moments).tolist()
+        == lstm.predict(moments).tolist()
+    )
 
 
 def test_a_moment_is_scored_alone_as_among_others_and_without_its_future():

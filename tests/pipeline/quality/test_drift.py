@@ -4,9 +4,8 @@ import pytest
 from pipeline.kpis import define_kpi
 from pipeline.models.fitting import LearningOptions
 from pipeline.quality.drift import Errors
-from pipeline.results.files import ForecastSet
 from pipeline.results.forecast_set import Feedback, forecast
-from pipeline.results.trained_model import learn
+from pipeline.results.trained_model import train_model
 from tests.handmade import day, log_of, two_steps
 
 
@@ -17,11 +16,10 @@ def cases_from(first_day, seed, web_share=0.2, slower=1):
 
 
 @pytest.fixture(scope="module")
-def model_folder(tmp_path_factory):
-    log, folder = log_of(cases_from(0, seed=0)), tmp_path_factory.mktemp("model")
+def model():
+    log = log_of(cases_from(0, seed=0))
     kpi = define_kpi("remaining-time", log.as_of(day(150)))
-    learn(log, day(150), kpi, "catboost", LearningOptions(effort="quick"), folder)
-    return folder
+    return train_model(log, day(150), kpi, "catboost", LearningOptions(effort="quick"))
 
 
 @pytest.mark.parametrize(
@@ -34,9 +32,8 @@ def model_folder(tmp_path_factory):
     ],
     ids=["the same", "other cases", "slower", "a new activity"],
 )
-def test_drift_is_reported_only_when_there_is_some(model_folder, tmp_path, later, expected):
+def test_drift_is_reported_only_when_there_is_some(model, later, expected):
     log = log_of(later).as_of(day(300))
-    forecast(model_folder, log, day(300), tmp_path, feedback=Feedback(log, Errors()))
-    sentences = " ".join(ForecastSet(tmp_path, model_folder).info.drift)
+    sentences = " ".join(forecast(model, log, day(300), feedback=Feedback(log, Errors())).info.drift)
     assert bool(sentences) == bool(expected)
     assert all(words in sentences for words in expected), sentences

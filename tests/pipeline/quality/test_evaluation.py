@@ -11,7 +11,7 @@ from pipeline.kpis import define_kpi
 from pipeline.logs.simulator import simulate, simulated_log
 from pipeline.models.fitting import LearningOptions
 from pipeline.quality.evaluation import Question, Split, evaluate
-from pipeline.results.trained_model import learn
+from pipeline.results.trained_model import train_model
 from tests.handmade import day, log_of, two_steps
 
 QUICK = LearningOptions(effort="quick")
@@ -54,8 +54,8 @@ def test_splits_share_no_case_and_keep_the_order_of_time():
 def test_a_model_knows_nothing_from_after_its_clock(tmp_path):
     clock = bank().cases["start"].quantile(0.7)
     kpi = define_kpi("remaining-time", bank().as_of(clock))
-    whole = learn(bank(), clock, kpi, "catboost", QUICK, tmp_path / "whole")
-    assert whole == learn(bank().as_of(clock), clock, kpi, "catboost", QUICK, tmp_path / "cut")
+    whole = train_model(bank(), clock, kpi, "catboost", QUICK).quality
+    assert whole == train_model(bank().as_of(clock), clock, kpi, "catboost", QUICK).quality
     assert whole.beats_naive
     assert whole.flagging.right > whole.flagging.oldest_first_right
 
@@ -65,7 +65,7 @@ def test_a_kpi_that_nothing_predicts_is_called_no_better_than_a_guess(tmp_path):
     rows = two_steps(rng.uniform(0, 300, 1500), rng.gamma(8, 1, 1500))
     log = log_of(rows.assign(Luck=np.where(rows["Activity"] == "Close", rng.normal(size=3000), np.nan)))
     kpi = define_kpi("final:Luck", log)
-    assert "no better than a simple guess" in learn(log, day(300), kpi, "catboost", QUICK, tmp_path).verdict(kpi)
+    assert "no better than a simple guess" in train_model(log, day(300), kpi, "catboost", QUICK).quality.verdict(kpi)
 
 
 def test_thorough_effort_finds_the_history_that_matters():

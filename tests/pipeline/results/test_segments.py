@@ -1,4 +1,3 @@
-import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -11,26 +10,25 @@ from pipeline.kpis import define_kpi
 from pipeline.logs.simulator import DECISIVE_STRETCH, simulated_log
 from pipeline.models.fitting import LearningOptions
 from pipeline.results import segments
-from pipeline.results.files import ForecastSet
 from pipeline.results.forecast_set import forecast
-from pipeline.results.patterns import cases_with, read_patterns
-from pipeline.results.segments import read_segments
-from pipeline.results.trained_model import learn
+from pipeline.results.segments import cases_with
+from pipeline.results.trained_model import train_model
+from pipeline.results.view import STAGES
 from tests.sequence_models import CANCELS, ENDING, LONG_CASE, SHORT_CASE, part_of
 
 
 def assert_explains_the_view(table, view):
-    cases, by_case = pd.read_parquet(view.path("cases")), table.groupby("case_id", sort=False)
+    cases, by_case = view.cases.read(), table.groupby("case_id", sort=False)
     assert by_case["last_event"].max().to_dict() == dict(zip(cases["case_id"], cases["events"], strict=True))
     assert (by_case["effect"].sum() + by_case["base"].first()).tolist() == pytest.approx(cases["prediction"], abs=1e-6)
     assert by_case["prediction"].first().tolist() == cases["prediction"].tolist()
 
 
 @pytest.mark.parametrize("kpi", [CANCELS, ENDING])
-@pytest.mark.parametrize("name", ["running", *segments.STAGES])
+@pytest.mark.parametrize("name", ["running", *STAGES])
 def test_every_case_adds_up_to_its_stored_forecast(lstm_workspace, kpi, name):
     view = part_of(lstm_workspace, kpi).view(name)
-    assert_explains_the_view(read_segments(view), view)
+    assert_explains_the_view(part_of(lstm_workspace, kpi).segments(name=name), view)
 
 
 def test_predict_writes_all_segments(lstm_workspace, tmp_path):
@@ -45,8 +43,8 @@ def test_predict_writes_all_segments(lstm_workspace, tmp_path):
 
 def test_a_high_penalty_leaves_cases_whole(tmp_path):
     log, options = simulated_log(100), LearningOptions(effort="quick", segment_penalty=11)
-    learn(log, log.latest_time, define_kpi("remaining-time", log), "lstm", options, tmp_path)
-    table = read_segments(ForecastSet(tmp_path, tmp_path).view("completed-end"))
+    model = train_model(log, log.latest_time, define_kpi("remaining-time", log), "lstm", options)
+    table = model.held_out["completed-end"].segments.read()
     assert table["segment"].max() == 1 and table["last_event"].max() > 10
 
 
@@ -60,21 +58,23 @@ def test_a_bad_penalty_is_refused(penalty, tmp_path, capsys):
 
 
 def test_when_time_runs_out_the_riskiest_are_stored_and_the_rest_come_on_demand(lstm_workspace, tmp_path, monkeypatch):
-    whole = part_of(lstm_workspace).view()
-    view = replace(whole, folder=shutil.copytree(whole.folder, tmp_path / "running"))
+    whole = part_of(lstm_workspace)
     monkeypatch.setattr(segments, "STEPS_AT_ONCE", 1500)
-    segments.write_segments(view, seconds=0)
-    stored = pd.read_parquet(view.path("segments")).dropna()["case_id"].unique()
-    cases = pd.read_parquet(view.path("cases"))
-    assert 5 < len(stored) == read_patterns(view).explained < len(cases) / 2
+    view = segments.with_segments(whole.running, whole.segment_explainer(whole.running), seconds=0)
+    stored = view.segments.read().dropna()["case_id"].unique()
+    cases = view.cases.read()
+    assert 5 < len(stored) == view.patterns.explained < len(cases) / 2
     assert set(cases[cases["status"] != "over"].nlargest(len(stored) // 2, "over_by")["case_id"]) <= set(stored)
-    pd.testing.assert_frame_equal(read_segments(view), read_segments(whole), atol=1e-5)
+    pd.testing.assert_frame_equal(replace(whole, running=view).segments(), whole.segments(), atol=1e-5)
 
 
 def test_another_class_can_be_explained(lstm_workspace):
     forecast_set = part_of(lstm_workspace, ENDING)
     view = forecast_set.view()
-    tables = [segments.explain_case(view, view.moments([SHORT_CASE]), label) for label in forecast_set.info.kpi.classes]
+    tables = [
+        segments.explain_case(view, lambda: forecast_set.segment_explainer(view), view.moments([SHORT_CASE]), label)
+        for label in forecast_set.info.kpi.classes
+    ]
     chances = [table["prediction"].iloc[0] for table in tables]
     assert len(set(chances)) == 3
     assert max(chances) == view.forecasts().set_index("case_id")["prediction"][SHORT_CASE]
@@ -82,43 +82,42 @@ def test_another_class_can_be_explained(lstm_workspace):
 
 def test_trees_have_no_segments(lstm_workspace):
     with pytest.raises(InputError, match="`model`"):
-        read_segments(part_of(lstm_workspace, model="catboost").view())
+        part_of(lstm_workspace, model="catboost").segments()
 
 
 def test_a_run_may_have_no_cases(lstm_workspace, tmp_path):
-    log, model = simulated_log(20, running_share=0), part_of(lstm_workspace).model_folder
-    forecast(model, log, log.latest_time, tmp_path)
-    view = ForecastSet(tmp_path, model).view()
-    assert read_segments(view).empty
-    assert read_patterns(view).groups == ()
+    log, model = simulated_log(20, running_share=0), part_of(lstm_workspace).model
+    forecasts = forecast(model, log, log.latest_time)
+    assert forecasts.segments().empty
+    assert forecasts.running.patterns.groups == ()
 
 
 def test_patterns_count_the_cases_that_are_cut_at_the_same_steps(lstm_workspace):
     view = part_of(lstm_workspace).view()
-    table, moments, patterns = read_segments(view), view.moments(), read_patterns(view)
+    table, moments, patterns = part_of(lstm_workspace).segments(), view.moments(), view.patterns
     names = moments.log.events["activity"].to_numpy()[moments.rows()]
     traces = dict(zip(moments.case_ids, np.split(names, np.cumsum(moments.length)), strict=False))
     steps = {
         case: tuple(tuple(traces[case][first - 2 : first]) for first in own["first_event"].iloc[1:])
         for case, own in table.groupby("case_id")
     }
-    cases = pd.read_parquet(view.path("cases"))
+    cases = view.cases.read()
     for group in patterns.groups:
         status = {"flagged": "heading", "clear": "ok"}[group.verdict]
         sizes = cases.loc[cases["status"] == status, "case_id"].map(steps.get).value_counts()
         assert [pattern.cases for pattern in group.patterns] == sizes.head(10).tolist()
         assert (group.distinct, group.coverage) == (len(sizes), sizes.head(10).sum() / sizes.sum())
         for pattern in group.patterns:
-            assert cases_with(view, "pattern", pattern.key)["case_id"].map(steps.get).nunique() == 1
+            assert cases_with(view, pattern=[pattern.key])["case_id"].map(steps.get).nunique() == 1
     worst = max(patterns.stretches, key=lambda stretch: stretch.effect)
     assert DECISIVE_STRETCH[-1] in worst.activities
-    assert len(cases_with(view, "stretch", worst.key)) == worst.cases
+    assert len(cases_with(view, stretch=[worst.key])) == worst.cases
 
 
 def test_held_out_cases_are_grouped_by_whether_the_forecast_was_right(lstm_workspace):
     view = part_of(lstm_workspace).view("completed-end")
-    cases = pd.read_parquet(view.path("cases"))
+    cases = view.cases.read()
     counts = pd.crosstab(cases["prediction"] > cases["target"], cases["actual"] == 1).stack()
     names = {(True, True): "flagged", (False, False): "clear", (True, False): "false alarm", (False, True): "miss"}
     expected = {names[pair]: count for pair, count in counts.items() if count}
-    assert {group.verdict: group.cases for group in read_patterns(view).groups} == expected
+    assert {group.verdict: group.cases for group in view.patterns.groups} == expected

@@ -11,9 +11,8 @@ from pipeline.logs.formats.writing import to_table
 from pipeline.logs.intake import IntakeOptions, LogFiles, ingest
 from pipeline.logs.options import ReadOptions
 from pipeline.logs.simulator import OUTCOMES
-from pipeline.results.segments import read_segments
 from pipeline.services.refresh import add_events, publish_pending, read_export, score_snapshot
-from pipeline.services.train import retrain, start_retraining, start_training, train, train_model
+from pipeline.services.train import start_retraining, start_training, train, train_first, train_one
 from pipeline.workspace import Workspace, log_store
 from pipeline.workspace.storage import Storage
 from tests.exports import (
@@ -204,16 +203,16 @@ def test_two_writers_of_events_keep_both(loans, bring):
 
 def test_retraining_keeps_the_events_that_came_meanwhile(loans, bring):
     meanwhile = once_at("Checking", lambda: bring(loans, export_at(DAYS[1])))
-    training = retrain(loans, loans.project("Loans"), progress=meanwhile)
+    training = train_first(loans, start_retraining(loans, loans.project("Loans")), meanwhile).training
     assert (latest(loans).training_id, latest(loans).number) == (training.id, 3)
     assert set(forecasts(loans).index) == running_in(export_at(DAYS[1]))
 
 
 def test_retraining_cannot_bring_back_a_replaced_log(loans, tmp_path):
     stale = start_retraining(loans, loans.project("Loans"))
-    fresh = train_on(loans, saved(export_at(DAYS[2]), tmp_path / "new.csv"))
+    fresh = train_on(loans, saved(export_at(DAYS[2]), tmp_path / "new.csv")).training
     with pytest.raises(InputError, match="another log"):
-        train_model(loans, stale, "remaining-time", "catboost")
+        train_one(loans, stale, "remaining-time", "catboost")
     assert latest(loans).training_id == fresh.id
 
 
@@ -221,10 +220,10 @@ def test_a_run_waits_for_every_kpi(loans, tmp_path):
     settings = QUICKLY.model_copy(update={"kpis": dict.fromkeys(["late", "remaining-time"], KpiOptions())})
     intake = ingest(LogFiles(saved(export_at(DAYS[1]), tmp_path / "new.csv")), IntakeOptions())
     training = start_training(loans, loans.project("Loans"), intake, settings)
-    train_model(loans, training, "remaining-time", "catboost")
+    train_one(loans, training, "remaining-time", "catboost")
     assert latest(loans).number == 1
     for _ in range(2):
-        train_model(loans, training, "late", "catboost")
+        train_one(loans, training, "late", "catboost")
     assert (latest(loans).number, len(latest(loans).forecast_sets), latest(loans).find().kpi) == (2, 2, "late")
 
 
@@ -263,13 +262,11 @@ def test_a_slower_model_joins_the_runs_that_came_meanwhile_and_those_after(bring
     workspace, both = Workspace(tmp_path / "both"), QUICKLY.model_copy(update={"models": ("catboost", "lstm")})
     training = train_on(workspace, saved(export_at(DAYS[0]), tmp_path / "log.csv"), both)
     assert latest(workspace).models("remaining-time") == ["catboost"]
-    train_model(
+    train_one(
         workspace, training, "remaining-time", "lstm", once_at("Checking", lambda: bring(workspace, export_at(DAYS[1])))
     )
     bring(workspace, export_at(DAYS[2]))
-    publish_pending(workspace, training)
+    publish_pending(workspace, training.training)
     runs = workspace.runs(workspace.project("Loans"))
     for run, day in zip(reversed(runs), DAYS[:3], strict=True):
-        assert set(read_segments(workspace.forecast_set(run, model="lstm").view())["case_id"]) == running_in(
-            export_at(day)
-        )
+        assert set(workspace.forecast_set(run, model="lstm").segments()["case_id"]) == running_in(export_at(day))

@@ -6,9 +6,7 @@ import pytest
 from dashboard.cli import main
 from pipeline.core.errors import InputError
 from pipeline.logs.intake import LogFiles
-from pipeline.results.files import ForecastSet
 from pipeline.results.forecast_set import forecast
-from pipeline.results.segments import read_segments
 from pipeline.services.refresh import add_events, publish_pending, read_export
 from pipeline.workspace import Workspace
 from pipeline.workspace.backup import back_up, restore
@@ -21,8 +19,7 @@ def assert_forecasts_as_stored(workspace, folder):
     expected, run = pd.read_csv(FORECASTS, dtype={"case_id": str}).set_index("case_id"), latest(workspace)
     for model in expected:
         forecast_set = workspace.forecast_set(run, model=model)
-        forecast(forecast_set.model_folder, workspace.log_store.current(run.log), run.clock, folder / model)
-        for one in (forecast_set, ForecastSet(folder / model, forecast_set.model_folder)):
+        for one in (forecast_set, forecast(forecast_set.model, workspace.log_store.current(run.log), run.clock)):
             found = one.view().forecasts().set_index("case_id")["prediction"]
             assert found.to_dict() == pytest.approx(expected[model].to_dict(), rel=1e-4)
 
@@ -33,7 +30,7 @@ def test_the_stored_workspace_opens_forecasts_the_same_and_takes_new_events(stor
     assert stored.members.roles(stored.accounts.check_password("owner", PASSWORD, "here")) == {project.id: "owner"}
     scored = add_events(stored, project, [read_export(stored, project, LogFiles(saved(export, tmp_path / "new.csv")))])
     publish_pending(stored, scored.run.training)
-    assert set(read_segments(stored.forecast_set(latest(stored), model="lstm").view())["case_id"]) == running_in(export)
+    assert set(stored.forecast_set(latest(stored), model="lstm").segments()["case_id"]) == running_in(export)
 
 
 def test_a_backup_moves_to_a_teams_servers_and_back(stored, machine, tmp_path):

@@ -1,8 +1,9 @@
 """The same promises, on one machine and on a team's servers."""
 
 import io
+import shutil
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -60,8 +61,9 @@ def add_training(workspace, project):
 
 
 def add_forecast_set(workspace, training, folder, model="catboost", log=None):
-    record = workspace.run_store.add_model(training, "z", model, folder)
-    return workspace.run_store.add_forecast_set(training, log or training.log, record, folder)
+    save = partial(shutil.copytree, folder, dirs_exist_ok=True)
+    record = workspace.run_store.add_model(training, "z", model, save)
+    return workspace.run_store.add_forecast_set(training, log or training.log, record, save)
 
 
 def test_any_text_names_a_project(open_workspace):

@@ -117,13 +117,13 @@ def test_a_rule_that_no_longer_fits_the_model_warns_instead_of_staying_silent(lo
 
 
 def test_rules_match_influencers_classes_and_filters(demo_workspace, odd_workspace):
-    part = demo_workspace.part(demo_workspace.latest_run(demo_workspace.project(demo.NAME)))
+    part = demo_workspace.forecast_set(demo_workspace.latest_run(demo_workspace.project(demo.NAME)))
     effects = part.view().influencers()
     rule = Condition(kpi=part.info.kpi.spec, test="influencer", influencer="Loan type = Mortgage")
     assert set(rule.matches(part)) == set(effects["case_id"][effects["influencer"] == rule.influencer]) != set()
 
-    part = odd_workspace.part(odd_workspace.latest_run(odd_workspace.project(ODD_PROJECT)), OUTCOME)
-    cases, kpi = pd.read_parquet(part.view().path("cases")), part.info.kpi
+    part = odd_workspace.forecast_set(odd_workspace.latest_run(odd_workspace.project(ODD_PROJECT)), OUTCOME)
+    cases, kpi = part.view().cases.read(), part.info.kpi
     among = Filters(attribute=(ODD_COLUMN,), value=(ODD_VALUE,))
     rule = Condition(kpi=OUTCOME, test="above", threshold=0.5, label=kpi.classes[0], filters=among)
     wanted = (cases["label"] == kpi.classes[0]) & (cases["prediction"] > 0.5)

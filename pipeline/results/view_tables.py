@@ -1,24 +1,58 @@
-"""The tables of a view, as `View` describes them."""
+"""How the tables of a view are made, for running cases and for held-out ones."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
+from functools import reduce
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from pipeline.core.arrays import DAY, Array, ranges, to_times
-from pipeline.core.event_log import ROW_GROUP
+from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
-from pipeline.core.units import FURTHEST_DAYS, Unit
+from pipeline.core.units import FURTHEST_DAYS
 from pipeline.explain.influencers import Explainer
+from pipeline.kpis.times import TimeLeft
 from pipeline.models.forecaster import Forecaster
+from pipeline.models.kinds import MODELS
+from pipeline.results.table import Table
+from pipeline.results.view import STAGES, View, ViewName, cases_of
 
 AVERAGED = ["so_far", "elapsed_days", "prediction", "low", "high", "base", "target", "actual"]
+MAX_PREFIXES = 8
+"""A longer case is averaged over this many of its prefixes, evenly spaced."""
+
+
+def running_view(explainer: Explainer, moments: Moments, attributes: tuple[str, ...]) -> View:
+    classes = _classes_of(explainer.forecaster, moments)
+    with ThreadPoolExecutor(MODELS[explainer.forecaster.model].threads) as pool:
+        history = pool.submit(_history, explainer.forecaster, moments, classes)
+        tables = pool.submit(_Tables.of, explainer, moments, attributes, classes)
+    return tables.result().view(history.result(), moments.log, is_held_out=False)
+
+
+def held_out_views(explainer: Explainer, log: EventLog, attributes: tuple[str, ...]) -> dict[ViewName, View]:
+    """Explain finished cases at each of their prefixes that had something left to forecast."""
+    forecaster, kpi = explainer.forecaster, explainer.forecaster.kpi
+    prefixes = Moments.prefixes(log)
+    prefixes = prefixes[(prefixes.days_to_end > 0) & kpi.applies(prefixes) & ~np.isnan(kpi.truth(prefixes))]
+    _, first, count = np.unique(prefixes.case, return_index=True, return_counts=True)
+    stages = [prefixes[first], prefixes[first + count // 2], prefixes[first + count - 1]]
+    spread = prefixes[_evenly(first, count)]
+    classes = [_classes_of(forecaster, moments) for moments in stages]
+    history = _history(forecaster, stages[-1], classes[-1])
+    # An average only means something for one class: the one forecast last.
+    classes.append(classes[-1][pd.factorize(spread.case)[0]])
+
+    tables = _Tables.of(explainer, reduce(Moments.join, [*stages, spread]), attributes, np.concatenate(classes))
+    cut = {name: tables[number * len(first) : (number + 1) * len(first)] for number, name in enumerate(STAGES)}
+    cut["completed"] = tables[len(STAGES) * len(first) : len(tables.cases)].averaged()
+    return {name: one.view(history, log, is_held_out=True) for name, one in cut.items()}
 
 
 @dataclass(frozen=True, eq=False)
-class Tables:
+class _Tables:
     cases: pd.DataFrame
     effects: pd.DataFrame
     players: pd.DataFrame
@@ -54,8 +88,8 @@ class Tables:
                 "label": names.take(forecasts.classes),
                 "target": forecaster.targets(moments),
                 "status": np.where(kpi.already_over(moments), "over", ""),
-                "expected_end": to_times(ends).where(np.full(len(ends), kpi.unit is Unit.DAYS)),
-                "actual": np.where(np.isnan(truth), np.nan, truth == forecasts.classes) if kpi.classes else truth,
+                "expected_end": to_times(ends).where(np.full(len(ends), isinstance(kpi, TimeLeft))),
+                "actual": kpi.actual(truth, forecasts.classes),
                 "actual_label": names.take(true_classes),
                 **{f"a{number}": _plain(moments.value(name)) for number, name in enumerate(attributes)},
             }
@@ -79,8 +113,8 @@ class Tables:
         effects["share"] = effects["share"] / np.bincount(case)[effects["row"]]
         return type(self)(cases, effects, self.players, self.worse)
 
-    def write(self, folder: Path) -> None:
-        folder.mkdir(parents=True)
+    def view(self, history: Table, log: EventLog, *, is_held_out: bool) -> View:
+        """Add each case's `over_by` (how much worse than its target), its `status` and its main influencer."""
         over_by = self.worse * (self.cases["prediction"] - self.cases["target"])
         status = np.select([self.cases["status"] == "over", over_by > 0], ["over", "heading"], "ok")
         weighted = self.effects["effect"] * self.effects["share"]
@@ -93,14 +127,11 @@ class Tables:
         cases = cases.assign(main_effect=(main["effect"] * main["share"]).reindex(cases.index))
         effects = self.effects.astype({"row": np.int32, "player": np.int32})
         players = self.players.assign(player=self.players.index)
-        cases.to_parquet(folder / "cases.parquet", index=False, row_group_size=ROW_GROUP)
-        effects.to_parquet(folder / "effects.parquet", index=False, row_group_size=5 * ROW_GROUP)
-        players.to_parquet(folder / "players.parquet", index=False)
+        return View(Table.of(cases), Table.of(effects), Table.of(players), history, cases_of(log), is_held_out)
 
 
-def write_log(forecaster: Forecaster, moments: Moments, classes: Array, folder: Path) -> None:
-    """Store the moments' cases, and the forecast after each event that they have completed."""
-    moments.log.save(folder)
+def _history(forecaster: Forecaster, moments: Moments, classes: Array) -> Table:
+    """Return the forecast after each event that the moments have completed."""
     prefixes = Moments.after(moments.log, ranges(moments.first, moments.stop))
     # Events at one instant share a clock, and an activity that starts right then is already known.
     prefixes_then = Moments.at(moments.log, prefixes.case, prefixes.clock)
@@ -116,10 +147,16 @@ def write_log(forecaster: Forecaster, moments: Moments, classes: Array, folder: 
             "high": forecasts.high,
         }
     )
-    history.to_parquet(folder / "history.parquet", index=False, row_group_size=ROW_GROUP)
+    return Table.of(history)
 
 
-def classes_of(forecaster: Forecaster, moments: Moments) -> Array:
+def _evenly(first: Array, count: Array) -> Array:
+    taken = np.minimum(count, MAX_PREFIXES)
+    steps = ranges(np.zeros_like(taken), taken) * np.repeat((count - 1) / np.maximum(taken - 1, 1), taken)
+    return np.repeat(first, taken) + steps.round().astype(int)
+
+
+def _classes_of(forecaster: Forecaster, moments: Moments) -> Array:
     """Return the class that each moment's forecast is about, without scoring a KPI that has none."""
     return forecaster.forecast(moments).classes if forecaster.kpi.classes else np.zeros(len(moments), dtype=int)
 

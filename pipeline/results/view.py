@@ -1,0 +1,71 @@
+"""Some cases, each with a forecast and its influencers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from pipeline.core.arrays import to_micros
+from pipeline.core.errors import InputError
+from pipeline.core.event_log import EventLog
+from pipeline.core.moments import Moments
+from pipeline.results.patterns import Patterns
+from pipeline.results.table import Table
+
+ViewName = Literal["running", "completed", "completed-start", "completed-halfway", "completed-end"]
+"""`completed` averages held-out finished cases over their prefixes; the others see them at one stage."""
+STAGES: tuple[ViewName, ...] = ("completed-start", "completed-halfway", "completed-end")
+CaseLoader = Callable[[list[str] | None], EventLog]
+"""Returns the events of the named cases, or of all."""
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    cases: Table
+    """A `row` for each case, with the columns that `view_tables` gives it."""
+    effects: Table
+    """row, player, effect and share: the part of the case's prefixes at which the influencer held (1 except in
+    `completed`), so that base + sum(effect * share) = prediction."""
+    players: Table
+    """The influencers by `player`, as `influencers.describe` lists them."""
+    history: Table
+    """The forecast after each event: case_id, position (from 1), time, prediction, low, high."""
+    log: CaseLoader
+    """In a replay, with what came later."""
+    is_held_out: bool
+    segments: Table | None = None
+    """The LSTM's, as `segments` describes them."""
+    patterns: Patterns | None = None
+
+    def forecasts(self) -> pd.DataFrame:
+        """Return what `predict --out` writes."""
+        columns = ["case_id", "last_activity", "prediction", "low", "high", "base", "label", "target", "status"]
+        table = self.cases.read([*columns, "expected_end", "actual"])
+        optional = [name for name in ("label", "target", "expected_end", "actual") if table[name].isna().all()]
+        return table.drop(columns=optional)
+
+    def influencers(self, *more: str) -> pd.DataFrame:
+        """Return what `predict --influencers` writes, each case's strongest first, and any more of `players`."""
+        effects = self.effects.read()
+        effects = effects.assign(effect=effects["effect"] * effects["share"])
+        effects = effects.take(np.lexsort((-effects["effect"].abs(), effects["row"])))
+        table = effects.join(self.cases.read(["case_id"]), on="row")
+        table = table.join(self.players.read(["influencer", "attribute", "key", *more]), on="player")
+        return table[["case_id", "influencer", "attribute", "effect", "key", *more]].reset_index(drop=True)
+
+    def moments(self, case_ids: list[str] | None = None) -> Moments:
+        """Return cases as the view saw them, by id."""
+        cases = self.cases.read(["case_id", "clock", "events"], case_id=case_ids)
+        if case_ids and (unknown := set(case_ids) - set(cases["case_id"])):
+            raise InputError(f"There is no forecast for the case {min(unknown)!r}. It may have finished.")
+        log = self.log(case_ids)
+        case = pd.Index(log.cases["id"]).get_indexer(cases["case_id"])
+        if self.is_held_out:
+            return Moments.after(log, log.bounds[case] + cases["events"].to_numpy() - 1)
+        return Moments.at(log, case, to_micros(cases["clock"]))
+
+
+def cases_of(log: EventLog) -> CaseLoader:
+    return lambda case_ids: log if case_ids is None else log.where(log.cases["id"].isin(case_ids))
