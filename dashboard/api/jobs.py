@@ -155,7 +155,8 @@ def add_events(app: AppContext, context: PageContext, body: Events) -> AddingJob
     files = _uploads(app, log=body.log, case_table=body.case_table)
     if body.events:
         files["log"] = app.receive("events.parquet", _as_file(body.events))
-    return AddingJob(**vars(actions.add_events(context, files)), upload=files["log"].id)
+    job = Job.model_validate(actions.add_events(context, files))
+    return AddingJob(**dict(job), upload=files["log"].id)
 
 
 @operation("GET", "/projects/{project}/jobs", "viewer")
