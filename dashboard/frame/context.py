@@ -13,7 +13,8 @@ from pipeline.analysis.cases import Cases
 from pipeline.core.errors import InputError, NotFound, suggest
 from pipeline.kpis import Kpi
 from pipeline.logs.limits import MAX_FILE_BYTES, check_size
-from pipeline.results.forecast_set import ForecastSet
+from pipeline.quality.report import Quality
+from pipeline.results.forecast_set import ForecastInfo, ForecastSet
 from pipeline.services.jobs import Jobs, JobStatus
 from pipeline.services.refresh import require_run
 from pipeline.workspace import ForecastSetRecord, Project, Run, Workspace
@@ -115,8 +116,20 @@ class PageContext:
         return self.app.workspace.forecast_set(self.run, self.record.kpi, self.record.model)
 
     @property
+    def info(self) -> ForecastInfo:
+        return self.forecast_set.info
+
+    @property
+    def timezone(self) -> str:
+        return self.info.timezone
+
+    @property
+    def quality(self) -> Quality:
+        return self.forecast_set.model.quality
+
+    @property
     def kpi(self) -> Kpi:
-        return self.forecast_set.info.kpi
+        return self.info.kpi
 
     @property
     def is_running(self) -> bool:
@@ -124,7 +137,7 @@ class PageContext:
 
     @property
     def knows_outcomes(self) -> bool:
-        return self.forecast_set.info.replay or not self.is_running
+        return self.info.replay or not self.is_running
 
     @cached_property
     def cases(self) -> Cases:

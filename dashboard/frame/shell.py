@@ -148,7 +148,7 @@ def _views(context: PageContext, list_path: str) -> list[Children]:
 
 
 def _clock(context: PageContext) -> list[Children]:
-    info = context.forecast_set.info
+    info = context.info
     meaning = f"Forecasts use what was known at this time ({info.timezone})."
     clock = html.Div(f"As of {write_time(info.clock, info.timezone)}", id="clock", tabIndex=0, **tip(meaning))
     replay = html.Span(badge("Replay"), tabIndex=0, **tip("The log goes on, so what really happened is shown too."))

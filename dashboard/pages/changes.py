@@ -20,10 +20,10 @@ from dashboard.ui.components import (
     tile,
     tip,
 )
+from dashboard.ui.kpi_words import words
 from dashboard.ui.wording import move_label, tone, write_date, write_time
 from pipeline.analysis.changes import SHOWN, Changes
-from pipeline.core.units import Unit
-from pipeline.kpis import Kpi, Quantity
+from pipeline.kpis import Kpi, TimeLeft
 
 NAMED_MOVES = 2
 
@@ -46,9 +46,7 @@ def layout(app: AppContext, selection: Selection) -> Children:
     listing = tab if (tab := ChangesAddress.of(selection).tab) in names else "turned"
     earlier = app.workspace.forecast_set(previous, record.kpi, record.model)
     changes = context.ask(Changes.of, earlier, listing, (selection.page - 1) * SHOWN)
-    since = html.Span(
-        f"since the run of {write_time(previous.clock, context.forecast_set.info.timezone)}", className="note"
-    )
+    since = html.Span(f"since the run of {write_time(previous.clock, context.timezone)}", className="note")
     retrained = notice("The model was retrained between these runs, which moves forecasts too.")
     return [
         html.Header([title, since, filter_bar(context)], className="heading"),
@@ -61,9 +59,7 @@ def layout(app: AppContext, selection: Selection) -> Children:
 def _list_names(kpi: Kpi) -> dict[str, str]:
     if kpi.classes:
         return {"turned": "Another outcome predicted", "movers": "Biggest movers", "new": "New cases"}
-    turned = (
-        f"Newly {'below' if kpi.higher_is_better else 'over'} target" if isinstance(kpi, Quantity) else "Newly at risk"
-    )
+    turned = f"Newly {words(kpi).missed}"
     return {"turned": turned, "movers": "Biggest movers", "recovered": "Back on track", "new": "New cases"}
 
 
@@ -85,7 +81,7 @@ def _tiles(context: PageContext, counts: dict[str, int]) -> html.Div:
 
 
 def _list_card(context: PageContext, changes: Changes, listing: str) -> html.Section:
-    selection, is_time = context.selection, context.kpi.unit is Unit.DAYS
+    selection, is_time = context.selection, isinstance(context.kpi, TimeLeft)
     before, now = ("Was expected on", "Now expected on") if is_time else ("Before", "Now")
     figures = [figure_head(title) for title in (before, now, "Change")]
     why = html.Th("What moved it", **tip("The influencers whose effect changed most in the direction of the move."))
@@ -125,8 +121,8 @@ def _row(context: PageContext, case: pd.Series, moves: pd.DataFrame | None) -> h
 
 def _forecast(context: PageContext, case: pd.Series, when: str = "") -> Children:
     kpi = context.kpi
-    if kpi.unit is Unit.DAYS:
-        return write_date(case[f"expected_end{when}"], context.forecast_set.info.timezone)
+    if isinstance(kpi, TimeLeft):
+        return write_date(case[f"expected_end{when}"], context.timezone)
     value = kpi.write(case[f"prediction{when}"])
     return [case[f"label{when}"], html.Small(value)] if kpi.classes else value
 

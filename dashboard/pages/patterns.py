@@ -12,8 +12,9 @@ from dashboard.pages.setup import kpis
 from dashboard.ui.components import Children, attributes, button, card, empty_state, notice, page_bounds, pager, table
 from dashboard.ui.figures.bars import Bar, counted_bars, direction_legend
 from dashboard.ui.figures.segments import Block, Shades, stretch_name, strip
-from dashboard.ui.wording import count_of, effect_phrase, status_names, subject, write_actual, write_share
-from pipeline.core.units import Unit
+from dashboard.ui.kpi_words import words
+from dashboard.ui.wording import count_of, effect_phrase, write_actual, write_share
+from pipeline.kpis import TimeLeft
 from pipeline.results.patterns import Group, Pattern, Patterns, Stretch
 from pipeline.results.segments import cases_with
 from pipeline.results.view import View, ViewName
@@ -87,7 +88,7 @@ def _source(context: PageContext, patterns: Patterns) -> str:
     text = f"From the sequence model's (LSTM) forecasts of {count_of(patterns.cases, kind)}{stage}."
     if patterns.explained < patterns.cases:
         text += f" The effects are those of {patterns.explained:,} of them, mostly the riskiest."
-    text += PROGRESS * (context.kpi.unit is Unit.DAYS)
+    text += PROGRESS * (isinstance(context.kpi, TimeLeft))
     return text + " The overview's filters do not apply here." * context.selection.is_filtered
 
 
@@ -124,7 +125,7 @@ def _stretch_card(context: PageContext, view: View, patterns: Patterns) -> html.
     if not bars:
         body = [empty_state("No segment repeats", "No two cases share a segment with an effect. Open them one by one.")]
     meaning = (
-        f"A segment is a stretch of events that usually follow each other. It raises or lowers {subject(kpi)}, "
+        f"A segment is a stretch of events that usually follow each other. It raises or lowers {words(kpi).subject()}, "
         f"compared with ordinary events in its place. {ORDINARY} Click one to see its cases."
     )
     return card("The segments that matter most", *body, help=meaning, id="stretches")
@@ -168,7 +169,7 @@ def _group_name(context: PageContext, group: Group) -> tuple[str, str]:
         return f"{how}: {group.label}", ""
     if not context.is_running and group.verdict in HELD_OUT:
         return HELD_OUT[group.verdict]
-    return status_names(context.kpi)[{"flagged": "heading", "clear": "ok", "over": "over"}[group.verdict]], ""
+    return words(context.kpi).statuses()[{"flagged": "heading", "clear": "ok", "over": "over"}[group.verdict]], ""
 
 
 def _describe(context: PageContext, stretch: Stretch) -> str:

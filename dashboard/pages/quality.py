@@ -23,7 +23,7 @@ ERROR_HELP = {
 
 def layout(app: AppContext, selection: Selection) -> Children:
     context = app.open(selection)
-    quality, kpi = context.forecast_set.model.quality, context.kpi
+    quality, kpi = context.quality, context.kpi
     age_help = "The error for young and for old cases, beside a guess that knows nothing about the case."
     cards = [card("Error by case age", graph(error_by_age(quality, kpi)), help=age_help, id="error-by-age")]
     if quality.chances:
@@ -40,7 +40,7 @@ def layout(app: AppContext, selection: Selection) -> Children:
 
 
 def _verdict(context: PageContext) -> html.Section:
-    quality, info = context.forecast_set.model.quality, context.forecast_set.info
+    quality, info = context.quality, context.info
     if quality.is_unproven:
         grade = badge("Unproven")
     else:
@@ -98,7 +98,7 @@ def _flagging(flagging: Flagging, kpi: Kpi) -> html.Section:
 
 
 def _drift(context: PageContext) -> html.Section:
-    info, title = context.forecast_set.info, "Has the process changed?"
+    info, title = context.info, "Has the process changed?"
     meaning = "Each time events are added, the running cases and the latest errors are compared with those at training."
     if info.drift:
         retrain = button("Retrain", context.selection.link_to(DATA), primary=True) if context.may("editor") else None

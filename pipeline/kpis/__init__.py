@@ -4,6 +4,7 @@ from pipeline.kpis.base import Choice, Kpi, Quantity, YesNo
 from pipeline.kpis.definition import AnyKpi, define_kpi, define_kpis
 from pipeline.kpis.rates import Rates
 from pipeline.kpis.request import KpiOptions, KpiRequest
+from pipeline.kpis.times import TimeLeft
 
 __all__ = [
     "AnyKpi",
@@ -13,6 +14,7 @@ __all__ = [
     "KpiRequest",
     "Quantity",
     "Rates",
+    "TimeLeft",
     "YesNo",
     "define_kpi",
     "define_kpis",

@@ -65,7 +65,7 @@ def _channel(context: PageContext, channel: Channel, deliveries: list[Delivery])
         note = f"{count_of(len(waiting), 'digest')} waiting. {waiting[0].error or ''}"
         look = "note toned worse" if waiting[0].error else look
     elif deliveries:
-        note = f"Last digest: {write_time(deliveries[-1].sent_at, context.forecast_set.info.timezone)}"
+        note = f"Last digest: {write_time(deliveries[-1].sent_at, context.timezone)}"
     parts: list[Children] = [
         badge(KINDS[destination.kind]),
         html.Span([destination.title, html.Div(note, className=look)], className="what"),

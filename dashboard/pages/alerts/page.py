@@ -63,7 +63,7 @@ def _row(context: PageContext, alert: Alert) -> html.Tr:
     forecast, _, reason = alert.text.partition("\n")
     cells = [
         html.Td([case, " ", badge("New", "worse") if is_new else None], className="strong"),
-        html.Td(write_time(alert.clock, context.forecast_set.info.timezone)),
+        html.Td(write_time(alert.clock, context.timezone)),
         html.Td(alert.rule.title, className="wrapped"),
         html.Td([forecast, html.Small(reason)], title=alert.text, className="fill"),
     ]

@@ -7,6 +7,7 @@ from dashboard.frame.context import AppContext, PageContext
 from dashboard.frame.forms import Fields, Form, number_in
 from dashboard.pages.panels.influencers import influencers_of
 from dashboard.ui.components import Children, attributes, badge, card, tip
+from dashboard.ui.kpi_words import words
 from dashboard.ui.wording import count_of
 from pipeline.analysis.ranking import rank
 from pipeline.core.units import Unit
@@ -64,10 +65,10 @@ def _rule(context: PageContext, rule: Rule, alerts: int) -> html.Li:
 
 def _editor(context: PageContext) -> html.Div:
     kpi = context.kpi
-    noun = "forecast" if isinstance(kpi, Quantity) else "chance"
+    noun = words(kpi).noun
     tests = {"above": f"has a {noun} above", "below": f"has a {noun} below", "influencer": "has an influencer"}
     if not kpi.classes:
-        tests = {"target": "will miss its target" if isinstance(kpi, Quantity) else "is at risk"} | tests
+        tests = {"target": words(kpi).missing_target} | tests
     unit = {Unit.DAYS: "days", Unit.PROBABILITY: "%", Unit.MONEY: kpi.currency}.get(kpi.unit)
     level: list[Children] = [FORM.number("level", f"Level ({unit})" if unit else "Level", w=90)]
     if kpi.classes:

@@ -14,7 +14,7 @@ MAX_COLUMNS = 30
 
 
 def event_table(context: PageContext, detail: CaseDetail) -> Children:
-    selection, timezone, events = CaseAddress.of(context.selection), context.forecast_set.info.timezone, detail.events
+    selection, timezone, events = CaseAddress.of(context.selection), context.timezone, detail.events
     first, stop = page_bounds(selection.tab_page, PAGE_SIZE, len(events))
     has_starts = bool((events["start"] != events["end"]).any())
     own = detail.attributes.drop(columns=list(detail.moment.log.schema.case_attributes), errors="ignore")
@@ -40,7 +40,5 @@ def event_table(context: PageContext, detail: CaseDetail) -> Children:
 def attribute_list(context: PageContext, detail: CaseDetail) -> Children:
     """Return each attribute's latest value when the forecast was made."""
     values = {name: detail.moment.value(name).iloc[0] for name in detail.attributes.columns}
-    known = {
-        name: write_cell(value, context.forecast_set.info.timezone) for name, value in values.items() if pd.notna(value)
-    }
+    known = {name: write_cell(value, context.timezone) for name, value in values.items() if pd.notna(value)}
     return facts_list(known) if known else empty_state("No attributes", "The log has only events for this case.")

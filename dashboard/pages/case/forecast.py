@@ -9,12 +9,10 @@ from dashboard.frame.context import PageContext
 from dashboard.frame.selection import NO_FILTERS, OVERVIEW
 from dashboard.ui.components import Children, card, facts_list, hint, menu
 from dashboard.ui.figures.bars import Bar, direction_legend, effect_bars
+from dashboard.ui.kpi_words import words
 from dashboard.ui.wording import (
     count_of,
     effect_phrase,
-    subject,
-    target_meaning,
-    target_name,
     tone,
     write_actual,
     write_date,
@@ -26,7 +24,7 @@ from dashboard.ui.wording import (
 from pipeline.analysis.case_detail import CaseDetail
 from pipeline.core.arrays import to_times
 from pipeline.core.units import MINUS, Unit
-from pipeline.kpis import Kpi, Quantity
+from pipeline.kpis import Kpi, Quantity, TimeLeft
 from pipeline.kpis.times import Late
 
 AVERAGED = "The case was forecast at several stages. Each influencer counts for the share of them at which it held."
@@ -37,7 +35,7 @@ WORTH_A_MENTION = 0.25
 
 def headline(context: PageContext, detail: CaseDetail) -> html.Section:
     kpi, case = context.kpi, detail.case
-    title = subject(kpi, detail.label).removeprefix("the ")
+    title = words(kpi).subject(detail.label).removeprefix("the ")
     title = title[0].upper() + title[1:] + (", averaged over stages" if context.selection.view == "completed" else "")
     number: list[Children] = [html.Span(kpi.write(case["prediction"]), id="forecast")]
     if isinstance(kpi, Quantity):
@@ -73,8 +71,7 @@ def sentence(kpi: Kpi, detail: CaseDetail) -> str:
         return f"Close to a typical running case: {named(notable.head(1))} is offset, mostly by {named(against)}."
     reasons = f"mostly because of {named(notable[agrees].head(2))}" if agrees.any() else "for many small reasons"
     despite = f", despite {named(notable[~agrees].head(1))}" if not agrees.all() else ""
-    more, less = ("Longer to go", "Less to go") if kpi.unit is Unit.DAYS else ("Higher", "Lower")
-    return f"{more if is_higher else less} than a typical running case, {reasons}{despite}."
+    return f"{words(kpi).more if is_higher else words(kpi).less} than a typical running case, {reasons}{despite}."
 
 
 def reasons_card(context: PageContext, detail: CaseDetail) -> html.Section:
@@ -126,21 +123,21 @@ def _total(label: Children, value: str) -> html.Div:
 
 def _versus(kpi: Kpi, case: pd.Series) -> html.P:
     difference = case["prediction"] - case["target"]
-    side = f"{'over' if difference > 0 else 'under'} the {target_name(kpi)} of {kpi.write(case['target'])}"
-    if kpi.unit is Unit.DAYS:
+    side = f"{'over' if difference > 0 else 'under'} the {words(kpi).target} of {kpi.write(case['target'])}"
+    if isinstance(kpi, TimeLeft):
         side = f"{'later' if difference > 0 else 'earlier'} than its target date"
     text = f"{write_size(kpi, difference)} {side}"
-    return html.P([text, hint(target_meaning(kpi))], className=f"toned {tone(kpi, difference)}", id="versus")
+    return html.P([text, hint(words(kpi).versus())], className=f"toned {tone(kpi, difference)}", id="versus")
 
 
 def _facts(context: PageContext, detail: CaseDetail) -> dict[str, Children]:
-    kpi, case, timezone = context.kpi, detail.case, context.forecast_set.info.timezone
+    kpi, case, timezone = context.kpi, detail.case, context.timezone
     facts = {"Started": write_time(case["started"], timezone)}
     if context.selection.view != "completed":
         facts["In progress" if case["in_progress"] else "Last activity"] = case["last_activity"]
         if kpi.unit is Unit.MONEY and kpi.only_grows:
             facts["Cost so far"] = kpi.write(case["so_far"])
-        if kpi.unit is Unit.DAYS:
+        if isinstance(kpi, TimeLeft):
             facts["Age"] = write_days(case["elapsed_days"])
             facts["Expected on"] = write_date(case["expected_end"], timezone)
         if isinstance(kpi, Late):

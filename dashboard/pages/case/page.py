@@ -15,7 +15,7 @@ from dashboard.pages.case.similar import similar_tab
 from dashboard.pages.case.timeline import timeline_card
 from dashboard.pages.panels import marks
 from dashboard.ui.components import Children, attributes, badge, button, icon, switch
-from dashboard.ui.wording import status_names
+from dashboard.ui.kpi_words import words
 from pipeline.analysis.case_detail import CaseDetail
 from pipeline.analysis.cases import Cases
 
@@ -55,7 +55,7 @@ def _heading(context: PageContext, detail: CaseDetail) -> html.Header:
         html.H1(selection.case if selection.case.lower().startswith("case") else f"Case {selection.case}"),
         None
         if context.kpi.classes
-        else badge(status_names(context.kpi, context.is_running)[status], STATUS_TONES[status]),
+        else badge(words(context.kpi).statuses(context.is_running)[status], STATUS_TONES[status]),
         *marks.case_controls(context, selection.case, on_map),
         html.Nav(steps, className="controls", **attributes(aria_label="Other cases")),
     ]

@@ -17,8 +17,7 @@ from dashboard.ui.figures.timeline import Timeline
 from dashboard.ui.wording import count_of, effect_phrase, write_days, write_size
 from pipeline.analysis.case_detail import LATER, CaseDetail
 from pipeline.core.arrays import DAY
-from pipeline.core.units import Unit
-from pipeline.kpis import Quantity
+from pipeline.kpis import Quantity, TimeLeft
 from pipeline.results.forecast_set import ForecastSet
 from pipeline.results.segments import explain_case
 
@@ -118,7 +117,7 @@ class Colouring:
             f"The colours come from the sequence model (LSTM). It expects {kpi.write(forecast)}{when}, and would "
             f"expect {kpi.write(base)} had the events been ordinary ones. The effects add up to the difference."
         )
-        text += PROGRESS * (kpi.unit is Unit.DAYS)
+        text += PROGRESS * (isinstance(kpi, TimeLeft))
         if error := self.table["error"].max():
             text += f" The effects are estimates, with a standard error of at most {write_size(kpi, error)}."
         return text

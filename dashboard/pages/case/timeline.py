@@ -15,9 +15,7 @@ AXES = {"time": "By time", "order": "By order"}
 
 def timeline_card(context: PageContext, detail: CaseDetail) -> html.Section:
     selection = CaseAddress.of(context.selection)
-    timeline = Timeline(
-        detail, context.kpi, context.forecast_set.info.timezone, selection.view, selection.axis == "time"
-    )
+    timeline = Timeline(detail, context.kpi, context.timezone, selection.view, selection.axis == "time")
     figure, colouring = timeline.figure(), Colouring.of(context, detail)
     axes = switch("Axis", AXES, selection.axis, lambda axis: selection.link(axis=axis))
     return card(

@@ -14,8 +14,9 @@ from dashboard.ui.wording import count_of, move_label, tone, write_cell, write_d
 from pipeline.analysis.case_detail import CaseDetail
 from pipeline.analysis.what_if import RARE, ScenarioForecast, WhatIf, next_steps
 from pipeline.core.errors import InputError
-from pipeline.core.units import FURTHEST_DAYS, Unit
+from pipeline.core.units import FURTHEST_DAYS
 from pipeline.explain.scenario import Scenario, apply_scenario
+from pipeline.kpis import TimeLeft
 
 FORM = Form("what-if")
 VALUE = "value:"
@@ -132,8 +133,8 @@ def _result(context: PageContext, what_if: WhatIf, scenario: Scenario, now: Scen
 
 
 def _figure(context: PageContext, title: str, outlook: ScenarioForecast, name: str) -> html.Div:
-    kpi, info, note = context.kpi, context.forecast_set.info, ""
-    if kpi.unit is Unit.DAYS:
+    kpi, info, note = context.kpi, context.info, ""
+    if isinstance(kpi, TimeLeft):
         end = info.clock + pd.Timedelta(days=min(outlook.value, FURTHEST_DAYS))
         note = f"from now, on {write_date(end, info.timezone)}"
     elif kpi.classes:

@@ -9,11 +9,11 @@ from dash import html
 from dashboard.frame.context import PageContext
 from dashboard.pages.panels.influencers import influencers_of
 from dashboard.ui.components import Children, attributes, badge, card, figure_head, table, tip
-from dashboard.ui.wording import count_of, lower_title, tone
+from dashboard.ui.kpi_words import words
+from dashboard.ui.wording import count_of, tone
 from pipeline.analysis.cases import Cases
 from pipeline.analysis.evidence import Evidence, Group
-from pipeline.core.units import Unit
-from pipeline.kpis import Quantity
+from pipeline.kpis import TimeLeft
 
 MAX_VALUES = 12
 VERDICTS = {
@@ -71,12 +71,10 @@ def _effects_with_last_filter_lifted(context: PageContext, label: str) -> pd.Dat
 
 
 def _measure(context: PageContext, evidence: Evidence, label: str) -> str:
-    kpi, title = context.kpi, lower_title(context.kpi)
-    if kpi.classes:
-        return f"Actual share of {label}"
-    if kpi.unit is Unit.DAYS and evidence.whole_case:
-        return "Average duration" if kpi.spec == "remaining-time" else f"Average {title}, from the start"
-    return f"Average {title}" if isinstance(kpi, Quantity) else f"Actual {title}"
+    kpi = context.kpi
+    if isinstance(kpi, TimeLeft) and evidence.whole_case:
+        return f"{words(kpi).measure(label)}, from the start" if kpi.milestones else "Average duration"
+    return words(kpi).measure(label)
 
 
 def _side(context: PageContext, group: Group, side: str) -> list[Children]:

@@ -35,7 +35,7 @@ def register(dash: Dash, app: AppContext) -> None:
 
 
 def _notices(context: PageContext) -> list[Children]:
-    quality, drift, selection = context.forecast_set.model.quality, context.forecast_set.info.drift, context.selection
+    quality, drift, selection = context.quality, context.info.drift, context.selection
     evidence = html.A("See the evidence", href=selection.link_to(QUALITY))
     notices = []
     if quality.is_unproven or not quality.beats_naive:
@@ -47,7 +47,7 @@ def _notices(context: PageContext) -> list[Children]:
 
 
 def _no_cases(context: PageContext) -> html.Div:
-    selection, info = context.selection, context.forecast_set.info
+    selection, info = context.selection, context.info
     if not context.is_running:
         running = button("See running cases", selection.link(view="running"), primary=True)
         return empty_state("No completed cases to show", "No held-out case had anything left to forecast.", running)

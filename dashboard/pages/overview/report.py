@@ -17,8 +17,9 @@ from dashboard.ui.components import Children, button, card, table
 from dashboard.ui.figures.bars import Bar, counted_bars, direction_legend
 from dashboard.ui.figures.still_timeline import still_timeline
 from dashboard.ui.figures.timeline import Timeline
+from dashboard.ui.kpi_words import words
 from dashboard.ui.static_html import static_html
-from dashboard.ui.wording import target_name, write_time
+from dashboard.ui.wording import write_time
 from pipeline.analysis.case_detail import LATER, CaseDetail
 from pipeline.analysis.cases import Cases
 from pipeline.analysis.ranking import Floors, rank
@@ -56,7 +57,7 @@ def register(dash: Dash, app: AppContext) -> None:
 
 
 def _heading(context: PageContext) -> html.Header:
-    info = context.forecast_set.info
+    info = context.info
     facts = [
         context.project.name,
         f"as of {write_time(info.clock, info.timezone)} ({info.timezone})" + ", a replay" * info.replay,
@@ -66,7 +67,7 @@ def _heading(context: PageContext) -> html.Header:
 
 
 def _quality(context: PageContext) -> html.Section:
-    quality, info = context.forecast_set.model.quality, context.forecast_set.info
+    quality, info = context.quality, context.info
     lines = [quality.verdict(context.kpi)]
     if quality.coverage is not None:
         lines.append(write_coverage(quality.coverage))
@@ -74,7 +75,7 @@ def _quality(context: PageContext) -> html.Section:
         lines += ["The process has changed since training.", *info.drift]
     notes = [f"{MODELS[info.model].title}, trained on the log up to {write_time(info.trained_at, info.timezone)}."]
     if not context.kpi.classes:
-        notes.append(f"The {target_name(context.kpi)} is {context.kpi.target_text}.")
+        notes.append(f"The {words(context.kpi).target} is {context.kpi.target_text}.")
     return card(
         "How far to trust this", html.P(" ".join(lines), id="verdict"), html.P(" ".join(notes), className="note")
     )
@@ -97,7 +98,7 @@ def _cases(context: PageContext) -> list[Children]:
     shown = [column for column in columns(context) if column.sort not in ("elapsed_days", "so_far", "waiting_days")]
     head = [html.Th(column.title, className="figure" * column.is_figure) for column in shown]
     rows = [html.Tr([column.cell(case) for column in shown]) for _, case in cases.iterrows()]
-    title = "The surest forecasts" if context.kpi.classes else "The riskiest cases, those that can still be saved first"
+    title = words(context.kpi).most_urgent
     return [card(title, table(head, rows), id="cases"), *(_story(context, case) for case in cases["case_id"][:TOLD])]
 
 
@@ -109,7 +110,7 @@ def _story(context: PageContext, case_id: str) -> html.Section:
     return card(
         f"Case {case_id}",
         html.P(sentence(kpi, detail)),
-        still_timeline(Timeline(detail, kpi, context.forecast_set.info.timezone, view, by_time=True)),
+        still_timeline(Timeline(detail, kpi, context.timezone, view, by_time=True)),
         html.P("Hollow marks are what happened later.", className="note")
         if LATER in set(detail.events["state"])
         else None,

@@ -9,12 +9,10 @@ from dash import html
 from dashboard.frame.context import PageContext
 from dashboard.pages.panels.export import export_menu
 from dashboard.ui.components import Children, attributes, card, page_bounds, pager, search_box, table, tip
+from dashboard.ui.kpi_words import words
 from dashboard.ui.wording import (
     count_of,
     effect_phrase,
-    status_names,
-    target_meaning,
-    target_name,
     tone,
     write_actual,
     write_date,
@@ -23,7 +21,7 @@ from dashboard.ui.wording import (
 )
 from pipeline.analysis.cases import AnySort, Cases
 from pipeline.core.units import Unit
-from pipeline.kpis import Quantity
+from pipeline.kpis import TimeLeft
 
 FIND = "find-case"
 PAGE_SIZE = 15
@@ -67,7 +65,7 @@ def back_to_urgency(context: PageContext) -> html.A | None:
 
 
 def columns(context: PageContext) -> list[Column]:
-    kpi, selection, timezone = context.kpi, context.selection, context.forecast_set.info.timezone
+    kpi, selection, timezone = context.kpi, context.selection, context.timezone
     averaged = selection.view == "completed"
     marked = context.app.workspace.work_store.states(context.project) if context.is_running else {}
 
@@ -79,9 +77,7 @@ def columns(context: PageContext) -> list[Column]:
         return _text(case["last_activity"], "in progress" if case["in_progress"] else "")
 
     def expected(case: pd.Series) -> html.Td:
-        return _figure(
-            kpi.write(case["prediction"]), write_range(kpi, case) if isinstance(kpi, Quantity) else "", "strong"
-        )
+        return _figure(kpi.write(case["prediction"]), write_range(kpi, case), "strong")
 
     def versus(case: pd.Series) -> html.Td:
         difference = case["prediction"] - case["target"]
@@ -109,16 +105,14 @@ def columns(context: PageContext) -> list[Column]:
         shown.append(Column("elapsed_days", "Age", lambda case: _figure(write_days(case["elapsed_days"])), age))
     if kpi.classes:
         shown.append(Column("label", "Predicted", lambda case: _text(case["label"]), is_figure=False))
-    meaning = f"{kpi.title}, as forecast." + " Below it, the range that should hold 8 times in 10." * isinstance(
-        kpi, Quantity
-    )
-    shown.append(Column("prediction", "Expected" if isinstance(kpi, Quantity) else "Chance", expected, meaning))
-    if kpi.unit is Unit.DAYS and not averaged:
+    meaning = f"{kpi.title}, as forecast. Any range below it should hold 8 times in 10."
+    shown.append(Column("prediction", words(kpi).forecast, expected, meaning))
+    if isinstance(kpi, TimeLeft) and not averaged:
         shown.append(
             Column("expected_end", "Expected on", lambda case: _figure(write_date(case["expected_end"], timezone)))
         )
     if not kpi.classes:
-        shown.append(Column("over_by", f"vs {target_name(kpi)}", versus, target_meaning(kpi)))
+        shown.append(Column("over_by", f"vs {words(kpi).target}", versus, words(kpi).versus()))
     if context.knows_outcomes:
         cell = _text if kpi.classes else _figure
         actual = Column(
@@ -152,7 +146,7 @@ def _group(context: PageContext, status: str, span: int) -> Children:
     cases = count_of(summary.loc[summary["status"] == status, "cases"].sum())
     hope = ", which can still be saved" if status == "heading" and context.is_running else ""
     return html.Tr(
-        html.Td(f"{status_names(context.kpi, context.is_running)[status]}: {cases}{hope}", colSpan=span),
+        html.Td(f"{words(context.kpi).statuses(context.is_running)[status]}: {cases}{hope}", colSpan=span),
         className="group",
         **attributes(data_status=status),
     )

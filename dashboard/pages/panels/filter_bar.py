@@ -12,7 +12,7 @@ from dashboard.frame.context import AppContext, PageContext
 from dashboard.frame.page import ADDRESS
 from dashboard.frame.selection import NO_FILTERS, Selection
 from dashboard.ui.components import icon, removable_chip, tip
-from dashboard.ui.wording import status_names
+from dashboard.ui.kpi_words import words
 from pipeline.analysis.cases import ATTRIBUTE, Cases
 from pipeline.features.keys import label_of
 
@@ -97,7 +97,7 @@ def filters_in_force(context: PageContext) -> list[tuple[str, dict[str, Any]]]:
         "influencer": partial(label_of, currency=context.kpi.currency),
         "activity": "Last activity is {}".format,
         "label": "Predicted: {}".format,
-        "status": status_names(context.kpi, context.is_running).get,
+        "status": words(context.kpi).statuses(context.is_running).get,
     }
     removals: list[tuple[Any, dict[str, Any]]] = [
         (write(value), selection.toggled(name, value))  # type: ignore[operator]

@@ -10,7 +10,8 @@ from dashboard.frame.context import PageContext
 from dashboard.pages.panels.filter_bar import EMPTY
 from dashboard.pages.panels.tiles import STATUS_COLOURS
 from dashboard.ui.components import attributes, figure_head, table, tip
-from dashboard.ui.wording import status_names, write_days, write_share
+from dashboard.ui.kpi_words import words
+from dashboard.ui.wording import write_days, write_share
 
 
 def group_table(
@@ -23,10 +24,10 @@ def group_table(
     brief: bool = False,
 ) -> html.Div:
     kpi, largest = context.kpi, groups["cases"].max()
-    names = status_names(kpi)
+    names = words(kpi).statuses()
     risk = figure_head("At risk", f"{names['heading']}, or {names['over'].lower()}.")
     keys = [html.Span(name, className="key", style={"--tone": STATUS_COLOURS[one]}) for one, name in names.items()]
-    figures = [] if brief else ["Average forecast" if not kpi.classes else "Confidence", "Average wait"]
+    figures = [] if brief else [words(kpi).average_forecast, "Average wait"]
     head = [
         title,
         figure_head("Cases"),

@@ -11,7 +11,8 @@ from dashboard.frame.page import ADDRESS
 from dashboard.frame.selection import Selection
 from dashboard.ui.components import Children, card, empty_state, menu, search_box, switch
 from dashboard.ui.figures.bars import Bar, counted_bars, direction_legend
-from dashboard.ui.wording import count_of, effect_phrase, subject, tone, write_share, write_size
+from dashboard.ui.kpi_words import words
+from dashboard.ui.wording import count_of, effect_phrase, tone, write_share, write_size
 from pipeline.analysis.cases import Cases
 from pipeline.analysis.ranking import FloorName, Floors, Kind, Order, rank
 
@@ -42,8 +43,8 @@ class Ranking(Selection, frozen=True):
 def influencer_card(context: PageContext) -> html.Section:
     search = search_box("Search influencers", id=SEARCH, value=Ranking.of(context.selection).search, debounce=200)
     meaning = (
-        f"An influencer is a fact about a case that raises or lowers {subject(context.kpi)}, compared with a typical "
-        "case. It shows what goes together in the log, which need not be the cause. Click one to see its cases."
+        f"An influencer is a fact about a case that raises or lowers {words(context.kpi).subject()}, compared with "
+        "a typical case. It shows what goes together in the log, which need not be the cause. Click to see its cases."
     )
     return card(
         "What drives the forecasts", html.Div(chart(context), id=CHART), help=meaning, controls=search, id="influencers"

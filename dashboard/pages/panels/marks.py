@@ -47,7 +47,7 @@ def case_controls(context: PageContext, case_id: str, *others: Children) -> list
 def describe(context: PageContext, mark: Mark | None) -> list[Children]:
     if mark is None:
         return []
-    timezone = context.forecast_set.info.timezone
+    timezone = context.timezone
     state = f"Snoozed until {write_date(mark.until, timezone)}"
     if mark.state == HANDLED:
         state = f"Handled on {write_date(mark.created_at, timezone)}"

@@ -7,10 +7,11 @@ from dashboard.frame.context import PageContext
 from dashboard.ui.components import hint, tile
 from dashboard.ui.figures.donut import Slice, donut
 from dashboard.ui.figures.theme import CATEGORIES
-from dashboard.ui.wording import count_of, status_names, target_name, write_date, write_days, write_share, write_size
+from dashboard.ui.kpi_words import words
+from dashboard.ui.wording import count_of, write_date, write_days, write_share, write_size
 from pipeline.analysis.cases import Cases
 from pipeline.core.units import Unit
-from pipeline.kpis import Quantity
+from pipeline.kpis import Quantity, TimeLeft
 
 STATUS_COLOURS = {"heading": "var(--worse)", "over": "var(--over)", "ok": "var(--better-soft)"}
 NAMED_CLASSES = 3
@@ -30,7 +31,7 @@ def _count(context: PageContext) -> html.Div:
     if context.is_running:
         title, note = (
             "Running cases",
-            f"on {write_date(context.forecast_set.info.clock, context.forecast_set.info.timezone)}",
+            f"on {write_date(context.info.clock, context.timezone)}",
         )
         meaning = "Open cases with something left to forecast."
     else:
@@ -42,7 +43,7 @@ def _count(context: PageContext) -> html.Div:
 
 
 def _finished(context: PageContext) -> html.Div:
-    info, kpi = context.forecast_set.info, context.kpi
+    info, kpi = context.info, context.kpi
     cases, duration = count_of(info.finished_cases, "finished case"), write_days(info.average_days)
     if kpi.classes:
         meaning = f"How long the {cases} took on average, from start to end."
@@ -51,9 +52,8 @@ def _finished(context: PageContext) -> html.Div:
         f"{kpi.title}, averaged over the {cases} in the log, each seen from its start. This is fact, not forecast."
     )
     note = f"and took {duration}" if isinstance(kpi, Quantity) else "of finished cases"
-    note = "from a case's start" if kpi.unit is Unit.DAYS else note
-    title = "Average finished" if isinstance(kpi, Quantity) else "Past rate"
-    return tile(title, kpi.write(kpi.average), note, help=meaning, id="average")
+    note = "from a case's start" if isinstance(kpi, TimeLeft) else note
+    return tile(words(kpi).average_finished, kpi.write(kpi.average), note, help=meaning, id="average")
 
 
 def _expected(context: PageContext, totals: pd.Series) -> html.Div:
@@ -75,7 +75,7 @@ def _expected(context: PageContext, totals: pd.Series) -> html.Div:
 def _actual(context: PageContext, totals: pd.Series) -> html.Div:
     kpi, known = context.kpi, int(totals["known"])
     meaning = f"What really happened in the {count_of(known)} whose outcome the log shows."
-    title = "Predicted right" if kpi.classes else "Average actual" if isinstance(kpi, Quantity) else "Actual rate"
+    title = words(kpi).average_actual
     if not known:
         return tile(title, "–", "no outcome is known yet", help=meaning, id="actual")
     mean = totals["actual"] / known
@@ -101,13 +101,12 @@ def _statuses(context: PageContext, summary: pd.DataFrame) -> html.Div:
             else "",
             status in selection.status,
         )
-        for status, name in status_names(kpi, context.is_running).items()
+        for status, name in words(kpi).statuses(context.is_running).items()
         if (cases := int(sums.at[status, "cases"])) or status != "over"
     ]
     missing, total = int(sums["cases"].drop("ok").sum()), sums["cases"].sum()
-    side = "below" if kpi.higher_is_better else "over"
-    title = f"{count_of(missing)} {f'expected {side} target' if isinstance(kpi, Quantity) else 'flagged'}"
-    meaning = f"The {target_name(kpi)} is {kpi.target_text}."
+    title = f"{count_of(missing)} {f'expected {words(kpi).missed}' if isinstance(kpi, Quantity) else 'flagged'}"
+    meaning = f"The {words(kpi).target} is {kpi.target_text}."
     link = html.A(title, href=selection.link(status=("heading", "over")))
     ring = donut(slices, write_share(missing / total) if total else "")
     return html.Div(

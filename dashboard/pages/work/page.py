@@ -139,7 +139,7 @@ def _offered_columns(context: PageContext) -> dict[str, Column]:
         stored, is_number = context.cases.column_of(ATTRIBUTE + name), pa.types.is_floating(kind)
 
         def cell(case: pd.Series) -> html.Td:
-            text = write_cell(case[stored], context.forecast_set.info.timezone)
+            text = write_cell(case[stored], context.timezone)
             return html.Td(text, className="figure" if is_number else "text", title=text)
 
         return Column(ATTRIBUTE + name, name, cell, is_figure=is_number)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from dash import html
 
 from dashboard.ui.components import attributes
-from dashboard.ui.wording import subject, tone
+from dashboard.ui.kpi_words import words
+from dashboard.ui.wording import tone
 from pipeline.kpis import Kpi
 
 
@@ -50,7 +51,7 @@ def effect_bars(kpi: Kpi, bars: Sequence[Bar]) -> list[html.A]:
 def direction_legend(kpi: Kpi) -> list[html.Span]:
     def key(text: str, sign: int) -> html.Span:
         verdict = "" if kpi.classes else f" ({tone(kpi, sign)})"
-        return html.Span(text + verdict, className=f"key {tone(kpi, sign)}", title=f"{text} {subject(kpi)}")
+        return html.Span(text + verdict, className=f"key {tone(kpi, sign)}", title=f"{text} {words(kpi).subject()}")
 
     return [key("Lowers", -1), key("Raises", 1)]
 

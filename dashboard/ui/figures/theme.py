@@ -7,8 +7,8 @@ from typing import Any
 import plotly.graph_objects as go
 from dash import dcc
 
-from pipeline.core.units import Unit, shortened
-from pipeline.kpis import Kpi
+from pipeline.core.units import shortened
+from pipeline.kpis import Kpi, TimeLeft
 
 WORSE, BETTER, ACCENT, MUTED = "#d9483b", "#2f7bd9", "#5c67e8", "#8a93a5"
 CATEGORIES = ["#5c67e8", "#1a9e8f", "#e69f00", "#cc79a7", "#56b4e9", MUTED]
@@ -49,7 +49,7 @@ def plain(text: str, longest: int | None = None) -> str:
 def value_ticks(kpi: Kpi, low: float, high: float) -> dict[str, Any]:
     """Return an axis over these values, with a few round ticks written in the KPI's unit."""
     span = high - low or 1
-    per_unit = 1 if kpi.unit is not Unit.DAYS or span >= 3 else 24 if span >= 1 / 8 else 1440
+    per_unit = 1 if not isinstance(kpi, TimeLeft) or span >= 3 else 24 if span >= 1 / 8 else 1440
     rough = span * per_unit / 4
     power = 10 ** math.floor(math.log10(rough))
     step = next(size * power for size in (1, 2, 2.5, 5, 10) if size * power >= rough) / per_unit

@@ -9,10 +9,11 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from dashboard.ui.figures.theme import ACCENT, MUTED, WORSE, new_figure, plain, value_ticks
-from dashboard.ui.wording import target_name, write_days, write_range, write_time
+from dashboard.ui.kpi_words import words
+from dashboard.ui.wording import write_days, write_range, write_time
 from pipeline.analysis.case_detail import DONE, IN_PROGRESS, LATER, CaseDetail
-from pipeline.core.units import FURTHEST_DAYS, Unit
-from pipeline.kpis import Kpi, Quantity
+from pipeline.core.units import FURTHEST_DAYS
+from pipeline.kpis import Kpi, Quantity, TimeLeft
 from pipeline.results.view import ViewName
 
 MAX_LANES = 14
@@ -105,7 +106,7 @@ class Timeline:
         if self.view == "completed":
             return {}
         moments = {"Now" if self.view == "running" else "Forecast made": self._now}
-        if self.by_time and self.kpi.unit is Unit.DAYS:
+        if self.by_time and isinstance(self.kpi, TimeLeft):
             moments["Expected"] = self._instant(case["expected_end"])
             for name, days in (("Target", case["target"]), ("Actual", case["actual"])):
                 if abs(days) < FURTHEST_DAYS:
@@ -194,7 +195,7 @@ class Timeline:
     def _level_target(self) -> float | None:
         """A time KPI's target is a date instead."""
         target = self.detail.case["target"]
-        return None if self.kpi.unit is Unit.DAYS or pd.isna(target) else target
+        return None if isinstance(self.kpi, TimeLeft) or pd.isna(target) else target
 
     def _forecast_axis(self) -> dict[str, Any]:
         if not isinstance(self.kpi, Quantity):
@@ -229,6 +230,6 @@ class Timeline:
         if (target := self._level_target) is not None:
             line = {"color": WORSE, "width": 1.5, "dash": "dot"}
             ends = self._x_axis()["range"]
-            name = target_name(kpi).capitalize()
+            name = words(kpi).target.capitalize()
             traces.append(go.Scatter(name=name, x=ends, y=[target] * 2, mode="lines", line=line, hoverinfo="skip"))
         return [trace.update(yaxis="y2") for trace in traces]

@@ -1,0 +1,116 @@
+"""How each kind of KPI is put into words."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from pipeline.kpis import Choice, Kpi, TimeLeft, YesNo
+from pipeline.kpis.times import Late
+
+
+@dataclass(frozen=True)
+class Words:
+    """Those of an amount. The other kinds say where they differ."""
+
+    kpi: Kpi
+
+    forecast, noun, target = "Expected", "forecast", "target"
+    average_forecast, average_actual, average_finished = "Average forecast", "Average actual", "Average finished"
+    more, less, actual = "Higher", "Lower", "Actual"
+    most_urgent = "The riskiest cases, those that can still be saved first"
+    missing_target = "will miss its target"
+
+    @property
+    def title(self) -> str:
+        return self.kpi.title[0].lower() + self.kpi.title[1:]
+
+    @property
+    def missed(self) -> str:
+        return "below target" if self.kpi.higher_is_better else "over target"
+
+    def subject(self, label: str = "") -> str:
+        """Return what an influencer raises or lowers. With several classes, `label` names the one."""
+        return f"the expected {self.title}"
+
+    def tone(self, change: float) -> str:
+        return "worse" if change * self.kpi.worse > 0 else "better"
+
+    def statuses(self, is_running: bool = True) -> dict[str, str]:
+        heading = "Heading" if is_running else "Forecast"
+        return {"heading": f"{heading} {self.missed}", "over": f"Already {self.missed}", "ok": "On track"}
+
+    def versus(self) -> str:
+        """Return what "vs target" compares."""
+        return f"The forecast minus the {self.target}. The {self.target} is {self.kpi.target_text}."
+
+    def outcome(self, truth: float) -> str:
+        return self.kpi.write(truth)
+
+    def measure(self, label: str) -> str:
+        """Return the name of the finished cases' average."""
+        return f"Average {self.title}"
+
+    def sum_up(self, truth: pd.Series, target: pd.Series) -> str:
+        """Return how some finished cases went."""
+        return f"{(self.kpi.worse * (truth - target) > 0).sum()} missed the target, and {self._middle(truth)}"
+
+    def _middle(self, truth: pd.Series) -> str:
+        return f"the median was {self.kpi.write(truth.median())}"
+
+
+class TimeWords(Words):
+    more, less, actual = "Longer to go", "Less to go", "Time it still took"
+
+    def versus(self) -> str:
+        return f"How much later (+) or earlier (−) than its target the case is expected: {self.kpi.target_text}."
+
+    def _middle(self, truth: pd.Series) -> str:
+        return f"half took no more than another {self.kpi.write(truth.median())}"
+
+
+class YesNoWords(Words):
+    forecast, noun, target = "Chance", "chance", "warning level"
+    average_actual, average_finished = "Actual rate", "Past rate"
+    missed, missing_target = "at risk", "is at risk"
+
+    def subject(self, label: str = "") -> str:
+        return f"the {self.title}"
+
+    def statuses(self, is_running: bool = True) -> dict[str, str]:
+        over = "Already late" if isinstance(self.kpi, Late) else "Already happened"
+        return {"heading": "At risk" if is_running else "Flagged", "over": over, "ok": "On track"}
+
+    def outcome(self, truth: float) -> str:
+        # Averaged over a case's stages, "it comes later" is true for as long as it has not come.
+        return "Yes" if truth > 0 else "No"
+
+    def measure(self, label: str) -> str:
+        return f"Actual {self.title}"
+
+    def sum_up(self, truth: pd.Series, target: pd.Series) -> str:
+        return f"it happened in {truth.sum():.0f}"
+
+
+class ChoiceWords(YesNoWords):
+    average_forecast, average_actual, most_urgent = "Confidence", "Predicted right", "The surest forecasts"
+
+    def subject(self, label: str = "") -> str:
+        return f"the chance of {label or 'the predicted outcome'}"
+
+    def tone(self, change: float) -> str:
+        """Among several classes, none is better or worse."""
+        return "likelier" if change > 0 else "unlikelier"
+
+    def outcome(self, truth: float) -> str:
+        return self.kpi.classes[int(truth)]
+
+    def measure(self, label: str) -> str:
+        return f"Actual share of {label}"
+
+    def sum_up(self, truth: pd.Series, target: pd.Series) -> str:
+        return ", ".join(f"{count} had {self.outcome(one)}" for one, count in truth.value_counts().head(3).items())
+
+
+def words(kpi: Kpi) -> Words:
+    kinds = {TimeLeft: TimeWords, YesNo: YesNoWords, Choice: ChoiceWords}
+    return next((found for kind, found in kinds.items() if isinstance(kpi, kind)), Words)(kpi)
