@@ -49,11 +49,7 @@ RULES = {
     # Callbacks, by their module and function.
     "frame.shell.show": Rule.ACCOUNT,
     "frame.forms.pressed": Rule.ACCOUNT,
-    "pages.account.change_account": Rule.ACCOUNT,
-    "pages.setup.kpis.retrain": Rule.ACCOUNT,
-    "pages.setup.new_project.train": Rule.ACCOUNT,
     "pages.projects.follow_jobs": Rule.ACCOUNT,
-    "pages.projects.start_demo": Rule.ACCOUNT,
     "pages.panels.filter_bar.offer_values": Rule.ACCOUNT,
     "pages.panels.influencers.search": Rule.ACCOUNT,
     "pages.panels.job_progress.follow": Rule.ACCOUNT,

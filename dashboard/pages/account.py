@@ -1,13 +1,12 @@
 """The visitor's own API tokens and password, and the way out."""
 
-from typing import Any
-
-from dash import Dash, Output, html, no_update, set_props
+from dash import Dash, html, set_props
 from flask import request
 
 from dashboard.access.login import sign_in
 from dashboard.frame.context import AppContext
-from dashboard.frame.forms import Fields, Form, refusal, submitted
+from dashboard.frame.fields import password, select, text
+from dashboard.frame.forms import Form, Say, Submission
 from dashboard.frame.page import Page
 from dashboard.frame.selection import Selection
 from dashboard.ui.components import Children, attributes, badge, card, empty_state, table
@@ -15,8 +14,8 @@ from dashboard.ui.wording import write_date
 from pipeline.core.errors import InputError
 from pipeline.workspace.accounts import SHORTEST_PASSWORD, Account
 
-PATH, FORM = "/account", Form("account")
-TOKENS, TOKEN_NEWS, PASSWORD_NEWS = "tokens", "token-news", "password-news"
+PATH, TOKENS = "/account", "tokens"
+FORM, PASSWORD = Form("account"), Form("password")
 LIFETIMES = {"30": "In 30 days", "90": "In 90 days", "365": "In a year", "never": "Never"}
 
 
@@ -29,8 +28,8 @@ def layout(app: AppContext, selection: Selection) -> Children:
     )
     heading = [html.H1(account.name, className="clipped"), badge("Administrator") if account.is_admin else None, leave]
     editor = [
-        FORM.text("label", "New token", placeholder="What it is for", flex=1),
-        FORM.select("days", "Expires", LIFETIMES, value="90", w=130),
+        text("New token", FORM.field("label"), placeholder="What it is for", flex=1),
+        select("Expires", FORM.field("days", "90"), LIFETIMES, w=130),
         FORM.button("Create", "create", "primary"),
     ]
     description = html.A("the API", href="/api/v1/openapi.json", target="_blank")
@@ -39,40 +38,42 @@ def layout(app: AppContext, selection: Selection) -> Children:
         html.P(["A token lets a program use ", description, " with your roles."], className="note"),
         html.Div(_tokens(app, account), id=TOKENS),
         html.Div(editor, className="editor"),
-        html.Div(id=TOKEN_NEWS, className="answer"),
+        FORM.answer(),
     )
     return [html.Header(heading, className="heading"), html.Div([tokens, _password(account)], className="with-side")]
 
 
 def register(dash: Dash, app: AppContext) -> None:
-    @dash.callback(Output(TOKENS, "children"), *FORM.inputs, prevent_initial_call=True)
-    def change_account(_clicks: list[int | None], _values: list[Any]) -> Children:
-        account = app.visitor.account
-        if not account or not (sent := submitted()):
-            return no_update
-        press, fields = sent
-        try:
-            news = _act(app, account, press, {name: value or "" for name, value in fields.items()})
-        except InputError as error:
-            news = refusal(error)
-        set_props(PASSWORD_NEWS if press == "password" else TOKEN_NEWS, {"children": news})
-        return _tokens(app, account)
+    FORM.handle(dash, app, change_tokens)
+    PASSWORD.handle(dash, app, change_password)
 
 
-def _act(app: AppContext, account: Account, press: str, fields: Fields) -> Children:
-    accounts, tokens = app.workspace.accounts, app.workspace.tokens
-    if press == "create":
-        days = int(fields["days"]) if fields["days"] in LIFETIMES.keys() - {"never"} else None
-        secret = html.Code(tokens.issue(account, "api", fields["label"], days), className="secret")
-        return html.Div([html.P("Copy it now: it cannot be shown again."), secret], role="status")
-    if press == "password":
-        accounts.check_password(account.name, fields["old"], request.remote_addr or "")
-        accounts.set_password(account, fields["new"])
-        tokens.sign_out_everywhere(account)
-        sign_in(app.workspace, account)
-        return html.P("Changed. Your other browsers have been signed out.", role="status")
-    tokens.revoke(account, press.removeprefix("revoke:"))
-    return html.P("The token no longer works.", role="status")
+def change_tokens(sent: Submission) -> Say:
+    account, tokens = _account(sent), sent.app.workspace.tokens
+    if sent.press != "create":
+        tokens.revoke(account, sent.press)
+        news: Children = "The token no longer works."
+    else:
+        days = int(sent["days"]) if sent["days"] in LIFETIMES.keys() - {"never"} else None
+        secret = html.Code(tokens.issue(account, "api", sent["label"], days), className="secret")
+        news = [html.P("Copy it now: it cannot be shown again."), secret]
+    set_props(TOKENS, {"children": _tokens(sent.app, account)})
+    return Say(news)
+
+
+def change_password(sent: Submission) -> Say:
+    account, workspace = _account(sent), sent.app.workspace
+    workspace.accounts.check_password(account.name, sent["old"], request.remote_addr or "")
+    workspace.accounts.set_password(account, sent["new"])
+    workspace.tokens.sign_out_everywhere(account)
+    sign_in(workspace, account)
+    return Say("Changed. Your other browsers have been signed out.")
+
+
+def _account(sent: Submission) -> Account:
+    if not sent.app.visitor.account:
+        raise InputError("There is no login here.")
+    return sent.app.visitor.account
 
 
 def _tokens(app: AppContext, account: Account) -> Children:
@@ -85,7 +86,7 @@ def _tokens(app: AppContext, account: Account) -> Children:
                     for time in (token.created_at, token.used_at, token.expires_at)
                 ),
                 html.Td(
-                    FORM.button("Revoke", f"revoke:{token.id}", **attributes(aria_label=f"Revoke {token.name}")),
+                    FORM.button("Revoke", token.id, **attributes(aria_label=f"Revoke {token.name}")),
                     className="figure",
                 ),
             ]
@@ -102,11 +103,11 @@ def _password(account: Account) -> html.Section:
         )
     return card(
         "Password",
-        FORM.password("old", "Current password", "current-password"),
-        FORM.password("new", "New password"),
+        password("Current password", PASSWORD.field("old"), "current-password"),
+        password("New password", PASSWORD.field("new")),
         html.P(f"At least {SHORTEST_PASSWORD} characters.", className="note"),
-        html.Div(FORM.button("Change password", "password")),
-        html.Div(id=PASSWORD_NEWS, className="answer"),
+        html.Div(PASSWORD.button("Change password")),
+        PASSWORD.answer(),
     )
 
 

@@ -6,7 +6,8 @@ from dash import Dash, html
 
 from dashboard.frame import actions
 from dashboard.frame.context import AppContext, PageContext
-from dashboard.frame.forms import Fields, Form
+from dashboard.frame.fields import select
+from dashboard.frame.forms import Form, Submission
 from dashboard.frame.page import Page
 from dashboard.frame.selection import PROJECTS, Selection
 from dashboard.ui.components import Children, attributes, badge, card, empty_state, icon
@@ -47,15 +48,15 @@ def register(dash: Dash, app: AppContext) -> None:
     FORM.handle(dash, app, change_members)
 
 
-def change_members(context: PageContext, press: str, fields: Fields) -> str | None:
+def change_members(sent: Submission) -> str | None:
     role: Any
-    role, _, name = press.partition(":")
+    role, _, name = sent.press.partition(":")
     if role == "add":
-        role, name = fields.get("role") or "viewer", fields.get("account") or ""
+        role, name = sent["role"] or "viewer", sent["account"]
     if not name:
         raise InputError("Choose someone to add.")
-    actions.set_role(context, name, None if role == "remove" else role)
-    account = context.app.visitor.account
+    actions.set_role(sent.context, name, None if role == "remove" else role)
+    account = sent.app.visitor.account
     return PROJECTS if role == "remove" and account and account.name == name else None
 
 
@@ -75,11 +76,11 @@ def _member(context: PageContext, member: Member) -> html.Li:
 
 def _editor(context: PageContext, members: list[Member]) -> Children:
     inside = {member.account_id for member in members}
-    others = {one.name: one.name for one in context.app.workspace.accounts.everyone() if one.id not in inside}
+    others = [one.name for one in context.app.workspace.accounts.everyone() if one.id not in inside]
     advice = "People are listed once they have an account: from an administrator, or from their first single sign-on."
     parts = [
-        FORM.select("account", "Add someone", others, searchable=True, placeholder="Name", flex=1, disabled=not others),
-        FORM.select("role", "Role", {role: role.title() for role in ROLES}, value="viewer", w=110),
+        select("Add someone", FORM.field("account"), others, searchable=True, placeholder="Name", flex=1),
+        select("Role", FORM.field("role", "viewer"), {role: role.title() for role in ROLES}, w=110),
         FORM.button("Add", "add", "primary", disabled=not others),
     ]
     return html.Div([*parts, html.P(advice, className="note advice")], className="editor")

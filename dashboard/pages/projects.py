@@ -2,12 +2,13 @@
 
 import dash_mantine_components as dmc
 import pandas as pd
-from dash import Dash, Input, Output, dcc, html, no_update, set_props
+from dash import Dash, Input, Output, dcc, html
 
 from dashboard.frame import actions
 from dashboard.frame.context import AppContext, PageContext
+from dashboard.frame.forms import Form
 from dashboard.frame.messages import worded
-from dashboard.frame.page import GO_TO, Page
+from dashboard.frame.page import Page
 from dashboard.frame.selection import DATA, NEW_PROJECT, OVERVIEW, PROJECTS, Selection
 from dashboard.ui.components import Children, attributes, badge, button, empty_state, facts_list, icon
 from dashboard.ui.wording import write_days, write_time
@@ -15,7 +16,7 @@ from pipeline.services.jobs import JobStatus
 from pipeline.services.train import TrainingSettings
 from pipeline.workspace import Run
 
-LIST, POLL, DEMO = "projects", "projects-poll", "start-demo"
+LIST, POLL, DEMO = "projects", "projects-poll", Form("demo")
 
 
 def layout(app: AppContext, selection: Selection) -> Children:
@@ -24,7 +25,8 @@ def layout(app: AppContext, selection: Selection) -> Children:
             "Which running cases will go wrong, and why?",
             "Bring an event log and choose what to forecast, or first look around a simulated bank's loan process.",
             button([icon("plus"), "New project"], NEW_PROJECT, primary=True),
-            html.Button("Try the demo", id=DEMO, className="button"),
+            DEMO.button("Try the demo"),
+            DEMO.answer(),
         )
     cards, is_busy = _cards(app)
     return [
@@ -44,13 +46,7 @@ def register(dash: Dash, app: AppContext) -> None:
         cards, is_busy = _cards(app)
         return cards, not is_busy
 
-    @dash.callback(Output(DEMO, "disabled"), Input(DEMO, "n_clicks"), prevent_initial_call=True)
-    def start_demo(clicks: int | None) -> Children:
-        if not clicks:
-            return no_update
-        actions.start_demo(app)
-        set_props(GO_TO, {"data": PROJECTS})
-        return True
+    DEMO.handle(dash, app, lambda sent: actions.start_demo(app))
 
 
 def _cards(app: AppContext) -> tuple[list[html.Article], bool]:

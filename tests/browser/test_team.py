@@ -136,7 +136,7 @@ def test_an_owner_shares_a_project_and_takes_it_back(browser, page, serve, store
     page.get_by_label("Current password").fill(PASSWORD)
     page.get_by_label("New password").fill(PASSWORD[::-1])
     press(page, "Change password")
-    expect(page.locator("#password-news")).to_contain_text("Changed")
+    expect(page.get_by_role("status").last).to_contain_text("Changed")
     stored.accounts.check_password("owner", PASSWORD[::-1], "here")
     follow(page, "Projects", "#navigation")
     follow(page, "Account", "#navigation")

@@ -1,11 +1,14 @@
 """Where a project's digests go, and the form that adds a place."""
 
-from dash import Dash, Input, Output, html
+from typing import Any
+
+from dash import Dash, Output, html
 from flask import request
 
 from dashboard.frame import actions
 from dashboard.frame.context import AppContext, PageContext
-from dashboard.frame.forms import Fields, Form, Say
+from dashboard.frame.fields import password, select, text
+from dashboard.frame.forms import Form, Say, Submission
 from dashboard.frame.selection import ALERTS
 from dashboard.ui.components import Children, attributes, badge, card
 from dashboard.ui.wording import count_of, write_time
@@ -38,22 +41,22 @@ def destinations_card(context: PageContext) -> html.Section:
 
 def register(dash: Dash, app: AppContext) -> None:
     FORM.handle(dash, app, change_destinations)
-    dash.clientside_callback("choice => choice", Output(EDITOR, "data-choice"), Input(FORM.id("kind"), "value"))
+    dash.clientside_callback("choice => choice", Output(EDITOR, "data-choice"), FORM.listen("kind"))
 
 
-def change_destinations(context: PageContext, press: str, fields: Fields) -> Say | None:
-    action, _, channel_id = press.partition(":")
+def change_destinations(sent: Submission) -> Say | None:
+    action, _, channel_id = sent.press.partition(":")
     if action == "test":
-        actions.send_test_message(context, channel_id)
+        actions.send_test_message(sent.context, channel_id)
         return Say("The test message was delivered.")
     if action == "delete":
-        actions.delete_destination(context, channel_id)
+        actions.delete_destination(sent.context, channel_id)
         return None
-    kind = fields["kind"]
-    details: Fields = {name: fields[name] or "" for name in MAIL_FIELDS if kind == "email"}
-    link = (context.app.workspace.settings.public_url or request.host_url).rstrip("/") + ALERTS
-    address = fields["server" if kind == "email" else "address"] or ""
-    actions.add_destination(context, Destination(kind=kind, address=address, link=link, **details))
+    kind = sent["kind"]
+    details: dict[str, Any] = {name: sent[name] for name in MAIL_FIELDS if kind == "email"}
+    link = (sent.app.workspace.settings.public_url or request.host_url).rstrip("/") + ALERTS
+    address = sent["server" if kind == "email" else "address"]
+    actions.add_destination(sent.context, Destination(kind=kind, address=address, link=link, **details))
     return None
 
 
@@ -78,16 +81,18 @@ def _channel(context: PageContext, channel: Channel, deliveries: list[Delivery])
 
 def _editor() -> html.Div:
     mail: list[Children] = [
-        FORM.text("to", "To", placeholder="team@example.com"),
-        FORM.text("server", "Mail server", placeholder=EXAMPLES["email"]),
-        FORM.select("security", "Encryption", SECURITY, value="starttls"),
-        FORM.text("sender", "From", placeholder="Optional"),
-        FORM.text("user", "User name", placeholder="Optional", autoComplete="off"),
-        FORM.password("password", "Password"),
+        text("To", FORM.field("to"), placeholder="team@example.com"),
+        text("Mail server", FORM.field("server"), placeholder=EXAMPLES["email"]),
+        select("Encryption", FORM.field("security", "starttls"), SECURITY),
+        text("From", FORM.field("sender"), placeholder="Optional"),
+        text("User name", FORM.field("user"), placeholder="Optional", autoComplete="off"),
+        password("Password", FORM.field("password")),
     ]
-    address = FORM.text("address", "Address of its incoming webhook", placeholder="https://…", autoComplete="off")
+    address = text(
+        "Address of its incoming webhook", FORM.field("address"), placeholder="https://…", autoComplete="off"
+    )
     parts = [
-        FORM.select("kind", "Send to", KINDS, value="teams", w=110),
+        select("Send to", FORM.field("kind", "teams"), KINDS, w=110),
         html.Div(mail, **attributes(data_for="email")),
         html.Div(address, **attributes(data_for="teams slack webhook")),
         FORM.button("Add destination", "add"),

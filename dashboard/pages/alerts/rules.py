@@ -1,10 +1,13 @@
 """A project's alert rules, and the form that adds one for the chosen KPI."""
 
-from dash import Dash, Input, Output, html
+from typing import Any
+
+from dash import Dash, Output, html
 
 from dashboard.frame import actions
 from dashboard.frame.context import AppContext, PageContext
-from dashboard.frame.forms import Fields, Form, number_in
+from dashboard.frame.fields import number, select
+from dashboard.frame.forms import Form, Submission
 from dashboard.pages.panels.influencers import influencers_of
 from dashboard.ui.components import Children, attributes, badge, card, tip
 from dashboard.ui.kpi_words import words
@@ -37,19 +40,19 @@ def rules_card(context: PageContext) -> html.Section:
 
 def register(dash: Dash, app: AppContext) -> None:
     FORM.handle(dash, app, change_rules)
-    dash.clientside_callback("choice => choice", Output(EDITOR, "data-choice"), Input(FORM.id("test"), "value"))
+    dash.clientside_callback("choice => choice", Output(EDITOR, "data-choice"), FORM.listen("test"))
 
 
-def change_rules(context: PageContext, press: str, fields: Fields) -> None:
-    if press != ADD:
-        return actions.delete_rule(context, press)
-    test, level = fields["test"], number_in(fields, "level")
-    details: Fields = {"influencer": fields["influencer"] or ""} if test == "influencer" else {}
+def change_rules(sent: Submission) -> None:
+    if sent.press != ADD:
+        return actions.delete_rule(sent.context, sent.press)
+    test, level = sent["test"], sent.number("level")
+    details: dict[str, Any] = {"influencer": sent["influencer"]} if test == "influencer" else {}
     if test in ("above", "below"):
-        level = level if level is None or isinstance(context.kpi, Quantity) else level / 100
-        details = {"threshold": level, "label": fields.get("label") or ""}
-    filters = context.selection.filters
-    return actions.add_rule(context, Condition(kpi=context.record.kpi, test=test, filters=filters, **details))
+        level = level if level is None or isinstance(sent.context.kpi, Quantity) else level / 100
+        details = {"threshold": level, "label": sent["label"]}
+    filters = sent.context.selection.filters
+    return actions.add_rule(sent.context, Condition(kpi=sent.context.record.kpi, test=test, filters=filters, **details))
 
 
 def _rule(context: PageContext, rule: Rule, alerts: int) -> html.Li:
@@ -70,13 +73,13 @@ def _editor(context: PageContext) -> html.Div:
     if not kpi.classes:
         tests = {"target": words(kpi).missing_target} | tests
     unit = {Unit.DAYS: "days", Unit.PROBABILITY: "%", Unit.MONEY: kpi.currency}.get(kpi.unit)
-    level: list[Children] = [FORM.number("level", f"Level ({unit})" if unit else "Level", w=90)]
+    level: list[Children] = [number(f"Level ({unit})" if unit else "Level", FORM.field("level"), w=90)]
     if kpi.classes:
-        level.append(FORM.select("label", "For the predicted outcome", {name: name for name in kpi.classes}))
+        level.append(select("For the predicted outcome", FORM.field("label"), kpi.classes))
     names = rank(influencers_of(context), "impact").set_index("key")["influencer"].head(MAX_INFLUENCERS)
-    influencer = FORM.select("influencer", "Influencer", names.to_dict(), searchable=True)
+    influencer = select("Influencer", FORM.field("influencer"), names.to_dict(), searchable=True)
     parts = [
-        FORM.select("test", "Alert when a case", tests, value=next(iter(tests)), w=170),
+        select("Alert when a case", FORM.field("test", next(iter(tests))), tests, w=170),
         html.Div(level, **attributes(data_for="above below")),
         html.Div(influencer, **attributes(data_for="influencer")),
         FORM.button("Add rule", ADD, "primary"),

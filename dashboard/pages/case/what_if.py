@@ -7,7 +7,8 @@ import pandas as pd
 from dash import Dash, html
 
 from dashboard.frame.context import AppContext, PageContext
-from dashboard.frame.forms import Fields, Form, number_in
+from dashboard.frame.fields import number, select
+from dashboard.frame.forms import Form, Submission
 from dashboard.pages.case.address import NO_SCENARIO, CaseAddress
 from dashboard.ui.components import Children, badge, button, empty_state, figure_head, notice, table
 from dashboard.ui.wording import count_of, move_label, tone, write_cell, write_date, write_share
@@ -44,12 +45,12 @@ def register(dash: Dash, app: AppContext) -> None:
     FORM.handle(dash, app, try_scenario)
 
 
-def try_scenario(context: PageContext, press: str, fields: Fields) -> str:
-    values = {name: str(value) for name, value in fields.items() if value not in (None, "")}
+def try_scenario(sent: Submission) -> str:
+    values = {name: str(value) for name, value in sent.fields.items() if value not in (None, "")}
     changed = {name.removeprefix(VALUE): value for name, value in values.items() if name.startswith(VALUE)}
-    wait = number_in(fields, "wait") or 0
-    return CaseAddress.of(context.selection).link(
-        change=tuple(changed), to=tuple(changed.values()), step=fields["step"] or "", wait=wait
+    wait = sent.number("wait") or 0
+    return CaseAddress.of(sent.context.selection).link(
+        change=tuple(changed), to=tuple(changed.values()), step=sent["step"], wait=wait
     )
 
 
@@ -68,18 +69,17 @@ def _form(context: PageContext, detail: CaseDetail, what_if: WhatIf, scenario: S
     def field(name: str) -> Children:
         value, usual = scenario.values.get(name), write_cell(unchanged.value(name).iloc[0], schema.timezone)
         if past.attributes[name].dtype.kind == "f":
-            return FORM.number(VALUE + name, name, value=value, placeholder=usual)
+            return number(name, FORM.field(VALUE + name, value), placeholder=usual)
         known = past.attributes[name].value_counts().loc[lambda count: count > 0].index[:MAX_VALUES]
-        options = {text: text for text in sorted({*known, *([str(value)] if value else [])})}
-        return FORM.select(VALUE + name, name, options, value=value, placeholder=usual, clearable=True)
+        return select(name, FORM.field(VALUE + name, value), sorted(known), placeholder=usual, optional=True)
 
     names = sorted(what_if.attributes, key=importance)[:MAX_FIELDS]
     fixed = [field(name) for name in names if name in schema.case_attributes]
-    steps = {name: name for name in sorted(past.events["activity"].unique())}
+    steps = sorted(past.events["activity"].unique())
     parts = [
         html.H3("What if"),
-        FORM.number("wait", "Days pass", value=scenario.wait_days or None, min=0, placeholder="0"),
-        FORM.select("step", "Then comes", steps, value=scenario.step or None, clearable=True, placeholder="Nothing"),
+        number("Days pass", FORM.field("wait", scenario.wait_days or None), min=0, placeholder="0"),
+        select("Then comes", FORM.field("step", scenario.step or None), steps, optional=True, placeholder="Nothing"),
         *(field(name) for name in names if name not in schema.case_attributes),
         *([html.H3("Had the case been different"), *fixed] if fixed else []),
         FORM.answer(),

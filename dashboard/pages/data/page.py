@@ -1,12 +1,12 @@
 """A project's log, runs and jobs, and the daily work: adding events and retraining."""
 
-import dash_mantine_components as dmc
 import pandas as pd
 from dash import Dash, html
 
 from dashboard.frame import actions
 from dashboard.frame.context import AppContext, PageContext
-from dashboard.frame.forms import Fields, Form
+from dashboard.frame.fields import Field, draft_store, folded, row, text
+from dashboard.frame.forms import Form, Submission
 from dashboard.frame.messages import failure, worded
 from dashboard.frame.page import Page
 from dashboard.frame.selection import DATA, NEW_PROJECT, OVERVIEW, PROJECTS, Selection
@@ -15,7 +15,6 @@ from dashboard.pages.panels.job_progress import job_progress
 from dashboard.pages.panels.log_report import ROLE_NAMES, chips, how_cases_end, what_was_read, what_was_skipped
 from dashboard.pages.setup import kpis
 from dashboard.pages.setup.draft import Draft, SetupAddress
-from dashboard.pages.setup.fields import Field, draft_store, folded, row
 from dashboard.pages.setup.uploading import drop_zone
 from dashboard.ui.components import Children, button, card, empty_state, facts_list, notice
 from dashboard.ui.wording import count_of, write_time
@@ -59,21 +58,21 @@ def register(dash: Dash, app: AppContext) -> None:
         form.handle(dash, app, handler)
 
 
-def _add_events(context: PageContext, press: str, fields: Fields) -> str:
-    actions.add_events(context, Draft.parse(SetupAddress.of(context.selection).draft).uploads(context.app))
-    return context.selection.link_to(DATA)
+def _add_events(sent: Submission) -> str:
+    actions.add_events(sent.context, Draft.parse(sent["draft"]).uploads(sent.app))
+    return sent.context.selection.link_to(DATA)
 
 
-def _retrain(context: PageContext, press: str, fields: Fields) -> None:
-    actions.retrain(context)
+def _retrain(sent: Submission) -> None:
+    actions.retrain(sent.context)
 
 
-def _rename(context: PageContext, press: str, fields: Fields) -> str:
-    return context.selection.link_to(DATA, project=actions.rename_project(context, fields["name"] or ""))
+def _rename(sent: Submission) -> str:
+    return sent.context.selection.link_to(DATA, project=actions.rename_project(sent.context, sent["name"]))
 
 
-def _delete(context: PageContext, press: str, fields: Fields) -> str:
-    actions.delete_project(context)
+def _delete(sent: Submission) -> str:
+    actions.delete_project(sent.context)
     return PROJECTS
 
 
@@ -168,7 +167,7 @@ def _models_card(context: PageContext, timezone: str) -> html.Section:
 def _manage(context: PageContext) -> html.Section | None:
     if not context.may("editor"):
         return None
-    name = dmc.TextInput(id=RENAME.id("name"), value=context.project.name, label="Project name")
+    name = text("Project name", RENAME.field("name", context.project.name))
     warning = html.P(f"This deletes {context.project.name} with its log, models and forecasts. It cannot be undone.")
     another = "Start over with another file, columns or rules. It takes the place of every event that is here."
     bring = html.Div(button("Bring a log", context.selection.link_to(NEW_PROJECT)))

@@ -1,22 +1,22 @@
 """Marking cases as handled, or snoozing them: the ticked ones in the work list, or the one on its own page."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import dash_mantine_components as dmc
 from dash import Dash, html
 
 from dashboard.frame import actions
 from dashboard.frame.context import AppContext, PageContext
-from dashboard.frame.forms import Fields, Form, popover
+from dashboard.frame.fields import text
+from dashboard.frame.forms import Form, Submission, popover
 from dashboard.frame.selection import Selection
-from dashboard.ui.components import Children, attributes, badge
+from dashboard.ui.components import Children, badge
 from dashboard.ui.wording import write_date
 from pipeline.analysis.cases import Cases
 from pipeline.workspace.work_store import HANDLED, Mark
 
 FORM = Form("mark")
-TICKED = FORM.id("cases")
 SNOOZES = {"1": "1 day", "7": "1 week", "30": "30 days"}
 
 
@@ -31,6 +31,10 @@ def in_state(cases: Cases, states: dict[str, str], wanted: str) -> Cases:
     return replace(cases, among=tuple(case_id for case_id, state in states.items() if state == wanted))
 
 
+def ticked(*case_ids: str) -> dict[str, Any]:
+    return FORM.field("cases", case_ids).control()
+
+
 def toolbar(can_reopen: bool) -> html.Div:
     return html.Div([html.Div(_controls(can_reopen), className="controls"), FORM.answer()], id="marking")
 
@@ -39,8 +43,8 @@ def case_controls(context: PageContext, case_id: str, *others: Children) -> list
     """Return the case's mark, if it has one, and a row of controls with the button that changes it."""
     mark = context.app.workspace.work_store.marks(context.project, [case_id]).get(case_id)
     can_mark = context.is_running and context.may("editor")
-    ticked = dmc.CheckboxGroup([], id=TICKED, value=[case_id], display="none")
-    change = popover("Mark", ticked, *_controls(mark is not None), FORM.answer(), width=240) if can_mark else None
+    itself = dmc.CheckboxGroup([], **ticked(case_id), display="none")
+    change = popover("Mark", itself, *_controls(mark is not None), FORM.answer(), width=240) if can_mark else None
     return [html.Div(describe(context, mark), id="mark"), html.Div([change, *others], className="controls")]
 
 
@@ -58,19 +62,19 @@ def register(dash: Dash, app: AppContext) -> None:
     FORM.handle(dash, app, mark_cases)
 
 
-def mark_cases(context: PageContext, press: str, fields: Fields) -> None:
-    case_ids, note = fields["cases"] or [], fields["note"] or ""
-    if press == "reopen":
-        actions.reopen_cases(context, case_ids)
-    elif press == "handled":
-        actions.mark_handled(context, case_ids, note)
+def mark_cases(sent: Submission) -> None:
+    case_ids, note = sent["cases"] or [], sent["note"]
+    if sent.press == "reopen":
+        actions.reopen_cases(sent.context, case_ids)
+    elif sent.press == "handled":
+        actions.mark_handled(sent.context, case_ids, note)
     else:
-        actions.snooze_cases(context, case_ids, int(press), note)
+        actions.snooze_cases(sent.context, case_ids, int(sent.press), note)
 
 
 def _controls(can_reopen: bool) -> list[Children]:
     return [
-        FORM.text("note", "", placeholder="Add a note", **attributes(aria_label="Note")),
+        text("Note", FORM.field("note"), placeholder="Add a note", unlabelled=True),
         FORM.button("Mark as handled", "handled", "primary"),
         *(FORM.button(f"Snooze {length}", days) for days, length in SNOOZES.items()),
         FORM.button("Reopen", "reopen") if can_reopen else None,

@@ -7,11 +7,11 @@ from zoneinfo import available_timezones
 from dash import html
 
 from dashboard.frame.context import AppContext
+from dashboard.frame.fields import Field, action, folded, leads_to, row, select, text
 from dashboard.frame.messages import failure
 from dashboard.frame.selection import Selection
 from dashboard.pages.panels.log_report import ROLE_NAMES
 from dashboard.pages.setup.draft import Draft
-from dashboard.pages.setup.fields import Field, action, folded, leads_to, row, select, text
 from dashboard.pages.setup.preview import FilePreview, preview_file
 from dashboard.pages.setup.step import Step, ask
 from dashboard.ui.components import Children, badge, card, table
@@ -80,8 +80,9 @@ def _trouble(draft: Draft, seen: FilePreview) -> Children:
 
 
 def _role(field: Field, role: str, seen: FilePreview) -> Children:
-    shown = replace(field, value=seen.roles.get(role) if field.value is None else field.value)
-    return select(ROLE_NAMES[role], shown, seen.rows.columns, optional=role not in REQUIRED)
+    return select(
+        ROLE_NAMES[role], field.guessed(seen.roles.get(role)), seen.rows.columns, optional=role not in REQUIRED
+    )
 
 
 def _sheet(reading: Field, seen: FilePreview) -> Children:
@@ -94,7 +95,7 @@ def _sheet(reading: Field, seen: FilePreview) -> Children:
 def _encoding(reading: Field, seen: FilePreview) -> Children:
     if "encoding" not in seen.source:
         return None
-    encoding = replace(reading["encoding"], value=reading["encoding"].value or seen.source["encoding"])
+    encoding = reading["encoding"].guessed(seen.source["encoding"])
     return select("Encoding", encoding, ENCODINGS, description="Do the letters below look right?")
 
 

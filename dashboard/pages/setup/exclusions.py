@@ -4,10 +4,10 @@ import dash_mantine_components as dmc
 from dash import html
 
 from dashboard.frame.context import AppContext
+from dashboard.frame.fields import Field, day, row, tags
 from dashboard.frame.selection import Selection
 from dashboard.pages.setup.columns import columns_step
 from dashboard.pages.setup.draft import Draft
-from dashboard.pages.setup.fields import Field, day, row, tags
 from dashboard.pages.setup.preview import preview_file
 from dashboard.pages.setup.step import Step
 from dashboard.ui.components import card
@@ -17,8 +17,8 @@ KINDS = {"number": "Numbers", "time": "Dates"}
 
 
 def exclusions_step(app: AppContext, selection: Selection, draft: Draft) -> Step:
-    outline, reading = preview_file(app, draft).outline, Field(draft)["reading"]
-    if outline is None:
+    profile, reading = preview_file(app, draft).profile, Field(draft)["reading"]
+    if profile is None:
         return columns_step(app, selection, draft)
     period = card(
         "Periods",
@@ -30,7 +30,7 @@ def exclusions_step(app: AppContext, selection: Selection, draft: Draft) -> Step
     )
     conditions = [
         f"{name}={value}"
-        for name, column in outline.columns.items()
+        for name, column in profile.columns.items()
         if len(column.values) <= FEW_VALUES
         for value in column.values
     ]
@@ -44,7 +44,7 @@ def exclusions_step(app: AppContext, selection: Selection, draft: Draft) -> Step
     )
     boxes = [
         dmc.Checkbox(value=name, label=name, description=KINDS.get(column.kind, ", ".join(column.values[:2])[:60]))
-        for name, column in outline.columns.items()
+        for name, column in profile.columns.items()
     ]
     columns = card(
         "Columns",

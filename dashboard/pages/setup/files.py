@@ -3,9 +3,9 @@
 from dash import html
 
 from dashboard.frame.context import AppContext
+from dashboard.frame.fields import Field
 from dashboard.frame.selection import Selection
 from dashboard.pages.setup.draft import Draft
-from dashboard.pages.setup.fields import Field
 from dashboard.pages.setup.step import Step
 from dashboard.pages.setup.uploading import FORMATS, drop_zone
 

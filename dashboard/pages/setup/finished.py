@@ -6,11 +6,11 @@ import pandas as pd
 from dash import html
 
 from dashboard.frame.context import AppContext
+from dashboard.frame.fields import Field, action, day, leads_to, number, one_of, row, select_several
 from dashboard.frame.messages import failure
 from dashboard.frame.selection import Selection
 from dashboard.pages.panels.log_report import how_cases_end, what_was_read, what_was_skipped, why_finished
 from dashboard.pages.setup.draft import Draft, Rules
-from dashboard.pages.setup.fields import Field, action, day, leads_to, number, one_of, row, select_several
 from dashboard.pages.setup.preview import read_whole
 from dashboard.pages.setup.step import Step, instead_of_result
 from dashboard.ui.components import Children, card, notice, tile
@@ -37,17 +37,17 @@ def finished_step(app: AppContext, selection: Selection, draft: Draft) -> Step:
     guessed = read_whole(app, draft.changed(endings="learned", clock="latest"))
     if waiting := instead_of_result(guessed, draft, way_back):
         return Step(draft, [waiting], False)
-    outline, learned = LogProfile.model_validate(guessed.result["outline"]), guessed.result["endings"]["rules"]
+    profile, learned = LogProfile.model_validate(guessed.result["profile"]), guessed.result["endings"]["rules"]
     if draft.endings == "rules" and draft.rules is None:
         draft = draft.changed(rules=Rules.model_validate(learned))
     if draft.clock == "replay" and draft.as_of is None:
-        draft = draft.changed(as_of=outline.replay_day)
+        draft = draft.changed(as_of=profile.replay_day)
     job = read_whole(app, draft)
     waiting = instead_of_result(job, draft, way_back)
     counts = waiting or card("With these choices", *_counts(job.result, draft), id="counts")
     report = Report.model_validate(guessed.result["report"])
     read = card("What was read", what_was_read(report, draft.reading.timezone), what_was_skipped(report))
-    body = [html.Div([_form(draft, outline), counts], className="halves"), read]
+    body = [html.Div([_form(draft, profile), counts], className="halves"), read]
     return Step(draft, body, not waiting and job.result["finished_cases"] >= MIN_FINISHED)
 
 
@@ -60,12 +60,12 @@ def too_few_finished(result: dict[str, Any]) -> Children:
     )
 
 
-def _form(draft: Draft, outline: LogProfile) -> html.Div:
+def _form(draft: Draft, profile: LogProfile) -> html.Div:
     fields, recount = Field(draft), action("Count again", **leads_to("finished"))
     rules = fields["rules"]
     own_rules = [
-        select_several("Its last step is one of", rules["end_activities"], outline.activities),
-        select_several("Or it contains one of", rules["closing_activities"], outline.activities),
+        select_several("Its last step is one of", rules["end_activities"], profile.activities),
+        select_several("Or it contains one of", rules["closing_activities"], profile.activities),
         row(number("Or it has been silent for", rules["silent_days"], suffix=" days", placeholder="Never"), recount),
     ]
     endings = [one_of(fields["endings"], ENDINGS, "Finished cases"), *(own_rules if draft.endings == "rules" else ())]

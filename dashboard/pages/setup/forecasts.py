@@ -6,9 +6,9 @@ from pathlib import PurePosixPath
 from dash import html
 
 from dashboard.frame.context import AppContext
+from dashboard.frame.fields import Field, folded, row, select, select_several, text
 from dashboard.frame.selection import Selection
 from dashboard.pages.setup.draft import Draft
-from dashboard.pages.setup.fields import Field, folded, row, select, select_several, text
 from dashboard.pages.setup.finished import too_few_finished
 from dashboard.pages.setup.kpi_card import kpi_card
 from dashboard.pages.setup.kpi_choice import KINDS, KpiChoice
@@ -28,35 +28,35 @@ def forecasts_step(app: AppContext, selection: Selection, draft: Draft) -> Step:
     way_back = selection.link(tab="leave-out", draft=draft.text)
     if waiting := instead_of_result(job, draft, way_back) or too_few_finished(job.result):
         return Step(draft, [waiting], False)
-    outline = LogProfile.model_validate(job.result["outline"])
+    profile = LogProfile.model_validate(job.result["profile"])
     if draft.kpis is None:
-        cost = outline.columns.get(_cost_column(outline))
+        cost = profile.columns.get(_cost_column(profile))
         kinds: list[KindName] = ["remaining-time", "total-cost"] if cost and not cost.per_case else ["remaining-time"]
-        draft = draft.changed(kpis={number: _guess(kind, outline) for number, kind in enumerate(kinds)})
+        draft = draft.changed(kpis={number: _guess(kind, profile) for number, kind in enumerate(kinds)})
     if selection.project:
-        return Step(draft, [forecasts_form(app, draft, outline)])
+        return Step(draft, [forecasts_form(app, draft, profile)])
     if draft.name is None:
         draft = draft.changed(name=_free_name(app, draft.uploads(app)["log"].name))
-    return Step(draft, [forecasts_form(app, draft, outline, text("Project name", Field(draft)["name"]))])
+    return Step(draft, [forecasts_form(app, draft, profile, text("Project name", Field(draft)["name"]))])
 
 
-def forecasts_form(app: AppContext, draft: Draft, outline: LogProfile, *first: Children) -> html.Div:
+def forecasts_form(app: AppContext, draft: Draft, profile: LogProfile, *first: Children) -> html.Div:
     fields, chosen = Field(draft), draft.kpis or {}
-    cards: list[Children] = [kpi_card(app, fields["kpis"][number], outline) for number in chosen]
+    cards: list[Children] = [kpi_card(app, fields["kpis"][number], profile) for number in chosen]
     place = fields["kpis"][max(chosen, default=-1) + 1]
     offers = [
         html.Button(
             [html.Span([html.Strong(wording.question), html.Span(wording.meaning, className="note")]), icon("plus")],
             className="offer",
             disabled=kind in ONCE_ONLY and any(choice.kind == kind for choice in chosen.values()),
-            **place.becomes(_guess(kind, outline).model_dump(mode="json", exclude_defaults=True)),
+            **place.becomes(_guess(kind, profile).model_dump(mode="json", exclude_defaults=True)),
         )
         for kind, wording in KINDS.items()
     ]
     keep = select_several(
         "Columns to use in any case",
         fields["learning"]["keep"],
-        outline.columns,
+        profile.columns,
         description="Columns that seem to give the answer away are left out. Name those that are known in time.",
     )
     training = card(
@@ -74,16 +74,16 @@ def forecasts_form(app: AppContext, draft: Draft, outline: LogProfile, *first: C
     return html.Div([html.Div([*cards, training], className="stack"), menu], className="with-side")
 
 
-def _guess(kind: KindName, outline: LogProfile) -> KpiChoice:
+def _guess(kind: KindName, profile: LogProfile) -> KpiChoice:
     if kind != "total-cost":
         return KpiChoice(kind=kind, higher_is_better=kind == "follows")
-    column = _cost_column(outline)
+    column = _cost_column(profile)
     return KpiChoice(kind=kind, column=column, source="column" if column else "rates")
 
 
-def _cost_column(outline: LogProfile) -> str:
+def _cost_column(profile: LogProfile) -> str:
     """Return the numbers that are named like a cost, if possible ones that build up within a case."""
-    names = sorted(outline.named("number"), key=lambda name: outline.columns[name].per_case)
+    names = sorted(profile.named("number"), key=lambda name: profile.columns[name].per_case)
     return next((name for name in names if re.search(r"(?i)cost(?!.?cent)|kosten(?!stelle)|coût", name)), "")
 
 

@@ -1,11 +1,9 @@
 """The controls of one chosen KPI: what it is about, and what it is measured against."""
 
-from dataclasses import replace
-
 from dash import html
 
 from dashboard.frame.context import AppContext
-from dashboard.pages.setup.fields import Field, folded, number, remover, row, select, select_several, tags, text
+from dashboard.frame.fields import Field, folded, number, remover, row, select, select_several, tags, text
 from dashboard.pages.setup.kpi_choice import KINDS, TIMED, KpiChoice
 from dashboard.pages.setup.uploading import drop_zone
 from dashboard.ui.components import Children, attributes, card
@@ -15,22 +13,22 @@ UNITS = {"min": "minutes", "h": "hours", "d": "days", "bd": "business days", "w"
 MAX_GOALS = 24
 
 
-def kpi_card(app: AppContext, field: Field, outline: LogProfile) -> html.Section:
+def kpi_card(app: AppContext, field: Field, profile: LogProfile) -> html.Section:
     choice: KpiChoice = field.value
-    parts = [row(*_subject(field, outline))]
+    parts = [row(*_subject(field, profile))]
     if choice.kind == "total-cost" and choice.source == "rates":
-        parts += _rates(app, field, outline)
-    if choice.kind in (*TIMED, "total-cost") or (choice.kind == "final" and _is_number(choice, outline)):
-        parts += _target(field, outline)
+        parts += _rates(app, field, profile)
+    if choice.kind in (*TIMED, "total-cost") or (choice.kind == "final" and _is_number(choice, profile)):
+        parts += _target(field, profile)
     controls = [html.Span(KINDS[choice.kind].meaning, className="note"), remover(field, choice.question)]
     return card(choice.question, *parts, controls=controls, **attributes(data_kpi=choice.kind))
 
 
-def _subject(field: Field, outline: LogProfile) -> list[Children]:
+def _subject(field: Field, profile: LogProfile) -> list[Children]:
     choice: KpiChoice = field.value
 
     def steps(label: str, name: str = "activities") -> Children:
-        return select_several(label, field[name], outline.activities, placeholder="Choose steps")
+        return select_several(label, field[name], profile.activities, placeholder="Choose steps")
 
     def verdict(label: str, good: str, bad: str) -> Children:
         return select(label, field["higher_is_better"], {False: bad, True: good}, redraws=False)
@@ -42,38 +40,38 @@ def _subject(field: Field, outline: LogProfile) -> list[Children]:
         case "occurs":
             return [steps("Any of these steps"), news]
         case "occurs-value":
-            column = select("Column", field["column"], outline.named("text", "number"))
-            return [column, tags("Any of these values", field["values"], outline.values_of(choice.column)), news]
+            column = select("Column", field["column"], profile.named("text", "number"))
+            return [column, tags("Any of these values", field["values"], profile.values_of(choice.column)), news]
         case "outcome":
             return [steps("The possible endings")]
         case "follows":
             return [steps("Whenever this happens"), steps("This comes later", "followed_by"), news]
         case "final":
-            column = select("Column", field["column"], outline.named("text", "number"))
-            return [column, verdict("Better is", "Higher", "Lower") if _is_number(choice, outline) else None]
+            column = select("Column", field["column"], profile.named("text", "number"))
+            return [column, verdict("Better is", "Higher", "Lower") if _is_number(choice, profile) else None]
         case "total-cost":
-            return _cost(field, outline)
+            return _cost(field, profile)
     return []
 
 
-def _is_number(choice: KpiChoice, outline: LogProfile) -> bool:
-    return choice.column in outline.named("number")
+def _is_number(choice: KpiChoice, profile: LogProfile) -> bool:
+    return choice.column in profile.named("number")
 
 
-def _cost(field: Field, outline: LogProfile) -> list[Children]:
+def _cost(field: Field, profile: LogProfile) -> list[Children]:
     choice: KpiChoice = field.value
     source = select("Costs come from", field["source"], {"column": "A column of the log", "rates": "My rates"})
     if choice.source == "rates":
         return [source]
-    controls = [source, select("Column", field["column"], outline.named("number"))]
-    if column := outline.columns.get(choice.column):
+    controls = [source, select("Column", field["column"], profile.named("number"))]
+    if column := profile.columns.get(choice.column):
         totals = {False: "Each event's own cost", True: "The case's total" if column.per_case else "A running total"}
         shown = field["running_total"].guessed(column.running_total or column.per_case)
         controls.append(select("It holds", shown, totals, redraws=False))
     return controls
 
 
-def _rates(app: AppContext, field: Field, outline: LogProfile) -> list[Children]:
+def _rates(app: AppContext, field: Field, profile: LogProfile) -> list[Children]:
     advice = "With the columns kind (activity, role, resource or default), name and rate"
     file = drop_zone(app, field["rates_file"], "Or drop a table of rates", advice)
     if field.value.rates_file:
@@ -84,32 +82,32 @@ def _rates(app: AppContext, field: Field, outline: LogProfile) -> list[Children]
         inputs = [number(name, rates[kind][name]) for name in dict.fromkeys([*names, *rates[kind].value])]
         return folded(title, row(*inputs), is_open=is_open) if inputs else None
 
-    fixed = outline.activities[:MAX_VALUES]
-    parts = [prices("A fixed cost for each activity", "activities", fixed, is_open=not outline.has_durations)]
-    if outline.has_durations:
+    fixed = profile.activities[:MAX_VALUES]
+    parts = [prices("A fixed cost for each activity", "activities", fixed, is_open=not profile.has_durations)]
+    if profile.has_durations:
         parts += [
-            prices("Hourly rates by role", "roles", outline.values_of(outline.role)),
-            prices("Hourly rates by resource", "resources", outline.values_of(outline.resource)),
+            prices("Hourly rates by role", "roles", profile.values_of(profile.role)),
+            prices("Hourly rates by resource", "resources", profile.values_of(profile.resource)),
             row(number("Usual hourly rate", rates["default"], description="For work that has no rate above")),
         ]
     return [*parts, file]
 
 
-def _target(field: Field, outline: LogProfile) -> list[Children]:
+def _target(field: Field, profile: LogProfile) -> list[Children]:
     choice: KpiChoice = field.value
     timed = choice.kind in TIMED
-    groups = [name for name, column in outline.columns.items() if 1 < len(column.values) <= MAX_GOALS]
+    groups = [name for name, column in profile.columns.items() if 1 < len(column.values) <= MAX_GOALS]
     ways = {
         "average": "The average finished case",
         "fixed": "A fixed time from its start" if timed else "A fixed amount",
     }
     ways |= {"by": "One for each priority, type…"} if groups or choice.by else {}
-    ways |= {"due": "A date in the log"} if timed and outline.named("time") else {}
+    ways |= {"due": "A date in the log"} if timed and profile.named("time") else {}
 
     def goal(label: str, place: Field) -> Children:
         blank = "Average" if place == field["goal"] and choice.against != "fixed" else ""
         amount = number(label, place["amount"], placeholder=blank, allowNegative=choice.kind == "final")
-        unit = replace(place["unit"], value=place["unit"].value or "d")
+        unit = place["unit"].guessed("d")
         units = select(f"Unit for {label}", unit, UNITS, redraws=False, unlabelled=True) if timed else None
         return html.Div([amount, units], className="goal")
 
@@ -121,13 +119,13 @@ def _target(field: Field, outline: LogProfile) -> list[Children]:
     if choice.against == "fixed":
         return [row(*against, goal("Time allowed" if timed else "Amount", field["goal"]))]
     if choice.against == "due":
-        against.append(select("Due date", field["due"], outline.named("time"), redraws=False))
+        against.append(select("Due date", field["due"], profile.named("time"), redraws=False))
     if choice.against == "by" or choice.by:
         against.append(select_several("Depending on", field["by"], groups, redraws=True))
     goals = [
         goal(f"{column}: {value}" if len(choice.by) > 1 else value, field["goals"][column][value])
         for column in choice.by
-        for value in dict.fromkeys([*sorted(outline.values_of(column)), *choice.goals.get(column, ())])
+        for value in dict.fromkeys([*sorted(profile.values_of(column)), *choice.goals.get(column, ())])
     ]
     others = goal("For cases without one" if choice.against == "due" else "All other cases", field["goal"])
     return [row(*against), row(*goals, others)]

@@ -1,18 +1,19 @@
 """From a file to a project in training, a step at a time. With a project in the address, that one gets the log."""
 
-from dash import Dash, Input, Output, State, html, no_update, set_props
+from dash import Dash, html
 
-from dashboard.frame import actions
+from dashboard.frame import actions, fields
 from dashboard.frame.context import AppContext
+from dashboard.frame.fields import action, draft_store, leads_to
+from dashboard.frame.forms import Form, Submission
 from dashboard.frame.messages import failure, worded
-from dashboard.frame.page import ADDRESS, GO_TO, Page
+from dashboard.frame.page import Page
 from dashboard.frame.selection import DATA, NEW_PROJECT, PROJECTS, Selection
 from dashboard.pages.panels import job_progress
-from dashboard.pages.setup import fields, uploading
+from dashboard.pages.setup import uploading
 from dashboard.pages.setup.columns import columns_step
 from dashboard.pages.setup.draft import Draft, SetupAddress
 from dashboard.pages.setup.exclusions import exclusions_step
-from dashboard.pages.setup.fields import DRAFT, action, draft_store, leads_to
 from dashboard.pages.setup.files import files_step
 from dashboard.pages.setup.finished import finished_step
 from dashboard.pages.setup.forecasts import forecasts_step
@@ -20,7 +21,7 @@ from dashboard.pages.setup.step import Step
 from dashboard.ui.components import Children, attributes
 from pipeline.core.errors import InputError
 
-TRAIN, REFUSAL = "train", "train-refusal"
+FORM = Form("train")
 STEPS = {
     "file": ("File", files_step),
     "columns": ("Columns", columns_step),
@@ -43,11 +44,11 @@ def layout(app: AppContext, selection: Selection) -> Children:
     if place + 1 < len(names):
         onward = action("Continue", "primary", disabled=not step.is_complete, **leads_to(names[place + 1]))
     else:
-        onward = action("Train", "primary", disabled=not step.is_complete, id=TRAIN)
+        onward = FORM.button("Train", look="primary", disabled=not step.is_complete)
     return [
         html.Header([html.H1(title, className="clipped"), _steps(place, step)], className="heading"),
         *step.body,
-        html.Footer([html.Div(id=REFUSAL), back, onward], className="onward"),
+        html.Footer([FORM.answer(), back, onward], className="onward"),
         draft_store(step.draft),
     ]
 
@@ -56,27 +57,16 @@ def register(dash: Dash, app: AppContext) -> None:
     fields.register(dash)
     uploading.register(dash, app)
     job_progress.register(dash, app)
+    FORM.handle(dash, app, train)
 
-    @dash.callback(
-        Output(REFUSAL, "children"),
-        Input(TRAIN, "n_clicks"),
-        State(DRAFT, "data"),
-        State(ADDRESS, "data"),
-        prevent_initial_call=True,
-        running=[(Output(TRAIN, "disabled"), True, False)],
-    )
-    def train(clicks: int | None, chosen: str, address: str) -> Children:
-        if not clicks:
-            return no_update
-        try:
-            draft, selection = Draft.parse(chosen), Selection.parse(address)
-            files, settings = draft.uploads(app), draft.settings(app)
-            context = app.open(selection) if selection.project else actions.create_project(app, draft.name or "")
-            actions.train(context, files, settings)
-        except InputError as error:
-            return failure(worded(error))
-        set_props(GO_TO, {"data": context.selection.link_to(DATA)})
-        return None
+
+def train(sent: Submission) -> str:
+    draft = Draft.parse(sent["draft"])
+    files, settings = draft.uploads(sent.app), draft.settings(sent.app)
+    is_new = not Selection.parse(sent.address).project
+    context = actions.create_project(sent.app, draft.name or "") if is_new else sent.context
+    actions.train(context, files, settings)
+    return context.selection.link_to(DATA)
 
 
 def _steps(place: int, step: Step) -> html.Nav:

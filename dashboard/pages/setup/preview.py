@@ -1,4 +1,4 @@
-"""What the forms know about a log: a glance at its start, and jobs that read all of it. Both are cached."""
+"""What the forms know about a log: a preview of its start, and jobs that read all of it. Both are cached."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,7 +18,7 @@ from pipeline.logs.preview import preview
 from pipeline.services.jobs import JobStatus, State
 
 SHOWN_EVENTS = 7
-LEAVING_OUT = ("ignore", "exclude_cases", "exclude_where", "started_from", "started_until")
+EXCLUSIONS = ("ignore", "exclude_cases", "exclude_where", "started_from", "started_until")
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class FilePreview:
     sheets: list[str] = field(default_factory=list)
     events: pd.DataFrame | None = None
     """The first few as they are understood: case, activity, start and end."""
-    outline: LogProfile | None = None
+    profile: LogProfile | None = None
     problem: str = ""
     option: str = ""
     """The one that the problem is about."""
@@ -40,8 +40,8 @@ class FilePreview:
 def preview_file(app: AppContext, draft: Draft) -> FilePreview:
     """Look at the start of the draft's file, with nothing left out."""
     uploads = draft.uploads(app)
-    options = draft.reading.model_validate(draft.reading.model_dump(exclude=set(LEAVING_OUT)))
-    if known := app.cache.get(key := cache_key("glance", draft.files, options)):
+    options = draft.reading.model_validate(draft.reading.model_dump(exclude=set(EXCLUSIONS)))
+    if known := app.cache.get(key := cache_key("preview", draft.files, options)):
         return known
     paths = {role: app.workspace.uploads.path(upload) for role, upload in uploads.items()}
     try:
@@ -56,7 +56,7 @@ def preview_file(app: AppContext, draft: Draft) -> FilePreview:
         seen.source,
         sheet_names(paths["log"]) if "sheet" in seen.source else [],
         events=_first_events(log, seen.rows[seen.roles["case"]]) if log else None,
-        outline=LogProfile.of(log) if log else None,
+        profile=LogProfile.of(log) if log else None,
         problem=worded(seen.problem) if seen.problem else "",
         question=asked.as_dict() if asked else None,
     )
@@ -75,11 +75,11 @@ def read_whole(app: AppContext, draft: Draft) -> JobStatus:
         app.cache.set(newest, job.id)
         return job
 
-    return _once(app, cache_key("read", draft.files, options), submit)
+    return _once(app, cache_key("read_whole", draft.files, options), submit)
 
 
-def outline_stored(context: PageContext) -> JobStatus:
-    return _once(context.app, cache_key("outline", context.run.log_id), lambda: context.app.jobs.outline(context.run))
+def profile_stored(context: PageContext) -> JobStatus:
+    return _once(context.app, cache_key("profile", context.run.log_id), lambda: context.app.jobs.outline(context.run))
 
 
 def _once(app: AppContext, key: str, submit: Callable[[], JobStatus]) -> JobStatus:

@@ -5,10 +5,10 @@ from typing import Any
 
 from dash import html
 
+from dashboard.frame.fields import Field, action
 from dashboard.frame.messages import failure, worded
 from dashboard.pages.panels.job_progress import job_progress
 from dashboard.pages.setup.draft import Draft
-from dashboard.pages.setup.fields import Field, action
 from dashboard.ui.components import Children, card
 from pipeline.services.jobs import JobStatus
 

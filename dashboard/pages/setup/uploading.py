@@ -6,7 +6,7 @@ from dash import Dash, html
 from flask import request
 
 from dashboard.frame.context import AppContext
-from dashboard.pages.setup.fields import Field, remover
+from dashboard.frame.fields import Field, remover
 from dashboard.ui.components import Children, attributes, icon
 from pipeline.core.errors import InputError
 from pipeline.logs.limits import MAX_FILE_BYTES

@@ -6,7 +6,7 @@ import pyarrow as pa
 from dash import Dash, html
 
 from dashboard.frame.context import AppContext, PageContext
-from dashboard.frame.forms import Fields, Form, popover
+from dashboard.frame.forms import Form, Submission, popover
 from dashboard.frame.page import Page
 from dashboard.frame.selection import WORK, Selection
 from dashboard.pages.panels import marks
@@ -50,8 +50,8 @@ def register(dash: Dash, app: AppContext) -> None:
         panel.register(dash, app)
 
 
-def choose_columns(context: PageContext, press: str, fields: Fields) -> str:
-    return context.selection.link(column=("case_id", *fields["shown"]))
+def choose_columns(sent: Submission) -> str:
+    return sent.context.selection.link(column=("case_id", *sent["shown"]))
 
 
 def _groups_card(context: PageContext, marked: dict[str, str]) -> html.Section:
@@ -126,7 +126,7 @@ def _case_table(context: PageContext, cases: pd.DataFrame, shown: list[Column]) 
     listing = table(head + [html.Th("Mark")] * shows_marks, rows)
     if not can_mark:
         return listing
-    return html.Div([marks.toolbar(shows_marks), dmc.CheckboxGroup(listing, id=marks.TICKED, value=[])])
+    return html.Div([marks.toolbar(shows_marks), dmc.CheckboxGroup(listing, **marks.ticked())])
 
 
 def _tick(case_id: str) -> html.Td:
@@ -154,7 +154,9 @@ def _column_picker(offered: dict[str, Column], shown: list[str]) -> dmc.Popover:
         for name, one in offered.items()
         if name != "case_id"
     ]
-    choices = dmc.CheckboxGroup(html.Div(boxes, className="form choices"), id=COLUMNS.id("shown"), value=shown[1:])
+    choices = dmc.CheckboxGroup(
+        html.Div(boxes, className="form choices"), **COLUMNS.field("shown", shown[1:]).control()
+    )
     return popover("Columns", choices, COLUMNS.button("Show these columns", look="primary"), COLUMNS.answer())
 
 

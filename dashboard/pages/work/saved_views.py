@@ -6,7 +6,8 @@ from dash import Dash, html
 
 from dashboard.frame import actions
 from dashboard.frame.context import AppContext, PageContext
-from dashboard.frame.forms import Fields, Form, popover
+from dashboard.frame.fields import text
+from dashboard.frame.forms import Form, Submission, popover
 from dashboard.frame.selection import WORK, Selection
 from dashboard.pages.panels.marks import MarkFilter
 from dashboard.ui.components import Children, icon
@@ -29,7 +30,7 @@ def controls(context: PageContext) -> html.Div | None:
         current = view.name if view.choices == _choices(context) else current
     form: list[Children] = [html.Ul(items, className="items")] if items else []
     if can_save:
-        name = FORM.text("name", "Save this view as", placeholder="My team's cases")
+        name = text("Save this view as", FORM.field("name"), placeholder="My team's cases")
         form += [name, FORM.button("Save view", SAVE, "primary"), FORM.answer()]
     if not form:
         return None
@@ -41,11 +42,11 @@ def register(dash: Dash, app: AppContext) -> None:
     FORM.handle(dash, app, change_views)
 
 
-def change_views(context: PageContext, press: str, fields: Fields) -> None:
-    if press == SAVE:
-        actions.save_view(context, fields["name"] or "", _choices(context))
+def change_views(sent: Submission) -> None:
+    if sent.press == SAVE:
+        actions.save_view(sent.context, sent["name"], _choices(sent.context))
     else:
-        actions.delete_view(context, press)
+        actions.delete_view(sent.context, sent.press)
 
 
 def _choices(context: PageContext) -> dict[str, Any]:

@@ -22,13 +22,13 @@ class Jobs:
         self, log: Upload, options: IntakeOptions, *, case_table: Upload | None = None, running: Upload | None = None
     ) -> JobStatus:
         """Read a log without storing it. The result has either a `question` (text, option, choices) or the `report`,
-        `endings`, settled `options`, `clock`, `running_cases`, `finished_cases` and `outline`."""
+        `endings`, settled `options`, `clock`, `running_cases`, `finished_cases` and `profile`."""
         files = _named(log=log, case_table=case_table, running=running)
         arguments = {"files": files, "options": options.model_dump(mode="json")}
         return self.submit(Job(kind="read", title=f"Read {log.name}", arguments=arguments, uploads=[*files.values()]))
 
     def outline(self, run: Run) -> JobStatus:
-        """Look through a run's stored log, without waiting in its project's line. The result has the `outline`."""
+        """Look through a run's stored log, without waiting in its project's line. The result has the `profile`."""
         return self.submit(Job(kind="outline", title="Look through the log", arguments={"run": run.id}))
 
     def train(

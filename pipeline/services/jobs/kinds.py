@@ -34,7 +34,7 @@ def read(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
         "clock": intake.clock.isoformat(),
         "running_cases": intake.running_cases,
         "finished_cases": intake.finished_cases,
-        "outline": LogProfile.of(intake.log).model_dump(),
+        "profile": LogProfile.of(intake.log).model_dump(),
     }
     return Outcome(intake.findings | facts)
 
@@ -42,7 +42,7 @@ def read(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
 def profile_log(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
     progress("Loading the log", 0)
     log = workspace.log_store.whole(workspace.run(job.arguments["run"]).log)
-    return Outcome({"outline": LogProfile.of(log).model_dump()})
+    return Outcome({"profile": LogProfile.of(log).model_dump()})
 
 
 def train(workspace: Workspace, job: Job, progress: Progress) -> Outcome:

@@ -56,7 +56,8 @@ def _fill(components, spec, trigger, is_output):
         | ({} if is_output else {"value": _value(one, spec["property"], one is trigger)})
         for one in _matching(components, spec["id"], trigger)
     ]
-    return filled if '["ALL"]' in spec["id"] else next(iter(filled), None)
+    absent = {"id": spec["id"], "property": spec["property"]} if spec.get("allow_optional") else None
+    return filled if '["ALL"]' in spec["id"] else next(iter(filled), absent)
 
 
 def _value(component, prop, is_trigger):

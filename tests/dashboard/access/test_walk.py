@@ -188,8 +188,6 @@ def test_nobody_reads_or_changes_what_is_not_theirs(walk, webhook):
     assert set().union(*(changes for _, changes in changing)) >= by_editor | {"projects", "members", "channels"}
     assert {name for name, _ in changing} >= {
         "frame.forms.pressed",
-        "pages.setup.kpis.retrain",
-        "pages.setup.new_project.train",
         "pages.panels.job_progress.follow",
         *(f"api.{operation.name}" for operation in OPERATIONS if operation.role in ("editor", "owner")),
     }

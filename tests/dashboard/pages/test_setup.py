@@ -11,11 +11,11 @@ from plotly.utils import PlotlyJSONEncoder
 from dashboard.app import create_app
 from dashboard.frame import actions
 from dashboard.frame.context import AppContext
+from dashboard.frame.fields import Field
 from dashboard.frame.selection import DATA, NEW_PROJECT, Selection
 from dashboard.pages.data import page as data
 from dashboard.pages.setup import new_project, uploading
 from dashboard.pages.setup.draft import Draft
-from dashboard.pages.setup.fields import Field
 from dashboard.pages.setup.kpi_card import kpi_card
 from dashboard.pages.setup.kpi_choice import KINDS, KpiChoice
 from pipeline.analysis.log_profile import LogProfile

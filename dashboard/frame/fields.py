@@ -1,43 +1,46 @@
-"""Form controls. Each names a place in the Draft, where assets/setup.js writes what the user chooses."""
+"""The controls of every form. Each shows a Field, which says where its value goes."""
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 from urllib.parse import quote
 
 import dash_mantine_components as dmc
 from dash import ALL, ClientsideFunction, Dash, Input, Output, State, dcc, html
+from pydantic import BaseModel
 
-from dashboard.pages.setup.draft import Draft
 from dashboard.ui.components import Children, attributes, icon
 
 DRAFT = "draft"
-"""A store with the text of the Draft, as the form now stands."""
+"""A store with the JSON of a long form's choices. assets/setup.js writes them there and into the address."""
 
 
 @dataclass(frozen=True)
 class Field:
-    """A place in a draft and the value there: `Field(draft)["reading"]["timezone"]`."""
+    """A value and its place: in a `form`, or else in the page's draft, as `Field(draft)["reading"]["timezone"]`."""
 
     value: Any
     path: str = ""
+    form: str = ""
 
     def __getitem__(self, key: str | int) -> "Field":
         value = self.value.get(key) if isinstance(self.value, dict) else getattr(self.value, str(key), None)
         # Dash cannot have a dot in an id.
         return Field(value, f"{self.path}/{quote(str(key), safe='').replace('.', '%2E')}")
 
-    def control(self, *, redraws: bool = False, keeps_blank: bool = False) -> dict[str, Any]:
-        """Return a control's id and value. An emptied control goes back to its default, unless it `keeps_blank`."""
-        value = list(self.value) if isinstance(self.value, tuple) else self.value
-        return {"id": {"field": self.path, "redraws": redraws, "keeps_blank": keeps_blank}, "value": value}
+    def guessed(self, guess: object) -> Self:
+        return replace(self, value=guess) if self.value is None else self
 
-    def guessed(self, guess: object) -> "Field":
-        return Field(guess if self.value is None else self.value, self.path)
+    def control(self, *, redraws: bool = False, keeps_blank: bool = False) -> dict[str, Any]:
+        """Return a control's id and value. In a draft, an emptied one goes back to its default or `keeps_blank`."""
+        kind = {"form": self.form} if self.form else {"redraws": redraws, "keeps_blank": keeps_blank}
+        # With None, a control that is drawn again would go on showing what was typed in it.
+        value = list(self.value) if isinstance(self.value, tuple) else "" if self.value is None else self.value
+        return {"id": {"field": self.path, **kind}, "value": value, "size": "xs" if self.form else "sm"}
 
     def becomes(self, value: object) -> dict[str, Any]:
-        """Return the attribute of a button that sets this field; None resets it."""
+        """Return the attribute of a button that sets this field of a draft; None resets it."""
         return {"data-sets": json.dumps([self.path, value])}
 
 
@@ -46,12 +49,12 @@ def leads_to(step: str) -> dict[str, Any]:
     return attributes(data_step=step)
 
 
-def draft_store(draft: Draft) -> dcc.Store:
-    return dcc.Store(id=DRAFT, data=draft.text)
+def draft_store(draft: BaseModel) -> dcc.Store:
+    return dcc.Store(id=DRAFT, data=draft.model_dump_json(exclude_defaults=True))
 
 
-def register(app: Dash) -> None:
-    app.clientside_callback(
+def register(dash: Dash) -> None:
+    dash.clientside_callback(
         ClientsideFunction("casecast", "edit"),
         Output(DRAFT, "data"),
         Input({"field": ALL, "redraws": ALL, "keeps_blank": ALL}, "value"),
@@ -63,28 +66,26 @@ def register(app: Dash) -> None:
 def select(
     label: str, field: Field, choices: Iterable[str] | Mapping[Any, str], *, optional: bool = False, **props: Any
 ) -> dmc.Select:
+    """The choices are names, or labels by value."""
     labels = dict(choices) if isinstance(choices, Mapping) else {name: name for name in choices}
     labels = {field.value: field.value} | labels if field.value and field.value not in labels else labels
     control = field.control(redraws=props.pop("redraws", True), keeps_blank=optional)
+    usual = {"placeholder": "None" if optional else "Choose", "searchable": len(labels) > 8}
     return dmc.Select(
-        **control | {"value": _as_text(field.value) or None},
-        data=[{"value": _as_text(value), "label": text} for value, text in labels.items()],
-        searchable=len(labels) > 8,
+        **control | {"value": str(control["value"]) or None},
+        data=[{"value": str(value), "label": text} for value, text in labels.items()],
         clearable=optional,
         allowDeselect=False,
-        **_labelled(label, {"placeholder": "None" if optional else "Choose"} | props),
+        nothingFoundMessage="No such value",
+        **_labelled(label, usual | props),
     )
 
 
 def select_several(label: str, field: Field, choices: Iterable[str], **props: Any) -> dmc.MultiSelect:
-    data = list(dict.fromkeys([*choices, *(field.value or ())]))
+    data = list(dict.fromkeys([*choices, *field.value]))
+    control = field.control(redraws=props.pop("redraws", False))
     return dmc.MultiSelect(
-        **field.control(redraws=props.pop("redraws", False)),
-        data=data,
-        searchable=True,
-        limit=200,
-        hidePickedOptions=True,
-        **_labelled(label, props),
+        **control, data=data, searchable=True, limit=200, hidePickedOptions=True, **_labelled(label, props)
     )
 
 
@@ -94,12 +95,15 @@ def tags(label: str, field: Field, suggestions: Iterable[str] = (), **props: Any
 
 
 def number(label: str, field: Field, **props: Any) -> dmc.NumberInput:
-    control = field.control() | {"value": "" if field.value is None else field.value}
-    return dmc.NumberInput(**control, hideControls=True, **_labelled(label, {"allowNegative": False} | props))
+    return dmc.NumberInput(**field.control(), hideControls=True, **_labelled(label, props))
 
 
 def text(label: str, field: Field, **props: Any) -> dmc.TextInput:
-    return dmc.TextInput(**field.control() | {"value": field.value or ""}, **_labelled(label, props))
+    return dmc.TextInput(**field.control(), **_labelled(label, props))
+
+
+def password(label: str, field: Field, kind: str = "new-password", **props: Any) -> dmc.PasswordInput:
+    return dmc.PasswordInput(**field.control(), autoComplete=kind, **_labelled(label, props))
 
 
 def day(label: str, field: Field, **props: Any) -> dmc.DateInput:
@@ -129,10 +133,6 @@ def row(*controls: Children) -> html.Div:
 
 def folded(title: str, *children: Children, is_open: bool = False) -> html.Details:
     return html.Details([html.Summary(title), html.Div(list(children), className="stack")], open=is_open)
-
-
-def _as_text(value: object) -> str:
-    return "" if value is None else str(value)
 
 
 def _labelled(label: str, props: dict[str, Any]) -> dict[str, Any]:
