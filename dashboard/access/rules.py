@@ -1,7 +1,7 @@
 """Who may reach each route and callback. Where there is a login, one that is not named here is refused.
 
 A rule only gets a visitor through the door. Which projects they then see is up to `AppContext.open`, and what they may
-change is up to the roles in dashboard/frame/actions.py.
+change is up to the role that each Form and each operation of the API declares.
 """
 
 from collections.abc import Callable

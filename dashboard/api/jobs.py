@@ -134,7 +134,8 @@ def train(app: AppContext, context: PageContext, body: Training) -> Job:
     if body.log:
         if not body.kpis:
             raise InputError('Say what to forecast, such as "kpis": ["remaining-time"].')
-        return Job.model_validate(actions.train(context, files, TrainingSettings(intake=body.intake, **body.choices)))
+        settings = TrainingSettings(intake=body.intake, **body.choices)
+        return Job.model_validate(app.jobs.train(context.project, settings=settings, **files))
     if files or body.intake != IntakeOptions():
         raise InputError("case_table, running, reading, endings and as_of belong to a new `log`. Name its upload too.")
     stored = TrainingSettings.of(context.run.training)

@@ -6,8 +6,8 @@ from typing import Self
 from dashboard.api.operation import Answer, Given, operation
 from dashboard.frame import actions
 from dashboard.frame.context import AppContext, PageContext
-from dashboard.frame.selection import Selection
 from pipeline import workspace
+from pipeline.services import projects
 from pipeline.workspace.members import Role
 
 
@@ -90,13 +90,13 @@ def get_project(app: AppContext, context: PageContext) -> Project:
 @operation("PATCH", "/projects/{project}", "owner")
 def rename_project(app: AppContext, context: PageContext, body: Name) -> Project:
     """Rename a project."""
-    return Project.of(app, app.open(Selection(project=actions.rename_project(context, body.name))).project)
+    return Project.of(app, app.workspace.rename_project(context.project, body.name))
 
 
 @operation("DELETE", "/projects/{project}", "owner", 204)
 def delete_project(context: PageContext) -> None:
     """Delete a project for good, with its log, models and runs."""
-    actions.delete_project(context)
+    projects.delete_project(context.app.workspace, context.project)
 
 
 @operation("GET", "/projects/{project}/runs", "viewer")

@@ -59,9 +59,9 @@ class AppContext:
         self.visitor.require(project := projects[name], role)
         return PageContext(self, selection.model_copy(update={"project": project.name}), project)
 
-    def at(self, address: str) -> "PageContext":
+    def at(self, address: str, role: Role = "viewer") -> "PageContext":
         """For callbacks, which get the address as `State(ADDRESS, "data")`."""
-        return self.open(Selection.parse(address))
+        return self.open(Selection.parse(address), role)
 
     def find(self, id_or_name: str, role: Role = "viewer") -> "PageContext":
         name = next((project.name for project in self.projects() if project.id == id_or_name), id_or_name)

@@ -82,7 +82,7 @@ def select(
 
 
 def select_several(label: str, field: Field, choices: Iterable[str], **props: Any) -> dmc.MultiSelect:
-    data = list(dict.fromkeys([*choices, *field.value]))
+    data = list(dict.fromkeys([*choices, *(field.value or ())]))
     control = field.control(redraws=props.pop("redraws", False))
     return dmc.MultiSelect(
         **control, data=data, searchable=True, limit=200, hidePickedOptions=True, **_labelled(label, props)

@@ -14,6 +14,7 @@ from dashboard.frame.messages import worded
 from dashboard.frame.page import ADDRESS, GO_TO
 from dashboard.ui.components import Children, attributes, icon
 from pipeline.core.errors import InputError
+from pipeline.workspace.members import Role
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Submission:
 
     app: AppContext
     address: str
+    role: Role
     press: str
     fields: dict[str, Any]
 
@@ -33,7 +35,8 @@ class Submission:
 
     @cached_property
     def context(self) -> PageContext:
-        return self.app.at(self.address)
+        """The page's project, if the visitor has the form's role in it."""
+        return self.app.at(self.address, self.role)
 
 
 @dataclass(frozen=True)
@@ -43,15 +46,17 @@ class Say:
     news: Children
 
 
+Handler = Callable[[Submission], str | Say | None]
+
+
 @dataclass(frozen=True)
 class Form:
     name: str
+    role: Role
+    """What it takes to change the page's project with this form."""
 
     def field(self, name: str, value: object = None) -> Field:
         return Field(value, name, form=self.name)
-
-    def listen(self, name: str) -> Input:
-        return Input(self.field(name).control()["id"], "value")
 
     def button(self, label: Children, press: str = "", look: str = "", **props: Any) -> html.Button:
         """`press` tells the handler which button it was."""
@@ -64,7 +69,7 @@ class Form:
         """Return the place where a refusal appears."""
         return html.Div(list(meanwhile), id={"answer": self.name}, className="answer", **attributes(aria_live="polite"))
 
-    def handle(self, dash: Dash, app: AppContext, handler: Callable[[Submission], str | Say | None]) -> None:
+    def handle(self, dash: Dash, app: AppContext, handler: Handler) -> None:
         """Call the handler on a press, then draw the address that it returns, or this one again."""
 
         @dash.callback(
@@ -80,13 +85,23 @@ class Form:
                 return no_update
             fields = {state["id"]["field"]: state.get("value") for state in ctx.states_list[0]} | {DRAFT: draft}
             try:
-                outcome = handler(Submission(app, address, ctx.triggered_id["press"], fields))
+                outcome = handler(Submission(app, address, self.role, ctx.triggered_id["press"], fields))
             except InputError as error:
                 return html.P(worded(error), className="toned worse", role="alert")
             if isinstance(outcome, Say):
                 return html.Div(outcome.news, role="status")
             set_props(GO_TO, {"data": outcome or address})
             return None
+
+
+def handling(handlers: dict[Form, Handler]) -> Callable[[Dash, AppContext], None]:
+    """Return the `register` of a page whose only callbacks are forms."""
+
+    def register(dash: Dash, app: AppContext) -> None:
+        for form, handler in handlers.items():
+            form.handle(dash, app, handler)
+
+    return register
 
 
 def popover(label: Children, *children: Children, width: int = 300, position: Any = "bottom-end") -> dmc.Popover:

@@ -37,6 +37,7 @@ class Selection(Filters, frozen=True, extra="allow"):
     sort: AnySort = "urgency"
     descending: bool = False
     page: PageNumber = 1
+    tab: str = ""
     more: bool = False
     """Whether the page's longer list is shown."""
 

@@ -1,12 +1,12 @@
 """The visitor's own API tokens and password, and the way out."""
 
-from dash import Dash, html, set_props
+from dash import html, set_props
 from flask import request
 
 from dashboard.access.login import sign_in
 from dashboard.frame.context import AppContext
 from dashboard.frame.fields import password, select, text
-from dashboard.frame.forms import Form, Say, Submission
+from dashboard.frame.forms import Form, Say, Submission, handling
 from dashboard.frame.page import Page
 from dashboard.frame.selection import Selection
 from dashboard.ui.components import Children, attributes, badge, card, empty_state, table
@@ -15,7 +15,7 @@ from pipeline.core.errors import InputError
 from pipeline.workspace.accounts import SHORTEST_PASSWORD, Account
 
 PATH, TOKENS = "/account", "tokens"
-FORM, PASSWORD = Form("account"), Form("password")
+FORM, PASSWORD = Form("account", "viewer"), Form("password", "viewer")
 LIFETIMES = {"30": "In 30 days", "90": "In 90 days", "365": "In a year", "never": "Never"}
 
 
@@ -41,11 +41,6 @@ def layout(app: AppContext, selection: Selection) -> Children:
         FORM.answer(),
     )
     return [html.Header(heading, className="heading"), html.Div([tokens, _password(account)], className="with-side")]
-
-
-def register(dash: Dash, app: AppContext) -> None:
-    FORM.handle(dash, app, change_tokens)
-    PASSWORD.handle(dash, app, change_password)
 
 
 def change_tokens(sent: Submission) -> Say:
@@ -111,4 +106,12 @@ def _password(account: Account) -> html.Section:
     )
 
 
-PAGE = Page(PATH, "Account", layout, register, scope="workspace", icon="user", needs_login=True)
+PAGE = Page(
+    PATH,
+    "Account",
+    layout,
+    handling({FORM: change_tokens, PASSWORD: change_password}),
+    scope="workspace",
+    icon="user",
+    needs_login=True,
+)

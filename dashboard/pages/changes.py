@@ -28,10 +28,6 @@ from pipeline.kpis import Kpi, TimeLeft
 NAMED_MOVES = 2
 
 
-class ChangesAddress(Selection, frozen=True):
-    tab: str = ""
-
-
 def layout(app: AppContext, selection: Selection) -> Children:
     context = app.open(selection.model_copy(update={"view": "running"}))
     record, title = context.record, html.H1("What changed")
@@ -43,7 +39,7 @@ def layout(app: AppContext, selection: Selection) -> Children:
         return [html.Header(title, className="heading"), empty_state("Nothing to compare yet", advice, add)]
 
     names = _list_names(context.kpi)
-    listing = tab if (tab := ChangesAddress.of(selection).tab) in names else "turned"
+    listing = selection.tab if selection.tab in names else "turned"
     earlier = app.workspace.forecast_set(previous, record.kpi, record.model)
     changes = context.ask(Changes.of, earlier, listing, (selection.page - 1) * SHOWN)
     since = html.Span(f"since the run of {write_time(previous.clock, context.timezone)}", className="note")

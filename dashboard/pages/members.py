@@ -2,19 +2,18 @@
 
 from typing import Any
 
-from dash import Dash, html
+from dash import html
 
-from dashboard.frame import actions
 from dashboard.frame.context import AppContext, PageContext
 from dashboard.frame.fields import select
-from dashboard.frame.forms import Form, Submission
+from dashboard.frame.forms import Form, Submission, handling
 from dashboard.frame.page import Page
 from dashboard.frame.selection import PROJECTS, Selection
 from dashboard.ui.components import Children, attributes, badge, card, empty_state, icon
 from pipeline.core.errors import InputError
 from pipeline.workspace.members import ROLES, Member
 
-PATH, FORM = "/members", Form("members")
+PATH, FORM = "/members", Form("members", "owner")
 MEANINGS = {
     "viewer": "Sees every forecast and explanation, tries what-ifs, and downloads.",
     "editor": "Also adds events, retrains, handles cases, and saves views and alert rules.",
@@ -44,10 +43,6 @@ def layout(app: AppContext, selection: Selection) -> Children:
     return [html.Header(html.H1("Members"), className="heading"), html.Div([people, roles], className="with-side")]
 
 
-def register(dash: Dash, app: AppContext) -> None:
-    FORM.handle(dash, app, change_members)
-
-
 def change_members(sent: Submission) -> str | None:
     role: Any
     role, _, name = sent.press.partition(":")
@@ -55,7 +50,9 @@ def change_members(sent: Submission) -> str | None:
         role, name = sent["role"] or "viewer", sent["account"]
     if not name:
         raise InputError("Choose someone to add.")
-    actions.set_role(sent.context, name, None if role == "remove" else role)
+    sent.app.workspace.members.set_role(
+        sent.context.project, sent.app.workspace.accounts.named(name), None if role == "remove" else role
+    )
     account = sent.app.visitor.account
     return PROJECTS if role == "remove" and account and account.name == name else None
 
@@ -86,4 +83,6 @@ def _editor(context: PageContext, members: list[Member]) -> Children:
     return html.Div([*parts, html.P(advice, className="note advice")], className="editor")
 
 
-PAGE = Page(PATH, "Members", layout, register, scope="project", icon="members", needs_login=True)
+PAGE = Page(
+    PATH, "Members", layout, handling({FORM: change_members}), scope="project", icon="members", needs_login=True
+)

@@ -16,7 +16,7 @@ from pipeline.services.jobs import JobStatus
 from pipeline.services.train import TrainingSettings
 from pipeline.workspace import Run
 
-LIST, POLL, DEMO = "projects", "projects-poll", Form("demo")
+LIST, POLL, DEMO = "projects", "projects-poll", Form("demo", "viewer")
 
 
 def layout(app: AppContext, selection: Selection) -> Children:

@@ -1,7 +1,7 @@
 """From a request to a KPI that has been checked against the log."""
 
-from collections.abc import Callable, Mapping
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
@@ -64,7 +64,7 @@ def _define(text: str, history: EventLog, options: KpiOptions) -> AnyKpi:
             "choose a later {as_of}.",
         )
     require_known_activities([*request.activities, *request.followed_by], activity_names(history))
-    kpi = BUILDERS[request.kind](request, history)
+    kpi = _build(request, history)
     kpi = kpi.model_copy(update={"spec": text, "higher_is_better": options.higher_is_better})
     return kpi.model_copy(update={"average": _checked_average(kpi, history)})
 
@@ -96,6 +96,35 @@ def _varies_within_cases(kpi: AnyKpi, history: EventLog) -> bool:
     return bool(pd.Series(kpi.truth(moments[moments.clock < moments.log.case_ends[moments.case]])).nunique() > 1)
 
 
+def _build(request: KpiRequest, log: EventLog) -> AnyKpi:
+    names = request.activities or request.values
+    any_of = " or ".join(names)
+    chance: dict[str, Any] = {"spec": "", "unit": Unit.PROBABILITY}
+    match request.kind:
+        case "remaining-time" | "time-until":
+            title = f"Time until {any_of}" if names else "Remaining time"
+            return TimeLeft(spec="", title=title, unit=Unit.DAYS, milestones=names, deadline=_deadline(request, log))
+        case "late":
+            return Late(**chance, title="Chance of being late", deadline=_deadline(request, log))
+        case "total-cost":
+            return _total_cost(request, log)
+        case "final":
+            return _final(request, log)
+        case "occurs-value" if request.column != log.schema.activity:
+            require_values(log, request.column, names)
+            return Occurs(**chance, title=f"Chance of {request.column} = {any_of}", column=request.column, values=names)
+        case "occurs" | "occurs-value":
+            require_known_activities(names, activity_names(log))
+            return Occurs(**chance, title=f"Chance of {any_of}", values=names)
+        case "follows":
+            title = f"Chance that {' or '.join(request.followed_by)} follows {any_of}"
+            return Follows(**chance, title=title, triggers=names, responses=request.followed_by)
+        case "outcome":
+            return Outcome(**chance, title="Outcome", classes=(*dict.fromkeys(names), NONE))
+    later = log.events["activity"][log.has_predecessor]
+    return NextActivity(**chance, title="Next activity", classes=(*_most_common(later), END, OTHER))
+
+
 def _deadline(request: KpiRequest, log: EventLog) -> Deadline:
     timer = TimeLeft(
         spec="", title="", unit=Unit.DAYS, milestones=request.activities, deadline=Deadline(average_days=0)
@@ -103,20 +132,6 @@ def _deadline(request: KpiRequest, log: EventLog) -> Deadline:
     starts = at_start(log)[log.finished]
     days = pd.Series(timer.truth(starts)[timer.applies(starts)]).mean()
     return define_deadline(log, request.due, request.target, float(np.nan_to_num(days)))
-
-
-def _remaining_time(request: KpiRequest, log: EventLog) -> AnyKpi:
-    return TimeLeft(spec="", title="Remaining time", unit=Unit.DAYS, deadline=_deadline(request, log))
-
-
-def _time_until(request: KpiRequest, log: EventLog) -> AnyKpi:
-    names = request.activities
-    title = f"Time until {' or '.join(names)}"
-    return TimeLeft(spec="", title=title, unit=Unit.DAYS, milestones=names, deadline=_deadline(request, log))
-
-
-def _late(request: KpiRequest, log: EventLog) -> AnyKpi:
-    return Late(spec="", title="Chance of being late", unit=Unit.PROBABILITY, deadline=_deadline(request, log))
 
 
 def _total_cost(request: KpiRequest, log: EventLog) -> AnyKpi:
@@ -138,16 +153,6 @@ def _total_cost(request: KpiRequest, log: EventLog) -> AnyKpi:
     return cost.model_copy(update={"source": name, "running_total": running, "only_grows": grows})
 
 
-def _occurs(request: KpiRequest, log: EventLog) -> AnyKpi:
-    names = request.activities or request.values
-    if request.column in ("", log.schema.activity):
-        require_known_activities(names, activity_names(log))
-        return Occurs(spec="", title=f"Chance of {' or '.join(names)}", unit=Unit.PROBABILITY, values=names)
-    require_values(log, request.column, names)
-    title = f"Chance of {request.column} = {' or '.join(names)}"
-    return Occurs(spec="", title=title, unit=Unit.PROBABILITY, column=request.column, values=names)
-
-
 def _final(request: KpiRequest, log: EventLog) -> AnyKpi:
     name = request.column
     values = at_end(log)[log.finished].value(require_column(log, name))
@@ -161,37 +166,5 @@ def _final(request: KpiRequest, log: EventLog) -> AnyKpi:
     return FinalCategory(spec="", title=title, unit=Unit.PROBABILITY, column=name, classes=classes)
 
 
-def _follows(request: KpiRequest, log: EventLog) -> AnyKpi:
-    triggers, responses = request.activities, request.followed_by
-    title = f"Chance that {' or '.join(responses)} follows {' or '.join(triggers)}"
-    return Follows(spec="", title=title, unit=Unit.PROBABILITY, triggers=triggers, responses=responses)
-
-
-def _outcome(request: KpiRequest, log: EventLog) -> AnyKpi:
-    names = dict.fromkeys(request.activities)
-    return Outcome(spec="", title="Outcome", unit=Unit.PROBABILITY, classes=(*names, NONE))
-
-
-def _next_activity(request: KpiRequest, log: EventLog) -> AnyKpi:
-    later = log.events["activity"][log.has_predecessor]
-    return NextActivity(
-        spec="", title="Next activity", unit=Unit.PROBABILITY, classes=(*_most_common(later), END, OTHER)
-    )
-
-
 def _most_common(values: pd.Series) -> list[str]:
     return [name for name in most_frequent(values) if name not in (END, OTHER)][:MAX_CLASSES]
-
-
-BUILDERS: dict[str, Callable[[KpiRequest, EventLog], AnyKpi]] = {
-    "remaining-time": _remaining_time,
-    "time-until": _time_until,
-    "total-cost": _total_cost,
-    "occurs": _occurs,
-    "occurs-value": _occurs,
-    "late": _late,
-    "final": _final,
-    "follows": _follows,
-    "outcome": _outcome,
-    "next-activity": _next_activity,
-}

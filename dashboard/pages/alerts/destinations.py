@@ -2,20 +2,20 @@
 
 from typing import Any
 
-from dash import Dash, Output, html
+from dash import html
 from flask import request
 
-from dashboard.frame import actions
-from dashboard.frame.context import AppContext, PageContext
+from dashboard.frame.context import PageContext
 from dashboard.frame.fields import password, select, text
 from dashboard.frame.forms import Form, Say, Submission
 from dashboard.frame.selection import ALERTS
 from dashboard.ui.components import Children, attributes, badge, card
 from dashboard.ui.wording import count_of, write_time
+from pipeline.services.alerts import sending
 from pipeline.services.alerts.destinations import EXAMPLES, KINDS, Destination
 from pipeline.workspace.outbox import Channel, Delivery
 
-FORM, EDITOR = Form("destination"), "destination-editor"
+FORM = Form("destination", "owner")
 SECURITY = {"starttls": "STARTTLS", "ssl": "SSL/TLS", "insecure": "None"}
 MAIL_FIELDS = ("to", "sender", "user", "password", "security")
 
@@ -39,24 +39,20 @@ def destinations_card(context: PageContext) -> html.Section:
     )
 
 
-def register(dash: Dash, app: AppContext) -> None:
-    FORM.handle(dash, app, change_destinations)
-    dash.clientside_callback("choice => choice", Output(EDITOR, "data-choice"), FORM.listen("kind"))
-
-
 def change_destinations(sent: Submission) -> Say | None:
+    workspace, project = sent.app.workspace, sent.context.project
     action, _, channel_id = sent.press.partition(":")
     if action == "test":
-        actions.send_test_message(sent.context, channel_id)
+        sending.send_test(workspace, project, channel_id)
         return Say("The test message was delivered.")
     if action == "delete":
-        actions.delete_destination(sent.context, channel_id)
+        workspace.outbox.delete_channel(project, channel_id)
         return None
     kind = sent["kind"]
     details: dict[str, Any] = {name: sent[name] for name in MAIL_FIELDS if kind == "email"}
-    link = (sent.app.workspace.settings.public_url or request.host_url).rstrip("/") + ALERTS
+    link = (workspace.settings.public_url or request.host_url).rstrip("/") + ALERTS
     address = sent["server" if kind == "email" else "address"]
-    actions.add_destination(sent.context, Destination(kind=kind, address=address, link=link, **details))
+    sending.add_destination(workspace, project, Destination(kind=kind, address=address, link=link, **details))
     return None
 
 
@@ -97,4 +93,4 @@ def _editor() -> html.Div:
         html.Div(address, **attributes(data_for="teams slack webhook")),
         FORM.button("Add destination", "add"),
     ]
-    return html.Div(parts, id=EDITOR, className="editor", **attributes(data_choice="teams"))
+    return html.Div(parts, className="editor")

@@ -1,8 +1,9 @@
 """The rules, the cases that match them, and where the digests go."""
 
-from dash import Dash, html
+from dash import html
 
 from dashboard.frame.context import AppContext, PageContext
+from dashboard.frame.forms import Form, Handler, handling
 from dashboard.frame.page import Page
 from dashboard.frame.selection import ALERTS, CASE, Selection
 from dashboard.pages.alerts import destinations
@@ -15,10 +16,6 @@ from pipeline.workspace.alert_store import Alert
 PAGE_SIZE = 15
 
 
-class AlertsAddress(Selection, frozen=True):
-    tab: str = ""
-
-
 def layout(app: AppContext, selection: Selection) -> Children:
     context = app.open(selection.model_copy(update={"view": "running", "model": ""}))
     heading: list[Children] = [html.H1("Alerts")]
@@ -28,13 +25,8 @@ def layout(app: AppContext, selection: Selection) -> Children:
     return [html.Header(heading, className="heading"), setup, _alerts_card(context)]
 
 
-def register(dash: Dash, app: AppContext) -> None:
-    for panel in (alert_rules, destinations):
-        panel.register(dash, app)
-
-
 def _alerts_card(context: PageContext) -> html.Section:
-    selection, store = AlertsAddress.of(context.selection), context.app.workspace.alert_store
+    selection, store = context.selection, context.app.workspace.alert_store
     closed = selection.tab == "closed"
     totals = {state: sum(store.counts(context.project, closed=state).values()) for state in (False, True)}
     first, _ = page_bounds(selection.page, PAGE_SIZE, totals[closed])
@@ -70,4 +62,8 @@ def _row(context: PageContext, alert: Alert) -> html.Tr:
     return html.Tr(cells, className="case" if is_open else "")
 
 
-PAGE = Page(ALERTS, "Alerts", layout, register, scope="kpi", icon="alerts")
+FORMS: dict[Form, Handler] = {
+    alert_rules.FORM: alert_rules.change_rules,
+    destinations.FORM: destinations.change_destinations,
+}
+PAGE = Page(ALERTS, "Alerts", layout, handling(FORMS), scope="kpi", icon="alerts")

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from dash import Dash, Output, html
+from dash import html
 
-from dashboard.frame import actions
-from dashboard.frame.context import AppContext, PageContext
+from dashboard.frame.context import PageContext
 from dashboard.frame.fields import number, select
 from dashboard.frame.forms import Form, Submission
 from dashboard.pages.panels.influencers import influencers_of
@@ -15,10 +14,11 @@ from dashboard.ui.wording import count_of
 from pipeline.analysis.ranking import rank
 from pipeline.core.units import Unit
 from pipeline.kpis import Quantity
+from pipeline.services.alerts.checking import add_rule
 from pipeline.services.alerts.conditions import Condition
 from pipeline.workspace.alert_store import Rule
 
-FORM, EDITOR = Form("rule"), "rule-editor"
+FORM = Form("rule", "editor")
 ADD = "add"
 MAX_INFLUENCERS = 500
 
@@ -38,21 +38,17 @@ def rules_card(context: PageContext) -> html.Section:
     )
 
 
-def register(dash: Dash, app: AppContext) -> None:
-    FORM.handle(dash, app, change_rules)
-    dash.clientside_callback("choice => choice", Output(EDITOR, "data-choice"), FORM.listen("test"))
-
-
 def change_rules(sent: Submission) -> None:
     if sent.press != ADD:
-        return actions.delete_rule(sent.context, sent.press)
+        return sent.app.workspace.alert_store.delete_rule(sent.context.project, sent.press)
     test, level = sent["test"], sent.number("level")
     details: dict[str, Any] = {"influencer": sent["influencer"]} if test == "influencer" else {}
     if test in ("above", "below"):
         level = level if level is None or isinstance(sent.context.kpi, Quantity) else level / 100
         details = {"threshold": level, "label": sent["label"]}
-    filters = sent.context.selection.filters
-    return actions.add_rule(sent.context, Condition(kpi=sent.context.record.kpi, test=test, filters=filters, **details))
+    condition = Condition(kpi=sent.context.record.kpi, test=test, filters=sent.context.selection.filters, **details)
+    add_rule(sent.app.workspace, sent.context.run, condition)
+    return None
 
 
 def _rule(context: PageContext, rule: Rule, alerts: int) -> html.Li:
@@ -84,4 +80,4 @@ def _editor(context: PageContext) -> html.Div:
         html.Div(influencer, **attributes(data_for="influencer")),
         FORM.button("Add rule", ADD, "primary"),
     ]
-    return html.Div(parts, id=EDITOR, className="editor", **attributes(data_choice=next(iter(tests))))
+    return html.Div(parts, className="editor")

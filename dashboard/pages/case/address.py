@@ -16,7 +16,6 @@ class CaseAddress(Selection, frozen=True):
     axis: Literal["time", "order"] = "time"
     colour: Literal["", "segments", "events"] = ""
     """What the timeline colours; by default the case's length decides."""
-    tab: str = ""
     tab_page: PageNumber = 1
     back: Literal["", "/work", "/changes", "/alerts"] = ""
     """The list that the case was opened from, unless it was the overview."""

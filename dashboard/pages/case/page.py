@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dash import html
 
 from dashboard.frame.context import AppContext, PageContext
+from dashboard.frame.forms import handling
 from dashboard.frame.page import Page
 from dashboard.frame.selection import CASE, OVERVIEW, PROCESS, Selection
 from dashboard.pages.case import what_if
@@ -70,4 +71,4 @@ def _tabs(context: PageContext, detail: CaseDetail) -> html.Section:
     return html.Section([tabs, TABS[chosen][1](context, detail)], className="card", id="details")
 
 
-PAGE = Page(CASE, "Case", layout, what_if.register, under=OVERVIEW)
+PAGE = Page(CASE, "Case", layout, handling({what_if.FORM: what_if.try_scenario}), under=OVERVIEW)

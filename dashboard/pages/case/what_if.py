@@ -4,9 +4,9 @@ from contextlib import suppress
 from typing import Any
 
 import pandas as pd
-from dash import Dash, html
+from dash import html
 
-from dashboard.frame.context import AppContext, PageContext
+from dashboard.frame.context import PageContext
 from dashboard.frame.fields import number, select
 from dashboard.frame.forms import Form, Submission
 from dashboard.pages.case.address import NO_SCENARIO, CaseAddress
@@ -19,7 +19,7 @@ from pipeline.core.units import FURTHEST_DAYS
 from pipeline.explain.scenario import Scenario, apply_scenario
 from pipeline.kpis import TimeLeft
 
-FORM = Form("what-if")
+FORM = Form("what-if", "viewer")
 VALUE = "value:"
 MAX_FIELDS, MAX_VALUES, MAX_MOVES = 9, 300, 6
 CAUTION = "These forecasts show what went together in past cases. They are associations, not proven causes."
@@ -39,10 +39,6 @@ def what_if_tab(context: PageContext, detail: CaseDetail) -> Children:
     caution = html.P(CAUTION, className="note")
     answers = html.Div([*result, _next_steps(context, what_if, now), caution], className="answers")
     return html.Div([_form(context, detail, what_if, scenario), answers], id="what-if")
-
-
-def register(dash: Dash, app: AppContext) -> None:
-    FORM.handle(dash, app, try_scenario)
 
 
 def try_scenario(sent: Submission) -> str:

@@ -1,12 +1,12 @@
 """A project's log, runs and jobs, and the daily work: adding events and retraining."""
 
 import pandas as pd
-from dash import Dash, html
+from dash import html
 
 from dashboard.frame import actions
 from dashboard.frame.context import AppContext, PageContext
 from dashboard.frame.fields import Field, draft_store, folded, row, text
-from dashboard.frame.forms import Form, Submission
+from dashboard.frame.forms import Form, Handler, Submission, handling
 from dashboard.frame.messages import failure, worded
 from dashboard.frame.page import Page
 from dashboard.frame.selection import DATA, NEW_PROJECT, OVERVIEW, PROJECTS, Selection
@@ -20,12 +20,13 @@ from dashboard.ui.components import Children, button, card, empty_state, facts_l
 from dashboard.ui.wording import count_of, write_time
 from pipeline.core.errors import InputError
 from pipeline.logs.report import Report
-from pipeline.services import jobs
+from pipeline.services import jobs, projects
 from pipeline.services.train import TrainingSettings
 
 SEPARATORS = {",": "Comma", ";": "Semicolon", "\t": "Tab", "|": "Bar"}
 NEWS_FOR = pd.Timedelta(minutes=15)
-ADD, RETRAIN, RENAME, DELETE = map(Form, ("add-events", "retrain", "rename-project", "delete-project"))
+ADD, RETRAIN = Form("add-events", "editor"), Form("retrain", "editor")
+RENAME, DELETE = Form("rename-project", "owner"), Form("delete-project", "owner")
 
 
 def layout(app: AppContext, selection: Selection) -> Children:
@@ -53,11 +54,6 @@ def layout(app: AppContext, selection: Selection) -> Children:
     ]
 
 
-def register(dash: Dash, app: AppContext) -> None:
-    for form, handler in {ADD: _add_events, RETRAIN: _retrain, RENAME: _rename, DELETE: _delete}.items():
-        form.handle(dash, app, handler)
-
-
 def _add_events(sent: Submission) -> str:
     actions.add_events(sent.context, Draft.parse(sent["draft"]).uploads(sent.app))
     return sent.context.selection.link_to(DATA)
@@ -68,11 +64,12 @@ def _retrain(sent: Submission) -> None:
 
 
 def _rename(sent: Submission) -> str:
-    return sent.context.selection.link_to(DATA, project=actions.rename_project(sent.context, sent["name"]))
+    renamed = sent.app.workspace.rename_project(sent.context.project, sent["name"])
+    return sent.context.selection.link_to(DATA, project=renamed.name)
 
 
 def _delete(sent: Submission) -> str:
-    actions.delete_project(sent.context)
+    projects.delete_project(sent.app.workspace, sent.context.project)
     return PROJECTS
 
 
@@ -185,4 +182,5 @@ def _manage(context: PageContext) -> html.Section | None:
     )
 
 
-PAGE = Page(DATA, "Data", layout, register, scope="project", icon="data")
+FORMS: dict[Form, Handler] = {ADD: _add_events, RETRAIN: _retrain, RENAME: _rename, DELETE: _delete}
+PAGE = Page(DATA, "Data", layout, handling(FORMS), scope="project", icon="data")

@@ -4,10 +4,9 @@ from dataclasses import replace
 from typing import Any, Literal
 
 import dash_mantine_components as dmc
-from dash import Dash, html
+from dash import html
 
-from dashboard.frame import actions
-from dashboard.frame.context import AppContext, PageContext
+from dashboard.frame.context import PageContext
 from dashboard.frame.fields import text
 from dashboard.frame.forms import Form, Submission, popover
 from dashboard.frame.selection import Selection
@@ -16,7 +15,7 @@ from dashboard.ui.wording import write_date
 from pipeline.analysis.cases import Cases
 from pipeline.workspace.work_store import HANDLED, Mark
 
-FORM = Form("mark")
+FORM = Form("mark", "editor")
 SNOOZES = {"1": "1 day", "7": "1 week", "30": "30 days"}
 
 
@@ -58,18 +57,15 @@ def describe(context: PageContext, mark: Mark | None) -> list[Children]:
     return [badge(state), html.Small(mark.note, title=mark.note)]
 
 
-def register(dash: Dash, app: AppContext) -> None:
-    FORM.handle(dash, app, mark_cases)
-
-
 def mark_cases(sent: Submission) -> None:
+    store, project = sent.app.workspace.work_store, sent.context.project
     case_ids, note = sent["cases"] or [], sent["note"]
     if sent.press == "reopen":
-        actions.reopen_cases(sent.context, case_ids)
+        store.reopen(project, case_ids)
     elif sent.press == "handled":
-        actions.mark_handled(sent.context, case_ids, note)
+        store.mark_handled(project, case_ids, note)
     else:
-        actions.snooze_cases(sent.context, case_ids, int(sent.press), note)
+        store.snooze(project, case_ids, int(sent.press), note)
 
 
 def _controls(can_reopen: bool) -> list[Children]:

@@ -23,7 +23,6 @@ FileRole = Literal["log", "case_table", "running"]
 
 
 class SetupAddress(Selection, frozen=True):
-    tab: str = ""
     draft: str = ""
     """The Draft as JSON."""
 

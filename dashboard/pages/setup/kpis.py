@@ -1,11 +1,11 @@
 """A project's KPIs and targets, changed and retrained on the log that it has."""
 
-from dash import Dash, html
+from dash import html
 
 from dashboard.frame import actions
 from dashboard.frame.context import AppContext
 from dashboard.frame.fields import draft_store
-from dashboard.frame.forms import Form, Submission
+from dashboard.frame.forms import Form, Submission, handling
 from dashboard.frame.page import Page
 from dashboard.frame.selection import DATA, Selection
 from dashboard.pages.setup.draft import Draft, SetupAddress
@@ -16,7 +16,7 @@ from dashboard.ui.components import Children, button
 from pipeline.analysis.log_profile import LogProfile
 from pipeline.services.train import TrainingSettings
 
-PATH, FORM = "/kpis", Form("kpis")
+PATH, FORM = "/kpis", Form("kpis", "editor")
 
 
 def layout(app: AppContext, selection: Selection) -> Children:
@@ -38,13 +38,9 @@ def layout(app: AppContext, selection: Selection) -> Children:
     ]
 
 
-def register(dash: Dash, app: AppContext) -> None:
-    FORM.handle(dash, app, retrain)
-
-
 def retrain(sent: Submission) -> str:
     actions.retrain(sent.context, Draft.parse(sent["draft"]).settings(sent.app))
     return Selection(project=sent.context.project.name).link_to(DATA)
 
 
-PAGE = Page(PATH, "KPIs and targets", layout, register, scope="project", under=DATA)
+PAGE = Page(PATH, "KPIs and targets", layout, handling({FORM: retrain}), scope="project", under=DATA)

@@ -21,7 +21,7 @@ from dashboard.pages.setup.step import Step
 from dashboard.ui.components import Children, attributes
 from pipeline.core.errors import InputError
 
-FORM = Form("train")
+FORM = Form("train", "editor")
 STEPS = {
     "file": ("File", files_step),
     "columns": ("Columns", columns_step),
@@ -65,7 +65,7 @@ def train(sent: Submission) -> str:
     files, settings = draft.uploads(sent.app), draft.settings(sent.app)
     is_new = not Selection.parse(sent.address).project
     context = actions.create_project(sent.app, draft.name or "") if is_new else sent.context
-    actions.train(context, files, settings)
+    sent.app.jobs.train(context.project, settings=settings, **files)
     return context.selection.link_to(DATA)
 
 

@@ -3,10 +3,10 @@
 import dash_mantine_components as dmc
 import pandas as pd
 import pyarrow as pa
-from dash import Dash, html
+from dash import html
 
 from dashboard.frame.context import AppContext, PageContext
-from dashboard.frame.forms import Form, Submission, popover
+from dashboard.frame.forms import Form, Handler, Submission, handling, popover
 from dashboard.frame.page import Page
 from dashboard.frame.selection import WORK, Selection
 from dashboard.pages.panels import marks
@@ -28,7 +28,7 @@ from dashboard.ui.wording import write_cell
 from pipeline.analysis.cases import ATTRIBUTE
 from pipeline.analysis.groups import groups
 
-COLUMNS = Form("columns")
+COLUMNS = Form("columns", "viewer")
 PAGE_SIZE = 20
 FEW, MANY = 5, 100
 STATES = {"open": "To do", "handled": "Handled", "snoozed": "Snoozed", "all": "All"}
@@ -42,12 +42,6 @@ def layout(app: AppContext, selection: Selection) -> Children:
         [html.H1("Work list"), saved_views.controls(context), filter_bar(context)], className="heading"
     )
     return [heading, _groups_card(context, marked), _cases_card(context, marked)]
-
-
-def register(dash: Dash, app: AppContext) -> None:
-    COLUMNS.handle(dash, app, choose_columns)
-    for panel in (marks, saved_views):
-        panel.register(dash, app)
 
 
 def choose_columns(sent: Submission) -> str:
@@ -160,4 +154,9 @@ def _column_picker(offered: dict[str, Column], shown: list[str]) -> dmc.Popover:
     return popover("Columns", choices, COLUMNS.button("Show these columns", look="primary"), COLUMNS.answer())
 
 
-PAGE = Page(WORK, "Work list", layout, register, scope="kpi", icon="work")
+FORMS: dict[Form, Handler] = {
+    COLUMNS: choose_columns,
+    marks.FORM: marks.mark_cases,
+    saved_views.FORM: saved_views.change_views,
+}
+PAGE = Page(WORK, "Work list", layout, handling(FORMS), scope="kpi", icon="work")

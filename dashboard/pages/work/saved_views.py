@@ -2,17 +2,16 @@
 
 from typing import Any
 
-from dash import Dash, html
+from dash import html
 
-from dashboard.frame import actions
-from dashboard.frame.context import AppContext, PageContext
+from dashboard.frame.context import PageContext
 from dashboard.frame.fields import text
 from dashboard.frame.forms import Form, Submission, popover
 from dashboard.frame.selection import WORK, Selection
 from dashboard.pages.panels.marks import MarkFilter
 from dashboard.ui.components import Children, icon
 
-FORM = Form("view")
+FORM = Form("view", "editor")
 SAVE = "save"
 
 
@@ -38,18 +37,14 @@ def controls(context: PageContext) -> html.Div | None:
     return html.Div(popover(label, *form, position="bottom-start"), id="views")
 
 
-def register(dash: Dash, app: AppContext) -> None:
-    FORM.handle(dash, app, change_views)
-
-
 def change_views(sent: Submission) -> None:
     if sent.press == SAVE:
-        actions.save_view(sent.context, sent["name"], _choices(sent.context))
+        sent.app.workspace.work_store.save_view(sent.context.project, sent["name"], _choices(sent.context))
     else:
-        actions.delete_view(sent.context, sent.press)
+        sent.app.workspace.work_store.delete_view(sent.context.project, sent.press)
 
 
 def _choices(context: PageContext) -> dict[str, Any]:
     """The project is left out, so that a view survives its renaming."""
-    kept = WorkAddress.model_fields.keys() - {"path", "project", "page", "view"}
+    kept = WorkAddress.model_fields.keys() - {"path", "project", "page", "view", "tab"}
     return WorkAddress.of(context.selection).model_dump(mode="json", exclude_defaults=True, include=kept)

@@ -10,6 +10,7 @@ import pytest
 
 from dashboard.app import create_app
 from dashboard.cli import main
+from dashboard.frame.forms import Submission
 from dashboard.frame.selection import ALERTS, CASE, CHANGES, PROCESS, WORK, Selection
 from dashboard.pages.alerts.destinations import change_destinations
 from dashboard.pages.overview.report import report_html
@@ -116,9 +117,8 @@ def test_marks_belong_to_one_project_and_go_with_it(loans):
 def test_a_digest_links_to_the_address_that_users_open_even_after_a_renaming(loans, webhook):
     public = {"public_url": "https://casecast.example.com/"}
     app_context = site_of(Workspace(loans.settings.model_copy(update=public)))
-    change_destinations(
-        app_context.open(Selection()), "add", {"kind": "webhook", "address": webhook.destination.address}
-    )
+    fields = {"kind": "webhook", "address": webhook.destination.address}
+    change_destinations(Submission(app_context, ALERTS, "owner", "add", fields))
     project = loans.rename_project(loans.project("Loans"), "Loans & more")
     add_rule(loans, loans.latest_run(project), Condition(kpi="remaining-time", test="target"))
     deliver(loans)

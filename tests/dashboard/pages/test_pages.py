@@ -12,7 +12,6 @@ import pytest
 from plotly.io.json import to_json_plotly
 
 from dashboard.app import create_app
-from dashboard.frame import actions
 from dashboard.frame.context import AppContext
 from dashboard.frame.selection import CASE, OVERVIEW, Selection
 from dashboard.frame.shell import draw
@@ -24,6 +23,7 @@ from pipeline.results.files import open_forecasts, save_forecasts
 from pipeline.results.forecast_set import forecast
 from pipeline.results.view import ViewName
 from pipeline.services import demo
+from pipeline.services.projects import delete_project
 from pipeline.workspace import Workspace
 from tests.exports import DAYS, QUICKLY, export_at, running_in, saved, train_on
 from tests.servers import wait_until
@@ -160,7 +160,7 @@ def test_pages_do_without_the_cache_while_redis_is_down(loans, redis_server, out
     try:
         assert text_at(app_context) == usual
         assert "The page cache is down" in caplog.text
-        actions.delete_project(site_of(workspace).open(Selection()))
+        delete_project(workspace, workspace.projects()[0])
         assert not workspace.projects()
     finally:
         redis_server.start() if outage == "stopped" else redis_server.process.send_signal(signal.SIGCONT)

@@ -23,6 +23,7 @@ from pipeline.kpis import KpiOptions, KpiRequest, Rates, define_kpi
 from pipeline.logs.endings import EndingOptions, EndingRules, mark_endings
 from pipeline.logs.intake import IntakeOptions
 from pipeline.logs.reading import ReadOptions, read_log
+from pipeline.services.projects import delete_project
 from pipeline.services.train import TrainingSettings
 from pipeline.workspace import Workspace
 from tests.exports import DAYS, QUICKLY, do_jobs, export_at, running_in, uploaded, whole_export
@@ -156,7 +157,7 @@ def test_skipped_rows_are_shown_without_the_columns_that_were_left_out(app_conte
 def test_a_failed_training_says_why_and_leads_back_to_its_choices(app_context):
     context, upload = actions.create_project(app_context, "Loans"), uploaded(app_context.workspace, export_at(DAYS[0]))
     settings = QUICKLY.model_copy(update={"kpis": {"occurs:Submit application": KpiOptions()}})
-    actions.train(context, {"log": upload}, settings)
+    app_context.jobs.train(context.project, upload, settings)
     do_jobs(app_context.workspace)
     shown = as_text(data.layout(app_context, Selection(path=DATA, project="Loans")))
     assert "never varies" in shown
@@ -170,8 +171,8 @@ def test_deleting_a_project_forgets_what_was_seen_of_its_log(app_context):
     assert "Mortgage" in step(app_context, "leave-out", draft)
     step(app_context, "finished", draft)
     context = actions.create_project(app_context, "Loans")
-    actions.train(context, {"log": upload}, QUICKLY)
-    actions.delete_project(context)
+    app_context.jobs.train(context.project, upload, QUICKLY)
+    delete_project(app_context.workspace, context.project)
     assert app_context.workspace.job_store.find() == []
     assert not any(b"Mortgage" in file.read_bytes() for file in app_context.workspace.folder.glob("cache/*"))
     assert "no longer kept" in step(app_context, "columns", draft)

@@ -35,7 +35,7 @@ def test_the_command_beats_the_naive_baseline(protocol, tmp_path, capsys):
 
 @pytest.mark.parametrize(
     ("spec", "message"),
-    [("remaining-time", "live protocol learns from.*another --protocol"), ("occurs:Clos", "Did you mean 'Close'")],
+    [("remaining-time", "live protocol learns from.*another `protocol`"), ("occurs:Clos", "Did you mean 'Close'")],
 )
 def test_a_protocol_that_leaves_too_little_is_told_from_a_mistaken_kpi(spec, message):
     all_at_once = log_of(two_steps(np.zeros(50), np.arange(1, 51)))

@@ -30,7 +30,7 @@ def test_reading_an_upload_tells_a_wizard_what_to_show_or_to_ask(tmp_path):
     result = jobs.status(clear.id).result
     assert (result["report"]["events"], result["running_cases"]) == (len(export), len(running_in(export)))
     assert set(result["endings"]["rules"]["end_activities"]) == set(OUTCOMES)
-    assert set(result["outline"]["activities"]) == set(export["Activity"])
+    assert set(result["profile"]["activities"]) == set(export["Activity"])
     assert jobs.status(unclear.id).result["question"]["option"] == "time_format"
     assert workspace.projects() == []
 
