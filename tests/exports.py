@@ -12,6 +12,7 @@ from pipeline.logs.intake import IntakeOptions, LogFiles, ingest
 from pipeline.logs.simulator import OUTCOMES, simulate
 from pipeline.models.fitting import LearningOptions
 from pipeline.services.jobs.process import do_job
+from pipeline.services.projects import clear_leftovers
 from pipeline.services.train import TrainingSettings, train
 from pipeline.workspace import Workspace
 
@@ -54,6 +55,7 @@ def do_jobs(workspace, limit=99):
         if not (ready := workspace.job_store.ready()):
             return
         do_job(workspace, workspace.job_store.claim(ready[0].id))
+        clear_leftovers(workspace)
 
 
 def train_on(workspace, path, settings=QUICKLY, **options):

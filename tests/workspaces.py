@@ -34,7 +34,7 @@ def part_of(workspace, kpi=None):
 @pytest.fixture
 def demo_copy(demo_workspace, tmp_path):
     source, copy = demo_workspace.folder, tmp_path / "workspace"
-    shutil.copytree(source / "files", copy / "files")
+    shutil.copytree(source / "files", copy / "files", ignore=shutil.ignore_patterns(".manifest"))  # Tests edit them.
     with closing(sqlite3.connect(source / "casecast.db")) as old, closing(sqlite3.connect(copy / "casecast.db")) as new:
         old.backup(new)
     return Workspace(copy)

@@ -115,7 +115,7 @@ class Jobs(Answer):
 def upload_file(app: AppContext, query: FileName) -> Upload:
     """Store a file, to train on or to add.
 
-    Only you can use it, and it is kept for a week.
+    Only you can use it, and it is kept for a week, or until it has been imported with columns or cases left out.
     """
     if request.mimetype != "multipart/form-data":
         return Upload.model_validate(app.receive(query.name or "upload", request.stream, request.content_length))
@@ -148,15 +148,15 @@ def train(app: AppContext, context: PageContext, body: Training) -> Job:
 def add_events(app: AppContext, context: PageContext, body: Events) -> AddingJob:
     """Add events, and rescore the running cases.
 
-    Rows that the project already holds count once, so a request is safe to repeat. Requests that arrive while a job
-    waits join it, and get its id.
+    Rows that the project already holds count once, so a request is safe to repeat. Your requests that arrive while a
+    job of yours waits join it, and get its id.
     """
     if not app.workspace.latest_run(context.project) and not any(job.is_active for job in app.jobs.of(context.project)):
         raise InputError("Events are added to a trained project. Train it first.")
     files = _uploads(app, log=body.log, case_table=body.case_table)
     if body.events:
         files["log"] = app.receive("events.parquet", _as_file(body.events))
-    job = Job.model_validate(actions.add_events(context, files))
+    job = Job.model_validate(actions.add_events(context, files, is_feed=True))
     return AddingJob(**dict(job), upload=files["log"].id)
 
 

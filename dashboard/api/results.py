@@ -20,6 +20,9 @@ from pipeline.core.errors import NotFound
 from pipeline.quality.report import Quality
 from pipeline.workspace import Run
 
+NEXT_PAGE_WITHIN = pd.Timedelta(minutes=5)
+"""For this long after a page, its run is kept, however many newer ones a feed brings."""
+
 
 class Which(Given, frozen=True):
     kpi: str = ""
@@ -39,6 +42,7 @@ class Paging(Chosen, frozen=True):
     sort: Sort = "urgency"
     """Urgency puts first the cases that can still be saved, the worst at the top."""
     descending: bool = False
+    """Reverses the order. For urgency, the least urgent case then comes first."""
     offset: int = Field(default=0, ge=0, le=10**9)
     limit: int = Field(default=100, ge=1, le=10_000)
 
@@ -172,7 +176,10 @@ class Reading:
         onward = urlencode(request.args.to_dict(flat=False) | {"run": self.run.number, "offset": following}, doseq=True)
         address = f"{PREFIX}/projects/{self.context.project.id}/{request.path.rpartition('/')[2]}?{onward}"
         rows = self.cases.page(paging.sort, paging.descending, paging.offset, paging.limit)
-        return about | {"next": address if following < about["total"] else None}, rows
+        if following >= about["total"]:
+            return about | {"next": None}, rows
+        self.context.app.workspace.trash.hold(self.run.id, NEXT_PAGE_WITHIN)
+        return about | {"next": address}, rows
 
 
 @operation("GET", "/projects/{project}/forecasts", "viewer")

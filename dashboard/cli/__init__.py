@@ -49,3 +49,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except InputError as error:
         complain(error.worded(flag))
         sys.exit(2)
+    except Exception as error:
+        from pipeline.workspace.faults import as_fault
+
+        if (fault := as_fault(error)) is None:
+            raise
+        complain(fault.cause)
+        sys.exit(2)

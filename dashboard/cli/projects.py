@@ -1,11 +1,14 @@
 """Commands that manage projects: projects, rename and delete."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from dashboard.cli.options import Location, ProjectArgument
 from dashboard.cli.terminal import say, say_table
+
+if TYPE_CHECKING:
+    from pipeline.workspace import Project, Workspace
 
 
 def projects(location: Location) -> None:
@@ -14,7 +17,7 @@ def projects(location: Location) -> None:
     for project in workspace.projects():
         if run := workspace.latest_run(project):
             facts = [f"{run.clock:%Y-%m-%d %H:%M}", f"{run.log.running_cases:,}", ", ".join(run.kpis)]
-        rows.append((project.name, *(facts if run else ["not trained"])))
+        rows.append((project.name, *(facts if run else [_untrained(workspace, project)])))
     if rows:
         say_table(rows, ("Project", "As of (UTC)", "Running", "KPIs"))
     else:
@@ -36,8 +39,16 @@ def delete(
     from pipeline.services.projects import delete_project
 
     workspace = location.open()
+    workspace.trash.empty()  # An earlier attempt may have been cut short.
     found = workspace.project(project)
     if not yes:
         typer.confirm(f"Delete {found.name!r} for good?", abort=True, err=True)
     delete_project(workspace, found)
     say(f"Deleted {found.name!r}.")
+
+
+def _untrained(workspace: "Workspace", project: "Project") -> str:
+    from pipeline.services.jobs import Jobs
+
+    last = next((job for job in Jobs(workspace).of(project) if not job.background), None)
+    return "not trained" if last is None else "training" if last.is_active else f"training {last.state}"

@@ -26,8 +26,11 @@ def retrain(context: PageContext, settings: TrainingSettings | None = None) -> J
     return context.app.jobs.retrain(context.project, settings)
 
 
-def add_events(context: PageContext, files: dict[str, Upload]) -> JobStatus:
-    return context.app.jobs.add_events(context.project, files["log"], case_table=files.get("case_table"))
+def add_events(context: PageContext, files: dict[str, Upload], *, is_feed: bool = False) -> JobStatus:
+    """A program's requests may share a job with its account's others. A file from a page has a job of its own."""
+    log, case_table = files["log"], files.get("case_table")
+    sender = context.app.visitor.id if is_feed else log.id
+    return context.app.jobs.add_events(context.project, log, case_table=case_table, sender=sender)
 
 
 def cancel_job(app: AppContext, job_id: str) -> None:

@@ -21,6 +21,7 @@ from pipeline.workspace import ForecastSetRecord, Project, Run, Workspace
 from pipeline.workspace.database import missing
 from pipeline.workspace.job_store import Job
 from pipeline.workspace.members import Role
+from pipeline.workspace.page_cache import PageCache
 from pipeline.workspace.uploads import Upload
 from pipeline.workspace.workspace import project_name
 
@@ -35,7 +36,10 @@ class AppContext:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.jobs = Jobs(workspace)
-        self.cache = workspace.cache
+
+    @property
+    def cache(self) -> PageCache:
+        return self.workspace.cache
 
     @property
     def visitor(self) -> Visitor:
@@ -82,7 +86,7 @@ class AppContext:
 
     def receive(self, name: str, stream: IO[bytes], size: int | None = None) -> Upload:
         check_size(size or 0, MAX_FILE_BYTES, "The file")
-        return self.workspace.uploads.add(name, stream, MAX_FILE_BYTES, self.visitor.id)
+        return self.workspace.uploads.add(name, stream, MAX_FILE_BYTES, self.visitor.id, size)
 
     def upload(self, upload_id: str) -> Upload:
         """Return a file that the visitor sent. Its id is not enough, because addresses hold it and get passed on."""

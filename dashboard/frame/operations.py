@@ -12,24 +12,27 @@ from dashboard.access.rules import requested_name
 from dashboard.access.visitor import Forbidden, current_visitor
 from pipeline.core.errors import InputError, NotFound
 from pipeline.workspace import Workspace
-from pipeline.workspace.outages import is_outage
+from pipeline.workspace.faults import StorageFault, as_fault
+from pipeline.workspace.health import Health
 
 logger = logging.getLogger(__name__)
 
-STATUSES = {NotFound: 404, Forbidden: 403}
+STATUSES = {NotFound: 404, Forbidden: 403, StorageFault: 503}
 
 
 def register(app: Dash, workspace: Workspace) -> None:
-    server = app.server
+    server, checks = app.server, Health(workspace)
 
     @server.get("/health")
     def health() -> tuple[dict[str, object], int]:
-        down = workspace.servers_down()
+        down = checks.down()
         return ({"status": "down", "down": down}, 503) if down else ({"status": "ok"}, 200)
 
     @server.errorhandler(InputError)
     def refuse(error: InputError) -> Response:
-        return _refusal(str(error), STATUSES.get(type(error), 400))
+        if isinstance(error, StorageFault):
+            logger.warning("%s", error)
+        return _refusal(str(error), next((STATUSES[kind] for kind in STATUSES if isinstance(error, kind)), 400))
 
     @server.errorhandler(HTTPException)
     def explain(error: HTTPException) -> Response:
@@ -43,9 +46,8 @@ def register(app: Dash, workspace: Workspace) -> None:
 
     @server.errorhandler(Exception)
     def apologise(error: Exception) -> Response:
-        if is_outage(error):
-            logger.warning("The database, queue or storage is down (%s)", type(error).__name__)
-            return _refusal("The database, queue or storage is down. Try again in a moment.", 503)
+        if fault := as_fault(error):
+            return refuse(fault)
         logger.error("%s failed", requested_name(app), exc_info=error)
         return _refusal("Something went wrong in Casecast. The server's log has the cause.", 500)
 

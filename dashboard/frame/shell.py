@@ -16,6 +16,7 @@ from dashboard.ui.figures.theme import FONT
 from dashboard.ui.wording import write_time
 from pipeline.core.errors import InputError
 from pipeline.models.kinds import MODELS
+from pipeline.workspace.faults import as_fault
 
 THEME: Any = {"fontFamily": FONT, "headings": {"fontFamily": FONT}, "primaryColor": "indigo", "defaultRadius": "md"}
 
@@ -51,9 +52,9 @@ def register(dash: Dash, app: AppContext, pages: Sequence[Page]) -> None:
     )
 
     def apologise(error: Exception) -> None:
+        advice = as_fault(error) or "Reload the page. If this happens again, the server's log has the cause."
         dash.server.logger.exception("A page could not be drawn", exc_info=error)
-        advice = "Reload the page. If this happens again, the server's log has the cause."
-        set_props("content", {"children": empty_state("Something went wrong", advice)})
+        set_props("content", {"children": empty_state("Something went wrong", str(advice))})
 
     @dash.callback(
         *(Output(name, "children") for name in ("choices", "navigation", "content")),

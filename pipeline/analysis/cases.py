@@ -25,7 +25,7 @@ ATTRIBUTE = "attribute:"
 """Before the name of a user's column, it keeps that apart from ours."""
 AnySort = Sort | Annotated[str, StringConstraints(pattern=f"^{ATTRIBUTE}")]
 
-URGENCY = "CASE status WHEN 'heading' THEN 0 WHEN 'over' THEN 1 ELSE 2 END, coalesce(over_by, prediction) DESC"
+URGENCY = ("CASE status WHEN 'heading' THEN 0 WHEN 'over' THEN 1 ELSE 2 END", "-coalesce(over_by, prediction)", "row")
 """Cases that can still be saved come first."""
 
 
@@ -178,7 +178,7 @@ def _rows_with(forecast_set: ForecastSet, view: ViewName, influencers: tuple[str
 def order_by(column: str, descending: bool) -> str:
     """The column is a Sort, or what `Cases.column_of` gave."""
     if column == "urgency":
-        return f"{URGENCY}, row"
+        return ", ".join(f"{key} DESC NULLS FIRST" if descending else key for key in URGENCY)
     # Shorter ids first, so that case 9 comes before case 10.
     keys = {"case_id": ["length(case_id)", "case_id"], "main_effect": ["abs(main_effect)"]}.get(column, [f'"{column}"'])
     return ", ".join(f"{key} {'DESC' if descending else 'ASC'} NULLS LAST" for key in keys) + ", row"

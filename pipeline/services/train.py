@@ -98,8 +98,13 @@ def train_one(
 
 def train_first(workspace: Workspace, plan: TrainingPlan, progress: Progress = silent) -> TrainingPlan:
     """Train the first kind of model for every KPI, which publishes the run."""
-    for kpi, share in shares(plan.kpis, progress):
-        train_one(workspace, plan, kpi, TrainingSettings.of(plan.training).models[0], share)
+    try:
+        for kpi, share in shares(plan.kpis, progress):
+            train_one(workspace, plan, kpi, TrainingSettings.of(plan.training).models[0], share)
+    except BaseException:
+        workspace.run_store.abandon(plan.training)
+        workspace.trash.empty()
+        raise
     return plan
 
 

@@ -16,9 +16,12 @@ import sqlalchemy as sa
 from sqlalchemy.orm import DeclarativeBase, Session
 
 from pipeline.core.errors import InputError, NotFound
+from pipeline.workspace.faults import StorageFault, as_fault
 
 VERSION_TABLE = "casecast_version"
 MIGRATION_LOCK = 0xCA5ECA57
+CONNECT_SECONDS = 10
+"""Left to itself, psycopg waits 130."""
 NEWER_FORMAT = "This workspace was written by a newer version of Casecast. Upgrade Casecast to open it."
 
 
@@ -76,6 +79,11 @@ def fetch(session: Session, kind: type[R], identifier: str, *, lock: bool = Fals
     raise missing(kind)
 
 
+def changed_rows(session: Session, statement: sa.Update | sa.Delete) -> int:
+    """Execute a statement and count its rows. RETURNING would need SQLite 3.35, and RHEL 9 has 3.34."""
+    return session.connection().execute(statement).rowcount
+
+
 def missing(kind: type[Record]) -> NotFound:
     return NotFound(f"This {kind.__tablename__.removesuffix('s')} does not exist. It may have been deleted.")
 
@@ -85,6 +93,8 @@ class Database:
         url = sa.make_url(url)
         if url.drivername in ("postgres", "postgresql"):  # As hosting platforms give it, naming no driver.
             url = url.set(drivername="postgresql+psycopg")
+        if url.get_backend_name() == "postgresql" and "connect_timeout" not in url.query:
+            url = url.update_query_dict({"connect_timeout": str(CONNECT_SECONDS)})
         self.engine = sa.create_engine(url, pool_pre_ping=True, hide_parameters=True, max_overflow=40)
         if self.engine.dialect.name == "sqlite":
             sa.event.listen(self.engine, "connect", _set_up_sqlite)
@@ -93,7 +103,8 @@ class Database:
         try:
             self._migrate()
         except sa.exc.DatabaseError as error:
-            raise InputError(f"Cannot open the database {url.render_as_string()}: {error.orig}") from error
+            advice = as_fault(error) or "Check DATABASE_URL."
+            raise StorageFault(f"Cannot open the database {url.render_as_string()} ({error.orig}). {advice}") from error
 
     @contextmanager
     def read(self) -> Iterator[Session]:

@@ -1,6 +1,6 @@
 """The rows that are the truth about jobs. The queue only says which row to look at."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from enum import StrEnum
 from typing import Any
 
@@ -8,8 +8,9 @@ import pandas as pd
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, Session, aliased, mapped_column
 
-from pipeline.workspace.database import Database, Record, fetch, new_id, now
+from pipeline.workspace.database import Database, Record, changed_rows, fetch, new_id, now
 from pipeline.workspace.records import Identified, Project, belongs_to
+from pipeline.workspace.uploads import discard_uploads
 
 MAX_CRASHES = 3
 KEPT_FOR = pd.Timedelta(days=30)
@@ -63,16 +64,13 @@ class JobStore:
         self._database = database
 
     def add(self, job: Job, *, merge: bool = False) -> Job:
-        """Queue a job. With `merge`, a like job at the end of the project's line takes its uploads instead."""
+        """Queue a job. With `merge`, return a like job instead, if one can stand for it."""
         with self._database.write() as session:
             if job.project_id:
                 fetch(session, Project, job.project_id, lock=True)
-            if merge:
-                line = sa.select(Job).filter_by(project_id=job.project_id).order_by(Job.submitted_at.desc())
-                last = session.scalar(line.limit(1).with_for_update())
-                if last and (last.state, last.kind, last.arguments) == (State.QUEUED, job.kind, job.arguments):
-                    last.uploads = list(dict.fromkeys([*last.uploads, *(job.uploads or ())]))
-                    return last
+            if merge and (like := _like_job(session, job)):
+                like.uploads = list(dict.fromkeys([*like.uploads, *(job.uploads or ())]))
+                return like
             job.id = job.family = new_id()
             job.submitted_at = now()
             session.add(job)
@@ -86,9 +84,6 @@ class JobStore:
         with self._database.read() as session:
             return list(session.scalars(sa.select(Job).where(*conditions).order_by(Job.submitted_at, Job.created_at)))
 
-    def uploads_of(self, jobs: sa.ColumnElement[bool]) -> set[str]:
-        return {upload for job in self.find(jobs) for upload in job.uploads}
-
     def ready(self) -> list[Job]:
         return self.find(_is_ready())
 
@@ -96,16 +91,21 @@ class JobStore:
         """Start a job, unless it has been started or must still wait."""
         with self._database.write() as session:
             started = {"state": State.RUNNING, "stage": "Starting", "progress": 0, "attempt": Job.attempt + 1}
-            return session.scalar(sa.update(Job).where(Job.id == job_id, _is_ready()).values(started).returning(Job))
+            is_ours = changed_rows(session, sa.update(Job).where(Job.id == job_id, _is_ready()).values(started))
+            return session.get(Job, job_id) if is_ours else None
 
     def report(self, job: Job, **news: Any) -> bool:
         """Record a heartbeat and any news. False means that this attempt is over."""
         with self._database.write() as session:
             return _update(session, job, updated_at=now(), **news)
 
-    def finish(self, job: Job, result: dict[str, Any], followers: Sequence[Job] = ()) -> None:
+    def finish(
+        self, job: Job, result: dict[str, Any], followers: Sequence[Job] = (), spent: Collection[str] = ()
+    ) -> None:
+        """Record a job's result, queue its followers, and remove the `spent` uploads."""
         with self._database.write() as session:
             if _update(session, job, state=State.DONE, stage="Done", progress=1, result=result):
+                release_uploads(session, spent)
                 for follower in followers:
                     follower.project_id, follower.family = job.project_id, job.family
                     follower.submitted_at = job.submitted_at
@@ -143,6 +143,33 @@ class JobStore:
             session.execute(sa.delete(Job).where(Job.family.not_in(recent.correlate(None))))
 
 
+def uploads_of(session: Session, jobs: sa.ColumnElement[bool]) -> set[str]:
+    return {upload for uploads in session.scalars(sa.select(Job.uploads).where(jobs)) for upload in uploads}
+
+
+def release_uploads(session: Session, upload_ids: Collection[str]) -> None:
+    """Remove those of the uploads that no job is waiting for, and the results of reading them, which quote values."""
+    if upload_ids and (unused := set(upload_ids) - uploads_of(session, Job.state.in_(ACTIVE))):
+        discard_uploads(session, unused)
+        readings = session.execute(sa.select(Job.id, Job.uploads).where(Job.project_id.is_(None)))
+        session.execute(sa.delete(Job).where(Job.id.in_([row.id for row in readings if unused & set(row.uploads)])))
+
+
+def _like_job(session: Session, job: Job) -> Job | None:
+    """Return the job of the same kind and arguments at the end of the project's line, if it can still take the uploads.
+
+    Other senders' added events do not count as the end, since their order makes no difference.
+    """
+    line = sa.select(Job.family).where(Job.project_id == job.project_id, Job.state.in_(ACTIVE), ~Job.background)
+    for family in dict.fromkeys(session.scalars(line.order_by(Job.submitted_at.desc()))):
+        other = fetch(session, Job, family, lock=True)
+        if (other.kind, other.arguments) == (job.kind, job.arguments):
+            return other if other.state == State.QUEUED or set(job.uploads or ()) <= set(other.uploads) else None
+        if not other.kind == job.kind == "add":
+            break
+    return None
+
+
 def _is_ready() -> sa.ColumnElement[bool]:
     other = aliased(Job)
     comes_first = sa.case((Job.background, other.family == Job.family), else_=other.submitted_at < Job.submitted_at)
@@ -154,7 +181,7 @@ def _is_ready() -> sa.ColumnElement[bool]:
 
 def _update(session: Session, job: Job, **values: Any) -> bool:
     attempt = sa.update(Job).filter_by(id=job.id, state=State.RUNNING, attempt=job.attempt)
-    return session.scalar(attempt.values(values).returning(Job.id)) is not None
+    return changed_rows(session, attempt.values(values)) > 0
 
 
 def _cancel_with_dependants(session: Session, job: Job) -> None:

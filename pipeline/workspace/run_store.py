@@ -1,6 +1,7 @@
 """Trainings, models and forecast sets, and the one transaction that turns them into a run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
@@ -9,9 +10,10 @@ import pandas as pd
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from pipeline.workspace.database import Database, age_of, fetch, now
+from pipeline.workspace.database import Database, age_of, changed_rows, fetch, now
 from pipeline.workspace.records import ForecastSetRecord, LogVersion, ModelRecord, Run, Training, changing
 from pipeline.workspace.storage import Storage
+from pipeline.workspace.trash import Trash, discard, held
 
 Stored = TypeVar("Stored", ModelRecord, ForecastSetRecord)
 Save = Callable[[Path], object]
@@ -83,13 +85,26 @@ class RunStore:
             run = Run(project_id=training.project_id, log_id=log.id, training_id=training.id, number=number)
             session.add(run)
             fetch(session, Training, training.id).published = True
-            used_before = folders_in_use(session, training.project_id)
-            self._prune(session, training.project_id)
+            with _discarding(session, training.project_id):
+                self._prune(session, training.project_id)
             used = folders_in_use(session, training.project_id)
         unused = self._storage.folders(training.project_id) - used
-        abandoned = {folder for folder in unused if age_of(folder) > ABANDONED_AFTER}
-        self._storage.remove(training.project_id, unused & used_before | abandoned)
+        if abandoned := [folder for folder in unused if age_of(folder) > ABANDONED_AFTER]:
+            with self._database.write() as session:
+                discard(session, training.project_id, abandoned)
+        Trash(self._database, self._storage).empty()
         return run.id
+
+    def unpublished(self) -> list[Training]:
+        with self._database.read() as session:
+            return list(session.scalars(sa.select(Training).filter_by(published=False)))
+
+    def abandon(self, training: Training) -> None:
+        """Put a training that will never be published in the trash, with its models and any log that it brought."""
+        with changing(self._database, training.project_id) as session, _discarding(session, training.project_id):
+            is_gone = changed_rows(session, sa.delete(Training).filter_by(id=training.id, published=False))
+            if is_gone and training.replaces_log:
+                session.execute(sa.delete(LogVersion).filter_by(id=training.log_id))
 
     def _add_once(self, training: Training, kind: type[Stored], save: Save, **names: str) -> Stored:
         with TemporaryDirectory() as scratch:
@@ -105,11 +120,13 @@ class RunStore:
             return row
         finally:
             if row is None or row.id != stored:
-                self._storage.remove(training.project_id, [stored])
+                self._storage.remove(training.project_id, stored)
 
     def _prune(self, session: Session, project_id: str) -> None:
         runs = list(session.scalars(newest_first(project_id)))
-        kept, old = runs[: self._keep_runs], runs[self._keep_runs :]
+        being_read = held(session)
+        old = [run for run in runs[self._keep_runs :] if run.id not in being_read]
+        kept = [run for run in runs if run not in old]
         session.execute(sa.delete(Run).where(Run.id.in_([run.id for run in old])))
         long_ago = now() - ABANDONED_AFTER
         session.execute(
@@ -128,6 +145,14 @@ class RunStore:
                 | (LogVersion.created_at < long_ago),
             )
         )
+
+
+@contextmanager
+def _discarding(session: Session, project_id: str) -> Iterator[None]:
+    """Put in the trash every folder whose last row is deleted in this block."""
+    before = folders_in_use(session, project_id)
+    yield
+    discard(session, project_id, before - folders_in_use(session, project_id))
 
 
 def folders_in_use(session: Session, project_id: str) -> set[str]:

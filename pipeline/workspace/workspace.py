@@ -14,20 +14,20 @@ from pipeline.workspace.database import Database
 from pipeline.workspace.job_store import JobStore
 from pipeline.workspace.log_store import LogStore
 from pipeline.workspace.members import Member, Members
-from pipeline.workspace.outages import answers
 from pipeline.workspace.outbox import Outbox
-from pipeline.workspace.page_cache import PageCache
 from pipeline.workspace.queues import open_queue
 from pipeline.workspace.records import Project, Run, one_line
 from pipeline.workspace.run_store import RunStore, newest_first
 from pipeline.workspace.settings import Settings
 from pipeline.workspace.storage import Storage
 from pipeline.workspace.tokens import Tokens
+from pipeline.workspace.trash import Trash
 from pipeline.workspace.uploads import Uploads
 from pipeline.workspace.work_store import WorkStore
 
 if TYPE_CHECKING:
     from pipeline.results.forecast_set import ForecastSet
+    from pipeline.workspace.page_cache import PageCache
 
 DATABASE_FILE, FILES = "casecast.db", "files"
 
@@ -47,6 +47,10 @@ class Workspace:
     @cached_property
     def storage(self) -> Storage:
         return Storage(self.settings.storage_url or str(self.folder / FILES), self.folder / "copies")
+
+    @cached_property
+    def trash(self) -> Trash:
+        return Trash(self.database, self.storage)
 
     @cached_property
     def log_store(self) -> LogStore:
@@ -92,8 +96,10 @@ class Workspace:
         return open_queue(name, self.settings.redis_url, self._make_folder())
 
     @cached_property
-    def cache(self) -> PageCache:
-        return PageCache(self.settings.redis_url, self._make_folder() / "cache")
+    def cache(self) -> "PageCache":
+        from pipeline.workspace.page_cache import PageCache  # Flask is slow to import, and most jobs never need it.
+
+        return PageCache(self.settings.redis_url, self._make_folder() / "cache", self.accounts.cookie_key())
 
     def projects(self) -> list[Project]:
         with self.database.read() as session:
@@ -153,14 +159,10 @@ class Workspace:
         record = run.find(kpi, model)
         return open_forecasts(*(self.storage.local(run.project_id, folder) for folder in (record.id, record.model_id)))
 
-    def servers_down(self) -> list[str]:
-        """Name those of the database, the queue and the storage that do not answer."""
-        probes = {"database": self.accounts.exist, "queue": self._queue.pending_count, "storage": self.storage.probe}
-        return [name for name, probe in probes.items() if not answers(probe)]
-
-    @cached_property
-    def _queue(self) -> Huey:
-        return self.open_queue("probe")
+    def close(self) -> None:
+        """Let go of the database's file, which Windows could otherwise not remove."""
+        if "database" in vars(self):
+            self.database.engine.dispose()
 
     def _make_folder(self) -> Path:
         try:

@@ -50,7 +50,7 @@ class Jobs:
             arguments=arguments,
             uploads=[*files.values()],
         )
-        return self.submit(job)
+        return self.submit(job, merge=True)
 
     def retrain(self, project: Project, settings: TrainingSettings | None = None) -> JobStatus:
         arguments = {"settings": settings and settings.model_dump(mode="json")}
@@ -63,14 +63,18 @@ class Jobs:
         options: IntakeOptions = AS_STORED,
         *,
         case_table: Upload | None = None,
+        sender: str | None = None,
     ) -> JobStatus:
-        """Add a file and rescore, or with no file just move the clock. Files that come while a job waits join it.
+        """Add a file and rescore, or with no file just move the clock.
+
+        Files that come from one `sender` while a job waits join it. Nobody else's do, so cancelling it loses none.
 
         The result has the number of the `run`, the `warnings`, and the reason for each upload that was `refused`.
         """
         arguments: dict[str, Any] = {
             "options": options.model_dump(mode="json", exclude_unset=True),
             "case_table": case_table and case_table.id,
+            "sender": sender,
         }
         uploads = [*_named(log=log, case_table=case_table).values()]
         job = Job(project_id=project.id, kind="add", title="Add events", arguments=arguments, uploads=uploads)
@@ -86,7 +90,7 @@ class Jobs:
     def submit(self, job: Job, *, merge: bool = False) -> JobStatus:
         job = self._workspace.job_store.add(job, merge=merge)
         self._dispatcher.announce(job)
-        return JobStatus.of(job, [])
+        return self.status(job.id) if merge else JobStatus.of(job, [])
 
     def status(self, job_id: str) -> JobStatus:
         store = self._workspace.job_store

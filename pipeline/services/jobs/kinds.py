@@ -14,7 +14,7 @@ from pipeline.services import demo
 from pipeline.services.log_update import RejectedExports
 from pipeline.services.refresh import add_events, publish_pending, read_export
 from pipeline.services.train import TrainingPlan, TrainingSettings, resume, start_retraining, start_training, train_one
-from pipeline.workspace import Project, Workspace
+from pipeline.workspace import Project, Training, Workspace
 from pipeline.workspace.job_store import Job
 
 
@@ -22,6 +22,8 @@ from pipeline.workspace.job_store import Job
 class Outcome:
     result: dict[str, Any] = field(default_factory=dict)
     followers: list[Job] = field(default_factory=list)
+    spent: list[str] = field(default_factory=list)
+    """Uploads that must not be kept: they have been imported, and hold something that the project leaves out."""
 
 
 def read(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
@@ -66,7 +68,12 @@ def learn(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
     progress("Loading the log", 0)
     plan = resume(workspace, workspace.run_store.training(job.arguments["training"]))
     train_one(workspace, plan, job.arguments["kpi"], job.arguments["model"], progress)
-    return Outcome()
+    training = workspace.run_store.training(job.arguments["training"])
+    uploads = workspace.job_store.get(job.family).uploads
+    if job.background or not (uploads and training.published and _leaves_out(training)):
+        return Outcome()
+    workspace.cache.clear()  # It holds the first rows of the file, as the forms showed them.
+    return Outcome(spent=uploads)
 
 
 def add(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
@@ -97,10 +104,12 @@ def add(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
     warnings = list(dict.fromkeys([*(error.cause for error in refusals.values()), *scored.warnings]))
     refused = {upload_id: str(error) for upload_id, error in refusals.items()}
     result = {"run": scored.run.number, "refused": refused, "warnings": warnings}
+    spent = [name for name in job.uploads if name not in refusals and _leaves_out(scored.run.training)]
     if not workspace.run_store.unscored(scored.run.training, scored.run.log):
-        return Outcome(result)
+        return Outcome(result, spent=spent)
     arguments = {"training": scored.run.training_id}
-    return Outcome(result, [Job(kind="score", title="Update the timelines", arguments=arguments, background=True)])
+    scoring = Job(kind="score", title="Update the timelines", arguments=arguments, background=True)
+    return Outcome(result, [scoring], spent)
 
 
 def score(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
@@ -134,6 +143,11 @@ def _spread(plan: TrainingPlan) -> Outcome:
         for kpi, title in training.kpis.items()
     ]
     return Outcome({"warnings": training.log.report["warnings"]}, jobs)
+
+
+def _leaves_out(training: Training) -> bool:
+    reading = TrainingSettings.of(training).intake.reading
+    return bool(reading.ignore or reading.exclude_cases or reading.exclude_where)
 
 
 def _project(workspace: Workspace, job: Job) -> Project:

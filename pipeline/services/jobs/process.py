@@ -10,8 +10,8 @@ from pipeline.core.errors import InputError
 from pipeline.core.progress import Progress
 from pipeline.services.jobs.kinds import KINDS
 from pipeline.workspace import Settings, Workspace
+from pipeline.workspace.faults import OUTAGES, as_fault, is_outage
 from pipeline.workspace.job_store import Job
-from pipeline.workspace.outages import OUTAGES, is_outage
 
 SECONDS_BETWEEN_REPORTS = 0.3
 
@@ -27,11 +27,14 @@ def do_job(workspace: Workspace, job: Job) -> None:
     except Exception as error:
         if is_outage(error):
             raise
+        if fault := as_fault(error):
+            workspace.job_store.fail(job, fault.cause)
+            return
         # The message may quote the user's data, so it goes to the user and not into the log.
         print(f"Job {job.id}: {type(error).__name__}", *traceback.format_tb(error.__traceback__), file=sys.stderr)
         workspace.job_store.fail(job, f"Something went wrong in Casecast: {type(error).__name__}: {error}")
     else:
-        workspace.job_store.finish(job, outcome.result, outcome.followers)
+        workspace.job_store.finish(job, outcome.result, outcome.followers, outcome.spent)
 
 
 def _progress_of(workspace: Workspace, job: Job) -> Progress:

@@ -8,22 +8,22 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from tempfile import TemporaryDirectory
 from typing import Self
 
 import sqlalchemy as sa
 
 from pipeline.services.alerts.sending import keep_delivering
 from pipeline.services.jobs.dispatch import Dispatcher
-from pipeline.services.projects import clean_up
+from pipeline.services.projects import clean_up, clear_leftovers, scratch_folder
 from pipeline.workspace import Workspace
+from pipeline.workspace.faults import is_outage
+from pipeline.workspace.health import answers
 from pipeline.workspace.job_store import Job
-from pipeline.workspace.outages import answers
 
 logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 1.0
-TICKS_BETWEEN_CLEAN_UPS = 3600
+TICKS_BETWEEN_SWEEPS, TICKS_BETWEEN_CLEAN_UPS = 30, 3600
 
 
 class Worker:
@@ -68,25 +68,36 @@ class Worker:
                 self._dispatcher.announce_stranded(self._jobs.ready())
                 if tick % TICKS_BETWEEN_CLEAN_UPS == 0:
                     clean_up(self._workspace)
+                elif tick % TICKS_BETWEEN_SWEEPS == 0:
+                    clear_leftovers(self._workspace)
             except Exception as error:
                 logger.warning("The database, queue or storage is down (%s); trying again", type(error).__name__)
             if self._stopping.wait(self._tick):
                 return
 
     def _run(self, job_id: str) -> None:
-        if not answers(self._workspace.storage.probe):  # The job would only use up its attempts.
+        if self._storage_is_down():  # The job would only use up its attempts.
             logger.warning("The storage is down; job %s will start when it is back", job_id)
             return
         job = self._jobs.claim(job_id)
         if job is None:
             return
         logger.info("Job %s (%s) started, attempt %d", job.id, job.kind, job.attempt)
-        # A killed process cannot clear up, so its temporary files go in a folder of ours.
-        with TemporaryDirectory(prefix="casecast-", ignore_cleanup_errors=True) as scratch:
-            status = self._watch(job, scratch)
+        # A killed process cannot clear up, so its temporary files go where `clear_leftovers` finds them.
+        (scratch := scratch_folder(self._workspace, job)).mkdir(parents=True, exist_ok=True)
+        status = self._watch(job, str(scratch))
         self._jobs.requeue(job, crashed=not self._stopping.is_set())
         logger.info("Job %s (%s) ended%s", job.id, job.kind, f" with exit status {status}" if status else "")
         self._dispatcher.announce_stranded(self._jobs.ready())
+        answers(lambda: clear_leftovers(self._workspace))  # If the storage is down, a later sweep does it.
+
+    def _storage_is_down(self) -> bool:
+        """A fault that waiting will not mend, such as a missing bucket, is left for the job to report."""
+        try:
+            self._workspace.storage.owners()
+        except Exception as error:
+            return is_outage(error)
+        return False
 
     def _watch(self, job: Job, scratch: str) -> int | None:
         """Return the process's exit status, or None if it was stopped from here."""

@@ -172,7 +172,7 @@ def test_pages_do_without_the_cache_while_redis_is_down(loans, redis_server, out
 def test_a_click_on_a_bar_finds_the_effects_for_its_evidence_in_the_cache(demo_copy):
     app_context, clicked = site_of(demo_copy), Selection(influencer=["Loan type = Mortgage"])
     text_at(app_context)
-    app_context.open(clicked).forecast_set.view().effects.source.unlink()
+    app_context.open(clicked).forecast_set.view().effects.source.write_bytes(b"Unreadable, but ends in PAR1")
     assert evidence_card(app_context.open(clicked))
 
 

@@ -7,10 +7,12 @@ from dashboard.cli import main
 from pipeline.core.errors import InputError
 from pipeline.logs.intake import LogFiles
 from pipeline.results.forecast_set import forecast
+from pipeline.services.jobs import Jobs
 from pipeline.services.refresh import add_events, publish_pending, read_export
-from pipeline.workspace import Workspace
+from pipeline.workspace import Settings, Workspace
 from pipeline.workspace.backup import back_up, restore
-from tests.exports import DAYS, export_at, forecasts, latest, running_in, saved, uploaded
+from pipeline.workspace.run_store import folders_in_use
+from tests.exports import DAYS, do_jobs, export_at, forecasts, latest, running_in, saved, uploaded
 from tests.team import FORECASTS, PASSWORD
 
 
@@ -60,7 +62,48 @@ def test_nothing_is_overwritten_and_no_backup_is_half_written(stored, tmp_path):
     with pytest.raises(InputError, match="damaged"):
         restore(Workspace(tmp_path / "empty"), FORECASTS)
     run = latest(stored)
-    stored.storage.remove(run.project_id, [run.find().id])
+    stored.storage.remove(run.project_id, run.find().id)
     with pytest.raises(InputError, match="missing"):
         back_up(stored, tmp_path / "backup.zip")
     assert not (tmp_path / "backup.zip").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("servers", ["SQLite", "PostgreSQL and S3"])
+def test_a_backup_under_a_live_feed_restores_the_instant_at_which_it_began(request, loans, tmp_path, servers):
+    settings = Settings(folder=loans.folder, keep_runs=2)
+    if servers != "SQLite":
+        back_up(loans, tmp_path / "first.zip")
+        restore(Workspace(settings := request.getfixturevalue("machine")(keep_runs=2)), tmp_path / "first.zip")
+    live, published = Workspace(settings), {1: forecasts(loans)}
+    days = iter(pd.date_range(DAYS[0], DAYS[3], periods=5)[1:])
+
+    def feed():
+        Jobs(live).add_events(live.project("Loans"), uploaded(live, export_at(next(days))))
+        do_jobs(live)
+        published[latest(live).number] = forecasts(live)
+
+    feed()
+    # The backup is as slow as can be: before it reads its first file, the feed prunes every run that it names.
+    reader = Workspace(settings)
+    read_folder = reader.storage.original
+
+    def read_late(owner, folder):
+        while len(published) < 4:
+            feed()
+        return read_folder(owner, folder)
+
+    reader.storage.original = read_late
+    back_up(reader, tmp_path / "backup.zip")
+    project = live.project("Loans")
+    assert [run.number for run in live.runs(project)] == [4, 3]
+    with live.database.read() as session:
+        assert live.storage.folders(project.id) == folders_in_use(session, project.id)
+
+    restore(restored := Workspace(tmp_path / "restored"), tmp_path / "backup.zip")
+    assert [run.number for run in restored.runs(project)] == [2, 1]
+    for run in restored.runs(project):
+        pd.testing.assert_frame_equal(forecasts(restored, run), published[run.number])
+    Jobs(restored).add_events(project, uploaded(restored, export_at(DAYS[3])))
+    do_jobs(restored)
+    assert set(forecasts(restored).index) == running_in(export_at(DAYS[3]))

@@ -5,6 +5,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 
+import fsspec
 import numpy as np
 import pandas as pd
 import pytest
@@ -96,7 +97,9 @@ def test_migrations_build_what_the_records_declare_even_when_opened_at_once(open
 def test_a_newer_format_is_refused(open_workspace, folder):
     workspace = open_workspace()
     stored = workspace.storage.put("owner", folder)
-    with workspace.storage.open("owner", stored, FORMAT_FILE, "wb") as file:
+    with fsspec.open(
+        f"{workspace.settings.storage_url or workspace.folder / 'files'}/owner/{stored}/{FORMAT_FILE}", "wb"
+    ) as file:
         file.write(str(FORMAT + 1).encode())
     with pytest.raises(InputError, match="newer version"):
         workspace.storage.local("owner", stored)

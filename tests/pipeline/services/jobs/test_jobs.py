@@ -5,6 +5,7 @@ import io
 import pandas as pd
 import pytest
 
+from dashboard.app import create_app
 from pipeline.kpis import KpiOptions
 from pipeline.logs.intake import IntakeOptions
 from pipeline.logs.simulator import OUTCOMES
@@ -14,6 +15,7 @@ from pipeline.services.projects import delete_project
 from pipeline.workspace import Workspace
 from pipeline.workspace.job_store import MAX_CRASHES
 from tests.exports import DAYS, QUICKLY, do_jobs, export_at, forecasts, latest, running_in, stored_events, uploaded
+from tests.team import client_of, join
 
 
 def with_kpis(*texts, **changes):
@@ -140,3 +142,31 @@ def test_deleting_a_project_takes_its_jobs_and_uploads_along(loans):
     delete_project(loans, project)
     assert not loans.job_store.report(started)
     assert [path for path in (loans.folder / "files").rglob("*") if path.is_file()] == []
+
+
+def test_cancelling_ones_own_events_keeps_everyone_elses(loans):
+    app, new = create_app(loans), export_at(DAYS[1], since=DAYS[0])
+    clients = [client_of(app, loans, join(loans, name, "editor").name) for name in ("ann", "bob")]
+
+    def post(client, rows):
+        log = client.post("/api/v1/uploads?name=new.csv", data=rows.to_csv(index=False)).json["id"]
+        return client.post("/api/v1/projects/Loans/events", json={"log": log}).json["id"]
+
+    later = export_at(DAYS[3])
+    anns, bobs, anns_again, bobs_again = map(post, clients * 2, [later, new[:20], later, new[20:]])
+    assert anns == anns_again != bobs == bobs_again
+    clients[0].post(f"/api/v1/jobs/{anns}/cancel")
+    do_jobs(loans)
+    assert stored_events(loans) == len(export_at(DAYS[1]))
+
+
+def test_a_second_retrain_is_the_first_until_that_ends_or_events_come_between(loans):
+    jobs, project = Jobs(loans), loans.project("Loans")
+    first = jobs.retrain(project)
+    started = loans.job_store.claim(first.id)
+    assert jobs.retrain(project).id == first.id
+    do_job(loans, started)
+    again = jobs.retrain(project)
+    assert (again.id, again.state) == (first.id, State.RUNNING)
+    jobs.add_events(project, uploaded(loans, export_at(DAYS[1])))
+    assert jobs.retrain(project).id != first.id

@@ -67,6 +67,27 @@ def test_a_job_outlives_a_restart_and_a_kill_and_can_be_cancelled(loans):
     pd.testing.assert_frame_equal(forecasts(loans, previous), before)
 
 
+def test_a_separate_worker_on_redis_is_restarted_and_cancels(loans, redis_server):
+    web = Workspace(Settings(folder=loans.folder, redis_url=redis_server.url))
+    jobs, project = Jobs(web), web.project("Loans")
+    job = jobs.add_events(project, uploaded(web, export_at(DAYS[1])))
+    with worker_on(web.settings) as first:
+        stopped = process_of(job.id, first.pid)
+        stopped.suspend()  # So that only the worker can end it.
+    assert (stopped.is_running(), jobs.status(job.id).state) == (False, State.QUEUED)
+
+    with worker_on(web.settings) as second:
+        assert ended(jobs, job).state == State.DONE
+        unwanted = jobs.retrain(project)
+        process = process_of(unwanted.id, second.pid)
+        process.suspend()
+        jobs.cancel(unwanted.id)
+        wait_until(lambda: not process.is_running(), "the cancelled job to be killed")
+        wait_until(lambda: not any(web.folder.glob("scratch/*")), "the jobs' scratch to go")
+    assert (jobs.status(unwanted.id).state, latest(web).number) == (State.CANCELLED, 2)
+    assert set(forecasts(web).index) == running_in(export_at(DAYS[1]))
+
+
 def test_a_team_loses_nothing_to_a_dead_worker_or_a_restarted_server(machine, postgres_server, redis_server):
     web = Workspace(machine())
     jobs, project = Jobs(web), web.create_project("Loans")
