@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 
 from pipeline.core.event_log import EventLog
-from pipeline.features.leaks import dates, names, overwritten, totals
+from pipeline.features.leaks import dates, endings, identity, overwritten, totals
 from pipeline.features.leaks.column import Column, Facts
 from pipeline.kpis import Kpi
 from pipeline.kpis.base import require_column
@@ -11,12 +11,12 @@ from pipeline.kpis.times import Timed
 
 SAMPLE_CASES = 10_000
 CHECKS: list[Callable[[Column], str | None]] = [
-    names.is_the_kpi,
+    identity.is_the_kpi,
     dates.holds_a_later_time,
-    names.is_named_after_the_end,
-    names.is_an_id,
+    identity.is_an_id,
     overwritten.is_missing_while_running,
-    totals.gives_away_the_ending,
+    endings.names_the_path,
+    endings.gives_away_the_ending,
     totals.gives_away_a_total,
     dates.holds_a_later_day,
     dates.tells_when_it_was_done,
@@ -26,6 +26,8 @@ CHECKS: list[Callable[[Column], str | None]] = [
     overwritten.is_set_at_the_end,
     overwritten.is_set_by_an_activity,
     overwritten.copies_a_latest_value,
+    endings.comes_only_at_the_end,
+    endings.goes_with_the_end,
 ]
 """Each returns its reason against a column, and the first reason is reported."""
 

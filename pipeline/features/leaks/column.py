@@ -1,6 +1,5 @@
 """A log's columns, as the leak checks look at them."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,21 +9,19 @@ import pandas as pd
 from pipeline.core.arrays import NEVER, Array
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
+from pipeline.features.leaks.names import Hint, hint_in
 from pipeline.kpis import Kpi
 from pipeline.kpis.base import at_end, at_start
 
 ENOUGH_CASES = 20
+"""With fewer, a rule that holds in nearly all cases may do so by chance."""
 RARE_CASES = 5
 """A rare outcome may have no more cases than this, and a column that picks out just those does not do so by chance."""
-HINDSIGHT_WORDS = {
-    *("closed", "close", "closing", "resolved", "resolution", "final", "last", "end", "ended", "enddate", "finished"),
-    *("status", "state", "outcome", "result", "variant", "completed", "complete", "cancelled", "canceled"),
-    *("duration", "throughput", "breach", "breached", "overdue"),
-}
-PLAN_WORDS = {
-    *("planned", "plan", "due", "deadline", "target", "expected", "promised", "requested", "initial", "name"),
-    *("estimated", "estimate", "scheduled"),
-}
+NEARLY_ALL = 0.95
+"""The share of cases in which a rule must hold. The rest allows for corrections by hand and for odd cases."""
+LAST_STRETCH = 1 / 20
+"""The part of a case's duration that counts as its end."""
+MOST_EVENTS = 0.5
 COMPARED_CASES = 200
 """Enough to tell whether one column copies another, which is asked of every pair."""
 
@@ -51,6 +48,18 @@ class Facts:
         return self.log.events["activity"].cat.codes.to_numpy()[at_end(self.log).latest]
 
     @cached_property
+    def last_labels(self) -> dict[str, Array]:
+        """For each text column that changes within cases, a number for each case's last value."""
+        ends = at_end(self.log)
+        return {name: pd.factorize(ends.value(name))[0] + 1 for name in self._changing.select_dtypes("category")}
+
+    @cached_property
+    def paths(self) -> Array:
+        """A number for each case's sequence of activities."""
+        steps = np.split(self.log.events["activity"].cat.codes.to_numpy(), self.log.bounds[1:-1])
+        return pd.factorize(np.array([path.tobytes() for path in steps], dtype=object))[0]
+
+    @cached_property
     def first_executions(self) -> pd.DataFrame:
         """case, activity and the instant at which the case first started it."""
         return self.log.events.assign(start=self.log.starts).drop_duplicates(["case", "activity"])
@@ -59,7 +68,7 @@ class Facts:
     def sums(self) -> pd.DataFrame:
         """Each case's sum of the amounts that most events add to. Payments towards a known total are fewer."""
         amounts = self._changing.select_dtypes(float).fillna(0)
-        return amounts.loc[:, (amounts != 0).mean() > 0.5].groupby(self.log.case_of).sum()
+        return amounts.loc[:, (amounts != 0).mean() > MOST_EVENTS].groupby(self.log.case_of).sum()
 
     @cached_property
     def now(self) -> pd.DataFrame:
@@ -111,30 +120,15 @@ class Column:
         """Which cases started with another value than most of the running ones."""
         return self.labels != np.bincount(self.labels[self.facts.running], minlength=1).argmax()
 
-    @cached_property
-    def words(self) -> set[str]:
-        words = {word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", self.name)}
-        return words | {word.removeprefix("is") for word in words}
-
     @property
-    def is_a_plan(self) -> bool:
-        return bool(self.words & PLAN_WORDS)
-
-    @property
-    def hindsight_words(self) -> set[str]:
-        return set() if self.is_a_plan else self.words & HINDSIGHT_WORDS
+    def hint(self) -> Hint:
+        return hint_in(self.name)
 
     @cached_property
     def is_stamped(self) -> bool:
         """Whether it never changes, and comes with the first event or only at the end, in nearly all cases with it."""
         log, distinct = self.log, self.values.groupby(self.log.case_of).nunique().to_numpy()
         appears = log.ends[Moments.before_all(log).next_row(self.values.notna().to_numpy())]
-        at_the_end = log.finished & (log.case_ends - appears <= (log.case_ends - log.case_starts) / 20)
+        at_the_end = log.finished & (log.case_ends - appears <= (log.case_ends - log.case_starts) * LAST_STRETCH)
         stamped = (distinct == 1) & (self.at_first_event.notna().to_numpy() | at_the_end)
-        return bool(stamped.sum() >= 0.95 * (distinct > 0).sum())
-
-
-def rank_agreement(first: Array, second: Array) -> float:
-    if np.ptp(first) == 0 or np.ptp(second) == 0:
-        return 0.0
-    return abs(float(np.corrcoef(pd.Series(first).rank(), pd.Series(second).rank())[0, 1]))
+        return bool(stamped.sum() >= NEARLY_ALL * (distinct > 0).sum())

@@ -5,8 +5,22 @@ import pandas as pd
 
 from pipeline.core.arrays import DAY, NEVER, Array, to_micros, to_times
 from pipeline.core.event_log import EventLog
-from pipeline.features.leaks.column import ENOUGH_CASES, Column, rank_agreement
+from pipeline.features.leaks.column import ENOUGH_CASES, NEARLY_ALL, Column
+from pipeline.features.leaks.dependence import rank_agreement
+from pipeline.features.leaks.names import Hint, names_a_plan
 from pipeline.logs.columns.time_text import MINUTE
+
+OFTEN_TO_THE_MINUTE = 0.5
+"""No plan is met to the minute in this share of cases."""
+CLOCK_SLACK = 60 * MINUTE
+"""Two systems' clocks may differ by this much, as when one ignores summer time."""
+OFTEN_AHEAD = 0.25
+"""The share of events. A date that stands on all of a case's rows lies ahead of only the earlier ones."""
+ALWAYS_AFTER = 0.98
+"""Even an easy due date is missed more often than the rest."""
+END_AGREEMENT = 0.8
+"""A fixed term that all cases just meet does not move with their ends."""
+NAMED_END_AGREEMENT = 0.5
 
 
 def holds_a_later_time(column: Column) -> str | None:
@@ -18,12 +32,16 @@ def holds_a_later_time(column: Column) -> str | None:
     events = pd.MultiIndex.from_arrays([log.case_of, log.ends // MINUTE])
     foretold = pd.MultiIndex.from_arrays([log.case_of[ahead], dates[ahead] // MINUTE]).isin(events)
     share = len(np.unique(log.case_of[ahead[foretold]])) / max(len(np.unique(log.case_of[rows])), 1)
-    return f"It holds the time of a later event in {share:.0%} of finished cases." if share >= 0.5 else None
+    return (
+        f"It holds the time of a later event in {share:.0%} of finished cases."
+        if share >= OFTEN_TO_THE_MINUTE
+        else None
+    )
 
 
 def holds_a_later_day(column: Column) -> str | None:
     """Any date is likely to fall on some event's day, so it must be the same step in nearly every case."""
-    if column.values.dtype.kind != "M" or column.is_a_plan:
+    if column.values.dtype.kind != "M" or names_a_plan(column.name):
         return None
     log, dates = column.log, to_micros(column.at_first_event)
     days, event_days = _local_days(log, dates), _local_days(log, log.ends)
@@ -34,30 +52,43 @@ def holds_a_later_day(column: Column) -> str | None:
     by_activity = log.events[on_the_day].groupby("activity", observed=True)["case"].nunique()
     cases = {"the case's end": (on_the_day & ~log.has_successor).sum(), **by_activity}
     step = max(cases, key=cases.__getitem__)
-    return f"At the first event it already holds the day of {step}." if cases[step] >= 0.95 * ahead.sum() else None
+    return (
+        f"At the first event it already holds the day of {step}." if cases[step] >= NEARLY_ALL * ahead.sum() else None
+    )
 
 
 def tells_when_it_was_done(column: Column) -> str | None:
-    words = column.hindsight_words
-    if column.values.dtype.kind != "M" or not words:
+    """Nothing was closed in the future. An end may lie there, as a contract's does, so it must follow the case's."""
+    if column.values.dtype.kind != "M" or column.hint is Hint.NONE:
         return None
-    dates = to_micros(column.values)
-    share = ((dates < NEVER) & (dates - 60 * MINUTE > column.log.ends)).sum() / max((dates < NEVER).sum(), 1)
-    reason = f'It lies after {share:.0%} of its own events, and "{min(words)}" in its name says that it is no plan.'
-    return reason if share >= 0.25 else None
+    log, dates = column.log, to_micros(column.values)
+    share = ((dates < NEVER) & (dates - CLOCK_SLACK > log.ends)).sum() / max((dates < NEVER).sum(), 1)
+    if share < OFTEN_AHEAD:
+        return None
+    if column.hint is Hint.PLAIN:
+        return f"It says when something was done, yet lies after {share:.0%} of its own events."
+    agreement = _agreement_with_the_end(column)
+    return "It is named after the case's end, and moves with it." if agreement >= NAMED_END_AGREEMENT else None
 
 
 def follows_the_end(column: Column) -> str | None:
     """Such as the stamp of a nightly job. Cases miss a due date now and then, or meet it with more to spare."""
-    if column.values.dtype.kind != "M" or column.is_a_plan:
+    if column.values.dtype.kind != "M" or names_a_plan(column.name):
         return None
     log, dates = column.log, to_micros(column.at_first_event)
     known = log.finished & (dates < NEVER)
-    dates, starts, ends = dates[known], log.case_starts[known], log.case_ends[known]
-    if known.sum() < ENOUGH_CASES or ((ends <= dates) & (dates <= ends + DAY)).mean() < 0.98:
+    just_after = (log.case_ends[known] <= dates[known]) & (dates[known] <= log.case_ends[known] + DAY)
+    if _agreement_with_the_end(column) < END_AGREEMENT or just_after.mean() < ALWAYS_AFTER:
         return None
-    moves_with_it = rank_agreement(dates - starts, ends - starts) >= 0.8
-    return "At the first event it already holds a time just after the case's end." if moves_with_it else None
+    return "At the first event it already holds a time just after the case's end."
+
+
+def _agreement_with_the_end(column: Column) -> float:
+    """Return the rank correlation of the date with the case's end, both counted from the case's start."""
+    log, dates = column.log, to_micros(column.at_first_event)
+    known = log.finished & (dates < NEVER)
+    starts = log.case_starts[known]
+    return rank_agreement(dates[known] - starts, log.case_ends[known] - starts) if known.sum() >= ENOUGH_CASES else 0.0
 
 
 def _local_days(log: EventLog, instants: Array) -> Array:

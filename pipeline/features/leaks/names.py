@@ -1,40 +1,50 @@
-"""Columns that their names, or their many values, speak against."""
+"""What a column's name suggests. A name only raises a question, which the column's data must then answer."""
 
-import numpy as np
-import pandas as pd
+import re
+from enum import Enum
 
-from pipeline.features.leaks.column import ENOUGH_CASES, Column, rank_agreement
-from pipeline.kpis.amounts import FinalNumber
-from pipeline.kpis.outcomes import FinalCategory
-
+PAST_WORDS = {
+    *("closed", "resolved", "ended", "finished", "completed", "cancelled", "canceled", "breached", "overdue"),
+    *("outcome", "variant", "breach", "throughput"),
+}
+STAGE_WORDS = {"status", "state", "phase", "stage", "result", "duration"}
+OF_THE_CASE = {"case", "final", "last", "end", "current"}
+"""With one of these, such a word is about the case itself, unlike a marital status or the state in an address."""
+END_WORDS = {"close", "closing", "closure", "resolution", "final", "last", "end", "enddate", "complete"}
+PLAN_WORDS = {
+    *("planned", "plan", "due", "deadline", "target", "expected", "promised", "requested", "initial", "name"),
+    *("estimated", "estimate", "scheduled"),
+}
 ID_WORDS = {"id", "key", "number", "nr", "no", "order", "index", "instance", "unnamed"}
 
 
-def is_the_kpi(column: Column) -> str | None:
-    kpi = column.facts.kpi
-    asked = isinstance(kpi, FinalNumber | FinalCategory) and kpi.column == column.name
-    return "It is what is forecast, and it never changes within a case." if asked and column.is_stamped else None
+class Hint(Enum):
+    """How strongly a name suggests that its column describes how the case ended."""
+
+    NONE = 0
+    VAGUE = 1
+    """Such as State or End customer, whose words have everyday meanings too."""
+    PLAIN = 2
+    """Such as closed_code or caseStatus."""
 
 
-def is_named_after_the_end(column: Column) -> str | None:
-    words = column.hindsight_words
-    if words and column.is_stamped:
-        return (
-            f'It never changes within a case, and "{min(words)}" in its name says that it describes how the case ended.'
-        )
-    return None
+def words_in(name: str) -> set[str]:
+    words = {word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)}
+    return words | {word.removeprefix("is") for word in words}
 
 
-def is_an_id(column: Column) -> str | None:
-    values, log = column.values.dropna(), column.log
-    cases = len(np.unique(log.case_of[values.index]))
-    if values.dtype.kind == "M" or cases < ENOUGH_CASES:
-        return None
-    pairs = pd.DataFrame({"case": log.case_of[values.index], "value": values}).drop_duplicates()
-    is_unique = values.nunique() >= 0.8 * len(pairs)
-    if values.dtype.kind != "f":
-        return "Nearly every case has its own value, like an id." if is_unique else None
-    if not is_unique or (values != values.round()).any():
-        return None
-    in_order = max(rank_agreement(values.to_numpy(), order[values.index]) for order in (log.starts, log.case_of))
-    return "It numbers the cases or events, like an id." if column.words & ID_WORDS or in_order > 0.98 else None
+def names_a_plan(name: str) -> bool:
+    return bool(words_in(name) & PLAN_WORDS)
+
+
+def names_an_id(name: str) -> bool:
+    return bool(words_in(name) & ID_WORDS)
+
+
+def hint_in(name: str) -> Hint:
+    words = words_in(name)
+    if words & PLAN_WORDS:
+        return Hint.NONE
+    if words & PAST_WORDS or (words & STAGE_WORDS and words & OF_THE_CASE):
+        return Hint.PLAIN
+    return Hint.VAGUE if words & (STAGE_WORDS | END_WORDS) else Hint.NONE

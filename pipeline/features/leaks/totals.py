@@ -1,23 +1,24 @@
-"""Columns that tell at a case's first event how it ends, or what it adds up to."""
+"""Columns that tell at a case's first event what it adds up to: its KPI, its duration or a sum."""
 
 import numpy as np
-import pandas as pd
 
 from pipeline.core.arrays import DAY, Array, to_micros
-from pipeline.features.leaks.column import ENOUGH_CASES, RARE_CASES, Column, rank_agreement
+from pipeline.features.leaks.column import ENOUGH_CASES, NEARLY_ALL, RARE_CASES, Column
+from pipeline.features.leaks.dependence import errors_removed, rank_agreement
+from pipeline.features.leaks.names import names_a_plan
 from pipeline.kpis.outcomes import NextActivity
 
 TIME_UNITS = DAY / np.array([1 / 7, 1, 24, 1440, 86_400, 86_400_000])
-
-
-def gives_away_the_ending(column: Column) -> str | None:
-    finished = column.log.finished
-    share = _errors_removed(column.labels[finished], column.facts.last_activities[finished], ENOUGH_CASES)
-    return (
-        f"At the first event it already tells how a case ends ({share:.0%} fewer wrong guesses)."
-        if share >= 0.95
-        else None
-    )
+"""Weeks, days, hours, minutes, seconds and milliseconds."""
+UNIT_TOLERANCE = 0.1
+SAME_RANKS = 0.99
+"""No attribute known at the start ranks cases this well."""
+ROUGH_RANKS = 0.9
+"""Enough for a number that also has the duration's size, such as working hours."""
+ROUNDING = 0.005
+"""By how much an exported sum may differ from the sum of its rounded parts."""
+WIDEST_GAP = 1.5
+"""How much wider the totals may be spread across a border than on either side of it."""
 
 
 def gives_away_a_total(column: Column) -> str | None:
@@ -25,7 +26,8 @@ def gives_away_a_total(column: Column) -> str | None:
     known = log.finished & ~np.isnan(truth)
     # A case's second step is no outcome, and an honest attribute of the case often decides it.
     routes = isinstance(kpi, NextActivity) and column.is_stamped
-    if not routes and _errors_removed(column.labels[known], truth[known], RARE_CASES) >= 0.95:
+    removed = errors_removed(column.labels[known], truth[known], RARE_CASES)
+    if not routes and known.sum() >= ENOUGH_CASES and removed >= NEARLY_ALL:
         return "At the first event it already tells the KPI's final value."
     totals = {"the KPI's final value": truth, "how long the case took": log.case_ends - log.case_starts}
     totals["how many events the case had"] = np.diff(log.bounds)
@@ -33,20 +35,20 @@ def gives_away_a_total(column: Column) -> str | None:
     known &= first.notna().to_numpy()
     if first.dtype.kind in "fM" and known.sum() >= ENOUGH_CASES:
         numbers = first.to_numpy() if first.dtype.kind == "f" else to_micros(first) - log.case_starts
-        told += [name for name, total in totals.items() if rank_agreement(numbers[known], total[known]) >= 0.99]
+        told += [name for name, total in totals.items() if rank_agreement(numbers[known], total[known]) >= SAME_RANKS]
     return f"At the first event it already tells {told[0]}." if told else None
 
 
 def measures_the_duration(column: Column) -> str | None:
     """An honest number that ranks cases as well is of another size, or has few values, as payment terms do."""
-    if column.values.dtype.kind != "f" or column.is_a_plan:
+    if column.values.dtype.kind != "f" or names_a_plan(column.name):
         return None
     log, first = column.log, column.at_first_event.to_numpy()
     known = log.finished & (first > 0) & (log.case_ends > log.case_starts)
     numbers, durations = first[known], (log.case_ends - log.case_starts)[known]
-    if len(np.unique(numbers)) < ENOUGH_CASES or rank_agreement(numbers, durations) < 0.9:
+    if len(np.unique(numbers)) < ENOUGH_CASES or rank_agreement(numbers, durations) < ROUGH_RANKS:
         return None
-    is_a_time = np.isclose(np.median(durations / numbers), TIME_UNITS, rtol=0.1).any()
+    is_a_time = np.isclose(np.median(durations / numbers), TIME_UNITS, rtol=UNIT_TOLERANCE).any()
     return "At the first event it already tells about how long the case took." if is_a_time else None
 
 
@@ -56,7 +58,7 @@ def adds_up_another_column(column: Column) -> str | None:
     first, sums = column.at_first_event.to_numpy(), column.facts.sums.drop(columns=column.name, errors="ignore")
     known = column.log.finished & (np.abs(first) > 0) & (np.diff(column.log.bounds) > 1)
     for name in sums if known.sum() >= ENOUGH_CASES and np.ptp(first[known]) else ():
-        if np.isclose(first, sums[name], rtol=0.005, atol=0)[known].mean() >= 0.95:
+        if np.isclose(first, sums[name], rtol=ROUNDING, atol=0)[known].mean() >= NEARLY_ALL:
             return f"At the first event it already holds the sum of {name} over the whole case."
     return None
 
@@ -74,17 +76,4 @@ def _is_cut_from(total: Array, labels: Array) -> bool:
     smaller = np.minimum(sizes[:-1], sizes[1:])
     quarters = (borders + np.outer([-3, -1, 1, 3], smaller // 4))[:, smaller >= ENOUGH_CASES]
     below, across, above = np.diff(total[order][quarters].astype(float), axis=0)
-    return bool((across < 1.5 * np.sqrt(below * above)).any())
-
-
-def _errors_removed(labels: Array, outcomes: Array, fewest_errors: int) -> float:
-    """Return how many of the errors of guessing the commonest outcome go away once the value is known."""
-    table = pd.DataFrame({"value": labels, "outcome": outcomes})
-    counts = table.value_counts()
-    errors = len(table) - table["outcome"].value_counts().max() if len(table) else 0
-    if errors < fewest_errors or len(table) < ENOUGH_CASES:
-        return 0.0
-    # Each value's first case can only be guessed blindly, so that near-unique values earn nothing.
-    best = counts.groupby(level="value").max()
-    right = (best - 1).sum() + len(best) * (1 - errors / len(table))
-    return float(1 - (len(table) - right) / errors)
+    return bool((across < WIDEST_GAP * np.sqrt(below * above)).any())

@@ -22,7 +22,7 @@ def planted():
     last = cases["Activity"].transform("last")
     leaks = {
         "Stamp": end,
-        "Final state": export["Region"],
+        "Final state": np.where(last == OUTCOMES[0], "won", "other"),
         "Code": last.astype(str).str.lower(),
         "Measure": (end - start).dt.total_seconds() / 7,
         "SLA": np.where(pd.Timedelta(days=20) < end - start, "missed", "met"),
@@ -35,6 +35,11 @@ def planted():
     honest = {
         "Planned end": start + pd.to_timedelta(np.where(export["Loan type"] == "Mortgage", 40, 15), unit="D"),
         "Status": export["Role"],
+        "State": export["Region"],
+        "Marital status": export["Channel"],
+        "End customer": export["Loan type"],
+        "Contract end": start + pd.to_timedelta(export["Credit score"], unit="D"),
+        "Order value": export["Amount"].round() + cases.ngroup() % 97,
     }
     return log_of(export.assign(**leaks, **honest), OUTCOMES), set(leaks), set(honest)
 
@@ -86,11 +91,11 @@ def has(rows, activity):
     return of_case(rows, rows["Activity"] == activity, "any")
 
 
-def reason_against(rows, values, spec="remaining-time"):
+def reason_against(rows, values, spec="remaining-time", name="Extra"):
     """Return why a column of an export made on day 38 is left out, or None."""
-    rows = rows.assign(Timestamp=day(rows["Day"]), Extra=values)[rows["Day"] <= 38]
+    rows = rows.assign(Timestamp=day(rows["Day"]), **{name: values})[rows["Day"] <= 38]
     log = log_of(rows.drop(columns=["Day", "Luck"]))
-    return screen_columns(log, define_kpi(spec, log))[1].get("Extra")
+    return screen_columns(log, define_kpi(spec, log))[1].get(name)
 
 
 @pytest.mark.parametrize(
@@ -125,6 +130,43 @@ def test_what_an_export_writes_on_every_row_is_left_out_whatever_its_name(leak, 
 )
 def test_what_running_cases_know_ahead_of_time_stays(honest):
     assert reason_against(tickets(), honest(tickets())) is None
+
+
+@pytest.mark.parametrize("name", ["Closed by", "Outcome", "Case status", "State", "Last name", "Final destination"])
+def test_a_name_alone_excludes_nothing(name):
+    rows = tickets()
+    assert reason_against(rows, (rows["Luck"] * 6).astype(int).astype(str) + "x", name=name) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "reason"),
+    [
+        ("closed_code", lambda rows: of_case(rows, rows["Team"], "last").where(rows["Luck"] < 0.5, "X"), "last Team"),
+        ("SLA breached", lambda rows: (end_of(rows) - start_of(rows) > 1 + 2 * rows["Luck"]).map(str), "how long"),
+        ("End date", lambda rows: day(end_of(rows) + rows["Luck"] - 0.3), "moves with it"),
+    ],
+)
+def test_a_name_raises_a_question_that_the_data_answers(name, values, reason):
+    rows = tickets()
+    assert reason in reason_against(rows, values(rows), name=name)
+    assert reason_against(rows, values(rows)) is None
+
+
+@pytest.mark.parametrize(("agreement", "stays"), [(0.85, True), (0.97, False)])
+def test_a_vague_name_must_nearly_follow_from_the_ending(agreement, stays):
+    rows = tickets()
+    is_lost = rows["Case"] % 2 == 0
+    rows = rows.assign(Activity=rows["Activity"].mask(is_lost & (rows["Activity"] == "Close"), "Drop"))
+    rows = rows.assign(Timestamp=day(rows["Day"]), Status=np.where(is_lost == (rows["Luck"] < agreement), "a", "b"))
+    log = log_of(rows.drop(columns=["Day", "Luck"]), ("Close", "Drop"))
+    assert ("Status" in screen_columns(log, define_kpi("remaining-time", log))[0]) == stays
+
+
+def test_a_variant_is_left_out_whatever_its_name():
+    export = simulate(500, seed=3)
+    paths = export["Activity"].astype(str).groupby(export["Case ID"], observed=True).transform(">".join)
+    log = log_of(export.assign(Group=paths), OUTCOMES)
+    assert "every step" in screen_columns(log, define_kpi("remaining-time", log))[1]["Group"]
 
 
 def test_payment_terms_stay_although_cases_take_about_that_long():
