@@ -8,6 +8,7 @@ pytest_plugins = [
     "tests.exports",
     "tests.sequence_models",
     "tests.servers",
+    "tests.identity",
     "tests.inboxes",
     "tests.team",
     "tests.workspaces",

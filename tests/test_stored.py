@@ -80,7 +80,7 @@ def test_marks_rules_destinations_and_waiting_digests_are_kept(bank, released):
     marks = bank.work_store.marks(project, list(released["marks"]))
     assert {case: [mark.state, mark.note] for case, mark in marks.items()} == released["marks"]
     assert {rule.id: rule.title for rule in bank.alert_store.rules(project)} == released["rules"]
-    mail, webhook = (Destination(**channel.destination) for channel in bank.outbox.channels(project))
+    mail, webhook = (Destination(**bank.outbox.with_secrets(channel)) for channel in bank.outbox.channels(project))
     assert (mail.user, mail.password, webhook.address.split("/")[-1]) == ("bank", "mail-secret", "hook-secret")
     # For each destination, one digest from each rule as it was added, and one from the second run.
     assert len(bank.outbox.deliveries(project)) == 2 * (len(released["rules"]) + 1)

@@ -1,21 +1,41 @@
 """Rules, and the alerts that they have raised."""
 
 from collections.abc import Callable, Collection, Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import pandas as pd
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, Session, mapped_column, relationship
 
 from pipeline.workspace.database import Database, Record, now
-from pipeline.workspace.outbox import Channel, Delivery
+from pipeline.workspace.outbox import Channel, Delivery, channels_of
 from pipeline.workspace.records import Identified, Project, Run, belongs_to, changing
 
 KEPT_FOR = pd.Timedelta(days=90)
 """After an alert has closed."""
 
 News = dict[str, list[str]]
-"""The text of each new alert, most urgent first, by its rule's title."""
+"""The text of each alert, most urgent first, by its rule's title."""
+Digest = Callable[[Channel, News], Delivery]
+Ending = Literal["finished", "recovered", "left_filters"]
+
+
+@dataclass(frozen=True)
+class Checked:
+    """What a rule found in a run."""
+
+    matches: Mapping[str, str]
+    """Each matching case's text by its id, most urgent first."""
+    unfiltered: Collection[str]
+    """The cases that would match without the rule's filters."""
+    running: Collection[str]
+
+    def ending(self, case_id: str) -> Ending:
+        """Say why a case no longer matches."""
+        if case_id not in self.running:
+            return "finished"
+        return "left_filters" if case_id in self.unfiltered else "recovered"
 
 
 class Rule(Identified, Record):
@@ -42,7 +62,8 @@ class Alert(Identified, Record):
     """By urgency, among the rule's alerts of that run."""
     clock: Mapped[pd.Timestamp]
     closed_at: Mapped[pd.Timestamp | None]
-    """When the case recovered or finished."""
+    ending: Mapped[str | None]
+    """Why it closed: an `Ending`. Version 0.1.0 did not store that."""
 
     rule: Mapped[Rule] = relationship(lazy="joined", viewonly=True)
 
@@ -77,43 +98,45 @@ class AlertStore:
             rows = session.execute(query.where(Rule.project_id == project.id, _is_closed(closed)))
             return {rule_id: count for rule_id, count in rows}  # noqa: C416
 
-    def record(
-        self,
-        run: Run,
-        matches: Mapping[str, Mapping[str, str]],
-        muted: Collection[str],
-        digest: Callable[[Channel, News], Delivery],
-    ) -> None:
+    def record(self, run: Run, checks: Mapping[str, Checked], muted: Collection[str], digest: Digest) -> None:
         """Open and close alerts, and queue a digest for each channel, in one transaction and once for a rule and run.
 
-        `matches` has each matching case's text, by rule id and case id. Muted cases raise no new alert.
+        `checks` are by rule id. Muted cases raise no new alert.
         """
         with changing(self._database, run.project_id) as session:
-            due = sa.select(Rule).where(Rule.id.in_(matches), Rule.checked_run < run.number).order_by(Rule.created_at)
+            due = sa.select(Rule).where(Rule.id.in_(checks), Rule.checked_run < run.number).order_by(Rule.created_at)
             news: News = {}
             for rule in session.scalars(due).all():
                 rule.checked_run = run.number
-                if texts := _update_alerts(session, rule, run, matches[rule.id], muted):
+                if texts := _update_alerts(session, rule, run, checks[rule.id], muted):
                     news.setdefault(rule.title, []).extend(texts)
             if news:
-                channels = session.scalars(sa.select(Channel).filter_by(project_id=run.project_id)).all()
-                session.add_all(digest(channel, news) for channel in channels)
+                session.add_all(digest(channel, news) for channel in channels_of(session, run.project_id))
+
+
+def open_alerts(session: Session, project: Project, muted: Collection[str]) -> News:
+    query = sa.select(Rule.title, Alert.case_id, Alert.text).join(Rule).where(Rule.project_id == project.id)
+    order = Rule.created_at, Alert.run_number.desc(), Alert.place
+    news: News = {}
+    for title, case_id, text in session.execute(query.where(_is_closed(False)).order_by(*order)):
+        if case_id not in muted:
+            news.setdefault(title, []).append(f"{case_id}: {text}")
+    return news
 
 
 def _is_closed(closed: bool) -> sa.ColumnElement[bool]:
     return Alert.closed_at.is_not(None) if closed else Alert.closed_at.is_(None)
 
 
-def _update_alerts(
-    session: Session, rule: Rule, run: Run, matching: Mapping[str, str], muted: Collection[str]
-) -> list[str]:
+def _update_alerts(session: Session, rule: Rule, run: Run, checked: Checked, muted: Collection[str]) -> list[str]:
     """Return a line for each new alert."""
     session.execute(sa.delete(Alert).where(Alert.rule_id == rule.id, Alert.closed_at < now() - KEPT_FOR))
     rows = session.execute(sa.select(Alert.case_id, Alert.id).where(Alert.rule_id == rule.id, _is_closed(False)))
     known = {row.case_id: row.id for row in rows}
-    closed_at = now()
-    if over := [{"id": known[case_id], "closed_at": closed_at} for case_id in known.keys() - matching.keys()]:
-        session.execute(sa.update(Alert), over)
+    matching, closed_at = checked.matches, now()
+    if over := known.keys() - matching.keys():
+        endings = [{"id": known[case], "closed_at": closed_at, "ending": checked.ending(case)} for case in over]
+        session.execute(sa.update(Alert), endings)
     new = [case_id for case_id in matching if case_id not in known and case_id not in muted]
     common = {"rule_id": rule.id, "run_number": run.number, "clock": run.clock}
     if new:

@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from pipeline.core.errors import InputError
 from pipeline.workspace.accounts import Attempt, Secret
 from pipeline.workspace.database import Record, now
+from pipeline.workspace.encryption import KEYS, key_folders
 from pipeline.workspace.faults import DamagedFile, StorageFault, as_fault
 from pipeline.workspace.integrity import sync
 from pipeline.workspace.run_store import folders_in_use
@@ -49,7 +50,7 @@ def back_up(workspace: Workspace, file: Path) -> None:
                 partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
             ) as archive:
                 archive.write(snapshot.folder / DATABASE_FILE, DATABASE_FILE)
-                for owner, folder, whose in _folders(snapshot):
+                for owner, folder, whose in _folders(snapshot) + _keys(workspace):
                     if now() - held_at > HOLD_FOR / 2:
                         holds, held_at = [*holds, workspace.trash.hold(BACKUP, HOLD_FOR)], now()
                     _pack(workspace, owner, folder, whose, archive)
@@ -107,7 +108,8 @@ def _unpack(file: Path, snapshot: Workspace) -> dict[tuple[str, str], Path]:
         with snapshot.database.read() as session:
             if session.scalar(sa.text("PRAGMA quick_check")) != "ok":
                 raise EOFError
-        return {(owner, folder): snapshot.storage.local(owner, folder) for owner, folder, _ in _folders(snapshot)}
+        folders = _folders(snapshot) + _keys(snapshot)
+        return {(owner, folder): snapshot.storage.local(owner, folder) for owner, folder, _ in folders}
     except (*UNREADABLE, StorageFault) as error:
         if isinstance(error, OSError) and as_fault(error):  # The fault is this disk's.
             raise
@@ -122,6 +124,10 @@ def _copy_rows(source: Workspace, target: Workspace) -> None:
             if table.name not in LEFT_OUT:
                 for rows in reading.execute(table.select()).mappings().partitions(ROWS_AT_ONCE):
                     writing.execute(table.insert(), [dict(row) for row in rows])
+
+
+def _keys(workspace: Workspace) -> list[tuple[str, str, str]]:
+    return [(KEYS, folder, "the key of the stored secrets") for folder in key_folders(workspace.storage)]
 
 
 def _folders(workspace: Workspace) -> list[tuple[str, str, str]]:

@@ -26,6 +26,9 @@ class Settings(BaseModel):
     """At least two, because a run is compared with the one before."""
     job_timeout_seconds: float = Field(default=30, validation_alias="CASECAST_JOB_TIMEOUT", gt=0)
     """A job whose worker has been silent this long goes to another."""
+    secret_key: str | None = Field(default=None, repr=False, min_length=32)
+    """Encrypts stored secrets. It is not stretched like a password, so it must be long and random."""
+    former_secret_key: str | None = Field(default=None, repr=False)
     notify_hosts: str = ""
     """Where notifications may go, separated by commas."""
     public_url: str | None = Field(default=None, validation_alias="CASECAST_URL", pattern=r"^https?://[^/@\s]+/?$")

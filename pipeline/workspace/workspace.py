@@ -11,6 +11,7 @@ from pipeline.core.errors import InputError, suggest
 from pipeline.workspace.accounts import Account, Accounts
 from pipeline.workspace.alert_store import AlertStore
 from pipeline.workspace.database import Database
+from pipeline.workspace.encryption import Cipher
 from pipeline.workspace.job_store import JobStore
 from pipeline.workspace.log_store import LogStore
 from pipeline.workspace.members import Member, Members
@@ -42,7 +43,13 @@ class Workspace:
     @cached_property
     def database(self) -> Database:
         file = sa.URL.create("sqlite", database=str(self._make_folder() / DATABASE_FILE))
-        return Database(self.settings.database_url or file)
+        database = Database(self.settings.database_url or file)
+        Outbox(database, self.cipher).encrypt_secrets()
+        return database
+
+    @cached_property
+    def cipher(self) -> Cipher:
+        return Cipher(self.settings, self.storage)
 
     @cached_property
     def storage(self) -> Storage:
@@ -74,7 +81,7 @@ class Workspace:
 
     @cached_property
     def outbox(self) -> Outbox:
-        return Outbox(self.database)
+        return Outbox(self.database, self.cipher)
 
     @cached_property
     def uploads(self) -> Uploads:

@@ -14,6 +14,8 @@ from dashboard.ui.wording import write_time
 from pipeline.workspace.alert_store import Alert
 
 PAGE_SIZE = 15
+ENDINGS = {"finished": "Finished", "recovered": "Recovered", "left_filters": "Left the filters, not recovered"}
+CLOSING = "An alert closes when its case recovers, finishes or leaves the rule's filters."
 
 
 def layout(app: AppContext, selection: Selection) -> Children:
@@ -34,13 +36,13 @@ def _alerts_card(context: PageContext) -> html.Section:
     body = table(["Case", "Raised", "Rule", "Forecast then"], [_row(context, alert) for alert in alerts])
     if not alerts:
         advice = "No running case matches a rule." if store.rules(context.project) else "There is no rule to match."
-        body = empty_state("No alerts", "An alert closes when its case recovers or finishes." if closed else advice)
-    names = {"": f"Open ({totals[False]:,})", "closed": f"Recovered or finished ({totals[True]:,})"}
+        body = empty_state("No alerts", CLOSING if closed else advice)
+    names = {"": f"Open ({totals[False]:,})", "closed": f"Closed ({totals[True]:,})"}
     return card(
         "Cases that match a rule",
         body,
         pager(selection.page, PAGE_SIZE, totals[closed], lambda page: selection.link(page=page)),
-        help="A case alerts once for each rule, until it recovers. Handled and snoozed cases raise no new alerts.",
+        help="A case alerts once for each rule, until its alert closes. Handled and snoozed cases raise no new alerts.",
         controls=switch("Alerts", names, "closed" * closed, lambda tab: selection.link(tab=tab, page=1)),
         id="alerts",
     )
@@ -52,9 +54,10 @@ def _row(context: PageContext, alert: Alert) -> html.Tr:
         there = Selection(path=CASE, project=context.project.name, kpi=alert.rule.condition["kpi"])
         case = html.A(case, href=there.link(case=alert.case_id, back=ALERTS))
     is_new = is_open and alert.run_number == context.run.number
+    state = badge("New", "worse") if is_new else badge(ENDINGS[alert.ending]) if alert.ending else None
     forecast, _, reason = alert.text.partition("\n")
     cells = [
-        html.Td([case, " ", badge("New", "worse") if is_new else None], className="strong"),
+        html.Td([case, " ", state], className="strong"),
         html.Td(write_time(alert.clock, context.timezone)),
         html.Td(alert.rule.title, className="wrapped"),
         html.Td([forecast, html.Small(reason)], title=alert.text, className="fill"),

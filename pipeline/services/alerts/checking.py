@@ -1,14 +1,14 @@
 """Checking a project's rules against its latest run."""
 
-from functools import partial
-
+from pipeline.analysis.cases import Cases
+from pipeline.analysis.filters import Filters
 from pipeline.core.errors import InputError
+from pipeline.results.files import ForecastSet
 from pipeline.services.alerts.conditions import Condition
-from pipeline.services.alerts.destinations import Destination
+from pipeline.services.alerts.digests import digest_of
 from pipeline.services.alerts.sending import deliver
 from pipeline.workspace import Project, Run, Workspace
-from pipeline.workspace.alert_store import News
-from pipeline.workspace.outbox import Channel, Delivery
+from pipeline.workspace.alert_store import Checked
 
 
 def raise_alerts(workspace: Workspace, project: Project) -> list[str]:
@@ -34,28 +34,22 @@ def check_rules(workspace: Workspace, project: Project) -> list[str]:
     run = workspace.latest_run(project)
     if run is None:
         return []
-    matches, warnings = {}, []
+    checks, warnings = {}, []
     for rule in workspace.alert_store.rules(project):
         if rule.checked_run < run.number:
             condition = Condition(**rule.condition)
             try:
-                matches[rule.id] = condition.matches(workspace.forecast_set(run, condition.kpi))
+                checks[rule.id] = _check(condition, workspace.forecast_set(run, condition.kpi))
             except InputError as error:
                 warnings.append(f"The rule {rule.title!r} was not checked, so replace it on the Alerts page. {error}")
-    if matches:
+    if checks:
         muted = workspace.work_store.states(project)
-        workspace.alert_store.record(run, matches, muted, partial(_digest, project, run))
+        workspace.alert_store.record(run, checks, muted, digest_of(workspace, project, run, "new"))
     return warnings
 
 
-def _digest(project: Project, run: Run, channel: Channel, news: News) -> Delivery:
-    destination, count = Destination(**channel.destination), sum(map(len, news.values()))
-    most = max(3, destination.most_lines // len(news))
-    lines = [f"As of {run.clock:%Y-%m-%d %H:%M} UTC."]
-    for title, alerts in news.items():
-        lines += ["", f"{title}: {len(alerts):,} new", *(f"- {' '.join(alert.split())}" for alert in alerts[:most])]
-        if len(alerts) > most:
-            lines.append(f"... and {len(alerts) - most:,} more, on the Alerts page.")
-    title = f"Casecast: {count:,} new alert{'s' * (count > 1)} in {project.name}"
-    body = "\n".join([*lines, "", destination.link_for(project.name)]).strip()
-    return Delivery(channel_id=channel.id, title=title, body=body)
+def _check(condition: Condition, forecast_set: ForecastSet) -> Checked:
+    matches = condition.matches(forecast_set)
+    anywhere = condition.model_copy(update={"filters": Filters()})
+    running = Cases(forecast_set).query("SELECT case_id FROM cases")["case_id"]
+    return Checked(matches, matches if anywhere == condition else anywhere.matches(forecast_set), set(running))

@@ -1,9 +1,10 @@
-"""The places that a digest can go. Their apprise addresses are built here, so none of its options is the user's."""
+"""The places that a digest can go."""
 
 import re
 from typing import Literal
-from urllib.parse import SplitResult, parse_qsl, quote, urlencode, urlsplit
+from urllib.parse import SplitResult, urlencode, urlsplit
 
+import idna
 from pydantic import BaseModel, Field
 
 from pipeline.core.errors import InputError
@@ -12,16 +13,16 @@ Kind = Literal["email", "teams", "slack", "webhook"]
 Security = Literal["starttls", "ssl", "insecure"]
 
 KINDS = {"email": "Email", "teams": "Teams", "slack": "Slack", "webhook": "Webhook"}
-SERVICES = {"email": "NotifyEmail", "teams": "NotifyWorkflows", "slack": "NotifySlack", "webhook": "NotifyJSON"}
-"""The class that apprise must answer with."""
 EXAMPLES = {
     "email": "smtp.example.com:587",
-    "teams": "https://….logic.azure.com/workflows/…",
+    "teams": "https://….environment.api.powerplatform.com/…/workflows/…&sig=…",
     "slack": "https://hooks.slack.com/services/…",
     "webhook": "https://example.com/hook",
 }
-TEAMS_PARAMETERS = ("api-version", "sp", "sv", "sig")
-MAILBOX = re.compile(r"[^@\s<>,;]+@[^@\s<>,;]+")
+PATH_PATTERNS = {"email": r"/\?", "teams": r".*/workflows/.*[?&]sig=.+", "slack": r"/(services|triggers|workflows)/.+"}
+"""With the query. A link to a Teams or Slack channel would answer with a web page, and so seem to take each digest."""
+MAILBOX = re.compile(r"[\w!#$%&'*+/=?^`{|}~-]+(\.[\w!#$%&'*+/=?^`{|}~-]+)*", re.ASCII)
+"""What may stand before the @: the dot-atom of RFC 5322."""
 
 
 class Destination(BaseModel, frozen=True):
@@ -47,6 +48,21 @@ class Destination(BaseModel, frozen=True):
         return self._parts.port
 
     @property
+    def url(self) -> str:
+        return self._parts.geturl()
+
+    @property
+    def recipients(self) -> list[str]:
+        """Each can take or refuse a digest by itself. A webhook is one recipient, named by its host."""
+        if self.kind != "email":
+            return [self.host]
+        return list({name.lower(): name for name in re.split(r"[\s,;]+", self.to.strip(" ,;\n"))}.values())
+
+    @property
+    def from_address(self) -> str:
+        return ascii_address(self.sender.strip() or (self.user if "@" in self.user else self.recipients[0]))
+
+    @property
     def title(self) -> str:
         """What a page may show: a webhook's path is its password."""
         return self.to if self.kind == "email" else self.host
@@ -59,43 +75,41 @@ class Destination(BaseModel, frozen=True):
         """Addresses name a project, and its name may have changed since the destination was added."""
         return self.link and urlsplit(self.link)._replace(query=urlencode({"project": project_name})).geturl()
 
-    @property
-    def apprise_url(self) -> str:
+    def require_valid(self) -> None:
         parts = self._parts
-        query = parse_qsl(parts.query, keep_blank_values=True)
-        match self.kind:
-            case "email":
-                return self._mail_url()
-            case "webhook":
-                passed_on = urlencode([(f"-{name}", value) for name, value in query], quote_via=quote)
-                return parts._replace(scheme=parts.scheme.replace("http", "json"), query=passed_on).geturl()
-            case "teams":
-                return parts._replace(query=urlencode([pair for pair in query if pair[0] in TEAMS_PARAMETERS])).geturl()
-        return parts._replace(query="").geturl()
+        if not re.fullmatch(PATH_PATTERNS.get(self.kind, ".*"), f"{parts.path}?{parts.query}"):
+            raise self._unreadable
+        if self.kind == "email":
+            for address in (*self.recipients, self.from_address):
+                ascii_address(address)
 
     @property
-    def misread(self) -> InputError:
+    def _unreadable(self) -> InputError:
         what = "mail server" if self.kind == "email" else f"{KINDS[self.kind]} address"
         return InputError(f"Cannot read this {what}. It should look like {EXAMPLES[self.kind]}")
 
     @property
     def _parts(self) -> SplitResult:
+        """Read by the library that sends, because two parsers can find two hosts in one address."""
+        from requests import Request
+
         try:
-            parts = urlsplit(("https://" if self.kind == "email" else "") + self.address.strip())
-            is_whole = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+            prepared = Request(url=("https://" if self.kind == "email" else "") + self.address.strip()).prepare()
+            parts = urlsplit(prepared.url or "")
+            is_whole = parts.scheme in ("http", "https") and re.fullmatch(r"[\w.:-]+", parts.hostname or "")
         except ValueError:
-            raise self.misread from None
-        if not is_whole or (self.kind == "email" and (parts.path or parts.username)):
-            raise self.misread
+            raise self._unreadable from None
+        if not is_whole or (self.kind == "email" and parts.username):
+            raise self._unreadable
         return parts._replace(fragment="")
 
-    def _mail_url(self) -> str:
-        recipients = re.split(r"[\s,;]+", self.to.strip(" ,;"))
-        sender = self.sender.strip() or (self.user if MAILBOX.fullmatch(self.user) else recipients[0])
-        for mailbox in (*recipients, sender):
-            if not MAILBOX.fullmatch(mailbox):
-                raise InputError(f"{mailbox!r} is not an email address. Write it like name@example.com.")
-        options = {"smtp": self.host, "mode": self.security, "from": sender, "to": ",".join(recipients)}
-        options |= {"format": "text"} | ({"user": self.user, "pass": self.password} if self.user else {})
-        scheme = "mailto" if self.security == "insecure" else "mailtos"
-        return f"{scheme}://{self._parts.netloc}?{urlencode(options, quote_via=quote)}"
+
+def ascii_address(address: str) -> str:
+    """Return an email address as every mail server takes it: ops@müller.de is ops@xn--mller-kva.de."""
+    mailbox, _, domain = address.rpartition("@")
+    try:
+        if MAILBOX.fullmatch(mailbox):
+            return f"{mailbox}@{idna.encode(domain, uts46=True).decode()}"
+    except idna.IDNAError:
+        pass
+    raise InputError(f"Cannot send to {address!r}. Write it like name@example.com, with no accents before the @.")

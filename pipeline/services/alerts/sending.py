@@ -1,81 +1,110 @@
-"""The one way out: every notification leaves through `send`."""
+"""Destinations, and the one way out: every notification leaves through `send`."""
 
 import logging
+import ssl
 import threading
-from typing import TYPE_CHECKING
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+
+from sqlalchemy.orm import Session
 
 from pipeline.core.errors import InputError
 from pipeline.services.alerts.allowed_hosts import require_allowed
-from pipeline.services.alerts.destinations import SERVICES, Destination
+from pipeline.services.alerts.destinations import Destination, ascii_address
+from pipeline.services.alerts.digests import digest_of
+from pipeline.services.alerts.mail import send_mail
+from pipeline.services.alerts.webhooks import post
 from pipeline.workspace import Project, Workspace
+from pipeline.workspace.alert_store import open_alerts
 from pipeline.workspace.database import now
-
-if TYPE_CHECKING:
-    from apprise import NotifyBase
+from pipeline.workspace.outbox import Channel, Delivery
 
 logger = logging.getLogger(__name__)
 
-SECONDS_TO_CONNECT, SECONDS_TO_ANSWER, SECONDS_IN_ALL = 5, 10, 30
+SECONDS_TO_ANSWER, SECONDS_IN_ALL = 10, 30
 SECONDS_BETWEEN_ROUNDS = 5
 
 
-def send(workspace: Workspace, destination: Destination, title: str, body: str) -> None:
-    """Make one attempt, or raise InputError with the reason. No redirect is followed."""
-    from apprise import Apprise
-
-    require_allowed(workspace, destination, service := open_service(destination))
-    result = Apprise(service).notify(body, title, body_format="text", timeout=SECONDS_IN_ALL, log_level=logging.WARNING)
-    if not result:
-        reason = next((entry.message for entry in result.logs()), "It did not answer in time.")
-        raise InputError(f"Could not deliver to {destination.host}. {reason}")
-
-
-def open_service(destination: Destination) -> "NotifyBase":
-    """Return apprise's sender for a destination, without contacting it."""
-    from apprise import Apprise, AppriseAsset
-
-    asset = AppriseAsset(
-        app_id="Casecast", app_desc="Casecast", app_url="", image_url_mask="", image_url_logo="", http_redirects=False
-    )
-    service = Apprise.instantiate(destination.apprise_url, asset=asset)
-    if service is None or type(service).__name__ != SERVICES[destination.kind]:
-        raise destination.misread
-    service.socket_connect_timeout, service.socket_read_timeout = SECONDS_TO_CONNECT, SECONDS_TO_ANSWER
-    return service
-
-
 def add_destination(workspace: Workspace, project: Project, destination: Destination) -> None:
-    require_allowed(workspace, destination, open_service(destination))
-    workspace.outbox.add_channel(project, destination.model_dump())
+    """Its first digest has the alerts that are open already."""
+    destination.require_valid()
+    require_allowed(workspace, destination)
+    run, muted = workspace.latest_run(project), workspace.work_store.states(project)
+    digest = digest_of(workspace, project, run, "open") if run else None
+
+    def first_digest(session: Session, channel: Channel) -> Delivery | None:
+        news = open_alerts(session, project, muted)
+        return digest(channel, news) if digest and news else None
+
+    check = partial(_refuse_duplicate, workspace, destination)
+    workspace.outbox.add_channel(project, destination.model_dump(), check, first_digest)
+
+
+def edit_destination(workspace: Workspace, project: Project, channel_id: str, destination: Destination) -> None:
+    """Change a destination and keep its waiting digests. A secret that is left empty stays as it is."""
+    channel = workspace.outbox.channel(project, channel_id)
+    destination = _with_stored_secrets(workspace, channel, destination)
+    destination.require_valid()
+    require_allowed(workspace, destination)
+    check = partial(_refuse_duplicate, workspace, destination)
+    workspace.outbox.change_channel(project, channel_id, destination.model_dump(), check)
 
 
 def send_test(workspace: Workspace, project: Project, channel_id: str) -> None:
-    for channel in workspace.outbox.channels(project):
-        if channel.id == channel_id:
-            title, body = f"Casecast: a test from {project.name}", "New alerts will arrive here, in one digest a run."
-            send(workspace, Destination(**channel.destination), title, body)
-            return
-    raise InputError("This destination has been removed.")
+    destination = _whole(workspace, workspace.outbox.channel(project, channel_id))
+    title, body = f"Casecast: a test from {project.name}", "New alerts will arrive here, in one digest a run."
+    if refused := send(workspace, destination, title, body):
+        raise InputError(_failure(destination, refused))
+
+
+def send(
+    workspace: Workspace, destination: Destination, title: str, body: str, recipients: list[str] | None = None
+) -> dict[str, str]:
+    """Make one attempt, for some recipients or all. Return the reason for each one that was not reached."""
+    require_allowed(workspace, destination)
+    wanted = recipients or destination.recipients
+
+    def attempt() -> dict[str, str]:
+        if destination.kind == "email":
+            return send_mail(destination, wanted, title, body, SECONDS_TO_ANSWER)
+        post(destination, title, body, SECONDS_TO_ANSWER)
+        return {}
+
+    # A socket's timeout limits each wait, and not their sum.
+    pool = ThreadPoolExecutor(1)
+    try:
+        return pool.submit(attempt).result(SECONDS_IN_ALL)
+    except (InputError, OSError) as error:
+        return dict.fromkeys(wanted, _reason(error))
+    finally:
+        pool.shutdown(wait=False)
 
 
 def deliver(workspace: Workspace, project: Project | None = None) -> list[str]:
     """Send all of a project's waiting digests or, with none named, all that are due. Return why any failed.
 
-    A channel's digests keep their order, so one that fails holds back the later ones.
+    Each recipient gets a channel's digests in order, so one who misses a digest waits for the later ones too.
     """
-    outbox, blocked, failures = workspace.outbox, set(), []
+    outbox, failures = workspace.outbox, []
+    behind: dict[str, set[str]] = defaultdict(set)
     for delivery in outbox.deliveries(project):
-        if delivery.channel_id in blocked or (not project and delivery.due_at > now()) or not outbox.claim(delivery):
-            blocked.add(delivery.channel_id)
+        destination, late = Destination(**delivery.channel.destination), behind[delivery.channel_id]
+        lacking = [recipient for recipient in destination.recipients if recipient not in delivery.reached]
+        ready = [recipient for recipient in lacking if recipient not in late]
+        if (lacking and not ready) or (not project and delivery.due_at > now()) or not outbox.claim(delivery):
+            late.update(lacking)
             continue
-        try:
-            send(workspace, Destination(**delivery.channel.destination), delivery.title, delivery.body)
-        except InputError as error:
-            outbox.note_failed(delivery, str(error))
-            blocked.add(delivery.channel_id)
-            failures.append(f"{error} The alerts are kept, and will be sent later.")
-        else:
+        refused = _attempt(workspace, delivery, ready) if ready else {}
+        late.update(refused)
+        if late.isdisjoint(lacking):
             outbox.note_sent(delivery)
+            continue
+        error = _failure(destination, refused) if refused else None
+        outbox.note_waiting(delivery, [recipient for recipient in ready if recipient not in refused], error)
+        if error:
+            failures.append(f"{error} The alerts are kept, and will be sent later.")
     return failures
 
 
@@ -87,3 +116,61 @@ def keep_delivering(workspace: Workspace, stopping: threading.Event) -> None:
                 logger.warning("%s", failure)
         except Exception as error:
             logger.warning("Digests could not be sent (%s); trying again", type(error).__name__)
+
+
+def _attempt(workspace: Workspace, delivery: Delivery, recipients: list[str]) -> dict[str, str]:
+    try:
+        return send(workspace, _whole(workspace, delivery.channel), delivery.title, delivery.body, recipients)
+    except InputError as error:
+        return dict.fromkeys(recipients, str(error))
+
+
+def _reason(error: BaseException) -> str:
+    """The libraries' own messages quote the address, which is a secret."""
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"Its certificate is not trusted ({error.verify_message})."
+    if isinstance(error, ssl.SSLError):
+        return "No encrypted connection came about. Check its port and encryption."
+    if isinstance(error, TimeoutError):
+        return "It did not answer in time."
+    return _reason(error.__context__) if isinstance(error.__context__, Exception) else "It cannot be reached."
+
+
+def _failure(destination: Destination, refused: dict[str, str]) -> str:
+    return " ".join([f"Could not deliver to {destination.host}.", *dict.fromkeys(refused.values())])
+
+
+def _whole(workspace: Workspace, channel: Channel) -> Destination:
+    return Destination(**workspace.outbox.with_secrets(channel))
+
+
+def _with_stored_secrets(workspace: Workspace, channel: Channel, edited: Destination) -> Destination:
+    shown = Destination(**channel.destination)
+    if edited.kind != "email":
+        is_kept = edited.kind == shown.kind and not edited.address.strip()
+        return edited.model_copy(update={"address": _whole(workspace, channel).address}) if is_kept else edited
+    if edited.password or not edited.user or not (password := _whole(workspace, channel).password):
+        return edited
+    # Otherwise whoever may edit could have the password sent to a server of their own.
+    if (edited.url, edited.user, edited.security) != (shown.url, shown.user, shown.security):
+        raise InputError("Enter the password again, since the server, the encryption or the user name has changed.")
+    return edited.model_copy(update={"password": password})
+
+
+def _refuse_duplicate(workspace: Workspace, destination: Destination, others: list[Channel]) -> None:
+    taken: set[str] = set()
+    for channel in others:
+        with suppress(InputError):  # One that cannot be read gets no digests.
+            taken |= _endpoints(_whole(workspace, channel)).keys()
+    for endpoint, name in _endpoints(destination).items():
+        if endpoint in taken:
+            raise InputError(f"Digests already go to {name}. Edit that destination instead.")
+
+
+def _endpoints(destination: Destination) -> dict[str, str]:
+    """Return what messages may call each mailbox or webhook, by its address in a standard form."""
+    if destination.kind == "email":
+        return {ascii_address(recipient).lower(): recipient for recipient in destination.recipients}
+    return {destination.url: f"this address at {destination.host}"}

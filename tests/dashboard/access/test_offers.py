@@ -13,6 +13,8 @@ from dashboard.frame.selection import CASE, DATA, Selection
 from dashboard.frame.shell import draw
 from dashboard.pages import PAGES
 from dashboard.pages.case.page import TABS
+from pipeline.services.alerts.sending import add_destination
+from pipeline.workspace import Workspace
 from pipeline.workspace.members import ROLES
 from tests.dashboard.pages.test_pages import text_at
 from tests.exports import QUICKLY, forecasts
@@ -44,7 +46,8 @@ def offers_in(node):
 def test_a_role_is_offered_what_it_may_do_and_no_more(stored, webhook, role):
     server = Flask(__name__)
     app_context, loans, account = AppContext(stored), stored.project("Loans"), join(stored, "visitor")
-    stored.outbox.add_channel(loans, webhook.destination.model_dump())
+    allowing = Workspace(stored.settings.model_copy(update={"notify_hosts": f"127.0.0.1:{webhook.port}"}))
+    add_destination(allowing, loans, webhook.destination)
     rewrite(stored, "part.json", drift=["Most cases now come from brokers."])
     empty, failed, training = map(stored.create_project, ("Empty", "Failed", "Training"))
     upload = stored.uploads.add("log.csv", io.BytesIO(b"Case"), account_id=account.id)

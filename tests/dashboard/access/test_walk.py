@@ -18,6 +18,7 @@ from dashboard.pages import PAGES
 from dashboard.pages.case.page import TABS
 from dashboard.pages.setup.draft import Draft
 from pipeline.logs.simulator import STEPS
+from pipeline.services.alerts.sending import add_destination
 from pipeline.services.jobs import Jobs
 from pipeline.services.jobs.process import do_job
 from pipeline.workspace import Workspace
@@ -52,7 +53,7 @@ class Walk:
         join(workspace, "viewer", "viewer")
         join(workspace, "editor", "editor")
         workspace.create_project("Another", owner=join(workspace, "stranger"))
-        workspace.outbox.add_channel(self.project, webhook.destination.model_dump())
+        add_destination(workspace, self.project, webhook.destination)
         content = io.BytesIO(export_at(DAYS[1]).to_csv(index=False).encode())
         self.upload = workspace.uploads.add(FILE_NAME, content, account_id=owner.id)
         self.clients = {one.name: client_of(self.app, workspace, one.name) for one in workspace.accounts.everyone()}

@@ -12,6 +12,8 @@ DOCUMENTED = {
     "CASECAST_STORAGE_URL": ("storage_url", "s3://secret/casecast"),
     "CASECAST_KEEP_RUNS": ("keep_runs", 3),
     "CASECAST_JOB_TIMEOUT": ("job_timeout_seconds", 2.5),
+    "CASECAST_SECRET_KEY": ("secret_key", "a secret of at least 32 characters"),
+    "CASECAST_FORMER_SECRET_KEY": ("former_secret_key", "the secret before"),
     "CASECAST_NOTIFY_HOSTS": ("notify_hosts", "a.example, *.b.example"),
     "CASECAST_URL": ("public_url", "https://casecast.example"),
     "CASECAST_PROXIES": ("proxies", 2),
@@ -45,7 +47,7 @@ def test_settings_made_in_code_ignore_the_environment_and_replace_it_for_another
     assert Settings.from_environment() == settings
 
 
-@pytest.mark.parametrize("variable", ["CASECAST_KEEP_RUNS", "DATABASE_URL", "CASECAST_URL"])
+@pytest.mark.parametrize("variable", ["CASECAST_KEEP_RUNS", "DATABASE_URL", "CASECAST_URL", "CASECAST_SECRET_KEY"])
 def test_a_bad_value_names_its_variable(environment, variable):
     environment.setenv(variable, "1")
     with pytest.raises(InputError, match=f"^{variable}: "):

@@ -1,5 +1,4 @@
 import re
-import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
@@ -8,17 +7,16 @@ import pytest
 from pipeline.analysis.filters import Filters
 from pipeline.core.errors import InputError
 from pipeline.logs.intake import IntakeOptions, LogFiles
+from pipeline.logs.options import ReadOptions
 from pipeline.services import demo
 from pipeline.services.alerts import sending
 from pipeline.services.alerts.checking import add_rule, check_rules
 from pipeline.services.alerts.conditions import Condition
-from pipeline.services.alerts.destinations import Destination
-from pipeline.services.alerts.sending import add_destination, deliver, open_service, send
+from pipeline.services.alerts.sending import add_destination, deliver
 from pipeline.services.jobs import Worker
 from pipeline.services.refresh import add_events, read_export
-from pipeline.workspace import outbox
-from tests.exports import DAYS, export_at, forecasts, latest
-from tests.inboxes import Webhook
+from pipeline.workspace import Workspace, outbox
+from tests.exports import DAYS, export_at, forecasts, latest, train_on
 from tests.servers import wait_until
 from tests.workspaces import ODD_COLUMN, ODD_PROJECT, ODD_VALUE, OUTCOME
 
@@ -80,7 +78,7 @@ def test_a_worker_retries_without_waiting_for_a_run(loans, webhook, monkeypatch)
         webhook.status = 200
         wait_until(lambda: not loans.outbox.deliveries(), "the delivery")
     assert len(webhook.messages) == 1
-    assert set(webhook.paths) == {"/hook/secret?team=a+b&rto=900"}
+    assert set(webhook.paths) == {"/hook/secret?team=a%20b&rto=900"}
 
 
 def test_a_failed_digest_pauses_and_several_senders_send_it_once(loans, webhook):
@@ -138,53 +136,27 @@ def test_rules_match_influencers_classes_and_filters(demo_workspace, odd_workspa
             rule.model_copy(update=wrong).require_fit(kpi)
 
 
-def test_a_redirect_is_not_followed(loans, webhook):
-    with Webhook() as elsewhere:
-        webhook.status, webhook.headers = 307, [("Location", f"http://127.0.0.1:{elsewhere.port}/")]
-        with pytest.raises(InputError, match="307"):
-            send(loans, webhook.destination, "Title", "Body")
-        assert elsewhere.paths == []
+def test_an_alert_says_whether_its_case_recovered_finished_or_only_left_the_filters(loans):
+    project, before = loans.project("Loans"), forecasts(loans)
+    steps = tuple(before["last_activity"].unique()[1:])
+    add_rule(loans, latest(loans), SLOW.model_copy(update={"threshold": 12, "filters": Filters(activity=steps)}))
+    add_events(loans, project, [read_export(loans, project, LogFiles(export_at(DAYS[1])))])
+    after, expected = forecasts(loans), {}
+    for case in before.query("prediction > 12 and last_activity in @steps").index:
+        if case not in after.index:
+            expected[case] = "finished"
+        elif after.at[case, "prediction"] <= 12:
+            expected[case] = "recovered"
+        elif after.at[case, "last_activity"] not in steps:
+            expected[case] = "left_filters"
+    assert {alert.case_id: alert.ending for alert in loans.alert_store.alerts(project, closed=True)} == expected
+    assert set(expected.values()) == {"finished", "recovered", "left_filters"}
 
 
-@pytest.mark.parametrize("kind", ["webhook", "email"])
-def test_a_server_that_never_answers_is_given_up_on(loans, monkeypatch, kind):
-    for limit in ("SECONDS_TO_CONNECT", "SECONDS_TO_ANSWER"):
-        monkeypatch.setattr(sending, limit, 0.1)
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        address = f"{'http://' * (kind == 'webhook')}127.0.0.1:{silent.getsockname()[1]}"
-        with pytest.raises(InputError, match="Could not deliver"):
-            send(loans, Destination(kind=kind, address=address, to="a@example.com"), "Title", "Body")
-
-
-def test_addresses_are_read_without_taking_options_from_them():
-    """Nothing is sent here."""
-    slack = "https://hooks.slack.com/services/T0000AAAA/B0000AAAA/abcdefghijklmnopqrstuvwx"
-    teams = "https://a.westeurope.logic.azure.com:443/workflows/abc123/triggers/manual/paths/invoke?sig=DEF"
-    for kind, address in (("slack", f"{slack}?template=notes.json"), ("teams", f"{teams}&template=notes.json")):
-        assert "notes.json" not in open_service(Destination(kind=kind, address=address)).url()
-    mail = Destination(
-        kind="email",
-        address="mail.example.com:587",
-        to="a@example.com; b@example.com",
-        user="me@example.com",
-        password="p&ss %41+/é",
-    )
-    service = open_service(mail)
-    assert (service.smtp_host, service.port, service.secure_mode) == ("mail.example.com", 587, "starttls")
-    assert (service.user, service.password, len(service.targets)) == (mail.user, mail.password, 2)
-
-
-@pytest.mark.parametrize(
-    "fields",
-    [
-        {"kind": "webhook", "address": "example.com/hook"},
-        {"kind": "webhook", "address": "http://example.com:port/"},
-        {"kind": "slack", "address": "https://example.com/hook"},
-        {"kind": "teams", "address": ""},
-        {"kind": "email", "address": "mail.example.com", "to": "the team"},
-        {"kind": "email", "address": "smtp://mail.example.com", "to": "a@example.com"},
-    ],
-)
-def test_an_address_that_cannot_be_read_is_refused_with_an_example(fields):
-    with pytest.raises(InputError, match="like"):
-        open_service(Destination(**fields))
+def test_a_digest_gives_the_time_in_the_projects_zone(tmp_path, webhook):
+    workspace = Workspace(tmp_path)
+    train_on(workspace, export_at(DAYS[0]), reading=ReadOptions(timezone="Asia/Tokyo"), as_of=DAYS[0].isoformat())
+    add_destination(workspace, workspace.project("Loans"), webhook.destination)
+    add_rule(workspace, latest(workspace), SLOW)
+    deliver(workspace)
+    assert webhook.messages[0][1].startswith("As of 2025-05-12 20:00 Asia/Tokyo.")
