@@ -1,5 +1,6 @@
 """The dashboard as a Dash application."""
 
+import mimetypes
 from importlib.resources import files
 from urllib.parse import quote
 
@@ -15,9 +16,14 @@ from dashboard.frame.context import AppContext
 from dashboard.pages import PAGES
 from pipeline.workspace import Workspace
 
+MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+"""On Windows Python reads these from the registry, which may say text/plain. Browsers then refuse the file."""
+
 
 def create_app(workspace: Workspace, *, exposed: bool = False) -> Dash:
     """An app that is `exposed` to other machines asks for a login even before there are accounts."""
+    for ending, media_type in MEDIA_TYPES.items():
+        mimetypes.add_type(media_type, ending)
     assets = files("dashboard.assets")
     dash = Dash(
         __name__,

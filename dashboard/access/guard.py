@@ -14,12 +14,17 @@ from dashboard.access.rules import RULES, Rule, requested_name
 from dashboard.access.visitor import OPERATOR, Visitor
 from pipeline.workspace import Workspace
 from pipeline.workspace.accounts import Account
+from pipeline.workspace.tokens import UNCONFIRMED_DAYS
 
 HEADERS = {
     "Content-Security-Policy": "frame-ancestors 'none'",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+NO_TOKEN = (
+    "Send a valid API token in the header `Authorization: Bearer TOKEN`. With single sign-on, a token works only if "
+    f"its owner has signed in within {UNCONFIRMED_DAYS['api']} days."
+)
 
 
 def is_loopback(host: str | None) -> bool:
@@ -56,8 +61,7 @@ class Guard:
         elif account := self._bearer() if rule is Rule.TOKEN else login.signed_in():
             g.visitor = Visitor(account, self._workspace.members.roles(account), owns_all=account.is_admin)
         elif rule is Rule.TOKEN:
-            advice = "Send a valid API token in the header `Authorization: Bearer TOKEN`."
-            raise Unauthorized(advice, www_authenticate=WWWAuthenticate("bearer"))
+            raise Unauthorized(NO_TOKEN, www_authenticate=WWWAuthenticate("bearer"))
         elif request.method == "GET" and not request.path.startswith("/_dash"):
             return redirect(url_for("login", next=request.full_path.removesuffix("?")))
         else:

@@ -20,6 +20,8 @@ logger = logging.getLogger(__name__)
 
 LOGIN_DAYS = 14
 LARGEST_FORM_BYTES = 20_000
+USED_PROVIDER = "used_provider"
+"""In the session: when this login lapses, the provider is asked again without a click."""
 TEMPLATE = Path(__file__).with_name("login.html")
 
 
@@ -58,7 +60,12 @@ def register(server: Flask, workspace: Workspace) -> None:
     @server.route("/login", methods=["GET", "POST"])
     def login() -> ResponseReturnValue:
         if request.method != "POST":
-            return redirect(way_on()) if "visitor" in g or signed_in() else login_page(workspace)
+            if "visitor" in g or signed_in():
+                return redirect(way_on())
+            # Only once, so that the password form stays within reach while the provider is down.
+            if session.pop(USED_PROVIDER, False) and workspace.settings.oidc_issuer:
+                return redirect(url_for("start_single_sign_on", next=way_on()))
+            return login_page(workspace)
         request.max_content_length = LARGEST_FORM_BYTES
         name, password = request.form.get("name", ""), request.form.get("password", "")
         try:
@@ -73,6 +80,7 @@ def register(server: Flask, workspace: Workspace) -> None:
         if account := signed_in():
             workspace.tokens.revoke(account, current_user.token.id)
         logout_user()
+        session.clear()
         return redirect(url_for("login"), 303)
 
 
@@ -81,6 +89,8 @@ def signed_in() -> Account | None:
 
 
 def sign_in(workspace: Workspace, account: Account) -> None:
+    if not account.is_admitted:
+        raise InputError(f"An administrator must admit {account.name} first. Ask whoever runs this server.")
     session.clear()
     session.permanent = True
     login_user(Login(workspace.tokens.issue(account, "login", "Browser", LOGIN_DAYS)))

@@ -33,11 +33,19 @@ def list_accounts(location: Location) -> None:
         roles = workspace.members.roles(account)
         held = [f"{roles[project.id]} of {project.name}" for project in projects if project.id in roles]
         way_in = "single sign-on" if account.identity else "password"
-        rows.append((account.name, way_in, "; ".join(["administrator"] * account.is_admin + held)))
+        states = ["waiting to be admitted"] * (not account.is_admitted) + ["administrator"] * account.is_admin
+        rows.append((account.name, way_in, "; ".join(states + held)))
     if rows:
         say_table(rows, ("Account", "Signs in with", "Roles"))
     else:
         say("There are no accounts. Create one with `casecast user add NAME`.")
+
+
+def admit(name: NameArgument, location: Location) -> None:
+    """Let in someone who has come through single sign-on. Making them an administrator or a member does so too."""
+    accounts = location.open().accounts
+    accounts.admit(account := accounts.named(name))
+    say(f"{account.name!r} can sign in.")
 
 
 def password(name: NameArgument, location: Location) -> None:
@@ -57,6 +65,8 @@ def admin(
     """Make an account an administrator, who owns every project."""
     accounts = location.open().accounts
     accounts.set_admin(account := accounts.named(name), not off)
+    if not off:
+        accounts.admit(account)
     say(f"{account.name!r} is {'not ' * off}an administrator.")
 
 
@@ -70,13 +80,19 @@ def role(
     workspace = location.open()
     account, found = workspace.accounts.named(name), workspace.project(project)
     workspace.members.set_role(found, account, None if role == "none" else role)
+    if role != "none":
+        workspace.accounts.admit(account)
     say(f"The role of {account.name!r} in {found.name!r} is now {role}.")
 
 
-def remove(name: NameArgument, location: Location) -> None:
+def remove(
+    name: NameArgument,
+    location: Location,
+    allow_last: Annotated[bool, typer.Option("--allow-last", help="Even if that turns the login off.")] = False,
+) -> None:
     """Delete an account with its logins, tokens and roles. Its projects stay."""
     accounts = location.open().accounts
-    accounts.remove(account := accounts.named(name))
+    accounts.remove(account := accounts.named(name), allow_last=allow_last)
     say(f"Removed {account.name!r}.")
 
 
@@ -116,5 +132,5 @@ def _read_password() -> str:
 
 
 COMMANDS = {"list": list_accounts} | {
-    command.__name__: command for command in (add, password, admin, role, remove, token, tokens, revoke)
+    command.__name__: command for command in (add, admit, password, admin, role, remove, token, tokens, revoke)
 }

@@ -35,6 +35,10 @@ class Account(Identified, Record):
     """With single sign-on, the provider and its id for this person."""
     is_admin: Mapped[bool] = mapped_column(default=False)
     """Counts as an owner of every project."""
+    is_admitted: Mapped[bool] = mapped_column(default=True)
+    """A newcomer from single sign-on cannot sign in until this is set."""
+    confirmed_at: Mapped[pd.Timestamp | None]
+    """With single sign-on, when the provider last vouched for this person."""
 
 
 class Attempt(Identified, Record):
@@ -68,9 +72,14 @@ class Accounts:
             return account
         raise InputError(f"There is no account {name!r}. {suggest(name, [one.name for one in self.everyone()])}")
 
+    def waiting(self) -> list[Account]:
+        """Return the accounts that an administrator has yet to admit or remove."""
+        return [account for account in self.everyone() if not account.is_admitted]
+
     def add(self, name: str, password: str | None, *, is_admin: bool = False, identity: str | None = None) -> Account:
         hashed = None if password is None else _hash(password)
-        account = Account(name=account_name(name), password_hash=hashed, is_admin=is_admin, identity=identity)
+        account = Account(name=account_name(name), password_hash=hashed, is_admin=is_admin)
+        account.identity, account.is_admitted = identity, identity is None
         try:
             with self._database.write() as session:
                 session.add(account)
@@ -78,15 +87,19 @@ class Accounts:
             raise InputError(f"There is already an account {account.name!r}. Choose another name.") from error
         return account
 
-    def of_identity(self, identity: str, name: str) -> Account:
-        """Return the account of someone whom a provider vouches for, creating it on their first visit.
+    def confirm_identity(self, identity: str, name: str, *, admit: bool) -> Account:
+        """Return the account of someone whom a provider has just vouched for, creating it on their first visit.
 
         A name never leads to an existing account, because people can often choose theirs at the provider.
         """
-        if account := self._find(identity=identity):
-            return account
-        is_taken = self._find(name=account_name(name))
-        return self.add(f"{name} ({secrets.token_hex(2)})" if is_taken else name, None, identity=identity)
+        if not (account := self._find(identity=identity)):
+            is_taken = self._find(name=account_name(name))
+            account = self.add(f"{name} ({secrets.token_hex(2)})" if is_taken else name, None, identity=identity)
+        self._change(account, confirmed_at=now(), **({"is_admitted": True} if admit else {}))
+        return self._database.get(Account, account.id)
+
+    def admit(self, account: Account) -> None:
+        self._change(account, is_admitted=True)
 
     def set_password(self, account: Account, password: str) -> None:
         hashed = _hash(password)
@@ -95,11 +108,18 @@ class Accounts:
             session.execute(sa.delete(Attempt).filter_by(name=account.name))
 
     def set_admin(self, account: Account, is_admin: bool) -> None:
-        with self._database.write() as session:
-            session.execute(sa.update(Account).filter_by(id=account.id).values(is_admin=is_admin))
+        self._change(account, is_admin=is_admin)
 
-    def remove(self, account: Account) -> None:
+    def remove(self, account: Account, *, allow_last: bool = False) -> None:
         with self._database.write() as session:
+            others = set(session.scalars(sa.select(Account.id).with_for_update())) - {account.id}
+            if not others and not allow_last:
+                raise InputError(
+                    f"{account.name!r} is the last account. Without one, a dashboard that listens on 127.0.0.1 asks "
+                    "for no login, and whoever reaches it owns every project.",
+                    "Add another account first, or give {allow_last}.",
+                    option="allow_last",
+                )
             session.execute(sa.delete(Account).filter_by(id=account.id))
 
     def check_password(self, name: str, password: str, address: str) -> Account:
@@ -126,6 +146,10 @@ class Accounts:
         except sa.exc.IntegrityError:  # Another process has just made it.
             return self.cookie_key()
         return key.value
+
+    def _change(self, account: Account, **values: object) -> None:
+        with self._database.write() as session:
+            session.execute(sa.update(Account).filter_by(id=account.id).values(values))
 
     def _find(self, **values: str) -> Account | None:
         with self._database.read() as session:

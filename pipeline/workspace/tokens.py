@@ -10,13 +10,15 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from pipeline.core.errors import NotFound
 from pipeline.workspace.accounts import Account
-from pipeline.workspace.database import Database, Record, is_id, now
+from pipeline.workspace.database import Database, Record, changed_rows, is_id, now
 from pipeline.workspace.records import Identified, belongs_to, one_line
 
 Kind = Literal["login", "api"]
 
 USE_NOTED_EVERY = pd.Timedelta(minutes=10)
 """So that reading does not mean writing."""
+UNCONFIRMED_DAYS = {"login": 1, "api": 30}
+"""How long a token works after single sign-on last vouched for its account. Providers do not say whom they block."""
 
 
 class Token(Identified, Record):
@@ -30,6 +32,12 @@ class Token(Identified, Record):
     used_at: Mapped[pd.Timestamp | None]
 
     account: Mapped[Account] = relationship(lazy="joined", viewonly=True)
+
+    @property
+    def has_lapsed(self) -> bool:
+        """A login counts from its own start, so that signing in on one browser does not prolong another's."""
+        since = self.created_at if self.kind == "login" else self.account.confirmed_at
+        return bool(self.account.identity and since and now() - since > pd.Timedelta(days=UNCONFIRMED_DAYS[self.kind]))
 
 
 class Tokens:
@@ -49,7 +57,9 @@ class Tokens:
     def check(self, secret: str, kind: Kind) -> Token | None:
         with self._database.read() as session:
             token = session.scalar(_valid(kind).filter_by(digest=_digest(secret)))
-        if token and (token.used_at is None or now() - token.used_at > USE_NOTED_EVERY):
+        if token is None or token.has_lapsed or not token.account.is_admitted:
+            return None
+        if token.used_at is None or now() - token.used_at > USE_NOTED_EVERY:
             with self._database.write() as session:
                 session.execute(sa.update(Token).filter_by(id=token.id).values(used_at=now()))
         return token
@@ -60,9 +70,9 @@ class Tokens:
             return list(session.scalars(_valid("api").filter_by(account_id=account.id).order_by(Token.created_at)))
 
     def revoke(self, account: Account, token_id: str) -> None:
-        gone = sa.delete(Token).filter_by(account_id=account.id, id=token_id).returning(Token.id)
+        gone = sa.delete(Token).filter_by(account_id=account.id, id=token_id)
         with self._database.write() as session:
-            if not is_id(token_id) or session.scalar(gone) is None:
+            if not is_id(token_id) or not changed_rows(session, gone):
                 raise NotFound(f"{account.name!r} has no such token. It may have been revoked already.")
 
     def sign_out_everywhere(self, account: Account) -> None:

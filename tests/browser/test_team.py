@@ -1,11 +1,8 @@
 """A team's installation: the Procfile's own commands on several machines, single sign-on, members and tokens."""
 
 import secrets
-import shutil
 from contextlib import ExitStack
-from pathlib import Path
 
-import pytest
 from playwright.sync_api import expect
 
 from pipeline.logs.intake import IntakeOptions, LogFiles
@@ -15,10 +12,9 @@ from pipeline.workspace import Workspace
 from tests.browser.test_own_log import AFTER_A_JOB, drop, go_on, pick, press
 from tests.browser.visiting import click, follow, settle
 from tests.exports import DAYS, export_at, forecasts, running_in
-from tests.servers import LOOPBACK, PROCFILE, Forwarder, Server, free_port, running
+from tests.identity import provider_for
+from tests.servers import PROCFILE, Forwarder, running
 from tests.team import PASSWORD
-
-PROVIDER = Path(__file__).parents[1] / "oidc"
 
 
 def sign_in(page, name):
@@ -29,21 +25,13 @@ def sign_in(page, name):
     settle(page)
 
 
-def provider_for(url, secret):
-    if not shutil.which("node") or not (PROVIDER / "node_modules").exists():
-        pytest.skip("needs Node.js and its OpenID provider: npm ci --prefix tests/oidc")
-    port = free_port()
-    command = ["node", PROVIDER / "provider.js", port, f"{url}/login/sso/callback", secret]
-    return Server(command, port, f"http://{LOOPBACK}:{port}")
-
-
 def test_two_webs_and_two_workers_that_share_no_folder_serve_a_user_of_single_sign_on(page, machine, tmp_path):
     secret, export = secrets.token_hex(), export_at(DAYS[0])
     with ExitStack() as stack:
         balancer = stack.enter_context(Forwarder())
         provider = stack.enter_context(provider_for(balancer.url, secret))
         sso = {"oidc_issuer": provider.url, "oidc_client_id": "casecast", "oidc_client_secret": secret}
-        logs = {}
+        sso["oidc_domains"], logs = "example.com", {}
         for name in ("worker-1", "worker-2", "web-1", "web-2"):
             settings, kind, logs[name] = machine(**sso), name[:-2], tmp_path / f"{name}.log"
             # Without keep-alive, each request goes to the other web process.

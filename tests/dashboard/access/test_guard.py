@@ -144,6 +144,17 @@ def test_accounts_roles_and_tokens_on_the_command_line(stored, capsys, monkeypat
     assert sign_in(client, "another password").status_code == 303
 
 
+def test_the_last_account_is_removed_only_on_purpose(stored, capsys):
+    remove = ["user", "remove", "owner", "--workspace", str(stored.folder)]
+    with pytest.raises(SystemExit, match="2"):
+        main(remove)
+    assert "--allow-last" in capsys.readouterr().err
+    assert client_on(stored).get(PROJECTS).status_code == 401
+    with pytest.raises(SystemExit, match="0"):
+        main([*remove, "--allow-last"])
+    assert not stored.accounts.exist()
+
+
 def test_a_provider_cannot_hand_out_an_existing_account_or_admit_other_domains(stored):
     claims = {"iss": "https://provider.example", "sub": "1", "preferred_username": "owner"}
     newcomer = account_of(stored, claims)
@@ -164,7 +175,7 @@ def test_the_log_says_who_did_what_without_any_event_data(stored, caplog, capsys
     case_id, client = "case-4711", client_of(create_app(stored), stored, "owner")
     caplog.set_level(logging.INFO, "dashboard")
     caplog.handler.setFormatter(WithoutMessages())
-    monkeypatch.setattr(stored, "part", fail)
+    monkeypatch.setattr(stored, "forecast_set", fail)
     response = client.get(f"{PROJECTS}/Loans/forecasts?case={case_id}")
     assert response.status_code == 500
     assert "KeyError" in caplog.text and "api.read_forecasts 500" in caplog.text and "owner" in caplog.text
