@@ -5,7 +5,6 @@ import json
 from datetime import datetime
 from typing import Annotated, Any, Self
 
-import pandas as pd
 from flask import request
 from pydantic import Field, StrictBool, StrictFloat, StrictInt, model_validator
 
@@ -155,7 +154,7 @@ def add_events(app: AppContext, context: PageContext, body: Events) -> AddingJob
         raise InputError("Events are added to a trained project. Train it first.")
     files = _uploads(app, log=body.log, case_table=body.case_table)
     if body.events:
-        files["log"] = app.receive("events.parquet", _as_file(body.events))
+        files["log"] = app.receive("events.json", _as_file(body.events))
     job = Job.model_validate(actions.add_events(context, files, is_feed=True))
     return AddingJob(**dict(job), upload=files["log"].id)
 
@@ -184,11 +183,8 @@ def _uploads(app: AppContext, **ids: str | None) -> dict[str, uploads.Upload]:
 
 
 def _as_file(events: list[dict[str, Cell]]) -> io.BytesIO:
-    """Parquet keeps numbers apart from text, so the decimal mark of the project's exports does not touch them."""
     check_columns(len(set().union(*events)))
-    table = pd.DataFrame(events, dtype=object).convert_dtypes()
-    mixed = [name for name, column in table.items() if column.dtype == object]
-    return io.BytesIO(table.astype(dict.fromkeys(mixed, "str")).to_parquet(index=False))
+    return io.BytesIO(json.dumps(events).encode())
 
 
 OPERATIONS = (upload_file, train, add_events, list_jobs, get_job, cancel_job)

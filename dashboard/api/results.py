@@ -90,6 +90,7 @@ class Forecast(Case):
     status: Status
     """`heading` for a miss, already `over`, or `ok`."""
     expected_end: datetime | None
+    """In the project's time zone."""
     elapsed_days: float
     waiting_days: float
     main_influencer: str | None
@@ -185,8 +186,12 @@ class Reading:
 @operation("GET", "/projects/{project}/forecasts", "viewer")
 def read_forecasts(context: PageContext, query: Paging) -> Forecasts:
     """Read the forecasts of the running cases."""
-    page, rows = Reading(context, query).page(query)
-    return Forecasts(**page, items=_records(rows.assign(main_influencer=rows["influencer"]), Forecast))
+    reading = Reading(context, query)
+    page, rows = reading.page(query)
+    ends = rows["expected_end"].dt.tz_convert(reading.cases.forecast_set.info.timezone)
+    return Forecasts(
+        **page, items=_records(rows.assign(main_influencer=rows["influencer"], expected_end=ends), Forecast)
+    )
 
 
 @operation("GET", "/projects/{project}/influencers", "viewer")

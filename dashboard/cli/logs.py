@@ -63,7 +63,7 @@ def convert(log: LogArgument, out: OutArgument, reading: Reading, endings: Endin
 
     check_outputs([out], [log, reading.case_table])
     intake = read(reading.files(log), reading.options(endings))
-    write_table(to_table(intake.log), out)
+    write_table(to_table(intake.log), out, intake.log.schema.timezone)
     say(f"Wrote {intake.report.events:,} events of {intake.report.cases:,} cases to {out}.")
 
 

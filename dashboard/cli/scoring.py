@@ -42,7 +42,8 @@ def predict(
         run.require(kpi, wanted)
     if log or options != AS_STORED:
         run = _score(workspace, found, [log] if log else [], reading, options, as_snapshot=log is not None)
-    view = workspace.forecast_set(run, kpi, model).view("running")
+    forecast_set = workspace.forecast_set(run, kpi, model)
+    view = forecast_set.view("running")
     forecasts = view.forecasts()
     tables = {out: forecasts}
     if influencers:
@@ -50,7 +51,7 @@ def predict(
     if segments:
         tables[segments] = workspace.forecast_set(run, kpi, "lstm").segments()
     for path, table in tables.items():
-        write_table(table, path)
+        write_table(table, path, forecast_set.info.timezone)
     say(f"Wrote the forecasts of {len(forecasts):,} running cases, as of {run.clock:%Y-%m-%d %H:%M} UTC, to {out}.")
 
 

@@ -32,7 +32,7 @@ URGENCY = ("CASE status WHEN 'heading' THEN 0 WHEN 'over' THEN 1 ELSE 2 END", "-
 @cache
 def _database() -> duckdb.DuckDBPyConnection:
     database = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
-    database.execute("SET GLOBAL parquet_metadata_cache = true")
+    database.execute("SET GLOBAL parquet_metadata_cache = true; SET GLOBAL TimeZone = 'UTC'")
     return database
 
 

@@ -178,7 +178,7 @@ class EventLog:
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         # Users' column names could collide with ours, so theirs carry a prefix on disk.
-        table = pd.concat([self.events, self.attributes.add_prefix("@")], axis=1)
+        table = pd.concat([self.events, with_plain_text(self.attributes).add_prefix("@")], axis=1)
         table.to_parquet(folder / "events.parquet", index=False, row_group_size=ROW_GROUP)
         cases = self.cases.assign(case=np.arange(len(self.cases), dtype=np.int32))
         cases.to_parquet(folder / "cases.parquet", index=False, row_group_size=ROW_GROUP)
@@ -194,12 +194,21 @@ class EventLog:
         by_case = None if case_ids is None else [("case", "in", positions.tolist() or [-1])]
         table = pd.read_parquet(folder / "events.parquet", filters=by_case)
         events = table.iloc[:, :4].assign(case=np.searchsorted(positions, table["case"]).astype(np.int32))
+        attributes = table.iloc[:, 4:].rename(columns=lambda name: name[1:])
         return cls(
             events=events,
-            attributes=table.iloc[:, 4:].rename(columns=lambda name: name[1:]),
+            attributes=attributes.astype(dict.fromkeys(attributes.select_dtypes(["str", "object"]), "category")),
             cases=cases,
             schema=Schema.model_validate_json((folder / "schema.json").read_bytes()),
         )
+
+
+def with_plain_text(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return the frame with text for its categories. Parquet would repeat all of them in every row group."""
+    plain = frame.copy(deep=False)
+    for name, column in frame.select_dtypes("category").items():
+        plain[name] = column.cat.categories.astype("str").array.take(column.cat.codes.to_numpy(), allow_fill=True)
+    return plain
 
 
 def require_known_activities(names: Iterable[str], known: Collection[str]) -> None:

@@ -23,6 +23,7 @@ class Preview:
     roles: dict[str, str]
     """From role to column, as far as they are given or can be guessed."""
     source: dict[str, str]
+    sheets: list[str]
     reading: Reading | None
     """The start of the file as it is understood, before filters. Its counts and settled options are of that part."""
     problem: InputError | None
@@ -36,11 +37,12 @@ def preview(path: Path, options: ReadOptions = GUESS, *, case_table: Path | None
     shown = range(min(SHOWN_ROWS, len(table)))
     rows = pd.DataFrame({name: [column.cell(row) for row in shown] for name, column in joined.columns.items()})
     roles: dict[str, str] = {}
+    sheets = [table.source["sheet"], *table.other_sheets] if "sheet" in table.source else []
     try:
         roles = guess_roles(joined, options)[0] if len(table) else {}
         # The rows that a filter is meant to keep may all come later in the file.
         unfiltered = options.model_copy(update={"where": (), "started_from": None, "started_until": None})
         reading = interpret(table, unfiltered, read_case_table(case_table, options))
     except InputError as problem:
-        return Preview(rows, roles, table.source, None, problem)
-    return Preview(rows, roles, table.source, reading, None)
+        return Preview(rows, roles, table.source, sheets, None, problem)
+    return Preview(rows, roles, table.source, sheets, reading, None)

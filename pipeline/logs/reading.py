@@ -73,6 +73,8 @@ def interpret(table: Table, options: ReadOptions, cases: Table | None = None, pr
     roles = settle_roles(table, options)
     if cases is not None:
         table = join_case_table(table, roles["case"], cases)
+    unread = list(table.other_sheets)
+    table.findings.add("other_sheets", len(unread), f"Sheets not read beside {table.source.get('sheet')!r}", unread)
     pairs = options.pair_lifecycle
     if pairs is None:
         pairs = "lifecycle" in roles and holds_transitions(table[roles["lifecycle"]])
@@ -134,7 +136,7 @@ def _find_executions(
     if not wanted.any():
         raise InputError(f"No row matches {' and '.join(options.where)}.", "Check {where}.", option="where")
     times, time_format = read_event_times(table, roles, options)
-    found, row_count = timed_rows(table, roles, times, wanted)
+    found, row_count = timed_rows(table, roles, times, wanted, options.settled)
     if pairs and "lifecycle" in roles:
         found = pair_transitions(table, roles, found)
     found = without_excluded_cases(table, roles["case"], found, options)

@@ -26,7 +26,7 @@ class Finding(BaseModel, frozen=True):
 class Findings(list[Finding]):
     def add(self, kind: str, count: int, message: str, examples: Iterable[str] = ()) -> None:
         if count:
-            shown = [shortened(text, 120) for text in islice(examples, EXAMPLES)]
+            shown = [shortened(text.replace("\0", ""), 120) for text in islice(examples, EXAMPLES)]
             self.append(Finding(kind=kind, count=int(count), message=message, examples=shown))
 
 

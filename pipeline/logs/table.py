@@ -1,10 +1,12 @@
 """A file's cells, before roles and types are given. Each distinct value is held, and later parsed, once."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from itertools import chain, count
 from typing import Any, Self
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -19,6 +21,8 @@ from pipeline.logs.report import EXAMPLES, Findings
 
 DATE_LIKE = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d:\d\d"
 HEADER_SEARCH_ROWS = 100
+THREE_DECIMALS = r"-?\d{1,3}\.\d{3}"
+"""Among text, a real number such as 1.125 is written 1.125e0, so that its point is never read as one of thousands."""
 HEADER_WORDS = r"\b(case|id|key|number|activity|event|time|timestamp|date|datum|start|end|resource|user|name)\b"
 
 
@@ -30,6 +34,17 @@ def matching(texts: pa.Array, regex: str, *, ignore_case: bool = False) -> Array
 def words(name: str) -> str:
     """Return a column's name as lower-case words: 'case id' for CaseID, case_id and case:id."""
     return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).strip().casefold()
+
+
+def cell_text(cell: object) -> str:
+    """Write a typed value, from a column that may also hold text, so that it is read back the same."""
+    if isinstance(cell, timedelta):
+        minutes, seconds = divmod(round(abs(cell.total_seconds())), 60)
+        return f"{'-' * (cell.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    if not isinstance(cell, float):
+        return str(cell)
+    text = f"{cell:.0f}" if cell.is_integer() else str(cell)
+    return f"{text}e0" if text[-4:-3] == "." and re.fullmatch(THREE_DECIMALS, text) else text
 
 
 def distinct_names(names: Iterable[str]) -> list[str]:
@@ -47,6 +62,8 @@ class Column:
     """Each row's position in `values`, or -1 for an empty cell."""
     values: pa.Array
     """Text, unless the source has real numbers or times."""
+    merged: tuple[str, ...] = ()
+    """The values that the file writes both with and without spaces around them."""
 
     @classmethod
     def of(cls, cells: pa.Array | pa.ChunkedArray) -> Self:
@@ -57,8 +74,14 @@ class Column:
         column = cls(cells.indices.cast(pa.int32()).fill_null(-1).to_numpy(), _plain(cells.dictionary))
         if not column.is_text:
             return column
-        trimmed = pc.utf8_trim_whitespace(column.values)
-        return column.recode(pc.if_else(pc.equal(trimmed, ""), None, trimmed))
+        # Databases write NUL for empty text, and PostgreSQL cannot store it.
+        trimmed = pc.utf8_trim_whitespace(pc.replace_substring(column.values, "\0", ""))
+        clean = column.recode(trimmed := pc.if_else(pc.equal(trimmed, ""), None, trimmed))
+        if len(clean.values) == len(trimmed) - trimmed.null_count:
+            return clean
+        spellings = trimmed.drop_null().value_counts()
+        merged = spellings.field("values").filter(pc.greater(spellings.field("counts"), 1))
+        return replace(clean, merged=tuple(merged.to_pylist()))
 
     @classmethod
     def empty(cls, rows: int) -> Self:
@@ -147,7 +170,13 @@ class Column:
 def _plain(cells: pa.Array) -> pa.Array:
     """Return cells as text, numbers or times."""
     kind = cells.type
-    if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+    if pa.types.is_decimal(kind):  # Whole ones may be ids, with more digits than a float holds.
+        text = cells.cast(pa.string())
+        whole = pc.replace_substring_regex(text, r"^(-?\d+)\.0*$|^(0)E-\d+$", r"\1\2")
+        return whole if matching(whole.drop_null(), r"^-?\d+$").all() else _plain(text.cast(pa.float64()))
+    if isinstance(kind, pa.UuidType) or kind == pa.binary(16):
+        return pa.array([value and str(UUID(bytes=value)) for value in cells.cast(pa.binary()).to_pylist()], "string")
+    if pa.types.is_floating(kind):
         numbers = cells.cast(pa.float64())
         return pc.if_else(pc.less_equal(pc.abs(numbers), MAX_NUMBER), numbers, None)
     if pa.types.is_duration(kind):
@@ -164,6 +193,14 @@ class Table:
     decimal: DecimalMark | None = "."
     """What the format suggests, for numbers that do not tell."""
     findings: Findings = field(default_factory=Findings)
+    roles: dict[str, str] = field(default_factory=dict)
+    """The roles that the format or the shape settles, unless the user says otherwise. "" is for no column."""
+    strings: frozenset[str] = frozenset()
+    """The columns that the format declares to be text."""
+    other_sheets: Mapping[str, Callable[[], "Table"]] = field(default_factory=dict)
+    """Each reads a further sheet of the workbook."""
+    merged: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """Each column's `merged` values, as they were read."""
 
     @classmethod
     def of(cls, names: Sequence[str], columns: Sequence[Column], numbers: Array, source: dict[str, str]) -> Self:
@@ -171,12 +208,13 @@ class Table:
         check_columns(len(names))
         kept = []
         for position, (name, column) in enumerate(zip(names, columns, strict=True), 1):
-            name = name.strip().lstrip("\ufeff")
+            name = name.replace("\0", "").strip().lstrip("\ufeff")
             unnamed = re.fullmatch(r"|Unnamed: \d+|@@\w*index|__index_level_\d+__", name)
             if not (unnamed and len(column.values) in (0, len(numbers))):
                 kept.append((name or f"Column {position}", column))
         names = distinct_names(name for name, _ in kept)
-        return cls({name: column for name, (_, column) in zip(names, kept, strict=True)}, numbers, source)
+        named = {name: column for name, (_, column) in zip(names, kept, strict=True)}
+        return cls(named, numbers, source, merged={name: column.merged for name, column in named.items()})
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, source: dict[str, str]) -> Self:
@@ -185,8 +223,10 @@ class Table:
         for _, cells in frame.items():
             try:
                 columns.append(Column.of(pa.array(cells, from_pandas=True)))
-            except pa.ArrowException:  # Mixed or nested values.
-                columns.append(Column.of(pa.array(cells.map(str, na_action="ignore").astype("str"))))
+            except (pa.ArrowException, OverflowError):  # Mixed, nested or very long values.
+                columns.append(
+                    Column.of(pa.array(cells.astype(object).map(cell_text, na_action="ignore").astype("str")))
+                )
         return cls.of([str(name) for name in frame.columns], columns, np.arange(1, len(frame) + 1), source)
 
     def __len__(self) -> int:

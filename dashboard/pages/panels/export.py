@@ -33,7 +33,9 @@ def register(dash: Dash, app: AppContext) -> None:
             cases = in_state(cases, app.workspace.work_store.states(context.project), selection.work)
         with TemporaryDirectory() as scratch:
             file = Path(scratch) / f"cases.{ending}"
-            write_table(export_table(cases, selection.sort, selection.descending), file)
+            write_table(
+                export_table(cases, selection.sort, selection.descending), file, cases.forecast_set.info.timezone
+            )
             return download(context, file.read_bytes(), f"{selection.view}.{ending}")
 
 

@@ -12,7 +12,6 @@ from dashboard.pages.setup.draft import Draft
 from pipeline.analysis.log_profile import LogProfile
 from pipeline.core.errors import InputError
 from pipeline.core.event_log import EventLog
-from pipeline.logs.formats.workbook import sheet_names
 from pipeline.logs.options import Question
 from pipeline.logs.preview import preview
 from pipeline.services.jobs import JobStatus, State
@@ -54,7 +53,7 @@ def preview_file(app: AppContext, draft: Draft) -> FilePreview:
         seen.rows,
         seen.roles,
         seen.source,
-        sheet_names(paths["log"]) if "sheet" in seen.source else [],
+        seen.sheets,
         events=_first_events(log, seen.rows[seen.roles["case"]]) if log else None,
         profile=LogProfile.of(log) if log else None,
         problem=worded(seen.problem) if seen.problem else "",

@@ -13,7 +13,7 @@ from pipeline.core.arrays import Array, to_times
 from pipeline.logs.columns.numerals import Numerals
 from pipeline.logs.columns.times import TimeColumn, looks_like_times, settle_format
 from pipeline.logs.options import DecimalMark, Kind, Question, ReadOptions
-from pipeline.logs.table import Column, Table, matching, words
+from pipeline.logs.table import THREE_DECIMALS, Column, Table, matching, words
 
 NO_TEXT = r"(?i)^(\?+|-+|[–—]|#?n/a|#(value!|ref!|div/0!|name\?|nv)|\(?null\)?|<na>|nan|nat|\\N|\((blank|empty)\))$"
 NO_NUMBER = r"(?i)^(na|n\.a\.|none|nil|unknown|missing|empty|\.|#|[-+]?inf(inity)?)$"
@@ -24,6 +24,11 @@ CODE_WORDS = (
     r"|^id|code$|nummer$|^(plz|postleitzahl)$|^(code|c[oó]digo|nº) "
 )
 NOT_A_QUANTITY = r"^0\d+$|^\+?\d{16,}$"
+MAX_EXACT = 10**15
+"""A float rounds longer numbers, and no quantity is that large."""
+ENDS_IN_ZERO = r"\.\d+0$"
+"""Declared as text, 1.10 is a version or a clause and differs from 1.1, unless its name says that it is an amount."""
+AMOUNT_WORDS = r"amount|cost|price|total|sum\b|fee|rate\b|betrag|preis|kosten|montant|import[eo]|bedrag"
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +41,9 @@ class Typed:
 def type_attributes(table: Table, options: ReadOptions, kinds: Mapping[str, Kind]) -> Typed:
     """Type every column of the table, guessing those that `kinds` does not name."""
     columns = {name: column.without(NO_TEXT) for name, column in table.columns.items()}
-    settled = {name: kinds.get(name) or _guess_kind(name, column) for name, column in columns.items()}
+    settled = {
+        name: kinds.get(name) or _guess_kind(name, column, name in table.strings) for name, column in columns.items()
+    }
     numerals = {}
     for name, column in columns.items():
         if settled[name] == "number" and not _holds_numbers(column):
@@ -56,7 +63,8 @@ def type_attributes(table: Table, options: ReadOptions, kinds: Mapping[str, Kind
         ):
             typed[name] = times
         else:
-            typed[name], settled[name] = _with_plain_booleans(column.text()).categorical(), "text"
+            text = column.rewritten(f"^({THREE_DECIMALS})e0$", r"\1")
+            typed[name], settled[name] = _with_plain_booleans(text).categorical(), "text"
     return Typed(pd.DataFrame(typed, index=pd.RangeIndex(len(table)), copy=False), settled, decimal)
 
 
@@ -71,14 +79,18 @@ def _with_plain_booleans(column: Column) -> Column:
     return column.recode(pc.utf8_lower(column.values))
 
 
-def _guess_kind(name: str, column: Column) -> Kind:
+def _guess_kind(name: str, column: Column, declared_text: bool) -> Kind:
     if not len(column.values):
         return "text"
     if looks_like_times(name, column, share=0.9):
         return "time"
     is_code = re.search(CODE_WORDS, words(name)) and not re.search(r"\b(per|number of|count|cost|price)\b", words(name))
     if _holds_numbers(column):
-        return "text" if is_code and (column.values.to_numpy() % 1 == 0).all() else "number"
+        numbers = column.values.to_numpy()
+        too_long = numbers.dtype.kind != "f" and numbers.max() >= MAX_EXACT
+        return "text" if too_long or (is_code and (numbers % 1 == 0).all()) else "number"
+    if declared_text and matching(column.values, ENDS_IN_ZERO).any() and not re.search(AMOUNT_WORDS, words(name)):
+        return "text"
     if not Numerals.of(column.values[:200]).numeric.any():
         return "text"
     column = column.without(NO_NUMBER)

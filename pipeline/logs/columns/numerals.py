@@ -1,9 +1,10 @@
-"""Numbers as people write them: 1,234.50 and 1.234,50 and (€ 12)."""
+"""Numbers as people write them: 1,234.50 and 1.234,50 and (€ 12). A duration such as 26:30:00 is its seconds."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -14,12 +15,13 @@ from pipeline.logs.table import matching
 
 _CURRENCY = r"(?:[€£¥₹]|(?:US|R)?\$|EUR|USD|GBP|CHF)"
 _SPACES = "[ '’]"
+_DURATION = r"^-?\d{1,6}:[0-5]\d:[0-5]\d$"
 _PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
 def _pattern(point: str, group: str) -> str:
     grouped = rf"[1-9]\d{{0,2}}((({group}|{_SPACES})\d{{3}})+|({group}\d\d)+{group}\d{{3}})"
-    return rf"^[-+]?((\d+|{grouped})({point}\d*)?|{point}\d+)([eE][-+]?\d{{1,3}})?$"
+    return rf"^[-+]?((\d+({point}\d*)?|{point}\d+)([eE][-+]?\d{{1,3}})?|{grouped}({point}\d*)?)$"
 
 
 PATTERNS: dict[DecimalMark, str] = {".": _pattern(r"\.", ","), ",": _pattern(",", r"\.")}
@@ -38,6 +40,9 @@ class Numerals:
             text = pc.utf8_normalize(text, "NFKC")  # Full-width digits and no-break spaces.
             text = pc.replace_substring_regex(text, rf"{_SPACES}*({_CURRENCY}|%$){_SPACES}*", "")
             text = pc.replace_substring_regex(text, r"^\((.+)\)$|^(.+)-$|^[−–](.+)$", r"-\1\2\3")
+            if (durations := matching(text, _DURATION)).any():
+                seconds = pd.to_timedelta(text.filter(durations).to_pandas()).dt.total_seconds().astype("int64")
+                text = pc.replace_with_mask(text, durations, pa.array(seconds).cast(pa.string()))
         return cls(text, {mark: matching(text, regex) for mark, regex in PATTERNS.items()})
 
     @property
@@ -47,7 +52,8 @@ class Numerals:
     @property
     def mark(self) -> DecimalMark | None:
         """The decimal mark that the values show, if any does."""
-        points, commas = self.fits["."].sum(), self.fits[","].sum()
+        written = ~pc.ends_with(self.text, "e0").to_numpy(zero_copy_only=False)  # The others were real numbers.
+        points, commas = self.fits["."][written].sum(), self.fits[","][written].sum()
         return None if points == commas else "." if points > commas else ","
 
     @property

@@ -98,13 +98,16 @@ def guess_roles(table: Table, options: ReadOptions) -> tuple[dict[str, str], lis
     if options.settled:  # A later export may lack a column that it has no values for.
         given |= {role: "" for role in ROLES if role not in REQUIRED and not table.find(given[role] or "")}
     roles = {role: table.resolve(name) for role, name in given.items() if name}
+    known = {role: name for role, name in table.roles.items() if given[role] is None and name not in roles.values()}
+    roles |= {role: name for role, name in known.items() if name}
     if roles.get("start", "") == roles.get("timestamp"):
         del roles["start"]
     if len({roles.get(role, role) for role in REQUIRED}) < len(REQUIRED):
         raise InputError("The case, activity and time need a column each.", "Check {case}, {activity} and {timestamp}.")
     guesser = _Guesser(table.head(SAMPLE_ROWS), roles, {table.find(name) for name in options.ignore})
     for role in ("case", "timestamp", "start", "lifecycle", "instance", "sorting", "resource", "role", "activity"):
-        if not (given[role] if role in REQUIRED else given[role] is not None) and (name := guesser.guess(role)):
+        is_open = role not in roles and (role in REQUIRED or (given[role] is None and role not in known))
+        if is_open and (name := guesser.guess(role)):
             roles[role] = name
     refines = "lifecycle" in roles and not holds_transitions(table[roles["lifecycle"]])
     if refines and given["activity"] and not given["lifecycle"]:

@@ -56,7 +56,9 @@ def _detect_encoding(path: Path, head_bytes: int | None) -> str:
         head = file.read(head_bytes or ENCODING_BYTES)
     # ASCII lines would drown the few letters that tell encodings apart. UTF-16 has a NUL in its first letters.
     is_ascii = methodcaller("isascii")
-    telling = head if 0 in head[:4] else b"".join(filterfalse(is_ascii, head.splitlines(keepends=True)))
+    telling = (
+        head if 0 in head[:4] else b"".join(filterfalse(is_ascii, head.splitlines(keepends=True))).replace(b"\0", b"")
+    )
     if found := chardet.detect(telling, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)["encoding"]:
         return found
     raise InputError("This is not a CSV, Excel, Parquet or XES file.", NAME_ENCODING, option="encoding")

@@ -8,14 +8,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
 
-import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet
-
 from pipeline.core.errors import InputError
 from pipeline.core.progress import Progress, silent
 from pipeline.logs import limits
 from pipeline.logs.formats.delimited import read_delimited
+from pipeline.logs.formats.json_records import read_json
+from pipeline.logs.formats.mxml import read_mxml
+from pipeline.logs.formats.parquet import read_parquet
 from pipeline.logs.formats.workbook import read_workbook
 from pipeline.logs.formats.xes import read_xes
 from pipeline.logs.options import ReadOptions
@@ -24,6 +23,8 @@ from pipeline.logs.table import Table
 GZIP, OLD_EXCEL, PARQUET = b"\x1f\x8b", b"\xd0\xcf\x11\xe0", b"PAR1"
 ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
 WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+JSON = rb'\{\s*"|\[\s*\{'
+XML = rb"<(\?xml|!|(\w+:)?log\b|WorkflowLog)"
 ROW_BYTES = 400
 """What a row counts for in the start of a file that is not text."""
 NOT_LOGS = {
@@ -31,7 +32,6 @@ NOT_LOGS = {
     rb"%PDF": "a PDF document",
     rb"\x89PNG|\xff\xd8\xff|GIF8": "a picture",
     rb"7z\xbc\xaf|Rar!|BZh\d1AY|\xfd7zXZ|\(\xb5/\xfd": "an archive other than zip or gzip",
-    rb'\{\s*"|\[\s*\{': "JSON",
     rb"version https://git-lfs": "a Git LFS pointer to a file",
 }
 
@@ -53,6 +53,11 @@ def read_table(path: Path, options: ReadOptions, head_bytes: int | None = None, 
 def _first_bytes(path: Path) -> bytes:
     with path.open("rb") as file:
         return file.read(4096)
+
+
+def _text(start: bytes) -> bytes:
+    """Return a file's first letters, whether they are UTF-8 or UTF-16."""
+    return start[:4096].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
 
 
 def _unpack(path: Path, target: Path, head_bytes: int | None) -> Path:
@@ -82,7 +87,9 @@ def _unpack(path: Path, target: Path, head_bytes: int | None) -> Path:
 def _copy(packed: IO[bytes], target: Path, limit: int, head_bytes: int | None) -> Path:
     with target.open("wb") as plain:
         while block := packed.read(2**22):
-            if not plain.tell() and block.startswith((*ZIP_STARTS, OLD_EXCEL, PARQUET)):
+            if not plain.tell() and (
+                block.startswith((*ZIP_STARTS, OLD_EXCEL, PARQUET)) or re.match(JSON, _text(block))
+            ):
                 head_bytes = None  # These cannot be read from their beginning alone.
             plain.write(block)
             limits.check_size(plain.tell(), limit, "Unpacked, the file")
@@ -99,25 +106,14 @@ def _read_plain(path: Path, options: ReadOptions, head_bytes: int | None, progre
     if start.startswith((*ZIP_STARTS, OLD_EXCEL)):
         return read_workbook(path, options.sheet, head_rows)
     if start.startswith(PARQUET):
-        return _read_parquet(path, head_rows)
+        return read_parquet(path, head_rows)
     for signature, what in NOT_LOGS.items():
         if re.match(signature, start.removeprefix(b"\xef\xbb\xbf").lstrip()):
             raise InputError(f"This is {what}, not an event log. Export the log as CSV, Excel, Parquet or XES.")
-    if re.match(rb"[\s\xef\xbb\xbf\xff\xfe]*<(\?xml|!|(\w+:)?log\b)", start.replace(b"\0", b"")):
-        return read_xes(path, head_bytes, progress)
+    if re.match(JSON, _text(start)):
+        return read_json(path, head_bytes)
+    if re.match(XML, _text(start)):
+        if b"<WorkflowLog" in _text(start):
+            return read_mxml(path, head_bytes, progress)
+        return read_xes(path, options.activity, head_bytes, progress)
     return read_delimited(path, options.encoding, head_bytes)
-
-
-def _read_parquet(path: Path, head_rows: int | None) -> Table:
-    try:
-        with pyarrow.parquet.ParquetFile(path) as file:
-            limits.check_columns(len(file.schema_arrow))
-            size = sum(file.metadata.row_group(group).total_byte_size for group in range(file.num_row_groups))
-            limits.check_size(max(size, file.metadata.num_rows * 8), limits.MAX_FILE_BYTES, "Unpacked, the file")
-            cells = next(file.iter_batches(head_rows), file.schema_arrow.empty_table()) if head_rows else file.read()
-            frame = cells.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
-            # pandas stores its own row numbers under such names.
-            frame = frame.drop(columns=frame.filter(regex=r"^__index_level_\d+__$").columns)
-            return Table.from_frame(frame, {"format": "Parquet"})
-    except (pa.ArrowException, OSError, ValueError):
-        raise InputError("The Parquet file is cut off or damaged. Export or download it again.") from None

@@ -1,18 +1,22 @@
 """Tables out: every export goes through `write_table`."""
 
+import codecs
+import datetime
 import gzip
 import secrets
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from pipeline.core.errors import InputError
-from pipeline.core.event_log import EventLog
+from pipeline.core.event_log import EventLog, with_plain_text
 from pipeline.logs.table import distinct_names
 
 EXCEL_ROWS = 1_048_575
@@ -33,11 +37,13 @@ def to_table(log: EventLog) -> pd.DataFrame:
     return table.set_axis(distinct_names(table.columns), axis=1)
 
 
-def write_table(frame: pd.DataFrame, path: Path) -> None:
-    """Write .csv, .csv.gz, .parquet or .xlsx, whole or not at all. Times are UTC, and no text becomes a formula."""
+def write_table(frame: pd.DataFrame, path: Path, timezone: str = "UTC") -> None:
+    """Write .csv, .csv.gz, .parquet or .xlsx, whole or not at all. Times name their zone, and no text is a formula."""
     path = Path(path)
-    write = writer_for(path)
-    write_whole(path, lambda file: write(frame, file))
+    write, local = writer_for(path), frame.copy(deep=False)
+    for position in np.flatnonzero([kind.kind == "M" for kind in frame.dtypes]):
+        local.isetitem(position, pd.to_datetime(frame.iloc[:, position], utc=True).dt.tz_convert(timezone))
+    write_whole(path, lambda file: write(local, file))
 
 
 def write_whole(path: Path, write: Callable[[IO[bytes]], object]) -> None:
@@ -64,7 +70,7 @@ def writer_for(path: Path) -> Callable[[pd.DataFrame, IO[bytes]], None]:
 
 
 def _write_parquet(frame: pd.DataFrame, file: IO[bytes]) -> None:
-    frame.to_parquet(file, index=False)
+    with_plain_text(frame).to_parquet(file, index=False)
 
 
 def _write_gzip(frame: pd.DataFrame, file: IO[bytes]) -> None:
@@ -74,20 +80,33 @@ def _write_gzip(frame: pd.DataFrame, file: IO[bytes]) -> None:
 
 def _write_csv(frame: pd.DataFrame, file: IO[bytes]) -> None:
     names = _guarded(pa.array(map(str, frame.columns), pa.string())).to_pylist()
-    pyarrow.csv.write_csv(pa.table([_csv_cells(values) for _, values in frame.items()], names), file)
+    columns = [_csv_cells(values) for _, values in frame.items()]
+    texts = [pa.array(names, pa.string()), *(one.dictionary for one in columns if pa.types.is_dictionary(one.type))]
+    if not pc.all(pc.string_is_ascii(pa.chunked_array(texts)), min_count=0).as_py():
+        file.write(codecs.BOM_UTF8)  # Without it, Excel garbles accents.
+    pyarrow.csv.write_csv(pa.table(columns, names), file)
 
 
 def _csv_cells(values: pd.Series) -> pa.Array:
     if pd.api.types.is_datetime64_any_dtype(values):
-        times = pa.array(pd.to_datetime(values, utc=True).dt.tz_localize(None).dt.as_unit("us"))
-        rounded = (times.cast(pa.timestamp(unit), safe=False) for unit in ("s", "ms", "us"))
-        text = next(coarse for coarse in rounded if coarse.cast(times.type) == times).cast(pa.string())
-        return pc.binary_join_element_wise(pc.binary_replace_slice(text, 10, 11, "T"), "Z", "")
+        return _iso_times(values)
     if pd.api.types.is_numeric_dtype(values):
         return pa.array(values, from_pandas=True)
     codes, distinct = pd.factorize(values)
     text = _guarded(pa.array(distinct.astype("str").tolist(), pa.string()))
     return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), text)
+
+
+def _iso_times(values: pd.Series) -> pa.Array:
+    """Return 2024-03-31T09:00:00+02:00, with only as many decimals as some time needs."""
+    local = values.dt.tz_localize(None)
+    times = pa.array(local.dt.as_unit("us"))
+    rounded = (times.cast(pa.timestamp(unit), safe=False) for unit in ("s", "ms", "us"))
+    text = next(coarse for coarse in rounded if coarse.cast(times.type) == times).cast(pa.string())
+    codes, offsets = pd.factorize(local - values.dt.tz_convert(None))
+    labels = pa.array([datetime.timezone(offset).tzname(None)[3:] or "Z" for offset in offsets], pa.string())
+    zones = labels.take(pa.array(codes, mask=codes < 0))
+    return pc.binary_join_element_wise(pc.binary_replace_slice(text, 10, 11, "T"), zones, "")
 
 
 def _guarded(text: pa.Array) -> pa.Array:
@@ -101,20 +120,24 @@ def _write_xlsx(frame: pd.DataFrame, file: IO[bytes]) -> None:
 
     if len(frame) > EXCEL_ROWS:
         raise InputError(f"A sheet holds {EXCEL_ROWS:,} rows, and there are {len(frame):,}. Write .csv or .parquet.")
-    settings = {"constant_memory": True, "nan_inf_to_errors": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
+    settings = {"constant_memory": True, "nan_inf_to_errors": True}
     with xlsxwriter.Workbook(file, settings) as workbook:
         sheet, bold = workbook.add_worksheet(), workbook.add_format({"bold": True})
         columns = []
         for position, (name, values) in enumerate(frame.items()):
             if pd.api.types.is_datetime64_any_dtype(values):
-                write, values = sheet.write_datetime, pd.to_datetime(values, utc=True).dt.tz_localize(None)
+                # Excel's times have no zone, so each cell shows it.
+                shown = workbook.add_format({"num_format": f'yyyy-mm-dd hh:mm:ss "{values.dt.tz}"'})
+                write, values = partial(sheet.write_datetime, cell_format=shown), values.dt.tz_localize(None)
             elif pd.api.types.is_numeric_dtype(values):
                 write = sheet.write_boolean if pd.api.types.is_bool_dtype(values) else sheet.write_number
             else:
                 write, values = sheet.write_string, values.astype("str")
             columns.append((write, values.tolist(), values.notna().tolist()))
             sheet.write_string(0, position, str(name), bold)
-            sheet.set_column(position, position, min(40, max(20, len(str(name)) + 4)))
+            sheet.set_column(
+                position, position, min(40, max(36 if values.dtype.kind == "M" else 20, len(str(name)) + 4))
+            )
         for row in range(len(frame)):
             for position, (write, cells, filled) in enumerate(columns):
                 if filled[row]:

@@ -49,7 +49,9 @@ def read_event_times(table: Table, roles: dict[str, str], options: ReadOptions) 
     return {role: column.read(time_format, options.timezone) for role, column in written.items()}, time_format
 
 
-def timed_rows(table: Table, roles: dict[str, str], times: dict[str, Times], wanted: Array) -> tuple[Executions, int]:
+def timed_rows(
+    table: Table, roles: dict[str, str], times: dict[str, Times], wanted: Array, settled: bool
+) -> tuple[Executions, int]:
     """Return the wanted rows that have a case, an activity and a time; and how many rows hold data at all."""
     case, end = table[roles["case"]], times["timestamp"]
     starts = resolve_repeated_hour(times["start"], case.codes) if "start" in times else None
@@ -61,7 +63,9 @@ def timed_rows(table: Table, roles: dict[str, str], times: dict[str, Times], wan
     data = ~_clutter(table, roles, timed)
     for role, read in times.items():
         unread = np.flatnonzero(read.unreadable & data & wanted)
-        if len(unread) > max(MAX_UNREADABLE_SHARE * (data & wanted).sum(), timed.any()):
+        # A later export's column and format are known to be right, so any number of its rows may be skipped.
+        share = 1 if settled and timed.any() else MAX_UNREADABLE_SHARE
+        if len(unread) > max(share * (data & wanted).sum(), timed.any()):
             raise InputError(
                 f"{len(unread):,} values of {roles[role]!r} are not times, such as "
                 f"{next(table.quote(unread, roles[role]))}.",

@@ -16,7 +16,7 @@ from dashboard.api import OPERATIONS
 from dashboard.app import create_app
 from pipeline.services.jobs import Jobs
 from pipeline.workspace import Workspace
-from tests.exports import DAYS, do_jobs, export_at, forecasts, latest, running_in, stored_events
+from tests.exports import DAYS, do_jobs, export_at, forecasts, latest, running_in, stored_events, train_on
 from tests.team import client_of, join
 
 API = "/api/v1"
@@ -35,6 +35,26 @@ def every_page(client, address):
         items, address = items + page["items"], page["next"]
     assert len(items) == page["total"]
     return items
+
+
+def test_numbers_times_and_zones_of_a_german_project(tmp_path):
+    workspace = Workspace(tmp_path)
+    export_at(DAYS[0]).to_csv(tmp_path / "log.csv", index=False, sep=";", decimal=",")
+    train_on(workspace, tmp_path / "log.csv", reading={"timezone": "Europe/Berlin"})
+    join(workspace, "robot", "editor")
+    client = client_of(create_app(workspace), workspace, "robot")
+    times, costs = ["soon", "later", *[DAYS[0].isoformat()] * 4], [1, 1, 1.125, "", "2,5", None]
+    events = [{"Case ID": "New", "Activity": f"Step {n}", "End": times[n], "Cost": costs[n]} for n in range(6)]
+    job = client.post(f"{LOANS}/events", json={"events": events}).json
+    do_jobs(workspace)
+    assert "not a time: 2" in " ".join(client.get(f"{API}/jobs/{job['id']}").json["result"]["warnings"])
+    log = workspace.log_store.current(latest(workspace).log)
+    assert log.where(log.cases["id"] == "New").attributes["Cost"].dropna().tolist() == [1.125, 2.5]
+    first = client.get(f"{LOANS}/forecasts?limit=1").json["items"][0]
+    assert first["expected_end"].endswith("+02:00")
+    assert pd.Timestamp(first["expected_end"]) == forecasts(workspace)["expected_end"][first["case_id"]]
+    exported = pd.read_csv(io.BytesIO(client.get("/export/cases.csv?project=Loans").data), index_col="Case")
+    assert exported["Expected end"][first["case_id"]][:19] == first["expected_end"][:19]
 
 
 def test_from_a_file_to_forecasts_and_on_with_events(tmp_path):

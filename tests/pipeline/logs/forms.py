@@ -6,7 +6,7 @@ import gzip
 import io
 import zipfile
 from dataclasses import dataclass
-from xml.sax.saxutils import quoteattr
+from xml.sax.saxutils import escape, quoteattr
 
 import pandas as pd
 import xlsxwriter
@@ -140,9 +140,30 @@ def as_xes(table):
     return "\n".join([*parts, "</log>"]).encode()
 
 
+def as_mxml(table):
+    parts = ['<?xml version="1.0" encoding="UTF-8"?>\n<WorkflowLog><Process id="loans">']
+    for case, events in table.groupby("Case ID", sort=False):
+        parts.append(f"<ProcessInstance id={quoteattr(case)}>")
+        for event in events.to_dict("records"):
+            filled = (name for name in table.columns[4:] if pd.notna(event[name]))
+            data = "".join(f'<Attribute name="{name}">{escape(str(event[name]))}</Attribute>' for name in filled)
+            parts += [
+                f"<AuditTrailEntry><Data>{data}</Data><WorkflowModelElement>{event['Activity']}</WorkflowModelElement>"
+                f"<EventType>{transition}</EventType><Timestamp>{time.isoformat()}</Timestamp></AuditTrailEntry>"
+                for transition, time in (("start", event["Start"]), ("complete", event["End"]))
+                if pd.notna(time)
+            ]
+        parts.append("</ProcessInstance>")
+    return "\n".join([*parts, "</Process></WorkflowLog>"]).encode()
+
+
 def as_bytes(table, form):
     if form.container == "parquet":
         data = table.to_parquet()
+    elif form.container in ("json", "jsonl"):
+        data = table.to_json(orient="records", lines=form.container == "jsonl", date_format="iso").encode()
+    elif form.container == "mxml":
+        data = as_mxml(table)
     elif form.container == "xes":
         data = as_xes(table)
     elif form.container == "typed xlsx":

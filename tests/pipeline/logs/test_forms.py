@@ -17,7 +17,7 @@ from pipeline.logs.preview import preview
 from pipeline.logs.reading import read_log
 from tests.pipeline.logs.forms import NUMBERS, TIMES, ZONE, Form, as_bytes, assert_same_log, export, read_bytes
 
-CONTAINERS = ["csv", "xlsx", "typed xlsx", "parquet", "xes"]
+CONTAINERS = ["csv", "json", "jsonl", "mxml", "xlsx", "typed xlsx", "parquet", "xes"]
 forms = st.builds(
     Form,
     container=st.sampled_from(["csv"] * 6 + CONTAINERS),
@@ -59,7 +59,7 @@ def test_the_log_holds_what_the_table_does(expected):
 def test_every_form_gives_the_same_log(folder, expected, form):
     reading = read_bytes(folder, as_bytes(export(), form), timezone=ZONE)
     assert_same_log(reading.log, expected)
-    assert form.container == "xes" or reading.report.rows == len(export())
+    assert form.container in ("xes", "mxml") or reading.report.rows == len(export())
     assert_same_log(read_log(folder / "log", reading.options).log, expected)
 
 
@@ -172,8 +172,10 @@ def test_merged_cells_and_a_stray_cell_in_a_workbook(tmp_path):
 
     log = read_log(write("A1")).log
     assert (log.cases["id"].tolist(), len(log.events)) == (["007"], 2)
-    with pytest.raises(InputError, match="ZZ1000000"):
-        read_log(write("ZZ1000000"))
+    for far in ("ZZ1000000", "XFD4", "A1048576"):
+        reading = read_log(write(far))
+        assert_same_log(reading.log, log)
+        assert [finding.examples for finding in reading.report.findings if finding.kind == "stray_cells"] == [[far]]
 
 
 def test_limits(tmp_path, monkeypatch):
@@ -193,11 +195,13 @@ def test_limits(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "form", [Form(), Form(encoding="utf-16", packing="gzip"), Form("xes"), Form("parquet"), Form("xlsx")], ids=str
+    "form",
+    [Form(), Form(encoding="utf-16", packing="gzip"), Form("xes"), Form("jsonl"), Form("parquet"), Form("xlsx")],
+    ids=str,
 )
 def test_a_preview_reads_only_the_start(tmp_path, monkeypatch, form):
     monkeypatch.setattr("pipeline.logs.preview.HEAD_BYTES", 6000)
-    monkeypatch.setattr("pipeline.logs.formats.xes.BLOCK_BYTES", 6000)
+    monkeypatch.setattr("pipeline.logs.formats.xml_traces.BLOCK_BYTES", 6000)
     whole = read_bytes(tmp_path, as_bytes(export(), form)).report
     seen = preview(tmp_path / "log")
     assert seen.roles == whole.columns and seen.problem is None

@@ -35,6 +35,25 @@ def test_csv_cells(tmp_path):
     assert [row[0] for row in rows[1:]] == ["'+A1", "'-2+3", "'@SUM(A1)", "{=A1}", "-5"] and rows[1][2] == ""
 
 
+def test_times_are_written_in_the_zone_and_say_so(tmp_path):
+    frame = pd.DataFrame({"t": pd.to_datetime(["2024-01-01 09:00Z", "2024-07-01 09:00Z"])})
+    for ending in ("csv", "parquet", "xlsx"):
+        write_table(frame, tmp_path / f"out.{ending}", "America/St_Johns")
+    assert pd.read_csv(tmp_path / "out.csv")["t"].tolist() == ["2024-01-01T05:30:00-03:30", "2024-07-01T06:30:00-02:30"]
+    assert pd.read_parquet(tmp_path / "out.parquet")["t"].dt.hour.tolist() == [5, 6]
+    sheet = CalamineWorkbook.from_path(tmp_path / "out.xlsx").get_sheet_by_index(0, load_merged_cells=False)
+    assert [row[0].hour for row in sheet.to_python()[1:]] == [5, 6]
+    with zipfile.ZipFile(tmp_path / "out.xlsx") as archive:
+        assert b"America/St_Johns" in archive.read("xl/styles.xml")
+
+
+@pytest.mark.parametrize(("name", "cell", "marked"), [("a", "Köln", True), ("Größe", "a", True), ("a", "b", False)])
+def test_accents_come_with_the_mark_that_excel_needs(tmp_path, name, cell, marked):
+    write_table(pd.DataFrame({name: [cell]}), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_bytes().startswith(b"\xef\xbb\xbf") == marked
+    assert pd.read_csv(tmp_path / "out.csv").to_dict("list") == {name: [cell]}
+
+
 def test_a_workbook_holds_no_formulas(tmp_path):
     write_table(pd.DataFrame({"=a": FORMULAS}), tmp_path / "out.xlsx")
     with zipfile.ZipFile(tmp_path / "out.xlsx") as archive:
