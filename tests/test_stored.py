@@ -11,11 +11,14 @@ import pytest
 from pipeline import api
 from pipeline.analysis.cases import Cases
 from pipeline.analysis.filters import Filters
+from pipeline.kpis.base import at_start
+from pipeline.kpis.times import Timed
 from pipeline.logs.intake import LogFiles
 from pipeline.services.alerts.checking import check_rules
 from pipeline.services.alerts.conditions import Condition
 from pipeline.services.alerts.destinations import Destination
 from pipeline.services.refresh import add_events, read_export
+from pipeline.services.train import TrainingSettings, resume, start_retraining
 from pipeline.workspace import Workspace
 
 STORED = Path(__file__).with_name("stored")
@@ -99,3 +102,14 @@ def test_new_events_give_the_results_that_they_gave_then(bank, folder, released)
 def test_a_saved_model_forecasts_and_explains_the_same(folder, released):
     forecast = api.Model.load(folder / "model").forecast(folder / "export-3.csv")
     assert_tables(forecast.cases, forecast.influencers(), released["model"])
+
+
+@pytest.mark.parametrize("settings", [None, TrainingSettings(kpis={"late": {}, "total-cost:Cost": {}})])
+def test_it_keeps_its_targets_and_warning_levels_when_it_is_retrained(bank, settings):
+    plan = start_retraining(bank, bank.project("Bank"), settings)
+    cases = plan.log.as_of(plan.training.log.clock).cases
+    for kpi in (*plan.kpis.values(), *resume(bank, plan.training).kpis.values()):
+        assert getattr(kpi, "warning_level", None) is None and getattr(kpi, "nine_in_ten", None) is None
+        if isinstance(kpi, Timed) and not kpi.deadline.targets:
+            allowed = kpi.deadline.days_left(at_start(plan.log))
+            assert allowed == pytest.approx((cases["end"] - cases["start"]).mean() / pd.Timedelta(days=1))

@@ -134,10 +134,25 @@ class Endings:
 @dataclass(frozen=True)
 class KpiChoices:
     due: Annotated[str | None, kpi("COLUMN", "Each case's deadline.")] = None
-    target: Annotated[list[str] | None, kpi("TARGET", "Like 10d, 10bd, Priority=High:2d or 250. Repeatable.")] = None
+    target: Annotated[
+        list[str] | None,
+        kpi(
+            "TARGET", "Like 10d, 10bd, Priority=High:2d, 250 or average. Repeatable. Else what nine cases in ten meet."
+        ),
+    ] = None
+    warning_level: Annotated[
+        str | None,
+        kpi(
+            "CHANCE",
+            "For yes or no, flag cases above this: like 30%, or best-f1. Else three times the usual rate, up to 50%.",
+        ),
+    ] = None
     rates: Annotated[Path | None, kpi("FILE", "Costs and hourly rates, in the columns kind, name and rate.")] = None
     currency: Annotated[str | None, kpi("SIGN", "Shown with costs.")] = None
-    higher_is_better: Annotated[bool, kpi(None, "Turn the KPIs round.", "--higher-is-better")] = False
+    higher_is_better: Annotated[
+        bool | None,
+        kpi(None, "Which way is good news; lower, except for follows.", "--higher-is-better/--lower-is-better"),
+    ] = None
     running_total: Annotated[
         bool | None, kpi(None, "Whether the cost column is a running total.", "--running-total/--no-running-total")
     ] = None
@@ -147,7 +162,8 @@ class KpiChoices:
         from pipeline.kpis.rates_file import read_rates
 
         rates = self.rates and read_rates(self.rates)
-        return KpiOptions.model_validate(_given(self) | {"rates": rates, "running_total": self.running_total})
+        switches = {"running_total": self.running_total, "higher_is_better": self.higher_is_better}
+        return KpiOptions.model_validate(_given(self) | switches | {"rates": rates})
 
 
 @dataclass(frozen=True)

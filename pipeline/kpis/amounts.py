@@ -15,16 +15,22 @@ from pipeline.kpis.targets import Target, amounts
 
 class Amount(Quantity, frozen=True):
     targets: tuple[Target, ...] = ()
+    nine_in_ten: float | None = None
+    """The target of the cases that have no other. Without it, that is the average."""
 
     def target(self, moments: Moments) -> Array:
-        return amounts(self.targets, self.average, moments)
+        return amounts(self.targets, self.average if self.nine_in_ten is None else self.nine_in_ten, moments)
 
     def already_over(self, moments: Moments) -> Array:
         return (self.so_far(moments) > self.target(moments)) & self.only_grows & (not self.higher_is_better)
 
     @property
     def target_text(self) -> str:
-        return "the target amount" if self.targets else "the average finished case"
+        if self.targets:
+            return "the target amount"
+        if self.nine_in_ten is None:
+            return "the average finished case"
+        return f"{self.write(self.nine_in_ten)}, which nine cases in ten meet"
 
 
 class TotalCost(Amount, frozen=True):

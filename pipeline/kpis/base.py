@@ -19,7 +19,7 @@ Metric = Literal["MAE", "Brier score", "Error rate"]
 class Kpi(BaseModel, frozen=True):
     """A quantity to forecast.
 
-    Only `truth` looks into a moment's future. Models learn `truth - so_far`, the part that is still open.
+    Only `truth` and `settled` look into a moment's future. Models learn `truth - so_far`, the part that is still open.
     """
 
     metric: ClassVar[Metric]
@@ -47,6 +47,10 @@ class Kpi(BaseModel, frozen=True):
     @abstractmethod
     def errors(self, answers: Array, truth: Array) -> Array:
         """Return the error of each answer, which is in the terms of `truth`."""
+
+    def settled(self, moments: Moments) -> Array:
+        """Return the instant from which the log shows how each moment turned out, or NEVER."""
+        return moments.log.case_ends[moments.case]
 
     def actual(self, truth: Array, classes: Array) -> Array:
         """Return the truth in the terms of the forecasts of these classes."""
@@ -119,12 +123,21 @@ class YesNo(Kpi, frozen=True):
 
     metric = "Brier score"
 
+    warning_level: float | None = None
+    """A case is flagged above this chance, or below it if yes is good. None is the model's level with the best F1."""
+    usual_rate: float | None = None
+    """Unlike `average`, it allows for the open cases. Format 1 lacks it."""
+
     def errors(self, answers: Array, truth: Array) -> Array:
         return (answers - truth) ** 2
 
     @property
     def target_text(self) -> str:
-        return "the probability above which flagging a case worked best on past cases"
+        side = "below" if self.higher_is_better else "above"
+        if self.warning_level is None:
+            return f"the chance {side} which flagging a case worked best on past cases"
+        usually = self.write(self.usual_rate)
+        return f"{self.write(self.warning_level)}: a case is flagged {side} this chance, and the usual one is {usually}"
 
 
 class Choice(Kpi, frozen=True):

@@ -12,13 +12,13 @@ from pipeline.core.errors import InputError
 from pipeline.core.event_log import EventLog, require_known_activities
 from pipeline.core.moments import Moments
 from pipeline.core.units import Unit
-from pipeline.kpis import YesNo
 from pipeline.kpis.amounts import Amount, FinalNumber, TotalCost, is_running_total, never_falls
-from pipeline.kpis.base import activity_names, at_end, at_start, require_column
+from pipeline.kpis.base import YesNo, activity_names, at_end, at_start, require_column
 from pipeline.kpis.outcomes import END, NONE, OTHER, FinalCategory, Follows, NextActivity, Occurs, Outcome
 from pipeline.kpis.request import KpiOptions, KpiRequest
 from pipeline.kpis.targets import Deadline, define_deadline, require_values, targets_in
 from pipeline.kpis.times import Late, Timed, TimeLeft
+from pipeline.kpis.usual import default_warning_level, met_by_nine_in_ten, usual_rate
 
 AnyKpi = Annotated[
     TimeLeft | Late | TotalCost | FinalNumber | Occurs | Follows | Outcome | FinalCategory | NextActivity,
@@ -43,6 +43,11 @@ def define_kpis(choices: Mapping[str, KpiOptions], history: EventLog) -> dict[st
                     f"The target or due date fits none of the KPIs ({', '.join(kpi.spec for kpi in sharing)}). A time "
                     "KPI takes a due date or a length such as 10d, and a cost or number takes an amount such as 250."
                 )
+        if isinstance(options.warning_level, float) and not any(isinstance(kpi, YesNo) for kpi in sharing):
+            raise InputError(
+                f"A warning level fits none of the KPIs ({', '.join(kpi.spec for kpi in sharing)}). It is for those "
+                "that ask yes or no: late, occurs and follows."
+            )
     return kpis
 
 
@@ -65,8 +70,16 @@ def _define(text: str, history: EventLog, options: KpiOptions) -> AnyKpi:
         )
     require_known_activities([*request.activities, *request.followed_by], activity_names(history))
     kpi = _build(request, history)
-    kpi = kpi.model_copy(update={"spec": text, "higher_is_better": options.higher_is_better})
-    return kpi.model_copy(update={"average": _checked_average(kpi, history)})
+    kpi = kpi.model_copy(update={"spec": text, "higher_is_better": request.is_good_news})
+    kpi = kpi.model_copy(update={"average": _checked_average(kpi, history)})
+    if isinstance(kpi, Amount) and request.default_target != "average":
+        return kpi.model_copy(update={"nine_in_ten": met_by_nine_in_ten(kpi, history)})
+    if isinstance(kpi, YesNo):
+        rate = usual_rate(kpi, history)
+        given = request.warning_level or "usual"
+        level = default_warning_level(kpi, rate) if given == "usual" else None if given == "best-f1" else given
+        return kpi.model_copy(update={"usual_rate": rate, "warning_level": level})
+    return kpi
 
 
 def _checked_average(kpi: AnyKpi, history: EventLog) -> float:
@@ -79,12 +92,15 @@ def _checked_average(kpi: AnyKpi, history: EventLog) -> float:
             f"{MIN_FINISHED}.",
             "Choose another KPI, or a later {as_of}.",
         )
-    if np.ptp(values) == 0 and not _varies_within_cases(kpi, history):
+    # An open case may already be late, or have done what no finished one did.
+    if pd.Series(kpi.truth(at_start(history))).nunique() == 1 and not _varies_within_cases(kpi, history):
         always = kpi.classes[int(values[0])] if kpi.classes else kpi.write(values[0])
         always = always if not isinstance(kpi, YesNo) else ("yes" if values[0] else "no")
         raise InputError(
-            f"The KPI {kpi.spec} never varies: it is {always} in every finished case, so there is nothing to "
-            "learn. Choose another KPI, or a log in which cases differ."
+            f"The KPI {kpi.spec} never varies: it is {always} in every finished case, so there is nothing to learn.",
+            "Choose another deadline with {target}."
+            if isinstance(kpi, Late)
+            else "Choose another KPI, or a log in which cases differ.",
         )
     return 0.0 if kpi.classes else float(values.mean())
 
@@ -131,7 +147,12 @@ def _deadline(request: KpiRequest, log: EventLog) -> Deadline:
     )
     starts = at_start(log)[log.finished]
     days = pd.Series(timer.truth(starts)[timer.applies(starts)]).mean()
-    return define_deadline(log, request.due, request.target, float(np.nan_to_num(days)))
+    deadline = define_deadline(log, request.due, request.target, float(np.nan_to_num(days)))
+    if request.default_target == "average":
+        return deadline
+    # A case that is late has passed its deadline, whichever news that is.
+    timer = timer.model_copy(update={"higher_is_better": request.is_good_news and request.kind != "late"})
+    return deadline.model_copy(update={"nine_in_ten_days": met_by_nine_in_ten(timer, log)})
 
 
 def _total_cost(request: KpiRequest, log: EventLog) -> AnyKpi:

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from pipeline.core.arrays import Array
+from pipeline.core.arrays import NEVER, Array
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
 from pipeline.kpis.base import Choice, YesNo, at_end, has_activity, once_finished
@@ -25,6 +25,12 @@ class Occurs(YesNo, frozen=True):
 
     def truth(self, moments: Moments) -> Array:
         return np.where(moments.next_row(self._matches(moments.log)) >= 0, 1.0, once_finished(moments, np.zeros(1)))
+
+    def settled(self, moments: Moments) -> Array:
+        log, rows = moments.log, moments.next_row(self._matches(moments.log))
+        # An activity that is still in progress has happened by its start.
+        happens = np.where(log.ends[rows] < NEVER, log.ends[rows], log.starts[rows])
+        return np.where(rows >= 0, happens, super().settled(moments))
 
     def already_over(self, moments: Moments) -> Array:
         return (moments.last_row(self._matches(moments.log)) >= 0) & (not self.higher_is_better)

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable, Collection
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, BeforeValidator
+from pydantic import BaseModel, BeforeValidator, model_validator
 
 from pipeline.core.errors import InputError, suggest
 from pipeline.kpis.rates import Rates
-from pipeline.kpis.targets import Target
+from pipeline.kpis.targets import Target, TargetRule
 
 KindName = Literal[
     "remaining-time",
@@ -36,15 +36,52 @@ ARGUMENTS = {
 """What follows the colon in each KPI's text."""
 
 
+WarningRule = Literal["usual", "best-f1"]
+"""The lower of 50% and three times the usual rate, or the level with the best F1 on past cases, as in the paper."""
+
+
+def _read_warning_level(given: object) -> object:
+    if given is None or given in get_args(WarningRule):
+        return given
+    found = re.fullmatch(r"\s*(\d*\.?\d+(?:e-\d+)?)\s*(%?)\s*", str(given))
+    if not found or not 0 < (level := float(found[1]) / (100 if found[2] else 1)) < 1:
+        raise InputError(
+            f"Cannot use {given!r} as a warning level.",
+            "Give {warning_level} a chance between 0% and 100%, such as 30%.",
+            option="warning_level",
+        )
+    return level
+
+
 class KpiOptions(BaseModel, frozen=True):
     due: str | None = None
     target: tuple[Annotated[Target, BeforeValidator(Target.read, json_schema_input_type=str)], ...] = ()
-    """Each like 10d, 2 weeks, 10bd or Priority=High:2d for time KPIs, or like 250 for amounts."""
+    """Each like 10d, 2 weeks, 10bd or Priority=High:2d for time KPIs, or like 250 for amounts.
+    A `default_target` may be given among them."""
+    default_target: TargetRule | None = None
+    warning_level: Annotated[float | WarningRule | None, BeforeValidator(_read_warning_level)] = None
+    """For yes or no: a chance such as 0.3 or "30%", or a rule. Both this and `default_target` are, unless given, the
+    first rule."""
     rates: Rates | None = None
     currency: str = ""
-    higher_is_better: bool = False
+    higher_is_better: bool | None = None
+    """Unless given, only keeping a rule (follows) is good news."""
     running_total: bool | None = None
     """Whether the cost column is a running total; None works it out."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _takes_a_rule_as_target(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or not isinstance(targets := given.get("target"), list | tuple):
+            return given
+        rules = [target for target in targets if target in get_args(TargetRule)]
+        others = [target for target in targets if target not in rules]
+        return given | {"target": others, "default_target": rules[-1]} if rules else given
+
+    def or_as_in_the_paper(self) -> Self:
+        """Return these options with the paper's rules wherever none was chosen."""
+        rules = {"default_target": self.default_target or "average", "warning_level": self.warning_level or "best-f1"}
+        return self.model_copy(update=rules)
 
 
 class KpiRequest(KpiOptions, frozen=True):
@@ -62,6 +99,10 @@ class KpiRequest(KpiOptions, frozen=True):
         argument = self.column or ("," if self.kind == "outcome" else "|").join(self.activities)
         argument += f"->{'|'.join(self.followed_by)}" if self.followed_by else ""
         return f"{self.kind}:{argument}" if argument else self.kind
+
+    @property
+    def is_good_news(self) -> bool:
+        return self.kind == "follows" if self.higher_is_better is None else self.higher_is_better
 
     @classmethod
     def of(

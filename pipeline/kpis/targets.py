@@ -1,7 +1,7 @@
-"""What cases are measured against: a due date, a target from their start, or the average finished case."""
+"""What cases are measured against: a due date, a target from their start, or what is usual."""
 
 import re
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,11 @@ from pipeline.core.durations import seconds_in
 from pipeline.core.errors import InputError, suggest
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
-from pipeline.core.units import FURTHEST_DAYS
+from pipeline.core.units import FURTHEST_DAYS, Unit, write_value
 from pipeline.kpis.base import require_column
 
+TargetRule = Literal["nine-in-ten", "average"]
+"""For the cases without a target: what nine cases in ten meet, or the average finished case, as in the paper."""
 AMOUNT = re.compile(r"(-?\d+(?:\.\d+)?)\s*(bd|business days?)?", re.IGNORECASE)
 
 
@@ -42,7 +44,7 @@ class Target(BaseModel, frozen=True):
             if (seconds := seconds_in(re.sub(r"(?i)(?<=[\d ])m$", "min", size))) is not None:
                 return {"amount": seconds / 86_400, "is_time": True, **whom}
         raise InputError(
-            f"Cannot read the target {given!r}. Write it like 10d, 2 weeks, 10bd, 250 or Priority=High:2d.",
+            f"Cannot read the target {given!r}. Write it like 10d, 2 weeks, 10bd, 250, Priority=High:2d or average.",
             option="target",
         )
 
@@ -62,6 +64,8 @@ class Target(BaseModel, frozen=True):
 
 class Deadline(BaseModel, frozen=True):
     average_days: float
+    nine_in_ten_days: float | None = None
+    """The time allowed to the cases that have no other deadline. Without it, that is the average."""
     due: str | None = None
     due_is_a_day: bool = False
     """Whether the column holds dates without a time, which are met until the day is over."""
@@ -70,7 +74,8 @@ class Deadline(BaseModel, frozen=True):
     def instants(self, moments: Moments) -> Array:
         """Return each moment's deadline, as it stood then."""
         starts = moments.log.case_starts[moments.case]
-        deadlines = starts + round(self.average_days * DAY)
+        default_days = self.average_days if self.nine_in_ten_days is None else self.nine_in_ten_days
+        deadlines = starts + round(default_days * DAY)
         for target in self.targets:
             if target.business_days:
                 reached = _add_business_days(starts, round(target.amount), moments.log.schema.timezone)
@@ -89,7 +94,11 @@ class Deadline(BaseModel, frozen=True):
     def text(self) -> str:
         if self.due is not None:
             return f"the date in {self.due}"
-        return "the target time from the case's start" if self.targets else "the average finished case"
+        if self.targets:
+            return "the target time from the case's start"
+        if self.nine_in_ten_days is None:
+            return "the average finished case"
+        return f"{write_value(self.nine_in_ten_days, Unit.DAYS)} from the case's start, which nine cases in ten meet"
 
 
 def has_value(column: pd.Series, values: tuple[str, ...]) -> Array:

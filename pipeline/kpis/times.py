@@ -34,6 +34,9 @@ class TimeLeft(Timed, Quantity, frozen=True):
         reached = self.reached(moments)
         return np.where(reached < NEVER, (reached - moments.clock) / DAY, np.nan)
 
+    def settled(self, moments: Moments) -> Array:
+        return np.minimum(self.reached(moments), super().settled(moments))
+
     def applies(self, moments: Moments) -> Array:
         return moments.last_row(has_activity(moments.log, self.milestones)) < 0
 
@@ -64,6 +67,10 @@ class Late(Timed, YesNo, frozen=True):
         ends = log.case_ends[moments.case]
         # An open case is known to be late once the log has gone past its deadline.
         return np.where(ends < NEVER, ends > deadlines, np.where(deadlines < log.known_until, 1.0, np.nan))
+
+    def settled(self, moments: Moments) -> Array:
+        deadlines = self.deadline.instants(moments)
+        return np.minimum(np.where(deadlines < moments.log.known_until, deadlines, NEVER), super().settled(moments))
 
     def certain(self, moments: Moments) -> Array:
         return self.deadline.days_left(moments) < 0

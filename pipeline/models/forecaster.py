@@ -61,5 +61,5 @@ class Forecaster:
     def targets(self, moments: Moments) -> Array:
         """Return what each forecast is compared with; NaN with several classes, where none is good or bad."""
         if isinstance(self.kpi, YesNo):
-            return np.full(len(moments), self.calibration.threshold)
+            return np.full(len(moments), self.kpi.warning_level or self.calibration.threshold)
         return self.kpi.target(moments)

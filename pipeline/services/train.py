@@ -18,7 +18,7 @@ from pipeline.results.forecast_set import forecast
 from pipeline.results.trained_model import train_model
 from pipeline.services.projects import delete_project
 from pipeline.services.refresh import publish_pending, require_run
-from pipeline.workspace import LogVersion, Project, Training, Workspace
+from pipeline.workspace import LogVersion, Project, Run, Training, Workspace
 
 
 def models_named(choice: ModelName | Literal["both"]) -> tuple[ModelName, ...]:
@@ -34,10 +34,24 @@ class TrainingSettings(BaseModel, frozen=True):
     """The first is published first, and the others join its run."""
     learning: LearningOptions = LearningOptions()
     intake: IntakeOptions = IntakeOptions()
+    flags_as_in_the_paper: bool = False
+    """The default targets and warning levels of a project that began in format 1, which it keeps for good."""
 
     @classmethod
     def of(cls, training: Training) -> Self:
-        return cls.model_validate(training.settings)
+        return cls.model_validate({"flags_as_in_the_paper": True} | training.settings)
+
+    @property
+    def choices(self) -> dict[str, KpiRequest | KpiOptions]:
+        """The KPIs, with the project's defaults."""
+        return {
+            text: one.or_as_in_the_paper() if self.flags_as_in_the_paper else one for text, one in self.kpis.items()
+        }
+
+    def following(self, run: Run | None) -> Self:
+        """Return these settings with the defaults that the project has had so far."""
+        as_before = run is not None and self.of(run.training).flags_as_in_the_paper
+        return self.model_copy(update={"flags_as_in_the_paper": as_before})
 
 
 @dataclass(frozen=True)
@@ -51,8 +65,8 @@ class TrainingPlan:
 
 def start_training(workspace: Workspace, project: Project, intake: Intake, settings: TrainingSettings) -> TrainingPlan:
     """Check the KPIs and store the log, leaving every model to `train_one`."""
-    log, clock = intake.log, intake.clock
-    kpis = define_kpis(settings.kpis, log.as_of(clock))
+    log, clock, settings = intake.log, intake.clock, settings.following(workspace.latest_run(project))
+    kpis = define_kpis(settings.choices, log.as_of(clock))
     version = workspace.log_store.add(
         project.id, not_ended_by(log, clock), ended_by(log, clock), clock, **intake.findings
     )
@@ -64,16 +78,18 @@ def start_retraining(workspace: Workspace, project: Project, settings: TrainingS
     """Like `start_training`, on the stored log and, unless others are given, with the stored settings."""
     run = require_run(workspace, project)
     stored = TrainingSettings.of(run.training)
-    settings = settings.model_copy(update={"intake": stored.intake}) if settings else stored
+    settings = settings.model_copy(update={"intake": stored.intake}).following(run) if settings else stored
     log = workspace.log_store.whole(run.log)
-    kpis = define_kpis(settings.kpis, log.as_of(run.clock))
+    kpis = define_kpis(settings.choices, log.as_of(run.clock))
     return TrainingPlan(_add_training(workspace, run.log, settings, kpis, replaces_log=False), log, kpis)
 
 
 def resume(workspace: Workspace, training: Training) -> TrainingPlan:
     """Return the plan of a training that another process started."""
     log = workspace.log_store.whole(training.log)
-    return TrainingPlan(training, log, define_kpis(TrainingSettings.of(training).kpis, log.as_of(training.log.clock)))
+    return TrainingPlan(
+        training, log, define_kpis(TrainingSettings.of(training).choices, log.as_of(training.log.clock))
+    )
 
 
 def train_one(

@@ -61,7 +61,7 @@ class Draft(BaseModel, frozen=True):
     def of(cls, settings: TrainingSettings, files: dict[FileRole, str], profile: LogProfile | None = None) -> Self:
         """The log's profile, if there is one yet, tells how to split a KPI's text into names."""
         names = (profile.activities, profile.values_of) if profile else ((), lambda column: ())
-        kpis = [KpiChoice.edit(text, KpiRequest.of(text, given, *names)) for text, given in settings.kpis.items()]
+        kpis = [KpiChoice.edit(text, KpiRequest.of(text, given, *names)) for text, given in settings.choices.items()]
         intake, given = settings.intake, settings.intake.endings
         rules = Rules(
             end_activities=given.end_activities,

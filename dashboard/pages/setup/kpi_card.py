@@ -4,7 +4,7 @@ from dash import html
 
 from dashboard.frame.context import AppContext
 from dashboard.frame.fields import Field, folded, number, remover, row, select, select_several, tags, text
-from dashboard.pages.setup.kpi_choice import KINDS, TIMED, KpiChoice
+from dashboard.pages.setup.kpi_choice import KINDS, TARGET_RULES, TIMED, YES_OR_NO, KpiChoice
 from dashboard.pages.setup.uploading import drop_zone
 from dashboard.ui.components import Children, attributes, card
 from pipeline.analysis.log_profile import MAX_VALUES, LogProfile
@@ -20,6 +20,8 @@ def kpi_card(app: AppContext, field: Field, profile: LogProfile) -> html.Section
         parts += _rates(app, field, profile)
     if choice.kind in (*TIMED, "total-cost") or (choice.kind == "final" and _is_number(choice, profile)):
         parts += _target(field, profile)
+    if choice.kind in YES_OR_NO:
+        parts.append(_warning_level(field))
     controls = [html.Span(KINDS[choice.kind].meaning, className="note"), remover(field, choice.question)]
     return card(choice.question, *parts, controls=controls, **attributes(data_kpi=choice.kind))
 
@@ -93,19 +95,27 @@ def _rates(app: AppContext, field: Field, profile: LogProfile) -> list[Children]
     return [*parts, file]
 
 
+def _warning_level(field: Field) -> Children:
+    ways = {
+        "usual": "Three times the usual risk, or 50% if lower",
+        "fixed": "A chance that I set",
+        "best-f1": "What worked best on past cases",
+    }
+    percent = number("Chance", field["warning_percent"], suffix="%", allowNegative=False)
+    return row(select("Warning level", field["warning"], ways), percent if field.value.warning == "fixed" else None)
+
+
 def _target(field: Field, profile: LogProfile) -> list[Children]:
     choice: KpiChoice = field.value
     timed = choice.kind in TIMED
     groups = [name for name, column in profile.columns.items() if 1 < len(column.values) <= MAX_GOALS]
-    ways = {
-        "average": "The average finished case",
-        "fixed": "A fixed time from its start" if timed else "A fixed amount",
-    }
+    ways = TARGET_RULES | {"fixed": "A fixed time from its start" if timed else "A fixed amount"}
     ways |= {"by": "One for each priority, type…"} if groups or choice.by else {}
     ways |= {"due": "A date in the log"} if timed and profile.named("time") else {}
 
     def goal(label: str, place: Field) -> Children:
-        blank = "Average" if place == field["goal"] and choice.against != "fixed" else ""
+        usual = "Average" if choice.default_target == "average" else "What is usual"
+        blank = usual if place == field["goal"] and choice.against != "fixed" else ""
         amount = number(label, place["amount"], placeholder=blank, allowNegative=choice.kind == "final")
         unit = place["unit"].guessed("d")
         units = select(f"Unit for {label}", unit, UNITS, redraws=False, unlabelled=True) if timed else None
@@ -114,7 +124,7 @@ def _target(field: Field, profile: LogProfile) -> list[Children]:
     against: list[Children] = [select("Deadline" if timed else "Target", field["against"], ways)]
     if choice.kind == "total-cost":
         against.insert(0, text("Currency", field["currency"], placeholder="Such as €, $ or CHF"))
-    if choice.against == "average":
+    if choice.against in TARGET_RULES:
         return [row(*against)]
     if choice.against == "fixed":
         return [row(*against, goal("Time allowed" if timed else "Amount", field["goal"]))]

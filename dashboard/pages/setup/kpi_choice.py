@@ -8,8 +8,8 @@ from dashboard.frame.context import AppContext
 from pipeline.core.errors import InputError
 from pipeline.kpis import KpiRequest, Rates
 from pipeline.kpis.rates_file import read_rates
-from pipeline.kpis.request import KindName
-from pipeline.kpis.targets import Target
+from pipeline.kpis.request import KindName, WarningRule
+from pipeline.kpis.targets import Target, TargetRule
 
 
 class Wording(NamedTuple):
@@ -38,6 +38,8 @@ REQUIRED = {
     "follows": {"activities": "both steps", "followed_by": "both steps"},
 }
 TIMED = ("remaining-time", "late", "time-until")
+YES_OR_NO = ("late", "occurs", "occurs-value", "follows")
+TARGET_RULES = {"nine-in-ten": "What nine cases in ten meet", "average": "The average finished case"}
 UNITS_A_DAY = {"d": 1, "h": 24, "min": 1440, "bd": 1, "w": 1 / 7}
 
 
@@ -57,7 +59,9 @@ class Goal(BaseModel, frozen=True):
 
 
 class KpiChoice(KpiRequest, frozen=True):
-    against: Literal["average", "fixed", "by", "due"] = "average"
+    against: TargetRule | Literal["fixed", "by", "due"] = "nine-in-ten"
+    warning: WarningRule | Literal["fixed"] = "usual"
+    warning_percent: float | None = None
     goal: Goal = Goal()
     by: tuple[str, ...] = ()
     goals: dict[str, dict[str, Goal]] = Field(default={})
@@ -71,6 +75,11 @@ class KpiChoice(KpiRequest, frozen=True):
     @classmethod
     def edit(cls, text: str, request: KpiRequest) -> Self:
         fields: dict[str, Any] = request.model_dump(exclude={"target"}, exclude_none=True) | {"goals": {}}
+        fields |= {"against": request.default_target or "nine-in-ten", "higher_is_better": request.is_good_news}
+        if isinstance(level := request.warning_level or "usual", float):
+            fields |= {"warning": "fixed", "warning_percent": round(100 * level, 9)}
+        else:
+            fields |= {"warning": level}
         is_timed = request.kind in TIMED
         # On the command line all KPIs share their targets, and each takes those in its own unit.
         for rank, target in enumerate(target for target in request.target if target.is_time == is_timed):
@@ -93,6 +102,8 @@ class KpiChoice(KpiRequest, frozen=True):
         settled = {
             "due": self._required(self.due, "the column with the due date") if self.against == "due" else None,
             "target": self._targets(),
+            "default_target": self.against if self.against in TARGET_RULES else self.default_target,
+            "warning_level": self._warning_level() if self.kind in YES_OR_NO else None,
             "rates": None,
             "currency": self.currency.strip(),
         }
@@ -102,8 +113,13 @@ class KpiChoice(KpiRequest, frozen=True):
             self._required(self.column, "a column")
         return KpiRequest.model_validate(dict(self) | settled)
 
+    def _warning_level(self) -> str:
+        if self.warning != "fixed":
+            return self.warning
+        return f"{self._required(self.warning_percent, 'the warning level')}%"
+
     def _targets(self) -> tuple[Target, ...]:
-        if self.against == "average":
+        if self.against in TARGET_RULES:
             return ()
         goals: list[tuple[str | None, str, Goal]] = [(None, "", self.goal)]
         if self.against != "fixed":

@@ -66,6 +66,14 @@ def test_the_encoding_can_be_named_although_the_start_of_the_file_shows_none(app
     assert "Western European" in step(app_context, "columns", draft)
 
 
+def with_defaults(request):
+    return dict(request) | {
+        "default_target": request.default_target or "nine-in-ten",
+        "warning_level": request.warning_level or "usual",
+        "higher_is_better": request.is_good_news,
+    }
+
+
 def test_the_form_holds_every_kind_of_kpi_and_gives_it_back(app_context):
     intake = IntakeOptions(
         reading=ReadOptions(timezone="Europe/Rome", ignore=("Campaign",), start="", started_from="2025-01-02"),
@@ -76,7 +84,10 @@ def test_the_form_holds_every_kind_of_kpi_and_gives_it_back(app_context):
     draft = Draft.parse(Draft.of(settings, {}).text)
     assert {choice.kind for choice in draft.kpis.values()} == set(KINDS)
     again = TrainingSettings.model_validate_json(draft.settings(app_context).model_dump_json())
-    assert again.kpis == {text: KpiRequest.of(text, options, (), lambda _: ()) for text, options in KPIS.items()}
+    assert list(again.kpis) == list(KPIS)
+    for text, request in again.kpis.items():
+        given = KpiRequest.of(text, KPIS[text], (), lambda _: ())
+        assert with_defaults(request) == with_defaults(given)
     assert again.intake == intake
 
     outline = LogProfile.of(read_log(whole_export()).log)

@@ -46,7 +46,7 @@ RATES = Rates(activities={"Check": 100}, resources={"Bo": 2}, default=1)
         ("occurs:Reject|Check", {}, "open", 9, 1),
         ("occurs:Stage=Lost", {}, "a", 3, 1),
         ("occurs:Stars=5", {}, "b", 4, 1),
-        ("late", {}, "a", 0, 1),
+        ("late", {"target": ("average",)}, "a", 0, 1),
         ("late", {}, "b", 4, 0),
         ("late", {"due": "Due"}, "b", 4, 0),
         ("late", {"due": "Due"}, "open", 9, 1),
@@ -107,8 +107,8 @@ def test_business_days_skip_the_weekend():
     assert kpi.target(moment(LOG, "b", 4)) == [3]  # From Friday to Monday.
 
 
-def test_the_default_deadline_is_the_average_finished_case():
-    kpi = define_kpi("remaining-time", LOG)
+def test_the_deadline_can_be_the_average_finished_case():
+    kpi = define_kpi("remaining-time", LOG, KpiOptions(target=("average",)))
     assert kpi.target(moment(LOG, "a", 1)) == pytest.approx([(8 + 4 * 3) / 5 - 1])
     assert kpi.already_over(moment(LOG, "a", 5))
 
@@ -130,6 +130,11 @@ def test_the_default_deadline_is_the_average_finished_case():
         ("remaining-time", {"target": ("-3d",)}, "Cannot read the target"),
         ("late", {"target": ("2.5bd",)}, "splits a business day"),
         ("late", {"target": ("10",)}, "10d"),
+        ("late", {"target": ("99d",)}, "another deadline"),
+        ("late", {"warning_level": 30}, "such as 30%"),
+        ("late", {"warning_level": "nan"}, "such as 30%"),
+        ("late", {"warning_level": "0%"}, "such as 30%"),
+        ("remaining-time", {"warning_level": 0.3}, "fits none"),
         ("remaining-time", {"target": ("10",)}, "10d"),
     ],
 )

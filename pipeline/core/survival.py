@@ -1,0 +1,25 @@
+"""Right-censoring: an open case is known to last at least as long as it has so far."""
+
+import numpy as np
+
+from pipeline.core.arrays import Array
+
+
+def kaplan_meier(spans: Array, ended: Array, entries: Array) -> Array:
+    """Return 1 - S after each span, where S(t) is the product of (1 - endings / at risk) up to t.
+
+    The spans ascend, with endings first among equals. Each is at risk only after its entry (left truncation).
+    """
+    late = np.sort(entries[entries > 0])
+    at_risk = np.arange(len(spans), 0, -1) - (len(late) - np.searchsorted(late, spans))
+    return 1 - np.cumprod(1 - ended / np.maximum(at_risk, 1))
+
+
+def kaplan_meier_weights(spans: Array, ended: Array) -> Array:
+    """Return the share of all cases that each ended one stands for: the curve's step at its span (Stute, 1993).
+
+    Open cases get 0. What the shares lack to make 1 belongs to cases that last longer than any has so far.
+    """
+    order, weights = np.lexsort((~ended, spans)), np.zeros(len(spans))
+    weights[order] = np.diff(kaplan_meier(spans[order], ended[order], np.zeros(0)), prepend=0)
+    return weights
