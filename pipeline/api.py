@@ -10,6 +10,7 @@ import pandas as pd
 from pydantic import BaseModel, ValidationError
 
 from pipeline import FORMAT
+from pipeline.analysis.causes import Causes
 from pipeline.analysis.shap_export import shap_explanation
 from pipeline.analysis.what_if import WhatIf
 from pipeline.core.errors import InputError, suggest
@@ -102,6 +103,13 @@ class Model:
     def quality(self) -> Quality:
         """The backtest: `error`, `naive_error`, `metric`, `coverage`, the columns `left_out`, and more."""
         return self._trained.quality
+
+    def causes(self, outcome: str = "") -> pd.DataFrame:
+        """Return what makes the finished cases slow, dear or lost, as `casecast causes` writes it.
+
+        With several classes, `outcome` names the one to explain; by default it is the first.
+        """
+        return Causes.of(self._trained, outcome).table()
 
     def forecast(
         self, source: Log | Source, *, case_table: Source | None = None, as_of: str | pd.Timestamp | None = None

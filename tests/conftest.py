@@ -12,6 +12,7 @@ pytest_plugins = [
     "tests.inboxes",
     "tests.team",
     "tests.workspaces",
+    "tests.raw_logs",
 ]
 
 SLOW_FIXTURES = {

@@ -10,6 +10,7 @@ import pytest
 
 from pipeline import api
 from pipeline.analysis.cases import Cases
+from pipeline.analysis.causes import Causes
 from pipeline.analysis.filters import Filters
 from pipeline.kpis.base import at_start
 from pipeline.kpis.times import Timed
@@ -113,3 +114,10 @@ def test_it_keeps_its_targets_and_warning_levels_when_it_is_retrained(bank, sett
         if isinstance(kpi, Timed) and not kpi.deadline.targets:
             allowed = kpi.deadline.days_left(at_start(plan.log))
             assert allowed == pytest.approx((cases["end"] - cases["start"]).mean() / pd.Timedelta(days=1))
+
+
+def test_causes_come_from_the_finished_cases_that_were_kept(bank, folder):
+    model = bank.forecast_set(bank.latest_run(bank.projects()[0])).model
+    assert set(model.cohort.whole.cases["id"]) <= set(model.past.cases["id"])
+    assert "Loan type = Mortgage" in list(Causes.of(model).table()["cause"])
+    assert "Loan type = Mortgage" in list(api.Model.load(folder / "model").causes()["cause"])

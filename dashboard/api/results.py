@@ -14,6 +14,7 @@ from pydantic import Field
 from dashboard.api.operation import PREFIX, Answer, Given, operation
 from dashboard.frame.context import PageContext
 from pipeline.analysis.cases import Cases, Sort
+from pipeline.analysis.causes import Causes
 from pipeline.analysis.filters import Filters, Status
 from pipeline.analysis.ranking import rank
 from pipeline.core.errors import NotFound
@@ -128,6 +129,41 @@ class CommonInfluencer(Influencer):
     """How many have it. The effect is its mean on them."""
 
 
+class WhichOutcome(Which, frozen=True):
+    outcome: str = ""
+    """With several classes, the one to explain; by default the first."""
+
+
+class Cause(Answer, serialize_by_alias=True):
+    cause: str
+    key: str
+    attribute: str
+    """The log's column that it comes from."""
+    cases: int
+    share: float
+    with_: float = Field(alias="with")
+    without: float
+    """The mean KPI of the cases with it, and of the others."""
+    effect: float
+    """The difference, other things equal."""
+    low: float
+    high: float
+    """With `low`, the effect's 95% interval."""
+    saving: float
+    """How much better the average case would be without it. Negative if it helps."""
+
+
+class RootCauses(Answer):
+    kpi: str
+    unit: str
+    outcome: str | None
+    trained_at: datetime
+    cases: int
+    """The finished cases that were compared."""
+    items: list[Cause]
+    """The largest saving first."""
+
+
 class Forecasts(Page):
     items: list[Forecast]
 
@@ -235,6 +271,21 @@ def read_quality(context: PageContext, query: Which) -> Quality:
     return Reading(context, query).cases.forecast_set.model.quality
 
 
+@operation("GET", "/projects/{project}/causes", "viewer")
+def read_causes(context: PageContext, query: WhichOutcome) -> RootCauses:
+    """Read what makes the finished cases slow, dear or lost."""
+    model = Reading(context, query).cases.forecast_set.model
+    causes = Causes.of(model, query.outcome)
+    return RootCauses(
+        kpi=model.info.kpi.spec,
+        unit=causes.cohort.kpi.unit.value,
+        outcome=causes.outcome or None,
+        trained_at=model.info.trained_at,
+        cases=len(causes.cohort),
+        items=causes.table().to_dict("records"),
+    )
+
+
 def _records(table: pd.DataFrame, model: type[Answer]) -> list[Any]:
     """Return the model's fields of each row, with None for what is missing."""
     names = list(model.model_fields)
@@ -250,4 +301,4 @@ def _nested(table: pd.DataFrame, model: type[Answer], keys: pd.Series) -> pd.Ser
     return pd.Series([found[key] for key in keys], keys.index, dtype=object)
 
 
-OPERATIONS = (read_forecasts, read_influencers, read_segments, read_summary, read_quality)
+OPERATIONS = (read_forecasts, read_influencers, read_segments, read_summary, read_quality, read_causes)

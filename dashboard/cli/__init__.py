@@ -16,6 +16,7 @@ COMMANDS = (
     logs.convert,
     training.train,
     scoring.predict,
+    reporting.causes,
     reporting.report,
     scoring.add,
     training.retrain,

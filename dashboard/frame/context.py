@@ -8,7 +8,7 @@ from importlib.metadata import version
 from typing import IO, Any, TypeVar
 
 from dashboard.access.visitor import Visitor, current_visitor
-from dashboard.frame.selection import Selection
+from dashboard.frame.selection import CAUSES, OVERVIEW, Selection
 from pipeline.analysis.cases import Cases
 from pipeline.core.errors import InputError, NotFound, suggest
 from pipeline.kpis import Kpi
@@ -118,6 +118,11 @@ class PageContext:
     @cached_property
     def forecast_set(self) -> ForecastSet:
         return self.app.workspace.forecast_set(self.run, self.record.kpi, self.record.model)
+
+    @property
+    def home(self) -> str:
+        """Where the project opens. Without running cases there is nothing to forecast, but much to explain."""
+        return self.selection.link_to(OVERVIEW if self.run.log.running_cases else CAUSES)
 
     @property
     def info(self) -> ForecastInfo:

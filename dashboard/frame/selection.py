@@ -12,6 +12,7 @@ from pipeline.results.view import ViewName
 
 PROJECTS, NEW_PROJECT, OVERVIEW, CASE, QUALITY, DATA = "/", "/new", "/overview", "/case", "/quality", "/data"
 WORK, CHANGES, PROCESS, ALERTS, REPORT = "/work", "/changes", "/process", "/alerts", "/export/report.html"
+CAUSES, FINISHED = "/causes", "/finished"
 
 NO_FILTERS = Filters().model_dump()
 SHARED_BY_PAGES = {"project", "kpi", "model", "view", *NO_FILTERS}

@@ -3,6 +3,8 @@
 from dashboard.pages import account, changes, members, patterns, process, projects, quality
 from dashboard.pages.alerts import page as alerts
 from dashboard.pages.case import page as case
+from dashboard.pages.causes import finished
+from dashboard.pages.causes import page as causes
 from dashboard.pages.data import page as data
 from dashboard.pages.overview import page as overview
 from dashboard.pages.setup import kpis, new_project
@@ -14,6 +16,8 @@ PAGES = (
     case.PAGE,
     work.PAGE,
     changes.PAGE,
+    causes.PAGE,
+    finished.PAGE,
     patterns.PAGE,
     process.PAGE,
     quality.PAGE,

@@ -9,7 +9,7 @@ from dashboard.frame.context import AppContext, PageContext
 from dashboard.frame.forms import Form
 from dashboard.frame.messages import worded
 from dashboard.frame.page import Page
-from dashboard.frame.selection import DATA, NEW_PROJECT, OVERVIEW, PROJECTS, Selection
+from dashboard.frame.selection import DATA, NEW_PROJECT, PROJECTS, Selection
 from dashboard.ui.components import Children, attributes, badge, button, empty_state, facts_list, icon
 from dashboard.ui.wording import write_days, write_time
 from pipeline.services.jobs import JobStatus
@@ -70,7 +70,7 @@ def _card(context: PageContext, jobs: list[JobStatus]) -> html.Article:
         body.append(html.P(f"{failed.title}: {worded(failed.failure)}", className="toned worse"))
     else:
         state = badge("Ready", "better") if run else badge("Not trained")
-    name = html.A(context.project.name, href=context.selection.link_to(OVERVIEW if run else DATA))
+    name = html.A(context.project.name, href=context.home if run else context.selection.link_to(DATA))
     return html.Article([html.Header([html.H2(name), state]), *body], className="card project")
 
 
@@ -84,7 +84,7 @@ def _facts(context: PageContext, run: Run) -> list[Children]:
         "Updated": f"{write_days(age)} ago" if age > 1 / 1440 else "Just now",
     }
     kpis = [
-        html.A(title, href=context.selection.link_to(OVERVIEW, kpi=kpi), className="chip")
+        html.A(title, href=Selection.parse(context.home).link(kpi=kpi), className="chip")
         for kpi, title in run.kpis.items()
     ]
     return [facts_list(facts), html.Div(kpis, className="controls")]

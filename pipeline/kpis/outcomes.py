@@ -24,22 +24,22 @@ class Occurs(YesNo, frozen=True):
     values: tuple[str, ...]
 
     def truth(self, moments: Moments) -> Array:
-        return np.where(moments.next_row(self._matches(moments.log)) >= 0, 1.0, once_finished(moments, np.zeros(1)))
+        return np.where(moments.next_row(self.matches(moments.log)) >= 0, 1.0, once_finished(moments, np.zeros(1)))
 
     def settled(self, moments: Moments) -> Array:
-        log, rows = moments.log, moments.next_row(self._matches(moments.log))
+        log, rows = moments.log, moments.next_row(self.matches(moments.log))
         # An activity that is still in progress has happened by its start.
         happens = np.where(log.ends[rows] < NEVER, log.ends[rows], log.starts[rows])
         return np.where(rows >= 0, happens, super().settled(moments))
 
     def already_over(self, moments: Moments) -> Array:
-        return (moments.last_row(self._matches(moments.log)) >= 0) & (not self.higher_is_better)
+        return (moments.last_row(self.matches(moments.log)) >= 0) & (not self.higher_is_better)
 
     @property
     def activities(self) -> tuple[str, ...]:
         return () if self.column else self.values
 
-    def _matches(self, log: EventLog) -> Array:
+    def matches(self, log: EventLog) -> Array:
         if self.column is None:
             return has_activity(log, self.values)
         return has_value(log.attributes[self.column], self.values)

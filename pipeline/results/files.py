@@ -12,6 +12,8 @@ from typing import TypeVar
 import pyarrow.parquet as pq
 from pydantic import BaseModel
 
+from pipeline.causes.cohort import Cohort, Coverage
+from pipeline.causes.search import Cause, find_causes
 from pipeline.core.event_log import ROW_GROUP, EventLog
 from pipeline.explain.influencers import Buckets, Explainer
 from pipeline.explain.segment_shap import SegmentExplainer
@@ -41,6 +43,11 @@ class _ForecasterFile(BaseModel, frozen=True):
     calibration: Calibration
 
 
+class _CausesFile(BaseModel, frozen=True):
+    coverage: Coverage
+    causes: list[Cause]
+
+
 def save_model(model: TrainedModel, folder: Path) -> None:
     _save_forecaster(model.explainer.forecaster, folder)
     _write(model.info, folder / "model.json")
@@ -49,6 +56,8 @@ def save_model(model: TrainedModel, folder: Path) -> None:
     _write(model.drift_reference, folder / "usual.json")
     _write_table(model.evidence, folder / "evidence.parquet")
     model.past.save(folder / "past")
+    model.cohort.whole.save(folder / "cohort")
+    _write(_CausesFile(coverage=model.cohort.coverage, causes=model.causes), folder / "causes.json")
     _save_log(model.held_out["completed"], folder / "log")
     for name, view in model.held_out.items():
         _save_view(view, folder / name)
@@ -121,6 +130,21 @@ class _StoredModel(TrainedModel):
     @cached_property
     def past(self) -> EventLog:
         return EventLog.load(self._folder / "past")
+
+    @cached_property
+    def cohort(self) -> Cohort:
+        if self._causes_file is None:
+            return format_1.cohort(self)
+        return Cohort(EventLog.load(self._folder / "cohort"), self.info.kpi, self._causes_file.coverage)
+
+    @cached_property
+    def causes(self) -> list[Cause]:
+        return self._causes_file.causes if self._causes_file else find_causes(self.cohort, self.cohort.first_outcome)
+
+    @cached_property
+    def _causes_file(self) -> _CausesFile | None:
+        path = self._folder / "causes.json"
+        return _read(_CausesFile, path) if path.exists() else None
 
     @cached_property
     def held_out(self) -> dict[ViewName, View]:

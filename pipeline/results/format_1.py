@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from pipeline.causes.cohort import Cohort, Coverage
 from pipeline.explain.influencers import OVERDUE, Explainer, describe
 from pipeline.features.keys import Influencer, Style
 from pipeline.quality.drift import DriftReference
@@ -40,6 +41,17 @@ def view(old: View, model: TrainedModel) -> View:
     named, table = _by_label(model.explainer), old.players.read()
     players = describe(list(map(named, table["influencer"])), model.info.kpi.currency)
     return replace(old, players=Table.of(players.assign(attribute=table["attribute"], player=table["player"])))
+
+
+def cohort(model: TrainedModel) -> Cohort:
+    """Format 1 kept no cohort, but it kept the cases that finished last. In a small log those are all of them."""
+    info, past, columns = model.info, model.past, model.quality.used
+    if len(past.cases) == info.finished_cases:
+        return Cohort.of(past, pd.Timestamp(info.trained_at), info.kpi, columns)
+    latest = Coverage(
+        finished=info.finished_cases, eligible=len(past.cases), still_open=0, started_by=None, columns=columns
+    )
+    return Cohort(past, info.kpi, latest)
 
 
 def _by_label(migrated: Explainer) -> Callable[[str], Influencer]:

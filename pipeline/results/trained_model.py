@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from pipeline.causes.cohort import Cohort
+from pipeline.causes.search import Cause, find_causes
 from pipeline.core.event_log import EventLog
 from pipeline.core.progress import Progress, silent, within
 from pipeline.explain.influencers import Explainer
@@ -50,6 +52,9 @@ class TrainedModel:
     evidence: Table
     past: EventLog
     """The cases that finished last, so that pages can ask about the past without loading the log."""
+    cohort: Cohort
+    causes: list[Cause]
+    """Of the cohort's KPI, or of its first class."""
     held_out: Mapping[ViewName, View]
     segment_explainers: Mapping[bool, SegmentExplainer]
     """A sequence model's, by whether the cases are held out. Those get the model that had not seen them."""
@@ -91,6 +96,7 @@ def train_model(
         by_segment[False] = SegmentExplainer(fitted.forecaster, Segmenter.learn(history, options.segment_penalty))
         by_segment[True] = SegmentExplainer(fitted.earlier, Segmenter.learn(fitted.before, options.segment_penalty))
         held_out |= {stage: with_segments(held_out[stage], by_segment[True], STAGE_SECONDS) for stage in STAGES}
+    cohort = Cohort.of(history, clock, kpi, plan.attributes)
     return TrainedModel(
         info=info,
         explainer=explainer,
@@ -98,6 +104,8 @@ def train_model(
         drift_reference=DriftReference.of(explainer, fitted.later.moments, Errors.of(fitted.earlier, sample)),
         evidence=tally_evidence(explainer, history, options.seed),
         past=history.select(latest_finished(history)),
+        cohort=cohort,
+        causes=find_causes(cohort, cohort.first_outcome),
         held_out=held_out,
         segment_explainers=by_segment,
     )

@@ -1,8 +1,8 @@
-"""From a forecast to an action: the work list, the map, evidence, what-if, changes, alerts and the report."""
+"""From a forecast to an action: the work list, evidence, what-if, changes, alerts and the report."""
 
 from playwright.sync_api import expect
 
-from dashboard.frame.selection import OVERVIEW, PROCESS, WORK, Selection
+from dashboard.frame.selection import OVERVIEW, WORK, Selection
 from pipeline.analysis.evidence import Evidence
 from pipeline.logs.intake import LogFiles
 from pipeline.services.alerts.sending import deliver
@@ -10,8 +10,6 @@ from pipeline.services.refresh import add_events, read_export
 from tests.browser.visiting import choose, click, follow, pick, visit
 from tests.exports import DAYS, export_at, forecasts, running_in
 from tests.workspaces import part_of
-
-MAP = "document.getElementById('process-map')._cyreg.cy"
 
 
 def press(page, name):
@@ -21,11 +19,6 @@ def press(page, name):
 def rescore(workspace):
     project = workspace.project("Loans")
     add_events(workspace, project, [read_export(workspace, project, LogFiles(export_at(DAYS[1])))])
-
-
-def laid_out(page):
-    page.wait_for_function("document.getElementById('process-map')?.dataset.laidOut === location.search")
-    return page.evaluate(f"{MAP}.nodes().map(node => ({{...node.data(), ...node.renderedBoundingBox()}}))")
 
 
 def test_the_work_list_keeps_its_marks_and_views_through_a_rescoring(page, serve, loans):
@@ -115,44 +108,6 @@ def test_alerts_go_out_and_changes_show_after_a_run(page, serve, loans, webhook)
     expect(page.locator("#destinations li")).to_contain_text("Last digest")
     page.get_by_label("Delete rule").click()
     expect(page.get_by_text("There is no rule yet.")).to_be_visible()
-
-
-def test_the_map_is_legible_thins_out_and_leads_to_cases(warm_page, demo_url):
-    page = warm_page
-    visit(page, demo_url + PROCESS)
-    nodes = laid_out(page)
-    width = page.locator("#process-map").bounding_box()["width"]
-    assert len(nodes) == 23 and all(node["x1"] >= 0 and node["x2"] <= width for node in nodes)
-    for number, one in enumerate(nodes):
-        assert all(
-            any(one[f"{axis}2"] < other[f"{axis}1"] or other[f"{axis}2"] < one[f"{axis}1"] for axis in "xy")
-            for other in nodes[:number]
-        )
-
-    page.get_by_role("slider", name="Activities").press("ArrowLeft")
-    page.wait_for_url("**activities=20*")
-    assert len(laid_out(page)) == 22
-    node = min((node for node in laid_out(page) if "href" in node), key=lambda node: node["y1"])
-    page.locator("#process-map").click(position={"x": node["x1"] + 20, "y": node["y1"] + 15})
-    expect(page.locator("#case-count .value")).to_have_text(node["label"].split("\n")[1].split()[0])
-
-    click(page, page.locator("tr.case").first)
-    follow(page, "Show on the map")
-    laid_out(page)
-    assert page.evaluate(f"{MAP}.nodes('.current').data('label')") == node["label"]
-    assert page.evaluate(f"{MAP}.edges('.taken').length") > 0
-
-
-def test_only_the_map_loads_its_script_and_only_once(page, demo_url):
-    scripts = []
-    page.on("request", lambda request: "cytoscape" in request.url and scripts.append(request.url))
-    visit(page, demo_url + OVERVIEW)
-    assert not scripts
-    for _ in range(2):
-        follow(page, "Process")
-        assert laid_out(page)
-        follow(page, "Overview")
-    assert len(scripts) == 1
 
 
 def test_evidence_what_if_and_similar_cases(warm_page, demo_url, demo_workspace):

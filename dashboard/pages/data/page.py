@@ -11,7 +11,7 @@ from dashboard.frame.messages import failure, worded
 from dashboard.frame.page import Page
 from dashboard.frame.selection import DATA, NEW_PROJECT, OVERVIEW, PROJECTS, Selection
 from dashboard.pages.data.history import jobs_card, runs_card
-from dashboard.pages.panels.job_progress import job_progress
+from dashboard.pages.panels.job_progress import HOME, job_progress
 from dashboard.pages.panels.log_report import ROLE_NAMES, chips, how_cases_end, what_was_read, what_was_skipped
 from dashboard.pages.setup import kpis
 from dashboard.pages.setup.draft import Draft, SetupAddress
@@ -76,7 +76,7 @@ def _delete(sent: Submission) -> str:
 def _untrained(context: PageContext, last: jobs.JobStatus | None) -> list[Children]:
     if last and last.is_active:
         advice = "The forecasts open when they are ready. Training goes on if you close this page."
-        progress = job_progress(last, can_cancel=context.may("editor"), when_done=context.selection.link_to(OVERVIEW))
+        progress = job_progress(last, can_cancel=context.may("editor"), when_done=HOME)
         return [html.Div([html.H2("Learning from your log"), html.P(advice), progress], className="empty")]
     title, error = "This project has no forecasts yet", worded(last.failure) if last and last.failure else ""
     advice = error or "It needs a log."

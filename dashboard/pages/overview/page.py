@@ -4,7 +4,7 @@ from dash import Dash, html
 
 from dashboard.frame.context import AppContext, PageContext
 from dashboard.frame.page import Page
-from dashboard.frame.selection import DATA, NO_FILTERS, OVERVIEW, QUALITY, Selection
+from dashboard.frame.selection import CAUSES, DATA, NO_FILTERS, OVERVIEW, QUALITY, Selection
 from dashboard.pages.overview import report
 from dashboard.pages.overview.evidence import evidence_card
 from dashboard.pages.overview.tour import tour, tour_button
@@ -58,7 +58,8 @@ def _no_cases(context: PageContext) -> html.Div:
     return empty_state(
         "No running cases to forecast",
         f"{cause} Add newer events, train again as of an earlier date, or explore the completed cases.",
-        button("See completed cases", selection.link(view="completed"), primary=True),
+        button("See the causes", selection.link_to(CAUSES), primary=True),
+        button("See completed cases", selection.link(view="completed")),
         button("Add events", selection.link_to(DATA)) if context.may("editor") else None,
     )
 

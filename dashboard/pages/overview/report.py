@@ -13,6 +13,7 @@ from dashboard.pages.panels.case_table import columns
 from dashboard.pages.panels.export import download
 from dashboard.pages.panels.filter_bar import filters_in_force
 from dashboard.pages.panels.tiles import tiles
+from dashboard.ui.cause_words import average_sentence, coverage_sentence, findings
 from dashboard.ui.components import Children, button, card, table
 from dashboard.ui.figures.bars import Bar, counted_bars, direction_legend
 from dashboard.ui.figures.still_timeline import still_timeline
@@ -22,6 +23,7 @@ from dashboard.ui.static_html import static_html
 from dashboard.ui.wording import write_time
 from pipeline.analysis.case_detail import LATER, CaseDetail
 from pipeline.analysis.cases import Cases
+from pipeline.analysis.causes import Causes
 from pipeline.analysis.ranking import Floors, rank
 from pipeline.models.kinds import MODELS
 from pipeline.quality.report import write_coverage
@@ -38,9 +40,10 @@ DOCUMENT = """<!DOCTYPE html>
 
 def report_html(context: PageContext) -> str:
     style = "\n".join((files("dashboard.assets") / name).read_text(encoding="utf-8") for name in STYLESHEETS)
-    body = [_heading(context), html.P("There is no case to forecast."), _quality(context)]
+    opening: list[Children] = [_heading(context), _findings(context)]
+    body = [*opening, html.P("There is no case to forecast."), _quality(context)]
     if context.total:
-        body = [_heading(context), tiles(context), _quality(context), _influencers(context), *_cases(context)]
+        body = [*opening, tiles(context), _quality(context), _influencers(context), *_cases(context)]
     title = static_html(f"{context.project.name}: {context.kpi.title}")
     return DOCUMENT.format(title=title, style=style, body=static_html(body))
 
@@ -64,6 +67,18 @@ def _heading(context: PageContext) -> html.Header:
         *(text for text, _ in filters_in_force(context)),
     ]
     return html.Header([html.H1(context.kpi.title), html.B("Casecast"), html.P(" · ".join(facts), className="note")])
+
+
+def _findings(context: PageContext) -> html.Section | None:
+    causes = Causes.of(context.forecast_set.model)
+    if not len(causes.cohort):
+        return None
+    source = html.P(
+        coverage_sentence(causes.cohort) + " The filters do not apply." * context.selection.is_filtered,
+        className="note",
+    )
+    listed = html.Ol([html.Li(finding) for finding in findings(causes)])
+    return card("What the finished cases show", html.P(average_sentence(causes)), listed, source, id="findings")
 
 
 def _quality(context: PageContext) -> html.Section:

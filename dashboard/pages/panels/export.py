@@ -5,6 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import dash_mantine_components as dmc
+import pandas as pd
 from dash import Dash
 from flask import Response, request, send_file
 from werkzeug.utils import secure_filename
@@ -19,7 +20,7 @@ FORMATS = {"csv": "CSV", "xlsx": "Excel"}
 
 
 def export_menu(context: PageContext, listing: str) -> dmc.Menu:
-    """The listing is "cases", or "work" for those in the work list's chosen state."""
+    """The listing is "cases", "work" for those in the work list's chosen state, or "finished" for a list of Causes."""
     files = [(name, context.selection.link(path=f"/export/{listing}.{ending}")) for ending, name in FORMATS.items()]
     return menu("Export", files, name="export", download="")
 
@@ -31,12 +32,14 @@ def register(dash: Dash, app: AppContext) -> None:
         selection, cases = MarkFilter.of(context.selection), context.cases
         if listing == "work":
             cases = in_state(cases, app.workspace.work_store.states(context.project), selection.work)
-        with TemporaryDirectory() as scratch:
-            file = Path(scratch) / f"cases.{ending}"
-            write_table(
-                export_table(cases, selection.sort, selection.descending), file, cases.forecast_set.info.timezone
-            )
-            return download(context, file.read_bytes(), f"{selection.view}.{ending}")
+        table = export_table(cases, selection.sort, selection.descending)
+        return download_table(context, table, f"{selection.view}.{ending}")
+
+
+def download_table(context: PageContext, table: pd.DataFrame, name: str) -> Response:
+    with TemporaryDirectory() as scratch:
+        write_table(table, Path(scratch) / name, context.timezone)
+        return download(context, (Path(scratch) / name).read_bytes(), name)
 
 
 def download(context: PageContext, content: bytes, name: str) -> Response:

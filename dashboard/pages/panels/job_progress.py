@@ -14,6 +14,8 @@ from pipeline.services import jobs
 
 REDRAW = ""
 """As an address, the page that is shown."""
+HOME = "home"
+"""As an address, the one at which the job's project opens. That depends on what the job finds."""
 
 
 def job_progress(
@@ -53,7 +55,8 @@ def register(dash: Dash, app: AppContext) -> None:
         if job.is_active:
             return _state(job)
         set_props(_id("poll", job.id), {"max_intervals": 0})
-        set_props(GO_TO, {"data": then.get(job.state, REDRAW)})
+        address = then.get(job.state, REDRAW)
+        set_props(GO_TO, {"data": app.find(job.project_id).home if address == HOME and job.project_id else address})
         return no_update
 
 

@@ -14,6 +14,7 @@ from schemathesis.specs.openapi.checks import (
 
 from dashboard.api import OPERATIONS
 from dashboard.app import create_app
+from pipeline.analysis.causes import Causes
 from pipeline.services.jobs import Jobs
 from pipeline.workspace import Workspace
 from tests.exports import DAYS, do_jobs, export_at, forecasts, latest, running_in, stored_events, train_on
@@ -162,3 +163,11 @@ def test_schemathesis_finds_no_server_error_and_no_untrue_description(stored):
                 send()
     assert len(operations) == len(OPERATIONS)
     assert succeeded >= {operation.label for operation in operations if operation.method != "post"}
+
+
+def test_causes_are_those_of_the_page(loans):
+    join(loans, "robot", "viewer")
+    client, causes = client_of(create_app(loans), loans, "robot"), Causes.of(loans.forecast_set(latest(loans)).model)
+    answer = client.get(f"{LOANS}/causes").json
+    assert answer["items"] == causes.table().to_dict("records") != [] and answer["cases"] == len(causes.cohort)
+    assert client.get(f"{LOANS}/causes?outcome=Paid").status_code == 400

@@ -149,3 +149,12 @@ def test_quick_commands_import_no_model_library(casecast, words, unused):
     loaded = set(done.stdout.splitlines()[-1].split())
     assert "typer" in loaded
     assert not loaded & {"torch", "catboost", "shap", "sklearn", "pm4py", "dash", *unused}
+
+
+def test_causes_are_said_and_written(casecast, loans):
+    said = casecast("causes Loans --out causes.csv").out
+    causes = pd.read_csv("causes.csv")
+    assert list(causes)[:9] == ["cause", "attribute", "cases", "with", "without", "effect", "low", "high", "saving"]
+    assert causes.set_index("cause").at["Loan type = Mortgage", "attribute"] == "Loan type"
+    assert f"1. {causes['cause'][0]} in {causes['cases'][0]} cases" in said
+    assert "--outcome" in casecast("causes Loans --outcome Paid", status=2).err

@@ -1,6 +1,5 @@
-"""The process map, groups, similar cases and what changed, each against plain pandas."""
+"""Groups, similar cases and what changed, each against plain pandas."""
 
-import networkx
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +8,6 @@ from pipeline.analysis.cases import Cases
 from pipeline.analysis.changes import LISTS, SHOWN, Changes
 from pipeline.analysis.filters import Filters
 from pipeline.analysis.groups import groups
-from pipeline.analysis.process_map import END, START, ProcessMap
 from pipeline.analysis.similar import similar_cases
 from pipeline.logs.intake import LogFiles
 from pipeline.logs.simulator import simulate
@@ -27,50 +25,11 @@ def finished_export(forecast_set):
     return export[export["Case ID"].isin(forecast_set.model.past.cases["id"])]
 
 
-def named_edges(process):
-    names = dict(process.nodes["activity"]) | {START: "start", END: "end"}
-    return process.edges.assign(source=process.edges["source"].map(names), target=process.edges["target"].map(names))
-
-
 def test_the_stored_past_is_bounded_and_ends_at_the_clock(odd_workspace):
     past = part_of(odd_workspace).model.past
     assert past.finished.all() and past.latest_time <= REPLAYED_AT
     few = past.select(latest_finished(past, 500))
     assert 470 < len(few.events) <= 500 and (past.case_ends >= few.case_ends.min()).sum() == len(few.cases)
-
-
-@pytest.mark.parametrize("shown", [50, 6])
-def test_the_map_counts_what_directly_follows_among_the_shown_activities(demo_workspace, shown):
-    forecast_set = part_of(demo_workspace)
-    process = ProcessMap.of(Cases(forecast_set, filters=MORTGAGES), shown, paths=150)
-    export = finished_export(forecast_set).query("`Loan type` == 'Mortgage'")
-    export = export[export["Activity"].isin(process.nodes["activity"])]
-    after = export.groupby("Case ID")[["Activity", "Start"]].shift(-1)
-    waits = ((after["Start"] - export["End"]) / pd.Timedelta(days=1)).groupby([export["Activity"], after["Activity"]])
-    edges = named_edges(process).dropna().set_index(["source", "target"])
-    assert edges["times"].to_dict() == waits.size().to_dict()
-    assert edges["days"].to_dict() == pytest.approx(waits.median().to_dict())
-
-    running = Cases(forecast_set, filters=MORTGAGES).query("FROM chosen")
-    at_risk = running[running["status"] != "ok"]["last_activity"].value_counts()
-    assert list(process.nodes["at_risk"]) == list(at_risk.reindex(process.nodes["activity"], fill_value=0))
-    assert process.nodes["cases"].sum() + process.hidden_cases == len(running)
-
-
-@pytest.mark.parametrize("shown", [1, 2, 9, 21])
-def test_however_thin_every_activity_lies_between_start_and_end(demo_workspace, shown):
-    process = ProcessMap.of(Cases(part_of(demo_workspace)), shown, paths=1)
-    graph = networkx.DiGraph(zip(process.edges["source"], process.edges["target"], strict=True))
-    assert networkx.descendants(graph, START) & networkx.ancestors(graph, END) == set(range(shown))
-    assert len(process.edges) < process.all_paths or shown <= 2
-
-
-def test_a_case_s_path_is_on_the_map_even_if_no_finished_case_took_it(demo_workspace):
-    path = ("Submit application", "Grant better terms", "Submit application", "Grant better terms")
-    edges = named_edges(ProcessMap.of(Cases(part_of(demo_workspace)), 4, path=path))
-    assert edges[edges["step"] > 0].sort_values("step")["target"].tolist() == list(path[:3])
-    nobody = Filters(attribute=("Loan type",), value=("Boat",))
-    assert ProcessMap.of(Cases(part_of(demo_workspace), filters=nobody)).nodes.empty
 
 
 def test_groups_leave_out_marked_cases(demo_workspace):

@@ -1,0 +1,1 @@
+"""What makes finished cases slow, dear or lost."""
