@@ -108,3 +108,6 @@
     },
   };
 })();
+
+// The server has matched a filter's values against what was typed, and "5000" should keep "5,000 or more".
+window.dashMantineFunctions = { ...window.dashMantineFunctions, asOffered: ({ options }) => options };

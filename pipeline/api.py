@@ -162,6 +162,10 @@ class Forecast:
     def segments(self, case_ids: Sequence[str | int] | None = None) -> pd.DataFrame:
         return self._forecast_set.segments(None if case_ids is None else list(map(str, case_ids)))
 
+    def timelines(self, case_ids: Sequence[str | int] | None = None) -> pd.DataFrame:
+        """Return each case's pieces. They add up, with its `base`, to the `prediction` of the whole case."""
+        return self._forecast_set.timelines(None if case_ids is None else list(map(str, case_ids)))
+
     def to_shap(self) -> "shap.Explanation":
         """Return the influencers for shap's own plots: a row for each of `cases`, and a column for each feature."""
         return shap_explanation(self._forecast_set)

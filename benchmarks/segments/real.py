@@ -9,8 +9,8 @@ from benchmarks.segments.scores import entropic_relevance
 from benchmarks.segments.studies import Trial
 from pipeline.core.arrays import Array
 from pipeline.explain.segmentation import Segments, single_events
-from pipeline.results.patterns import TOP_PATTERNS, pattern_keys
 
+TOP_PATTERNS = 10
 PERTURBED_SHARE = 0.4
 RANDOM_CHOICES = 10
 MAX_PERTURBED_CASES = 300
@@ -21,7 +21,7 @@ def segmentation(trial: Trial) -> pd.DataFrame:
     segments = trial.explainer.segmenter.segment(prefixes)
     activities = prefixes.log.events["activity"].cat.codes.to_numpy()[prefixes.rows()]
     whole, by_segment = entropic_relevance(activities, prefixes.length), entropic_relevance(activities, segments.sizes)
-    patterns = pattern_keys(segments, prefixes)
+    patterns = _patterns(segments, activities)
     flagged, true = trial.chances > 0.5, trial.truth == 1
     samples = {"TP": flagged & true, "FP": flagged & ~true, "TN": ~flagged & ~true, "FN": ~flagged & true}
     columns = {}
@@ -99,3 +99,10 @@ def _covering(order: Array, sizes: Array) -> Array:
 
 def _spread(values: Array, digits: int = 2) -> str:
     return f"{values.mean():.{digits}f} ± {values.std():.{digits}f}" if len(values) else "–"
+
+
+def _patterns(segments: Segments, activities: Array) -> Array:
+    """Return a number for each prefix, equal where the steps across their cuts are: the paper's patterns."""
+    opening = np.cumsum(segments.sizes) - segments.sizes
+    steps = pd.Series([(activities[at - 1], activities[at]) for at in opening]).where(segments.first > 0, None)
+    return pd.factorize(steps.groupby(segments.moment).agg(tuple))[0]

@@ -104,6 +104,8 @@ class Influencer(Answer):
     influencer: str
     attribute: str
     """The log's column that it comes from, or empty."""
+    group: str
+    """`stage` if it only says where the case stands, or empty."""
     effect: float
 
 
@@ -122,6 +124,19 @@ class Segment(Answer):
 
 class CaseSegments(Case):
     segments: list[Segment]
+
+
+class Piece(Answer):
+    piece: Literal["start", "segment", "waiting"]
+    first_event: int | None
+    last_event: int | None
+    effect: float
+
+
+class CaseTimeline(Case):
+    """For a time, the prediction is that of the whole case: its age plus the time left."""
+
+    pieces: list[Piece]
 
 
 class CommonInfluencer(Influencer):
@@ -174,6 +189,10 @@ class Influencers(Page):
 
 class Segments(Page):
     items: list[CaseSegments]
+
+
+class Timelines(Page):
+    items: list[CaseTimeline]
 
 
 class Summary(About):
@@ -236,7 +255,7 @@ def read_influencers(context: PageContext, query: InfluencerPaging) -> Influence
     reading = Reading(context, query)
     page, rows = reading.page(query)
     effects = reading.cases.query(
-        """SELECT row, key, influencer, attribute, effect FROM effects JOIN players USING (player)
+        """SELECT row, key, influencer, attribute, "group", effect FROM effects JOIN players USING (player)
         WHERE row IN (SELECT unnest($rows::INTEGER[])) ORDER BY abs(effect) DESC, player""",
         rows=rows["row"].tolist(),
     )
@@ -254,6 +273,16 @@ def read_segments(context: PageContext, query: SegmentPaging) -> Segments:
     bases = rows["case_id"].map(segments.groupby("case_id")["base"].first()).fillna(rows["prediction"])
     rows = rows.assign(base=bases, segments=_nested(segments, Segment, rows["case_id"]))
     return Segments(**page, items=_records(rows, CaseSegments))
+
+
+@operation("GET", "/projects/{project}/timelines", "viewer")
+def read_timelines(context: PageContext, query: InfluencerPaging) -> Timelines:
+    """Read each running case as it unfolded: how its start, its segments and its wait changed the forecast."""
+    reading = Reading(context, query)
+    page, rows = reading.page(query)
+    pieces = reading.cases.forecast_set.timelines(rows["case_id"].tolist())
+    rows = rows[["case_id", "label"]].join(pieces.groupby("case_id")[["base", "prediction"]].first(), on="case_id")
+    return Timelines(**page, items=_records(rows.assign(pieces=_nested(pieces, Piece, rows["case_id"])), CaseTimeline))
 
 
 @operation("GET", "/projects/{project}/summary", "viewer")
@@ -301,4 +330,4 @@ def _nested(table: pd.DataFrame, model: type[Answer], keys: pd.Series) -> pd.Ser
     return pd.Series([found[key] for key in keys], keys.index, dtype=object)
 
 
-OPERATIONS = (read_forecasts, read_influencers, read_segments, read_summary, read_quality, read_causes)
+OPERATIONS = (read_forecasts, read_influencers, read_segments, read_timelines, read_summary, read_quality, read_causes)

@@ -26,6 +26,7 @@ def predict(
     ] = None,
     influencers: Annotated[Path | None, typer.Option(metavar="FILE", help="Every influencer's effect.")] = None,
     segments: Annotated[Path | None, typer.Option(metavar="FILE", help="Every segment's effect (LSTM).")] = None,
+    timeline: Annotated[Path | None, typer.Option(metavar="FILE", help="Each case as it unfolded.")] = None,
     kpi: KpiOption = None,
     model: ModelOption = None,
     as_of: AsOfOption = None,
@@ -34,7 +35,7 @@ def predict(
     from pipeline.logs.formats.writing import write_table
     from pipeline.services.refresh import AS_STORED, require_run
 
-    check_outputs(filter(None, (out, influencers, segments)), [log, reading.case_table])
+    check_outputs(filter(None, (out, influencers, segments, timeline)), [log, reading.case_table])
     workspace, options = location.open(), reading.options(endings, as_of)
     found = workspace.project(project)
     run = require_run(workspace, found)
@@ -48,6 +49,8 @@ def predict(
     tables = {out: forecasts}
     if influencers:
         tables[influencers] = view.influencers()
+    if timeline:
+        tables[timeline] = workspace.forecast_set(run, kpi, model).timelines()
     if segments:
         tables[segments] = workspace.forecast_set(run, kpi, "lstm").segments()
     for path, table in tables.items():

@@ -12,7 +12,7 @@ from pipeline.results.view import ViewName
 
 PROJECTS, NEW_PROJECT, OVERVIEW, CASE, QUALITY, DATA = "/", "/new", "/overview", "/case", "/quality", "/data"
 WORK, CHANGES, PROCESS, ALERTS, REPORT = "/work", "/changes", "/process", "/alerts", "/export/report.html"
-CAUSES, FINISHED = "/causes", "/finished"
+CAUSES, FINISHED, PATTERNS = "/causes", "/finished", "/patterns"
 
 NO_FILTERS = Filters().model_dump()
 SHARED_BY_PAGES = {"project", "kpi", "model", "view", *NO_FILTERS}
@@ -80,9 +80,9 @@ class Selection(Filters, frozen=True, extra="allow"):
         """Return the address of another page, with the same project, KPI, model, view and filters."""
         return Selection(path=path, **self.model_dump(include=SHARED_BY_PAGES)).link(**changes)
 
-    def link_to_case(self, case_id: str) -> str:
-        origin = {"back": self.path, "tab": ""} if self.path in (WORK, CHANGES) else {}
-        return self.link(path=CASE, case=case_id, **origin)
+    def link_to_case(self, case_id: str, **changes: Any) -> str:
+        origin = {"back": self.path} if self.path in (WORK, CHANGES, PATTERNS) else {}
+        return self.link(path=CASE, case=case_id, **origin | changes)
 
     def more_or_fewer(self) -> tuple[str, str]:
         """Return the text and the address of the link that lengthens a list, or shortens it again."""

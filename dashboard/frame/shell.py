@@ -15,6 +15,7 @@ from dashboard.ui.components import Children, attributes, badge, button, empty_s
 from dashboard.ui.figures.theme import FONT
 from dashboard.ui.wording import write_time
 from pipeline.core.errors import InputError
+from pipeline.features.keys import is_plain_value
 from pipeline.models.kinds import MODELS
 from pipeline.workspace.faults import as_fault
 
@@ -123,8 +124,9 @@ def _choices(context: PageContext, page: Page) -> list[Children]:
 
 def _kpis(context: PageContext) -> dmc.Menu:
     selection, titles = context.selection, context.run.kpis
-    # Influencers, statuses and classes belong to one KPI; the other filters hold for all.
-    afresh: dict[str, Any] = {"influencer": (), "status": (), "label": (), "outcome": "", "sort": "urgency"}
+    # Statuses and classes belong to one KPI, and so do the borders of a range; the other filters hold for all.
+    shared = tuple(key for key in selection.influencer if is_plain_value(key))
+    afresh: dict[str, Any] = {"influencer": shared, "status": (), "label": (), "outcome": "", "sort": "urgency"}
     links = [
         (title, selection.link(kpi=kpi, model=selection.model * (selection.model in context.run.models(kpi)), **afresh))
         for kpi, title in titles.items()
@@ -158,7 +160,7 @@ def _clock(context: PageContext) -> list[Children]:
 
 def _models(context: PageContext) -> dmc.Menu:
     titles = {model: f"Model: {MODELS[model].title}" for model in context.run.models(context.record.kpi)}
-    links = [(title, context.selection.link(model=model, influencer=())) for model, title in titles.items()]
+    links = [(title, context.selection.link(model=model, effects=None)) for model, title in titles.items()]
     is_default = context.record.model == context.run.training.models[0]
     chosen = titles[context.record.model]
     return menu("Advanced" if is_default else chosen, links, name="model", chosen=chosen)

@@ -1,5 +1,7 @@
 """What changed since the previous run: which cases turned, which moved most, and why."""
 
+from typing import Literal
+
 import pandas as pd
 from dash import html
 
@@ -22,24 +24,26 @@ from dashboard.ui.components import (
 )
 from dashboard.ui.kpi_words import words
 from dashboard.ui.wording import move_label, tone, write_date, write_time
-from pipeline.analysis.changes import SHOWN, Changes
+from pipeline.analysis.changes import SHOWN, Changes, changed_neighbours
 from pipeline.kpis import Kpi, TimeLeft
+from pipeline.workspace import Run
 
 NAMED_MOVES = 2
 
 
+class ChangesAddress(Selection, frozen=True):
+    listing: Literal["turned", "movers", "recovered", "new"] = "turned"
+
+
 def layout(app: AppContext, selection: Selection) -> Children:
     context = app.open(selection.model_copy(update={"view": "running"}))
-    record, title = context.record, html.H1("What changed")
-    runs = (run for run in app.workspace.runs(context.project) if run.number < context.run.number)
-    previous = next((run for run in runs if record.model in run.models(record.kpi)), None)
+    record, title, previous = context.record, html.H1("What changed"), _previous_run(context)
     if previous is None:
         add = button("Add events", selection.link_to(DATA), primary=True) if context.may("editor") else None
         advice = "This is the first run of this KPI. Once newer events are added, this page compares the two."
         return [html.Header(title, className="heading"), empty_state("Nothing to compare yet", advice, add)]
 
-    names = _list_names(context.kpi)
-    listing = selection.tab if selection.tab in names else "turned"
+    listing = ChangesAddress.of(selection).listing
     earlier = app.workspace.forecast_set(previous, record.kpi, record.model)
     changes = context.ask(Changes.of, earlier, listing, (selection.page - 1) * SHOWN)
     since = html.Span(f"since the run of {write_time(previous.clock, context.timezone)}", className="note")
@@ -50,6 +54,18 @@ def layout(app: AppContext, selection: Selection) -> Children:
         _tiles(context, changes.counts),
         _list_card(context, changes, listing),
     ]
+
+
+def neighbours(context: PageContext, case_id: str) -> pd.DataFrame:
+    if (previous := _previous_run(context)) is None:
+        return pd.DataFrame()
+    earlier = context.app.workspace.forecast_set(previous, context.record.kpi, context.record.model)
+    return context.ask(changed_neighbours, earlier, ChangesAddress.of(context.selection).listing, case_id)
+
+
+def _previous_run(context: PageContext) -> Run | None:
+    runs = (run for run in context.app.workspace.runs(context.project) if run.number < context.run.number)
+    return next((run for run in runs if context.record.model in run.models(context.record.kpi)), None)
 
 
 def _list_names(kpi: Kpi) -> dict[str, str]:
@@ -83,7 +99,7 @@ def _list_card(context: PageContext, changes: Changes, listing: str) -> html.Sec
     why = html.Th("What moved it", **tip("The influencers whose effect changed most in the direction of the move."))
     rows = [_row(context, case, changes.moves.get(case["case_id"])) for _, case in changes.rows.iterrows()]
     body = table(["Case", "Last activity", *figures, why], rows)
-    tabs = switch("List", _list_names(context.kpi), listing, lambda tab: selection.link(tab=tab, page=1))
+    tabs = switch("List", _list_names(context.kpi), listing, lambda tab: selection.link(listing=tab, page=1))
     return card(
         "Cases",
         body if rows else empty_state("No such case", "Choose another list, or remove a filter."),

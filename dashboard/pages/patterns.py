@@ -1,27 +1,28 @@
-"""Which stretches drive the forecasts across the process, and the ways in which cases are made of them."""
+"""Which stretches drive the forecasts across the process, and the routes that cases are made of."""
 
-from typing import Literal
+from dataclasses import replace
+from typing import Any, Literal
 
+import pandas as pd
 from dash import html
 
 from dashboard.frame.context import AppContext, PageContext
 from dashboard.frame.page import Page
-from dashboard.frame.selection import CASE, DATA, NO_FILTERS, PageNumber, Selection
-from dashboard.pages.case.segments import ORDINARY, PROGRESS, sequence_forecasts
-from dashboard.pages.setup import kpis
+from dashboard.frame.selection import NO_FILTERS, PATTERNS, PageNumber, Selection
+from dashboard.pages.panels.effects import MEANINGS, chosen_effects, effects_switch
+from dashboard.pages.panels.filter_bar import filter_bar
 from dashboard.ui.components import Children, attributes, button, card, empty_state, notice, page_bounds, pager, table
 from dashboard.ui.figures.bars import Bar, counted_bars, direction_legend
 from dashboard.ui.figures.segments import Block, Shades, stretch_name, strip
 from dashboard.ui.kpi_words import words
-from dashboard.ui.wording import count_of, effect_phrase, write_actual, write_share
-from pipeline.kpis import TimeLeft
-from pipeline.results.patterns import Group, Pattern, Patterns, Stretch
-from pipeline.results.segments import cases_with
-from pipeline.results.view import View, ViewName
+from dashboard.ui.wording import count_of, write_actual, write_share, write_size
+from pipeline.analysis.cases import Cases
+from pipeline.analysis.patterns import MIN_CASES, Patterns, having
+from pipeline.results.stretches import JOINT
 
-FEW_PATTERNS, FEW_STRETCHES, FEW_CLASSES = 3, 6, 6
+FEW_ROUTES, FEW_STRETCHES, FEW_CLASSES = 3, 4, 6
 CASES_A_PAGE = 8
-NOTHING_OPEN = {"pattern": None, "stretch": None, "tab_page": 1}
+NOTHING_OPEN = dict.fromkeys(("route", "stretch", "verdict", "predicted", "tab_page"))
 
 HELD_OUT = {
     "flagged": ("Rightly flagged", "Forecast to go wrong, and they did."),
@@ -29,174 +30,157 @@ HELD_OUT = {
     "false alarm": ("False alarms", "Forecast to go wrong, but they went well."),
     "miss": ("Misses", "Forecast to go well, but they went wrong."),
 }
-PATTERN_MEANING = (
-    "Cases share a pattern when they take the same unusual steps, at which their segments begin. Each row shows the "
-    "pattern's commonest route, with the mean effects of the cases that took it."
+STRETCH_MEANING = (
+    "A stretch is named after its unusual steps, and takes in the usual steps that follow them. One that ends in … has "
+    "only usual steps."
 )
 
 
 class PatternsAddress(Selection, frozen=True):
-    """The pattern or stretch whose cases are listed."""
-
-    pattern: int | None = None
+    route: int | None = None
     stretch: int | None = None
+    verdict: str = ""
+    predicted: str = ""
+    """The route or stretch whose cases are listed, among those with this verdict and predicted class."""
     tab_page: PageNumber = 1
 
 
 def layout(app: AppContext, selection: Selection) -> Children:
-    context = app.open(selection)
-    title = html.H1(f"Patterns: {context.kpi.title}")
-    if not (forecast_set := sequence_forecasts(context)):
-        return [html.Header(title, className="heading"), _no_model(context)]
-    view = forecast_set.view(_stage(selection))
-    if not (patterns := view.patterns) or not patterns.cases:
+    # A route belongs to one prefix, so there is none for the average over stages.
+    stage = {"view": "completed-halfway"} if selection.view == "completed" else {}
+    context = app.open(selection.model_copy(update=stage))
+    controls = [filter_bar(context), effects_switch(context), button(*selection.more_or_fewer())]
+    heading = html.Header([html.H1(f"Patterns: {context.kpi.title}"), *controls], className="heading")
+    if not context.total:
         other = "completed" if context.is_running else "running"
-        way_on = button(f"See {other} cases", selection.link(view=other), primary=True)
-        return [html.Header(title, className="heading"), empty_state("No cases", "So there are no patterns.", way_on)]
+        way_on = button(f"See {other} cases", selection.link(view=other, **NO_FILTERS), primary=True)
+        return [heading, empty_state("No cases", "So there are no patterns.", way_on)]
 
-    more = button(*selection.more_or_fewer())
-    groups = patterns.groups if selection.more or not context.kpi.classes else _largest(patterns.groups)
-    effects = [step.effect for group in groups for pattern in _shown(context, group) for step in pattern.route]
-    shades = Shades.of(context.kpi, effects)
+    patterns = context.ask(Patterns.of, chosen_effects(context))
+    groups = [group for _, group in patterns.routes.groupby(["verdict", "label"], sort=False)]
+    if context.kpi.classes and not selection.more:
+        groups = sorted(groups, key=lambda group: -group["all_cases"].iloc[0])[:FEW_CLASSES]
+    groups = [_shown(context, group) for group in groups]
+    shades = Shades.of(context.kpi, pd.concat(groups)["effect"].dropna())
     return [
-        html.Header([title, more], className="heading"),
-        html.P(_source(context, patterns), className="note", id="pattern-source"),
-        _stretch_card(context, view, patterns),
-        *(_group_card(context, view, group, shades) for group in groups),
+        heading,
+        html.P(_answer(context, patterns), id="pattern-source"),
+        _stretch_card(context, patterns),
+        *(_group_card(context, group, shades) for group in groups),
     ]
 
 
-def _stage(selection: Selection) -> ViewName:
-    """A pattern belongs to one prefix, so there is none for the average over stages."""
-    return "completed-halfway" if selection.view == "completed" else selection.view
+def listed_cases(context: PageContext) -> Cases:
+    """Return the cases of the route or stretch that is open."""
+    chosen = PatternsAddress.of(context.selection)
+    kind: Literal["route", "stretch"] = "stretch" if chosen.route is None else "route"
+    return having(context.cases, chosen_effects(context), kind, getattr(chosen, kind), chosen.verdict, chosen.predicted)
 
 
-def _no_model(context: PageContext) -> html.Div:
-    link_to = context.selection.link_to
-    if "lstm" in context.run.training.models:
-        advice = "Patterns come from the sequence model, which trains after the first forecasts are out."
-        progress = button("See its progress", link_to(DATA), primary=True)
-        return empty_state("The patterns are not ready yet", advice, progress)
-    advice = "Patterns come from the sequence model (LSTM). They appear once the project is retrained with both models."
-    retrain = button("Choose the models", link_to(kpis.PATH), primary=True) if context.may("editor") else None
-    return empty_state("This project has no sequence model", advice, retrain)
+def _answer(context: PageContext, patterns: Patterns) -> str:
+    cases = count_of(context.total, "running case" if context.is_running else "held-out case")
+    text = f"No stretch that cases share makes things worse in the {cases}."
+    for top in patterns.stretches[~patterns.stretches["helps"]].head(1).itertuples():
+        text = f"Among {cases}, “{_name(top)}” weighs most. {_describe(context, top)}"
+    if context.selection.view == "completed-halfway":
+        text += " Each case is seen halfway."
+    if patterns.explained < context.total:
+        text += f" The effects are those of {patterns.explained:,} of the cases."
+    return text + words(context.kpi).progress * (chosen_effects(context) == "ordinary")
 
 
-def _source(context: PageContext, patterns: Patterns) -> str:
-    kind = "running case" if context.is_running else "held-out case"
-    stage = ", each seen halfway" if context.selection.view == "completed" else ""
-    text = f"From the sequence model's (LSTM) forecasts of {count_of(patterns.cases, kind)}{stage}."
-    if patterns.explained < patterns.cases:
-        text += f" The effects are those of {patterns.explained:,} of them, mostly the riskiest."
-    text += PROGRESS * (isinstance(context.kpi, TimeLeft))
-    return text + " The overview's filters do not apply here." * context.selection.is_filtered
+def _shown(context: PageContext, group: pd.DataFrame) -> pd.DataFrame:
+    rank = pd.factorize(group["route"])[0]
+    return group[context.selection.more | (rank == 0) | (rank < FEW_ROUTES) & (group["cases"] >= MIN_CASES)]
 
 
-def _largest(groups: tuple[Group, ...]) -> tuple[Group, ...]:
-    return tuple(sorted(groups, key=lambda group: -group.cases)[:FEW_CLASSES])
-
-
-def _shown(context: PageContext, group: Group) -> tuple[Pattern, ...]:
-    if context.selection.more:
-        return group.patterns
-    return group.patterns[:1] + tuple(one for one in group.patterns[1:FEW_PATTERNS] if group.repeats or one.cases > 1)
-
-
-def _stretch_card(context: PageContext, view: View, patterns: Patterns) -> html.Section:
-    selection, kpi = PatternsAddress.of(context.selection), context.kpi
-    stretches = patterns.stretches if selection.more else patterns.stretches[:FEW_STRETCHES]
-    bars = [
-        Bar(
-            stretch_name(stretch.activities, 8) + (f" (for {stretch.label})" if stretch.label else ""),
-            stretch.effect,
-            tip=_describe(context, stretch),
-            href=_toggle(selection, "stretch", stretch.key),
-            note=f"{stretch.cases:,}",
-            darkness=stretch.cases / patterns.cases,
-            is_chosen=stretch.key == selection.stretch,
-        )
-        for stretch in stretches
-    ]
-    body = [
-        counted_bars(kpi, bars, "Segment"),
-        html.Footer([*direction_legend(kpi), html.Span("Darker: more cases")], className="legend"),
-        *(_cases(context, view, "stretch", one.key) for one in stretches if one.key == selection.stretch),
-    ]
+def _stretch_card(context: PageContext, patterns: Patterns) -> html.Section:
+    kpi, stretches, bars, lists = context.kpi, patterns.stretches, [], []
+    for one in (stretches if context.selection.more else stretches.groupby("helps").head(FEW_STRETCHES)).itertuples():
+        link, is_open = _toggle(context, stretch=one.stretch, predicted=one.label)
+        title = _name(one) + (f" (for {one.label})" if one.label else "")
+        bar = Bar(title, one.effect, f"{title}\n{_describe(context, one)}", link, f"{one.cases:,}")
+        bars.append(replace(bar, darkness=one.cases / context.total, is_chosen=is_open))
+        lists += [_cases(context)] if is_open else []
+    legend = html.Footer([*direction_legend(kpi), html.Span("Darker: more cases")], className="legend")
+    body = [counted_bars(kpi, bars, "Stretch"), legend, *lists]
     if not bars:
-        body = [empty_state("No segment repeats", "No two cases share a segment with an effect. Open them one by one.")]
-    meaning = (
-        f"A segment is a stretch of events that usually follow each other. It raises or lowers {words(kpi).subject()}, "
-        f"compared with ordinary events in its place. {ORDINARY} Click one to see its cases."
-    )
-    return card("The segments that matter most", *body, help=meaning, id="stretches")
+        body = [empty_state("No stretch repeats", "No two cases share a stretch with an effect. Open them one by one.")]
+    meaning = f"{STRETCH_MEANING} {MEANINGS[chosen_effects(context)]} Click one to see its cases."
+    return card("The stretches that matter most", *body, help=meaning, id="stretches")
 
 
-def _group_card(context: PageContext, view: View, group: Group, shades: Shades) -> html.Section:
-    title, meaning = _group_name(context, group)
-    summary = f"{count_of(group.cases)} in {count_of(group.distinct, 'pattern')}."
-    if group.distinct > len(group.patterns):
-        summary += f" The ten commonest cover {write_share(group.coverage)}."
+def _group_card(context: PageContext, group: pd.DataFrame, shades: Shades) -> html.Section:
+    first = next(group.itertuples())
+    title, meaning = _group_name(context, first.verdict, first.label)
+    summary = f"{count_of(first.all_cases)} on {count_of(first.routes, 'route')}."
     rows: list[Children] = [html.P(f"{meaning} {summary}".strip(), className="note")]
-    if not group.repeats and group.distinct > FEW_PATTERNS:
+    if first.all_cases < MIN_CASES * first.routes and first.routes > FEW_ROUTES:
         rows.append(notice("Patterns hardly repeat here: most cases take a route of their own."))
-    for pattern in _shown(context, group):
-        selection = PatternsAddress.of(context.selection)
-        is_open = pattern.key == selection.pattern
-        share = html.Small(write_share(pattern.cases / group.cases))
-        link = html.A(
-            [count_of(pattern.cases), share],
-            href=_toggle(selection, "pattern", pattern.key),
-            **attributes(aria_expanded=str(is_open).lower()),
-        )
-        blocks = [Block(step.activities, step.events, step.effect, _describe(context, step)) for step in pattern.route]
-        rows.append(html.Div([link, strip(shades, blocks)], className="pattern"))
-        rows.append(_cases(context, view, "pattern", pattern.key) if is_open else None)
+    for route, steps in group.groupby("route", sort=False):
+        address, is_open = _toggle(context, route=route, verdict=first.verdict, predicted=first.label)
+        cases = steps["cases"].iloc[0]
+        label: list[Children] = [count_of(cases), html.Small(write_share(cases / first.all_cases))]
+        link = html.A(label, href=address, **attributes(aria_expanded=str(is_open).lower()))
+        blocks = [
+            Block(_activities(step), step.effect, f"{_name(step)}\n{_describe(context, step)}")
+            for step in steps.fillna({"effect": 0}).itertuples()
+        ]
+        rows += [html.Div([link, strip(shades, blocks)], className="pattern"), _cases(context) if is_open else None]
     return card(
         title,
         *rows,
-        help=PATTERN_MEANING,
+        help="Each row is a route: the stretches that its cases have been through, in order, with their mean effects.",
         controls=shades.legend(),
-        id=f"group-{group.patterns[0].key}" if group.patterns else "group",
-        **attributes(data_verdict=group.verdict),
+        **attributes(data_verdict=first.verdict),
     )
 
 
-def _group_name(context: PageContext, group: Group) -> tuple[str, str]:
-    if group.label:
-        how = (
-            "Expected" if context.is_running else "Rightly expected" if group.verdict == "class" else "Wrongly expected"
-        )
-        return f"{how}: {group.label}", ""
-    if not context.is_running and group.verdict in HELD_OUT:
-        return HELD_OUT[group.verdict]
-    return words(context.kpi).statuses()[{"flagged": "heading", "clear": "ok", "over": "over"}[group.verdict]], ""
+def _group_name(context: PageContext, verdict: str, label: str) -> tuple[str, str]:
+    if label:
+        how = "Expected" if context.is_running else "Rightly expected" if verdict == "class" else "Wrongly expected"
+        return f"{how}: {label}", ""
+    if not context.is_running and verdict in HELD_OUT:
+        return HELD_OUT[verdict]
+    return words(context.kpi).statuses()[{"flagged": "heading", "clear": "ok", "over": "over"}[verdict]], ""
 
 
-def _describe(context: PageContext, stretch: Stretch) -> str:
-    phrase = effect_phrase(context.kpi, stretch.effect, stretch.label)
-    return f"{stretch_name(stretch.activities, 16)}\nIn {count_of(stretch.cases)} this {phrase} on average."
+def _activities(stretch: Any) -> list[str]:
+    return stretch.activities.split(JOINT) + ["…"] * stretch.is_usual
 
 
-def _toggle(selection: PatternsAddress, kind: str, key: int) -> str:
-    return selection.link(**NOTHING_OPEN | {kind: None if getattr(selection, kind) == key else key})
+def _name(stretch: Any) -> str:
+    return stretch_name(_activities(stretch))
 
 
-def _cases(context: PageContext, view: View, kind: Literal["pattern", "stretch"], key: int) -> html.Div:
-    selection, kpi, cases = PatternsAddress.of(context.selection), context.kpi, cases_with(view, **{kind: [key]})
-    first, stop = page_bounds(selection.tab_page, CASES_A_PAGE, len(cases))
-    # Each model has held-out cases of its own, so those open under the model that found the pattern.
-    target = {"view": _stage(selection), "colour": "segments", **({} if context.is_running else {"model": "lstm"})}
+def _describe(context: PageContext, stretch: Any) -> str:
+    kpi = words(context.kpi)
+    what = kpi.whole(stretch.label) if chosen_effects(context) == "unfolded" else kpi.subject(stretch.label)
+    change = f"{'raises' if stretch.effect > 0 else 'lowers'} {what} by {write_size(context.kpi, stretch.effect)}"
+    return f"In {count_of(stretch.cases)} it {change} on average."
 
-    def row(case: dict) -> html.Tr:
-        link = html.A(case["case_id"], href=selection.link_to(CASE, case=case["case_id"], **target, **NO_FILTERS))
+
+def _toggle(context: PageContext, **which: Any) -> tuple[str, bool]:
+    """Return the address that opens a list of cases, or closes it if it is open; and whether it is."""
+    chosen = PatternsAddress.of(context.selection)
+    is_open = all(getattr(chosen, name) == value for name, value in which.items())
+    return chosen.link(**NOTHING_OPEN | ({} if is_open else which)), is_open
+
+
+def _cases(context: PageContext) -> html.Div:
+    selection, kpi, cases = PatternsAddress.of(context.selection), context.kpi, listed_cases(context)
+    total, knows = len(cases.among or ()), context.knows_outcomes
+    first, _ = page_bounds(selection.tab_page, CASES_A_PAGE, total)
+
+    def row(case: pd.Series) -> html.Tr:
+        link = html.A(case["case_id"], href=selection.link_to_case(case["case_id"], colour="segments", tab_page=1))
         cells = [link, case["last_activity"], f"{case['events']:,}", kpi.write(case["prediction"])]
         return html.Tr([html.Td(cell) for cell in cells + [write_actual(kpi, case)] * knows], className="case")
 
-    knows = context.knows_outcomes
-    head = ["Case", "Last activity", "Events", "Sequence model's forecast"] + ["Actual"] * knows
-    rows = [row(case) for case in cases.iloc[first:stop].to_dict("records")]
-    pages = pager(selection.tab_page, CASES_A_PAGE, len(cases), lambda page: selection.link(tab_page=page))
+    head = ["Case", "Last activity", "Events", words(kpi).forecast] + ["Actual"] * knows
+    rows = [row(case) for _, case in cases.page(selection.sort, selection.descending, first, CASES_A_PAGE).iterrows()]
+    pages = pager(selection.tab_page, CASES_A_PAGE, total, lambda page: selection.link(tab_page=page))
     return html.Div([table(head, rows), pages], id="pattern-cases")
 
 
-PAGE = Page("/patterns", "Patterns", layout, icon="patterns")
+PAGE = Page(PATTERNS, "Patterns", layout, icon="patterns")

@@ -17,8 +17,9 @@ class Words:
     forecast, noun, target = "Expected", "forecast", "target"
     average_forecast, average_actual, average_finished = "Average forecast", "Average actual", "Average finished"
     more, less, actual = "Higher", "Lower", "Actual"
+    line = "Forecast after each event"
     most_urgent = "The riskiest cases, those that can still be saved first"
-    missing_target = "will miss its target"
+    missing_target, progress = "will miss its target", ""
 
     @property
     def title(self) -> str:
@@ -31,6 +32,17 @@ class Words:
     def subject(self, label: str = "") -> str:
         """Return what an influencer raises or lowers. With several classes, `label` names the one."""
         return f"the expected {self.title}"
+
+    def whole(self, label: str = "") -> str:
+        """Return what a piece of a timeline raises or lowers."""
+        return self.subject(label)
+
+    def unfolded(self, typical: float, forecast: float, age_days: float, when: str = "") -> str:
+        """Return what a timeline's pieces add up to."""
+        write = self.kpi.write
+        return (
+            f"A typical case starts at {write(typical)}. With these pieces, this one stands at {write(forecast)}{when}."
+        )
 
     def tone(self, change: float) -> str:
         return "worse" if change * self.kpi.worse > 0 else "better"
@@ -60,6 +72,18 @@ class Words:
 
 class TimeWords(Words):
     more, less, actual = "Longer to go", "Less to go", "Time it still took"
+    line = "Expected time from start to finish"
+    progress = " Progress shortens the time left, so look for the stretches that brought little or none."
+
+    def whole(self, label: str = "") -> str:
+        return "the expected time from start to finish"
+
+    def unfolded(self, typical: float, forecast: float, age_days: float, when: str = "") -> str:
+        write = self.kpi.write
+        return (
+            f"A typical case is expected to take {write(typical)}. With these pieces, this one comes to "
+            f"{write(forecast)}{when}: {write(age_days)} so far, and {write(forecast - age_days)} to go."
+        )
 
     def versus(self) -> str:
         return f"How much later (+) or earlier (−) than its target the case is expected: {self.kpi.target_text}."

@@ -77,3 +77,9 @@ def move_label(move: Any) -> str:
     if not before or not after or before == after:
         return after or f"No longer: {before}"
     return f"{after} (was {move.value_before})"
+
+
+def usual_wait(case: pd.Series) -> str:
+    """Return the median wait of finished cases at the case's step, if enough of them waited there."""
+    days = case.get("usual_wait_days")
+    return "" if pd.isna(days) else f"usually {write_days(days)}"

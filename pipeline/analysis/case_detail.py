@@ -9,7 +9,9 @@ import pandas as pd
 from pipeline.analysis.cases import Cases
 from pipeline.core.moments import Moments
 from pipeline.explain.influencers import Explainer
+from pipeline.explain.timeline import trace
 from pipeline.results.forecast_set import ForecastSet
+from pipeline.results.timelines import timeline_table
 from pipeline.results.view import ViewName
 
 DONE, IN_PROGRESS, LATER = "done", "in progress", "later"
@@ -23,7 +25,9 @@ class CaseDetail:
     influencers: pd.DataFrame
     """Those of `players`, each with its effect, strongest first. With the case's base they add up to its prediction."""
     history: pd.DataFrame
-    """position (from 1), time, prediction, low, high."""
+    """As `timeline.trace` gives it."""
+    latest: float
+    """The forecast at `moment`: the case's own, unless that is an average over stages."""
     events: pd.DataFrame
     """activity, start, end, and state: done, in progress, or later than the forecast."""
     attributes: pd.DataFrame
@@ -41,23 +45,33 @@ class CaseDetail:
         moment = view.moments([case_id])
         case = cases.query("FROM cases WHERE case_id = $case_id", case_id=case_id).iloc[0]
         influencers = cases.query(
-            """SELECT key, influencer, attribute, definition, derived, effect * share AS effect
+            """SELECT key, influencer, attribute, definition, derived, "group", effect * share AS effect
             FROM effects JOIN players USING (player)
             WHERE row = $row ORDER BY abs(effect * share) DESC, influencer""",
             row=int(case["row"]),
         )
         history = view.history.read(case_id=[case_id])
-        detail = cls(case, moment, influencers, history, *_events(moment, view_name, case["clock"]))
-        if not forecast_set.info.kpi.classes:
-            return detail
-        # Only for running cases: the stored model has learnt from the completed ones.
-        if view_name == "running":
-            return detail._about(forecast_set.model.explainer, label) if label else detail
+        detail = cls(case, moment, influencers, history, case["prediction"], *_events(moment, view_name, case["clock"]))
+        if view_name == "running":  # The stored model has learnt from the completed ones.
+            return (
+                detail._about(forecast_set.model.explainer, label)
+                if label and forecast_set.info.kpi.classes
+                else detail
+            )
+        last = forecast_set.view("completed-end").cases.read(["label", "prediction"], case_id=[case_id]).iloc[0]
+        if view_name == "completed":
+            return replace(detail, latest=last["prediction"])
         # The stored history is about the class that was predicted last, which an earlier stage may not share.
-        last = (
-            Cases(forecast_set, "completed-end").query("FROM cases WHERE case_id = $case_id", case_id=case_id).iloc[0]
+        return replace(detail, history=history.iloc[:0]) if detail.label and last["label"] != detail.label else detail
+
+    def timeline(self, forecasts: ForecastSet, *, singly: bool = False) -> pd.DataFrame | None:
+        """Return the pieces of the case as it unfolded, unless its earlier forecasts are about another class."""
+        if self.history.empty and self.label:
+            return None
+        now = pd.DataFrame({"prediction": [self.latest], "label": self.label})
+        return timeline_table(
+            forecasts.model.timeline, forecasts.info.kpi, self.moment, now, self.history, singly=singly
         )
-        return detail if last["label"] == case["label"] else replace(detail, history=history.iloc[:0])
 
     def _about(self, explainer: Explainer, label: str) -> Self:
         wanted = np.array([explainer.forecaster.kpi.class_of(label)])
@@ -65,12 +79,9 @@ class CaseDetail:
         case = self.case.copy()
         case["label"], case["base"] = label, explanation.base[0]
         case["prediction"] = explanation.base[0] + explanation.totals[0]
-        prefixes = Moments.after(self.moment.log, self.history["position"].to_numpy() - 1)
-        forecasts = explainer.forecaster.forecast(prefixes, wanted.repeat(len(prefixes)))
+        history = trace(explainer.forecaster, self.moment, wanted)
         influencers = explanation.table().sort_values("effect", key=abs, ascending=False, kind="stable")
-        return replace(
-            self, case=case, influencers=influencers, history=self.history.assign(prediction=forecasts.values)
-        )
+        return replace(self, case=case, influencers=influencers, history=history, latest=case["prediction"])
 
 
 def _events(moment: Moments, view: ViewName, clock: pd.Timestamp) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -3,15 +3,17 @@
 import glob
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import duckdb
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pydantic import StringConstraints
 
-from pipeline.analysis.filters import Filters
+from pipeline.analysis.filters import Filters, range_in
 from pipeline.core.errors import InputError, suggest
 from pipeline.results.forecast_set import ForecastSet
 from pipeline.results.table import Table
@@ -99,13 +101,7 @@ class Cases:
 
     def neighbours(self, case_id: str, sort: AnySort, descending: bool) -> pd.DataFrame:
         """Return a case's `place` (from 1) among `total`, and the `previous` and `next` ids; no row if filtered out."""
-        order = order_by(self.column_of(sort), descending)
-        return self.query(
-            f"""SELECT row_number() OVER sorted AS place, count(*) OVER () AS total,
-                lag(case_id) OVER sorted AS previous, lead(case_id) OVER sorted AS next
-            FROM chosen WINDOW sorted AS (ORDER BY {order}) QUALIFY case_id = $case_id""",
-            case_id=case_id,
-        )
+        return self.query(neighbours_in("chosen", order_by(self.column_of(sort), descending)), case_id=case_id)
 
     def values(self, attribute: str | None, containing: str = "", limit: int = 100) -> pd.DataFrame:
         """Return the commonest values of an attribute, or with None the last activities, each with its cases."""
@@ -122,6 +118,18 @@ class Cases:
         schema = self.forecast_set.view(self.view).cases.dataset.schema
         return {name: schema.field(f"a{number}").type for number, name in enumerate(self.forecast_set.info.attributes)}
 
+    def is_number(self, attribute: str) -> bool:
+        return pa.types.is_floating(self.attribute_types[attribute])
+
+    def ranges(self, attribute: str, typed: float | None = None) -> pd.DataFrame:
+        """Return ranges of a number as `values` does: on either side of one that was typed, or else its quarters."""
+        numbers = self.query(f"SELECT {self.column_of(ATTRIBUTE + attribute)} AS number FROM chosen")["number"].dropna()
+        quartiles = {float(f"{border:.2g}") for border in numbers.quantile([0.25, 0.5, 0.75]).dropna()}
+        borders = sorted(quartiles) if typed is None else [typed]
+        ends = ["", *(np.format_float_positional(border, trim="-") for border in borders), ""]
+        counts = np.bincount(np.searchsorted(borders, numbers, side="right"), minlength=len(borders) + 1)
+        return pd.DataFrame({"value": map("..".join, pairwise(ends)), "cases": counts}).query("cases > 0")
+
     def column_of(self, name: AnySort) -> str:
         """Return the name that a column is stored under. A user's goes by its number, so SQL never holds its name."""
         if not name.startswith(ATTRIBUTE):
@@ -134,7 +142,7 @@ class Cases:
     def text_of(self, attribute: str) -> str:
         """Return the SQL for an attribute's value as the text that filters compare."""
         text = f"{self.column_of(ATTRIBUTE + attribute)}::VARCHAR"
-        if pa.types.is_floating(self.attribute_types[attribute]):
+        if self.is_number(attribute):
             text = rf"regexp_replace({text}, '\.0$', '')"
         return f"coalesce({text}, '')"
 
@@ -147,9 +155,17 @@ class Cases:
             return f"${name}"
 
         allowed = {"last_activity": filters.activity, "status": filters.status, "label": filters.label}
-        for attribute in dict.fromkeys(filters.attribute):
-            allowed[self.text_of(attribute)] = tuple(value for name, value in filters.pairs if name == attribute)
         conditions = [f"{column} IN ({', '.join(map(bind, wanted))})" for column, wanted in allowed.items() if wanted]
+        for attribute in dict.fromkeys(filters.attribute):
+            text, column = self.text_of(attribute), self.column_of(ATTRIBUTE + attribute)
+            tests = [
+                f"({column} >= {bind(ends[0])} AND {column} < {bind(ends[1])})"
+                if (ends := self.is_number(attribute) and range_in(value))
+                else f"{text} = {bind(value)}"
+                for name, value in filters.pairs
+                if name == attribute
+            ]
+            conditions.append(f"({' OR '.join(tests)})")
         if filters.influencer:
             conditions.append("row IN (FROM influenced)")
             values["influenced"] = _rows_with(self.forecast_set, self.view, filters.influencer)
@@ -182,3 +198,9 @@ def order_by(column: str, descending: bool) -> str:
     # Shorter ids first, so that case 9 comes before case 10.
     keys = {"case_id": ["length(case_id)", "case_id"], "main_effect": ["abs(main_effect)"]}.get(column, [f'"{column}"'])
     return ", ".join(f"{key} {'DESC' if descending else 'ASC'} NULLS LAST" for key in keys) + ", row"
+
+
+def neighbours_in(source: str, order: str) -> str:
+    return f"""SELECT row_number() OVER sorted AS place, count(*) OVER () AS total,
+        lag(case_id) OVER sorted AS previous, lead(case_id) OVER sorted AS next
+    FROM {source} WINDOW sorted AS (ORDER BY {order}) QUALIFY case_id = $case_id"""

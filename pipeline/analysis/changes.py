@@ -1,11 +1,11 @@
 """How the running cases' forecasts differ from those of an earlier run."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import pandas as pd
 
-from pipeline.analysis.cases import Cases
+from pipeline.analysis.cases import Cases, neighbours_in
 from pipeline.analysis.moves import moves
 from pipeline.results.forecast_set import ForecastSet
 
@@ -22,12 +22,12 @@ COMPARED = """, compared AS (
     FROM chosen LEFT JOIN earlier USING (case_id)
 )"""
 LISTS = {
-    "turned": "WHERE turned ORDER BY coalesce(over_by, prediction) DESC",
-    "movers": "WHERE abs(change) > 1e-9 ORDER BY abs(change) DESC",
-    "recovered": "WHERE recovered ORDER BY abs(change) DESC",
-    "new": "WHERE is_new ORDER BY coalesce(over_by, prediction) DESC",
+    "turned": ("turned", "coalesce(over_by, prediction) DESC, row"),
+    "movers": ("abs(change) > 1e-9", "abs(change) DESC, row"),
+    "recovered": ("recovered", "abs(change) DESC, row"),
+    "new": ("is_new", "coalesce(over_by, prediction) DESC, row"),
 }
-"""A case has turned if it was on track and no longer is, or if its predicted class is another."""
+"""A condition and an order. A case has turned if it was on track and no longer is, or has another class."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +42,7 @@ class Changes:
 
     @classmethod
     def of(cls, cases: Cases, earlier: ForecastSet, listing: str, offset: int = 0) -> Self:
-        info = cases.forecast_set.info
-        days = info.kpi.used_up((info.clock - earlier.info.clock) / pd.Timedelta(days=1))
-        bound = {"earlier": earlier.running.cases, "days_passed": days}
+        bound, (condition, order) = _compared_with(cases, earlier), LISTS[listing]
         counts = cases.query(
             f"""{COMPARED} SELECT count(*) FILTER (turned) AS turned, count(*) FILTER (abs(change) > 1e-9) AS movers,
                 count(*) FILTER (recovered) AS recovered, count(*) FILTER (is_new) AS new,
@@ -53,12 +51,28 @@ class Changes:
         ).iloc[0]
         offset = min(offset, max(0, int(counts[listing]) - 1) // SHOWN * SHOWN)
         rows = cases.query(
-            f"{COMPARED} FROM compared {LISTS[listing]}, row LIMIT {SHOWN} OFFSET $offset", offset=offset, **bound
+            f"{COMPARED} FROM compared WHERE {condition} ORDER BY {order} LIMIT {SHOWN} OFFSET {offset}", **bound
         )
         ids = rows.loc[rows["change"].notna(), "case_id"].tolist()
         before, after = (_effects(forecast_set, ids) for forecast_set in (earlier, cases.forecast_set))
-        moved = {case: moves(before[before["case_id"] == case], after[after["case_id"] == case], days) for case in ids}
+        moved = {
+            case: moves(before[before["case_id"] == case], after[after["case_id"] == case], bound["days_passed"])
+            for case in ids
+        }
         return cls(counts.to_dict(), rows, moved)
+
+
+def changed_neighbours(cases: Cases, earlier: ForecastSet, listing: str, case_id: str) -> pd.DataFrame:
+    """`Cases.neighbours`, in one of the lists."""
+    condition, order = LISTS[listing]
+    sql = COMPARED + neighbours_in(f"compared WHERE {condition}", order)
+    return cases.query(sql, case_id=case_id, **_compared_with(cases, earlier))
+
+
+def _compared_with(cases: Cases, earlier: ForecastSet) -> dict[str, Any]:
+    info = cases.forecast_set.info
+    days = (info.clock - earlier.info.clock) / pd.Timedelta(days=1)
+    return {"earlier": earlier.running.cases, "days_passed": info.kpi.used_up(days)}
 
 
 def _effects(forecast_set: ForecastSet, case_ids: list[str]) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from pipeline.analysis.cases import Cases
+from pipeline.kpis.base import at_start
 
 
 def groups(cases: Cases, attribute: str | None, limit: int | None = None) -> pd.DataFrame:
@@ -18,3 +19,10 @@ def groups(cases: Cases, attribute: str | None, limit: int | None = None) -> pd.
         FROM chosen GROUP BY {column} ORDER BY at_risk DESC, cases DESC, value LIMIT $limit""",
         limit=limit,
     )
+
+
+def finished_averages(cases: Cases) -> tuple[int, float, float]:
+    """Return how many of the latest finished cases pass the filters, and their mean days and mean KPI."""
+    starts = at_start(cases.filters.narrow(cases.forecast_set.model.past))
+    truth = pd.Series(cases.forecast_set.info.kpi.truth(starts))
+    return len(starts), float(pd.Series(starts.days_to_end).mean()), float(truth.mean())

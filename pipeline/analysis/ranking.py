@@ -6,8 +6,10 @@ from typing import Literal, Self
 
 import pandas as pd
 
+from pipeline.explain.influencers import STAGE
+
 Order = Literal["impact", "mean", "median", "frequency"]
-Kind = Literal["all", "log", "derived"]
+Kind = Literal["reasons", "all", "log", "derived"]
 FloorName = Literal["standard", "low", "none"]
 
 FLOOR_HEIGHTS = {"standard": 1.0, "low": 0.2, "none": 0.0}
@@ -34,10 +36,18 @@ class Floors:
         return (influencers["cases"] >= self.cases) & (influencers["effect"].abs() >= self.effect)
 
 
+def stage_effect(influencers: pd.DataFrame, cases: int) -> float:
+    """Return the mean effect of all that only says where the cases stand."""
+    stage = influencers[influencers["group"] == STAGE]
+    return float(stage["mean"] @ stage["cases"] / cases)
+
+
 def rank(influencers: pd.DataFrame, order: Order, kind: Kind = "all", search: str = "") -> pd.DataFrame:
     """Return the matching influencers, first to last, with the `effect` that this order shows."""
     table = influencers.assign(effect=influencers["median" if order == "median" else "mean"])
-    if kind != "all":
+    if kind == "reasons" and not search:
+        table = table[table["group"] != STAGE]
+    elif kind in ("log", "derived"):
         table = table[table["derived"] == (kind == "derived")]
     for word in search.split():
         table = table[table["influencer"].str.contains(word, case=False, regex=False)]

@@ -9,11 +9,13 @@ from pipeline.analysis.cases import Cases
 from pipeline.core.arrays import DAY, Array
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
-from pipeline.features.catalogue import HOUR, WEEKDAY
+from pipeline.features.catalogue import ELAPSED, HOUR, WEEKDAY
 from pipeline.features.feature import read_table, without_lags
 from pipeline.features.keys import Style
 
 MAX_CANDIDATES = 5000
+MIN_AGE_WEIGHT = 1 / 3
+"""Against all features together. Nobody takes a case of six months for one of three days, whatever the model does."""
 
 
 def similar_cases(cases: Cases, case_id: str, count: int = 10) -> pd.DataFrame:
@@ -52,14 +54,15 @@ def similar_cases(cases: Cases, case_id: str, count: int = 10) -> pd.DataFrame:
 
 
 def _at_the_same_step(past: EventLog, moment: Moments) -> Moments:
-    """Return the finished cases at each visit to the moment's step, having waited there as long if they ever did."""
+    """Return the finished cases at each visit to the moment's step, if they waited there as long as it has."""
     activities = past.events["activity"]
     step = moment.log.events["activity"].iloc[moment.latest[0]]
     rows = np.flatnonzero((activities == step).to_numpy() & (moment.busy[0] | past.has_successor))
-    rows = rows[:: len(rows) // MAX_CANDIDATES + 1]
     since, until = (past.starts[rows], past.ends[rows]) if moment.busy[0] else (past.ends[rows], past.starts[rows + 1])
-    clock = np.minimum(since + round(moment.waiting_days[0] * DAY), np.maximum(since, until - 1))
-    others = Moments.at(past, past.case_of[rows], clock)
+    clock = since + round(moment.waiting_days[0] * DAY)
+    lasted = np.flatnonzero(clock < until)
+    lasted = lasted[:: len(lasted) // MAX_CANDIDATES + 1]
+    others = Moments.at(past, past.case_of[rows[lasted]], clock[lasted])
     return others[(activities.take(others.latest) == step).to_numpy() & (others.days_to_end > 0)]
 
 
@@ -71,6 +74,7 @@ def _distances(cases: Cases, moment: Moments, others: Moments) -> pd.DataFrame:
     # They describe the clock, not the case.
     weights = weights.drop([str(WEEKDAY.key), str(HOUR.key)], errors="ignore")
     known = cases.forecast_set.model.explainer.forecaster.predictor.features
+    weights[str(ELAPSED.key)] = max(weights.get(str(ELAPSED.key), 0), MIN_AGE_WEIGHT * weights.sum()) or 1
     features = [feature for feature in without_lags(known) if str(feature.key) in weights]
     columns = zip(features, read_table(features, moment), read_table(features, others), strict=True)
     gaps = pd.DataFrame(
@@ -78,7 +82,7 @@ def _distances(cases: Cases, moment: Moments, others: Moments) -> pd.DataFrame:
         index=range(len(others)),
     )
     weights = weights[gaps.columns.map(str)].to_numpy()
-    return gaps * weights / weights.sum() if len(weights) else pd.DataFrame({WEEKDAY.key: 0.0}, gaps.index)
+    return gaps * weights / weights.sum()
 
 
 def _gap(style: Style, own: Any, theirs: pd.Series) -> Array:
@@ -88,4 +92,6 @@ def _gap(style: Style, own: Any, theirs: pd.Series) -> Array:
     if style is Style.CATEGORY:
         return (theirs != own).to_numpy(float)
     ranks = pd.Series(np.append(theirs, own)).rank(pct=True).to_numpy()
-    return np.nan_to_num(np.abs(ranks[:-1] - ranks[-1]), nan=1)
+    # Beyond the others' range, ranks would take any distance for none.
+    beyond = max(own - theirs.max(), theirs.min() - own, 0) / (max(abs(own), theirs.abs().max()) or 1)
+    return np.nan_to_num(np.minimum(np.abs(ranks[:-1] - ranks[-1]) + beyond, 1), nan=1)

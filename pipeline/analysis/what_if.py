@@ -12,7 +12,7 @@ from pipeline.core.arrays import DAY, Array
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
 from pipeline.explain.influencers import Explainer
-from pipeline.explain.scenario import Scenario, apply_scenario, latest_values, read_value
+from pipeline.explain.scenario import Scenario, apply_scenario, ending_steps, latest_values, read_value
 from pipeline.features.keys import Style
 from pipeline.kpis import Kpi
 from pipeline.kpis.outcomes import NextActivity
@@ -21,9 +21,10 @@ from pipeline.results.past import count_cases
 
 RARE = 10
 """A combination that fewer finished cases went through has rarely been seen."""
+COMMON = 0.05
 MAX_STEPS = 8
-NEAR = 0.1
-"""Numbers are alike if they lie within this share of the column's values."""
+NEAR, NEAR_SIZE = 0.1, 0.25
+"""Numbers are alike if they lie within the first share of the column's values, and the second of their own size."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,11 @@ class WhatIf:
         return moves(before, after, self._days_passed(then))
 
     def support(self, scenario: Scenario) -> int:
-        """Count the finished cases that were at this step with these values, after as long a wait."""
+        """Count the finished cases that were at this step with these values, after as long a wait.
+
+        A value may be common in the log and unheard of for this kind of case. So the count is taken among those that
+        share one of this case's own categories, and the lowest is returned: at most that many were like the scenario.
+        """
         past, activities = self.past, self.past.events["activity"]
         alike = (activities == self._steps[-1]).to_numpy()
         if scenario.wait_days:
@@ -92,22 +97,47 @@ class WhatIf:
             alike = np.roll(alike, 1) & past.has_predecessor & (activities == scenario.step).to_numpy()
         for name, value in scenario.values.items():
             alike = alike & _is_like(latest_values(past, name), read_value(past, name, value))
-        return count_cases(past, alike)
+        kinds = {
+            name: value for name, value in self._categories.items() if scenario.values and name not in scenario.values
+        }
+        masks = [alike, *(alike & (past.attributes[name] == value).to_numpy() for name, value in kinds.items())]
+        return min(count_cases(past, mask) for mask in masks)
+
+    @cached_property
+    def moves_on_offer(self) -> list[str]:
+        """The steps that can be tried. An ending is an outcome, and repeating the present step only resets its wait."""
+        steps = sorted(self.past.events["activity"].unique())
+        return [step for step in steps if step != self._steps[-1] and step not in ending_steps(self.past)]
 
     def next_steps(self) -> pd.DataFrame:
         """Return the `step`s that followed this point, commonest first: their `cases` and `share`, the `actual` KPI
-        of those cases on average, and this case's `outlook`."""
+        of those cases on average, and this case's `forecast` after those that are on offer."""
         past, activities = self.past, self.past.events["activity"]
         here = (activities == self._steps[-1]).to_numpy() & past.has_successor
         same_way = here & past.has_predecessor & (activities.shift() == self._steps[0]).to_numpy()
         rows = np.flatnonzero(same_way if len(self._steps) > 1 and count_cases(past, same_way) >= 3 * RARE else here)
-        followers = pd.DataFrame({"step": activities.take(rows + 1).astype(str).to_numpy(), "case": past.case_of[rows]})
-        by_step = followers.assign(actual=self._actual(rows + 1)).drop_duplicates(["step", "case"]).groupby("step")
+        # A case may come here several times, and counts for the visit that is most like this one.
+        visit = pd.Series(rows).groupby(past.case_of[rows]).cumcount().to_numpy()
+        own = (self.moment.log.events["activity"].take(self.moment.rows()) == self._steps[-1]).sum()
+        rows = pd.Series(rows)[visit < own].groupby(past.case_of[rows[visit < own]]).last().to_numpy(int)
+        followers = pd.DataFrame({"step": activities.take(rows + 1).astype(str).to_numpy()})
+        by_step = followers.assign(actual=self._actual(rows + 1)).groupby("step")
         steps = by_step["actual"].agg(cases="size", actual="mean").nlargest(MAX_STEPS, "cases").reset_index()
         return steps.assign(
-            share=steps["cases"] / max(1, count_cases(past, rows)),
-            outlook=[self.forecast(Scenario(step=step)) for step in steps["step"]],
+            share=steps["cases"] / max(1, len(rows)),
+            forecast=[
+                self.forecast(Scenario(step=step)).value if step in self.moves_on_offer else np.nan
+                for step in steps["step"]
+            ],
         )
+
+    @cached_property
+    def _categories(self) -> dict[str, str]:
+        """The case's own values that enough finished cases share."""
+        past = self.past
+        own = {name: self.moment.value(name).iloc[0] for name in self.attributes if name in past.schema.case_attributes}
+        texts = {name: value for name, value in own.items() if isinstance(value, str)}
+        return {name: value for name, value in texts.items() if (past.attributes[name] == value).mean() >= COMMON}
 
     @cached_property
     def _classes(self) -> Array:
@@ -149,4 +179,5 @@ def _is_like(column: pd.Series, value: str | float) -> Array:
     if not column.min() <= value <= column.max():
         return np.zeros(len(column), dtype=bool)
     rank = (column.dropna() < value).mean()
-    return column.between(*column.quantile([max(0, rank - NEAR / 2), min(1, rank + NEAR / 2)])).to_numpy()
+    near = column.between(*column.quantile([max(0, rank - NEAR / 2), min(1, rank + NEAR / 2)]))
+    return (near & ((column - value).abs() <= NEAR_SIZE * abs(value))).to_numpy()

@@ -6,6 +6,7 @@ from enum import StrEnum
 MINUS = "−"
 FURTHEST_DAYS = 36_500
 """No date is worked out for a time beyond this."""
+COARSE_DAYS, COARSE_MONEY = 3, 200
 
 
 class Unit(StrEnum):
@@ -15,14 +16,14 @@ class Unit(StrEnum):
     PROBABILITY = "probability"
 
 
-def write_value(value: float | None, unit: Unit, currency: str = "") -> str:
-    """Return "3 d 4 h", "€2.10", "1,204" or "37%"."""
+def write_value(value: float | None, unit: Unit, currency: str = "", usual: float = 0) -> str:
+    """Return "3 d 4 h", "€2.10", "1,204" or "37%". Beside a long `usual` time, it is "3.2 d"."""
     if value is None or math.isnan(value):
         return "–"
     size = abs(value)
     match unit:
         case Unit.DAYS:
-            text = _duration(size)
+            text = _days(size) if usual >= COARSE_DAYS and size >= 0.5 else _duration(size)
         case Unit.MONEY:
             amount = f"{size:,.2f}" if size < 100 else f"{size:,.0f}"
             text = f"{currency}{amount}" if len(currency) <= 1 else f"{currency} {amount}"
@@ -33,14 +34,18 @@ def write_value(value: float | None, unit: Unit, currency: str = "") -> str:
     return (MINUS if value < 0 else "") + text.rstrip(".")
 
 
-def write_change(change: float | None, unit: Unit, currency: str = "") -> str:
-    """Return "+3 d 4 h", "−€2.10" or "+12 points"."""
+def write_change(change: float | None, unit: Unit, currency: str = "", usual: float = 0) -> str:
+    """Return "+3 d", "−€2.10" or "+12 points". Beside a large `usual` value, a forecast cannot tell hours or cents."""
     if change is None or math.isnan(change):
         return "–"
     size = abs(change)
     if unit is Unit.PROBABILITY:
         points = f"{size * 100:.0f}" if size >= 0.095 else f"{size * 100:.1f}".removesuffix(".0")
         text = f"{points} point{'' if points == '1' else 's'}"
+    elif unit is Unit.DAYS and usual >= COARSE_DAYS:
+        text = _days(round(size) if size >= 0.95 and (size >= 3 or usual >= 10) else size)
+    elif unit is Unit.MONEY and usual >= COARSE_MONEY:
+        text = write_value(round(size), unit, currency).removesuffix(".00")
     else:
         text = write_value(size, unit, currency)
     if not any(digit in text for digit in "123456789"):
@@ -50,6 +55,10 @@ def write_change(change: float | None, unit: Unit, currency: str = "") -> str:
 
 def shortened(text: str, longest: int) -> str:
     return text if len(text) <= longest else f"{text[: longest - 1]}…"
+
+
+def _days(days: float) -> str:
+    return f"{days:,.0f} d" if days >= 9.95 else f"{days:.1f}".removesuffix(".0") + " d"
 
 
 def _duration(days: float) -> str:

@@ -82,15 +82,22 @@ def _assign(table: pd.DataFrame, name: str, rows: Array | int, value: object) ->
     table.loc[rows, name] = value
 
 
+@lru_cache(maxsize=8)
+def ending_steps(past: EventLog) -> set[str]:
+    ends_at_once = pd.Series(past.case_ends[past.case_of] - past.ends <= at_once(past))
+    shares = ends_at_once.groupby(past.events["activity"], observed=True).mean()
+    return set(shares.index[shares >= ENDS_THE_CASE])
+
+
 def _closing_steps(past: EventLog, step: str) -> list[str]:
     """Return the step and what usually tidies up after it, if that ends a case; otherwise nothing."""
     rows = past.rows_of(step)
     if not len(rows):
         known = past.events["activity"].unique().astype(str)
         raise InputError(f"No recently finished case has the activity {step!r}. {suggest(step, known)}")
-    case = past.case_of[rows]
-    if np.mean(past.case_ends[case] - past.ends[rows] <= at_once(past)) < ENDS_THE_CASE:
+    if step not in ending_steps(past):
         return []
+    case = past.case_of[rows]
     stops = past.bounds[case + 1]
     later = ranges(rows + 1, stops)
     begun_since = past.starts[later] >= np.repeat(past.starts[rows], stops - rows - 1)

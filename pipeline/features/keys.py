@@ -28,29 +28,43 @@ class Kind(NamedTuple):
     definition: str = ""
     missing: str = "missing"
     is_derived: bool = True
+    is_stage: bool = False
+    """Whether it only says where a case stands."""
 
 
 KINDS = {
     "text": Kind(Style.CATEGORY, "{}", is_derived=False),
     "number": Kind(Style.NUMBER, "{}", is_derived=False),
-    "last-activity": Kind(Style.CATEGORY, "Last activity", missing="none", is_derived=False),
-    "earlier-activity": Kind(Style.CATEGORY, "Earlier activity", missing="none", is_derived=False),
+    "last-activity": Kind(Style.CATEGORY, "Last activity", missing="none", is_derived=False, is_stage=True),
+    "earlier-activity": Kind(Style.CATEGORY, "Earlier activity", missing="none", is_derived=False, is_stage=True),
     "since-date": Kind(Style.DAYS, "Time since {}", "The time since the date in {}."),
     "until-date": Kind(
         Style.DAYS, "Time until {}", "The time from now to the date in {}; negative once it has passed."
     ),
     "count": Kind(Style.COUNT, "{}", "How many times {} has been completed in the case."),
-    "since": Kind(Style.DAYS, "Time since {}", "The time since {} was last completed in the case."),
-    "waiting": Kind(Style.DAYS, "Time since last event", "How long nothing has happened in the case."),
-    "age": Kind(Style.DAYS, "Case age", "The time since the case started."),
-    "events": Kind(Style.NUMBER, "Events so far", "How many events the case has had."),
-    "weekday": Kind(Style.CATEGORY, "Day of the week", "The day on which the forecast is made."),
-    "hour": Kind(Style.HOUR, "Time of day", "The hour at which the forecast is made."),
-    "in-progress": Kind(Style.CATEGORY, "Current step", "Whether the case's last activity is still being worked on."),
-    "gap": Kind(Style.DAYS, "Time between recent events", "The time between two of the latest events.", "none yet"),
-    "duration": Kind(Style.DAYS, "Recent activity's duration", "How long a recent activity took.", "none yet"),
-    "cost": Kind(Style.MONEY, "Cost so far", "What the case's completed activities have cost."),
-    "deadline": Kind(Style.DAYS, "Time to deadline", "The time to the case's deadline; negative once it has passed."),
+    "since": Kind(Style.DAYS, "Time since {}", "The time since {} was last completed in the case.", is_stage=True),
+    "waiting": Kind(Style.DAYS, "Time since last event", "How long nothing has happened in the case.", is_stage=True),
+    "age": Kind(Style.DAYS, "Case age", "The time since the case started.", is_stage=True),
+    "events": Kind(Style.NUMBER, "Events so far", "How many events the case has had.", is_stage=True),
+    "weekday": Kind(Style.CATEGORY, "Day of the week", "The day on which the forecast is made.", is_stage=True),
+    "hour": Kind(Style.HOUR, "Time of day", "The hour at which the forecast is made.", is_stage=True),
+    "in-progress": Kind(
+        Style.CATEGORY, "Current step", "Whether the case's last activity is still being worked on.", is_stage=True
+    ),
+    "gap": Kind(
+        Style.DAYS,
+        "Time between recent events",
+        "The time between two of the latest events.",
+        "none yet",
+        is_stage=True,
+    ),
+    "duration": Kind(
+        Style.DAYS, "Recent activity's duration", "How long a recent activity took.", "none yet", is_stage=True
+    ),
+    "cost": Kind(Style.MONEY, "Cost so far", "What the case's completed activities have cost.", is_stage=True),
+    "deadline": Kind(
+        Style.DAYS, "Time to deadline", "The time to the case's deadline; negative once it has passed.", is_stage=True
+    ),
     "overdue": Kind(Style.CATEGORY, "The deadline", "The case is late, whatever happens next.", "has passed"),
 }
 SEPARATORS = str.maketrans({"%": "%25", "=": "%3D", "[": "%5B"})
@@ -76,6 +90,10 @@ class FeatureKey:
     @property
     def is_derived(self) -> bool:
         return KINDS[self.kind].is_derived
+
+    @property
+    def is_of_a_column(self) -> bool:
+        return self.kind in ("text", "number", "since-date", "until-date")
 
     @property
     def name(self) -> str:
@@ -115,11 +133,15 @@ class Influencer:
         return cls(FeatureKey("count", feature.subject), span=(None, 1)) if feature.kind == "since" else cls(feature)
 
     def label(self, currency: str = "") -> str:
+        if self == LONG_WAIT:
+            return "Waiting longer than usual at this step"
         value = self.written_value(currency)
         joint = " = " if self.value is not None else " " if self.span and value[0] in "<≥" else ": "
         return f"{self.feature.name}{' ' if self.feature.kind == 'overdue' else joint}{value}"
 
     def written_value(self, currency: str = "") -> str:
+        if self == LONG_WAIT:
+            return "longer than usual"
         if self.span is None:
             return KINDS[self.feature.kind].missing if self.value is None else self.value
         if self.feature.style is Style.COUNT:
@@ -130,9 +152,17 @@ class Influencer:
         return f"≥ {low}" if high is None else f"{low} to under {high}"
 
 
+LONG_WAIT = Influencer(FeatureKey("waiting"), "long")
+
+
 def label_of(influencer: str, currency: str = "") -> str:
     """Filters name an influencer by its key or, as people type it, by its label."""
     return Influencer.parse(influencer).label(currency) if KEY.fullmatch(influencer) else influencer
+
+
+def is_plain_value(influencer: str) -> bool:
+    """Tell whether it is a value that stands in the log, which every model of the log can have."""
+    return bool(KEY.fullmatch(influencer)) and Influencer.parse(influencer).feature.style is Style.CATEGORY
 
 
 def _write(value: float, style: Style, currency: str) -> str:

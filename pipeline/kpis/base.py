@@ -1,7 +1,7 @@
 """What every KPI can say about a moment."""
 
 from abc import abstractmethod
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
 from pipeline.core.units import Unit, write_change, write_value
 
+Days = TypeVar("Days", float, Array)
 Metric = Literal["MAE", "Brier score", "Error rate"]
 
 
@@ -59,9 +60,9 @@ class Kpi(BaseModel, frozen=True):
     def class_of(self, label: str) -> int:
         return 0
 
-    def used_up(self, days: float) -> float:
+    def used_up(self, days: Days) -> Days:
         """Return by how much a forecast that stays true falls while these days pass."""
-        return 0.0
+        return 0 * days
 
     def applies(self, moments: Moments) -> Array:
         """Return which moments have something left to forecast."""
@@ -103,10 +104,10 @@ class Kpi(BaseModel, frozen=True):
         return -1 if self.higher_is_better else 1
 
     def write(self, value: float | None) -> str:
-        return write_value(value, self.unit, self.currency)
+        return write_value(value, self.unit, self.currency, abs(self.average))
 
     def write_change(self, change: float | None) -> str:
-        return write_change(change, self.unit, self.currency)
+        return write_change(change, self.unit, self.currency, abs(self.average))
 
 
 class Quantity(Kpi, frozen=True):

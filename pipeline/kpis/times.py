@@ -6,7 +6,7 @@ import numpy as np
 
 from pipeline.core.arrays import DAY, NEVER, Array
 from pipeline.core.moments import Moments
-from pipeline.kpis.base import Kpi, Quantity, YesNo, has_activity
+from pipeline.kpis.base import Days, Kpi, Quantity, YesNo, has_activity
 from pipeline.kpis.targets import Deadline
 
 
@@ -40,7 +40,7 @@ class TimeLeft(Timed, Quantity, frozen=True):
     def applies(self, moments: Moments) -> Array:
         return moments.last_row(has_activity(moments.log, self.milestones)) < 0
 
-    def used_up(self, days: float) -> float:
+    def used_up(self, days: Days) -> Days:
         return days
 
     def spent(self, moments: Moments) -> Array:

@@ -10,8 +10,7 @@ from pipeline.models.predictor import Predictor
 class ModelKind:
     title: str
     predictor_path: str
-    held_out_cases: int
-    """How many held-out cases are explained at training."""
+    has_segment_shap: bool
     threads: int
     """How many may forecast at once. torch has one thread count for the whole process."""
 
@@ -21,6 +20,8 @@ class ModelKind:
 
 
 MODELS = {
-    "catboost": ModelKind("CatBoost", "pipeline.models.trees.predictor:TreePredictor", held_out_cases=600, threads=2),
-    "lstm": ModelKind("LSTM", "pipeline.models.lstm.predictor:LstmPredictor", held_out_cases=300, threads=1),
+    "catboost": ModelKind(
+        "CatBoost", "pipeline.models.trees.predictor:TreePredictor", has_segment_shap=False, threads=2
+    ),
+    "lstm": ModelKind("LSTM", "pipeline.models.lstm.predictor:LstmPredictor", has_segment_shap=True, threads=1),
 }

@@ -98,7 +98,7 @@ def _shares(explainer: Explainer, moments: Moments) -> pd.Series:
     )
     shares: dict[str, float] = {}
     for feature, values in zip(features, read_table(features, moments), strict=True):
-        positions, found = explainer.influencers_in(feature, values)
+        positions, found = explainer.influencers_in(feature, values, moments)
         shares |= dict(
             zip(map(str, found), np.bincount(positions, minlength=len(found)) / max(len(moments), 1), strict=True)
         )

@@ -1,7 +1,7 @@
 """What really happened in the finished cases with and without each influencer. No model is involved.
 
-A fact that holds for a whole case is judged by the KPI from the case's start. One that comes and goes, such as the
-last activity, is judged by catching each case at one random moment, and taking the KPI from there.
+A fact that holds for a whole case is judged by the KPI from the case's start. One that comes and goes is judged from
+moments like those of the running cases, against other cases at the same steps (direct standardisation).
 """
 
 import numpy as np
@@ -11,65 +11,92 @@ from pipeline.core.arrays import Array
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
 from pipeline.explain.influencers import Explainer
-from pipeline.features.feature import Feature
-from pipeline.features.keys import Style
+from pipeline.explain.reference import caught
+from pipeline.features.feature import Feature, without_lags
+from pipeline.features.keys import KINDS, Style
 from pipeline.kpis.base import at_start
 from pipeline.kpis.outcomes import NextActivity
 from pipeline.results.past import latest_finished
 from pipeline.results.table import Table
 
 MAX_CAUGHT_EVENTS = 1_000_000
+MAX_STEPS = 20
+"""The rarer steps count as one."""
+MAX_VALUES = 1000
+"""Of a feature, the commonest."""
 
 
-def tally_evidence(explainer: Explainer, history: EventLog, seed: int) -> Table:
-    """Return counts and sums by influencer and class. Each feature's empty key stands for all cases."""
-    kpi, predictor = explainer.forecaster.kpi, explainer.forecaster.predictor
+def tally_evidence(explainer: Explainer, history: EventLog) -> Table:
+    """Return, for each influencer's `key` and each class (`outcome`): its feature, whether that is `ordered` and holds
+    for the `whole_case`, the `cases` with it and their `actual`, the `others` and their `others_actual`, and the
+    standard `error` of the difference."""
+    kpi, tables = explainer.forecaster.kpi, []
     # A case's first step says nothing about its later ones.
     fixed = () if isinstance(kpi, NextActivity) else history.schema.case_attributes
-    lags: dict[bool, dict[str, list[Feature]]] = {}
-    for feature in predictor.features:
-        whole_case = feature.attribute in fixed and not feature.key.is_derived
-        lags.setdefault(whole_case, {}).setdefault(str(feature.key), []).append(feature)
-
-    tables = []
-    for whole_case, features in lags.items():
-        moments = at_start(history)[history.finished] if whole_case else _caught(history, seed)
+    features = [one for one in without_lags(explainer.forecaster.predictor.features) if not explainer.has_twin(one)]
+    starts = at_start(history)[history.finished]
+    samples = {
+        True: (starts, np.ones(len(starts))),
+        False: caught(history.select(latest_finished(history, MAX_CAUGHT_EVENTS))),
+    }
+    for whole_case, (moments, weights) in samples.items():
         truth = kpi.truth(moments)
         known = kpi.applies(moments) & ~np.isnan(truth)
-        moments, truth = moments[known], truth[known]
-        for name, alike in features.items():
-            sums = _sums(explainer, alike, moments, truth)
-            facts = {"feature": name, "whole_case": whole_case, "ordered": alike[0].style is not Style.CATEGORY}
-            tables.append(sums | {column: np.full(len(sums["cases"]), fact) for column, fact in facts.items()})
-    columns = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
-    return Table.of(pd.DataFrame(columns).astype({"key": "str"}))
+        moments, weights, steps = moments[known], weights[known], _steps(moments[known])
+        outcomes = [kpi.actual(truth[known], np.array([one])) for one in range(len(kpi.classes) or 1)]
+        for feature in features:
+            if whole_case != (feature.attribute in fixed and not feature.key.is_derived):
+                continue
+            positions, found = explainer.influencers_in(feature, pd.Series(feature.read(moments)), moments)
+            strata = steps * _compares_by_step(feature, explainer) * (not whole_case)
+            facts = {
+                "feature": str(feature.key),
+                "whole_case": whole_case,
+                "ordered": feature.style is not Style.CATEGORY,
+            }
+            for outcome, actual in enumerate(outcomes):
+                table = _compare(positions, strata, actual, weights)
+                tables.append(table.assign(key=[str(found[at]) for at in table.index], outcome=outcome, **facts))
+    return Table.of(pd.concat(tables).astype({"key": "str"}))
 
 
-def _caught(history: EventLog, seed: int) -> Moments:
-    case = latest_finished(history, MAX_CAUGHT_EVENTS)
-    case = case[history.case_ends[case] > history.case_starts[case]]
-    log = history.select(case)
-    return Moments.at(log, np.arange(len(case)), np.random.default_rng(seed).integers(log.case_starts, log.case_ends))
+def _steps(moments: Moments) -> Array:
+    steps = moments.log.events["activity"].take(moments.latest)
+    return steps.value_counts().index[:MAX_STEPS].get_indexer(steps) + 1
 
 
-def _sums(explainer: Explainer, lags: list[Feature], moments: Moments, truth: Array) -> dict[str, Array]:
-    kpi, numbers = explainer.forecaster.kpi, {"": 0}
-    held = [np.zeros(len(moments), dtype=int)]
-    for feature in lags:
-        positions, found = explainer.influencers_in(feature, pd.Series(feature.read(moments)))
-        label = np.array([numbers.setdefault(str(one), len(numbers)) for one in found])[positions]
-        # A case counts once, though the influencer may hold for several of its recent events.
-        held.append(np.where((label == np.array(held)).any(axis=0), -1, label))
-    width = len(kpi.classes) or 1
-    label, truth = np.concatenate(held), np.tile(truth, len(held))
-    label, truth = label[label >= 0], truth[label >= 0]
-    cell = label * width + (truth.astype(int) if kpi.classes else 0)
-    cases = np.bincount(cell)
-    filled = np.flatnonzero(cases)
-    return {
-        "key": np.array(list(numbers), dtype=object)[filled // width],
-        "outcome": filled % width,
-        "cases": cases[filled],
-        "total": np.bincount(cell, truth)[filled],
-        "squares": np.bincount(cell, truth**2)[filled],
-    }
+def _compares_by_step(feature: Feature, explainer: Explainer) -> bool:
+    """What tells the step itself has no counterpart at the same step."""
+    if feature.style is Style.COUNT:
+        return not explainer.buckets.reasons.usual_counts.get(feature.key.subject)
+    return not KINDS[feature.key.kind].is_stage and str(feature.key) not in explainer.buckets.reasons.proxies
+
+
+def _compare(values: Array, strata: Array, actual: Array, weights: Array) -> pd.DataFrame:
+    """Set the cases of each value against the others, reweighted to the same strata."""
+    cases = np.bincount(values, minlength=1)
+    shape, width = (len(cases), strata.max(initial=0) + 1), strata.max(initial=0) + 1
+
+    def sums(terms: Array) -> tuple[Array, Array]:
+        own = np.bincount(values * width + strata, terms, minlength=shape[0] * width).reshape(shape)
+        return own, own.sum(axis=0) - own
+
+    with np.errstate(divide="ignore", invalid="ignore"):
+        means = np.bincount(strata, weights * actual, minlength=width) / np.bincount(strata, weights, minlength=width)
+        (count, count_others), (own, others) = sums(np.ones(len(values))), sums(weights)
+        (total, total_others), (noise, noise_others) = (
+            sums(weights * actual),
+            sums((weights * (actual - means[strata])) ** 2),
+        )
+        matched = (count > 0) & (count_others > 0)
+        # With no counterpart anywhere, a value still has a mean of its own.
+        counted = matched | ~matched.any(axis=1, keepdims=True)
+        size, scale = (own * counted).sum(axis=1), np.where(matched, own / others, 0)
+        table = {
+            "cases": (count * counted).sum(axis=1).astype(int),
+            "actual": (total * counted).sum(axis=1) / size,
+            "others": (count_others * matched).sum(axis=1).astype(int),
+            "others_actual": (total_others * scale).sum(axis=1) / size,
+            "error": np.sqrt((noise * counted + noise_others * scale**2).sum(axis=1)) / size,
+        }
+    return pd.DataFrame(table).query("cases > 0").nlargest(MAX_VALUES, "cases").sort_index()

@@ -4,7 +4,7 @@ An opened folder is read piece by piece, as it is asked for, so that a page need
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TypeVar
@@ -18,7 +18,9 @@ from pipeline.core.event_log import ROW_GROUP, EventLog
 from pipeline.explain.influencers import Buckets, Explainer
 from pipeline.explain.segment_shap import SegmentExplainer
 from pipeline.explain.segmentation import Segmenter
+from pipeline.explain.timeline import TimelineExplainer
 from pipeline.models.calibration import Calibration
+from pipeline.models.fitting import SEGMENT_PENALTY
 from pipeline.models.forecaster import Forecaster
 from pipeline.models.kinds import MODELS
 from pipeline.models.predictor import ModelName
@@ -26,7 +28,6 @@ from pipeline.quality.drift import DriftReference
 from pipeline.quality.report import Quality
 from pipeline.results import format_1
 from pipeline.results.forecast_set import ForecastInfo, ForecastSet
-from pipeline.results.patterns import Patterns
 from pipeline.results.table import Table
 from pipeline.results.trained_model import ModelInfo, TrainedModel
 from pipeline.results.view import STAGES, CaseLoader, View, ViewName, cases_of
@@ -35,6 +36,8 @@ Document = TypeVar("Document", bound=BaseModel)
 
 PREDICTOR_FILES = {"catboost": ("trees.json", "trees.cbm"), "lstm": ("lstm.json", "lstm.pt")}
 SEGMENT_FOLDERS = {False: "segments/latest", True: "segments/earlier"}
+EXTRAS = ("segments", "stretches")
+"""The tables that a view may lack."""
 HELD_OUT: tuple[ViewName, ...] = ("completed", *STAGES)
 
 
@@ -52,6 +55,7 @@ def save_model(model: TrainedModel, folder: Path) -> None:
     _save_forecaster(model.explainer.forecaster, folder)
     _write(model.info, folder / "model.json")
     _write(model.explainer.buckets, folder / "buckets.json")
+    _write(model.timeline, folder / "timeline.json")
     _write(model.quality, folder / "quality.json")
     _write(model.drift_reference, folder / "usual.json")
     _write_table(model.evidence, folder / "evidence.parquet")
@@ -112,6 +116,12 @@ class _StoredModel(TrainedModel):
     def explainer(self) -> Explainer:
         explainer = Explainer(_load_forecaster(self._folder), _read(Buckets, self._folder / "buckets.json"))
         return format_1.explainer(explainer) if self._is_format_1 else explainer
+
+    @cached_property
+    def timeline(self) -> TimelineExplainer:
+        if self._is_format_1:
+            return TimelineExplainer.fit(self.explainer.forecaster, self.past, SEGMENT_PENALTY)
+        return _read(TimelineExplainer, self._folder / "timeline.json")
 
     @cached_property
     def quality(self) -> Quality:
@@ -182,12 +192,8 @@ def _load_forecaster(folder: Path) -> Forecaster:
 
 def _open_view(folder: Path, table: Callable[[Path], Table], log: CaseLoader, *, is_held_out: bool) -> View:
     cases, effects, players = (table(folder / f"{name}.parquet") for name in ("cases", "effects", "players"))
-    view = View(cases, effects, players, table(folder.with_name("log") / "history.parquet"), log, is_held_out)
-    if not (folder / "patterns.json").exists():
-        return view
-    return replace(
-        view, segments=table(folder / "segments.parquet"), patterns=_read(Patterns, folder / "patterns.json")
-    )
+    extras = {name: table(path) for name in EXTRAS if (path := folder / f"{name}.parquet").exists()}
+    return View(cases, effects, players, table(folder.with_name("log") / "history.parquet"), log, is_held_out, **extras)
 
 
 def _save_view(view: View, folder: Path) -> None:
@@ -195,9 +201,9 @@ def _save_view(view: View, folder: Path) -> None:
     _write_table(view.cases, folder / "cases.parquet")
     _write_table(view.effects, folder / "effects.parquet", 5 * ROW_GROUP)
     _write_table(view.players, folder / "players.parquet")
-    if view.segments is not None and view.patterns is not None:
-        _write_table(view.segments, folder / "segments.parquet")
-        _write(view.patterns, folder / "patterns.json")
+    for name in EXTRAS:
+        if (table := getattr(view, name)) is not None:
+            _write_table(table, folder / f"{name}.parquet")
 
 
 def _save_log(view: View, folder: Path) -> None:

@@ -1,7 +1,9 @@
 """One model applied to the cases that run at one clock."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import lru_cache
+from typing import Literal
 
 import pandas as pd
 
@@ -9,11 +11,18 @@ from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
 from pipeline.core.progress import Progress, silent, within
 from pipeline.explain.segment_shap import SegmentExplainer
+from pipeline.explain.timeline import SEGMENT
 from pipeline.quality.drift import Errors
 from pipeline.results.segments import read_segments, with_segments
+from pipeline.results.stretches import stretch_table
+from pipeline.results.table import Table
+from pipeline.results.timelines import timeline_table
 from pipeline.results.trained_model import ModelInfo, TrainedModel
 from pipeline.results.view import View, ViewName
 from pipeline.results.view_tables import running_view
+
+Effects = Literal["unfolded", "ordinary"]
+"""A segment's effect is the change in the forecast as the case unfolded, or its SHAP value against ordinary events."""
 
 
 class ForecastInfo(ModelInfo, frozen=True):
@@ -44,6 +53,14 @@ class ForecastSet:
         view = self.view(name)
         return read_segments(view, lambda: self.segment_explainer(view), case_ids)
 
+    def timelines(self, case_ids: list[str] | None = None) -> pd.DataFrame:
+        """Return what `predict --timeline` writes, for some running cases or all."""
+        return _timelines(self.model, self.running, self.running.moments(case_ids), case_ids).drop(columns="moment")
+
+    def stretches(self, name: ViewName, effects: Effects) -> Table:
+        stored = self.view(name).stretches
+        return stored if stored is not None and effects == "unfolded" else _stretches_on_demand(self, name, effects)
+
 
 @dataclass(frozen=True)
 class Feedback:
@@ -66,6 +83,7 @@ def forecast(
     running = Moments.running(log, clock).compact()
     moments = running[trained.kpi.applies(running)].compact()
     view = running_view(explainer, moments, trained.attributes)
+    view = replace(view, stretches=_unfolded_stretches(model, view, moments))
     if model.segment_explainers:
         view = with_segments(view, model.segment_explainers[False], progress=within(progress, 0.8, 1))
 
@@ -81,3 +99,29 @@ def forecast(
     )
     progress("Forecast", 1)
     return ForecastSet(info, model, view)
+
+
+def _timelines(model: TrainedModel, view: View, moments: Moments, case_ids: list[str] | None = None) -> pd.DataFrame:
+    cases, history = view.cases.read(["prediction", "label"], case_id=case_ids), view.history.read(case_id=case_ids)
+    table = timeline_table(model.timeline, model.info.kpi, moments, cases, history)
+    if not view.is_held_out:
+        return table
+    # A held-out case's history is about the class that was predicted last, which an earlier stage may not share.
+    same = model.held_out["completed-end"].cases.read(["label"])["label"].fillna("") == cases["label"].fillna("")
+    return table.assign(effect=table["effect"].where(same.to_numpy()[table["moment"]]))
+
+
+def _unfolded_stretches(model: TrainedModel, view: View, moments: Moments) -> Table:
+    table = _timelines(model, view, moments)
+    return stretch_table(table[table["piece"] == SEGMENT], moments, model.timeline.usual_activities)
+
+
+@lru_cache(maxsize=16)
+def _stretches_on_demand(forecasts: ForecastSet, name: ViewName, effects: Effects) -> Table:
+    view, model = forecasts.view(name), forecasts.model
+    moments = view.moments()
+    if effects == "unfolded" or view.segments is None:
+        return _unfolded_stretches(model, view, moments)
+    segments = view.segments.read()
+    segments["moment"] = pd.Index(moments.case_ids).get_indexer(segments["case_id"])
+    return stretch_table(segments, moments, model.timeline.usual_activities)

@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from pipeline.causes.cohort import Cohort, Coverage
+from pipeline.explain.buckets import influencers_in
 from pipeline.explain.influencers import OVERDUE, Explainer, describe
 from pipeline.features.keys import Influencer, Style
+from pipeline.kpis import Quantity
 from pipeline.quality.drift import DriftReference
 from pipeline.results.table import Table
 from pipeline.results.trained_model import TrainedModel
@@ -29,17 +32,42 @@ def drift_reference(old: DriftReference, migrated: Explainer) -> DriftReference:
 
 
 def evidence(old: Table, migrated: Explainer) -> Table:
-    named, table = _by_label(migrated), old.read()
-    features = {feature.key.name: str(feature.key) for feature in migrated.forecaster.predictor.features}
-    keys = table.pop("influencer").map(lambda label: label and str(named(label)))
-    return Table.of(table.assign(key=keys, feature=table["feature"].map(features)))
+    """Format 1 held plain counts and sums, with an empty label for all of a feature's cases."""
+    named, table, parts = _by_label(migrated), old.read(), []
+    for outcome in range(len(migrated.forecaster.kpi.classes) or 1):
+        if migrated.forecaster.kpi.classes:
+            hits = table["cases"] * (table["outcome"] == outcome)
+            table = table.assign(total=hits, squares=hits)
+        sums = table.groupby(["feature", "whole_case", "ordered", "influencer"], sort=False)[
+            ["cases", "total", "squares"]
+        ].sum()
+        own = sums.drop("", level="influencer")
+        rest = sums.xs("", level="influencer").reindex(own.index.droplevel("influencer")).set_axis(own.index) - own
+        means = [side["total"] / side["cases"] for side in (own, rest)]
+        variance = sum(
+            (side["squares"] / side["cases"] - mean**2).clip(0) / (side["cases"] - 1)
+            for side, mean in zip((own, rest), means, strict=True)
+        )
+        columns = {"actual": means[0], "others": rest["cases"], "others_actual": means[1], "error": np.sqrt(variance)}
+        parts.append(own[["cases"]].assign(outcome=outcome, **columns).reset_index())
+    table = pd.concat(parts)
+    found = table.pop("influencer").map(named)
+    return Table.of(
+        table.assign(key=found.map(str), feature=found.map(lambda one: str(one.feature))).drop_duplicates(
+            ["key", "outcome"]
+        )
+    )
 
 
 def view(old: View, model: TrainedModel) -> View:
     if "key" in old.players.dataset.schema.names:
         return old
     named, table = _by_label(model.explainer), old.players.read()
-    players = describe(list(map(named, table["influencer"])), model.info.kpi.currency)
+    players = describe(list(map(named, table["influencer"])), model.info.kpi.currency, model.explainer.buckets.reasons)
+    if old.is_held_out and not isinstance(model.info.kpi, Quantity):  # Averages over stages, in the averaged view.
+        cases = old.cases.read()
+        actual = cases["label"] == cases["actual_label"] if model.info.kpi.classes else cases["actual"] > 0
+        old = replace(old, cases=Table.of(cases.assign(actual=actual.astype(float))))
     return replace(old, players=Table.of(players.assign(attribute=table["attribute"], player=table["player"])))
 
 
@@ -56,7 +84,8 @@ def cohort(model: TrainedModel) -> Cohort:
 
 def _by_label(migrated: Explainer) -> Callable[[str], Influencer]:
     features, currency = migrated.forecaster.predictor.features, migrated.forecaster.kpi.currency
-    listed = [one for feature in features for one in migrated.influencers_in(feature, pd.Series(dtype=float))[1]]
+    borders = migrated.buckets.borders
+    listed = [one for feature in features for one in influencers_in(feature, pd.Series(), borders[str(feature.key)])[1]]
     known = {one.label(currency): one for one in (OVERDUE, *listed)}
     categories = sorted((one.key for one in features if one.style is Style.CATEGORY), key=lambda key: -len(key.name))
 

@@ -1,7 +1,7 @@
 """The segments of an LSTM's view: worked out ahead within a time budget, and on demand for the rest.
 
-Their table is sorted by case: case_id, segment, first_event, last_event, effect, error, base, prediction, and the
-keys `pattern` and `stretch` of `patterns`. The effect, error and base are missing where the budget ran out.
+Their table is sorted by case: case_id, segment, first_event, last_event, effect, error, base and prediction.
+The effect, error and base are missing where the budget ran out.
 """
 
 import time
@@ -17,7 +17,6 @@ from pipeline.core.moments import Moments
 from pipeline.core.progress import Progress, silent
 from pipeline.explain.segment_shap import EXACT_STEPS, SegmentExplainer, exact_steps
 from pipeline.explain.segmentation import Segments, single_events
-from pipeline.results.patterns import find_patterns, keyed
 from pipeline.results.table import Table
 from pipeline.results.view import View
 
@@ -34,7 +33,7 @@ STEPS_A_CASE = 50
 def with_segments(
     view: View, explainer: SegmentExplainer, seconds: float = RUNNING_SECONDS, progress: Progress = silent
 ) -> View:
-    """Segment every case of the view, explain the riskiest until the time is up, and sum up their patterns."""
+    """Segment every case of the view, and explain the riskiest until the time is up."""
     cases, moments = _cases(view), view.moments()
     segments = explainer.segmenter.segment(moments)
     stops = np.cumsum(segments.counts)
@@ -51,9 +50,7 @@ def with_segments(
 
     table = segments.table().assign(moment=segments.moment).join(cases[["case_id", "prediction"]], on="moment")
     table[COMPUTED] = found
-    table = keyed(table, segments, moments, cases, explainer.forecaster.kpi)
-    stored = Table.of(table[[*COLUMNS, "pattern", "stretch"]])
-    return replace(view, segments=stored, patterns=find_patterns(table, moments))
+    return replace(view, segments=Table.of(table[COLUMNS]))
 
 
 def read_segments(view: View, explainer: Callable[[], SegmentExplainer], case_ids: list[str] | None) -> pd.DataFrame:
@@ -84,13 +81,6 @@ def explain_case(
     return _explain(explainer(), moment, [label], single_events(moment) if singly else None)
 
 
-def cases_with(view: View, **key: list[int]) -> pd.DataFrame:
-    """Return the cases that have a `pattern` or a `stretch`, the worst forecast first."""
-    ids = [] if view.segments is None else view.segments.read(["case_id"], **key)["case_id"].unique().tolist()
-    columns = ["case_id", "last_activity", "events", "prediction", "label", "over_by", "actual", "actual_label"]
-    return view.cases.read(columns, case_id=ids).sort_values(["over_by", "prediction"], ascending=False, kind="stable")
-
-
 def _explain(
     explainer: SegmentExplainer, moments: Moments, labels: Sequence[str], segments: Segments | None = None
 ) -> pd.DataFrame:
@@ -111,7 +101,4 @@ def _turns(cases: pd.DataFrame) -> Array:
 
 
 def _cases(view: View, case_ids: list[str] | None = None) -> pd.DataFrame:
-    columns = ["case_id", "prediction", "label", "target", "over_by", "status", "actual"]
-    cases = view.cases.read(columns, case_id=case_ids)
-    # In a replay the running cases' ends are known too, but their patterns go by the forecast alone.
-    return cases if view.is_held_out else cases.assign(actual=np.nan)
+    return view.cases.read(["case_id", "prediction", "label", "over_by", "status"], case_id=case_ids)

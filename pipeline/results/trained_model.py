@@ -15,9 +15,9 @@ from pipeline.core.progress import Progress, silent, within
 from pipeline.explain.influencers import Explainer
 from pipeline.explain.segment_shap import SegmentExplainer
 from pipeline.explain.segmentation import Segmenter
+from pipeline.explain.timeline import TimelineExplainer
 from pipeline.kpis import AnyKpi
 from pipeline.models.fitting import LearningOptions, fit, plan_features
-from pipeline.models.kinds import MODELS
 from pipeline.models.predictor import ModelName, SequencePredictor
 from pipeline.quality.backtest import measure
 from pipeline.quality.drift import DriftReference, Errors
@@ -28,6 +28,9 @@ from pipeline.results.segments import STAGE_SECONDS, with_segments
 from pipeline.results.table import Table
 from pipeline.results.view import STAGES, View, ViewName
 from pipeline.results.view_tables import held_out_views
+
+HELD_OUT_CASES = 500
+"""How many are explained; the same ones for every model, so that a case's page can switch between them."""
 
 
 class ModelInfo(BaseModel, frozen=True):
@@ -47,6 +50,7 @@ class ModelInfo(BaseModel, frozen=True):
 class TrainedModel:
     info: ModelInfo
     explainer: Explainer
+    timeline: TimelineExplainer
     quality: Quality
     drift_reference: DriftReference
     evidence: Table
@@ -76,7 +80,8 @@ def train_model(
 
     progress("Checking against held-out cases", 0.75)
     quality = measure(fitted, clock).model_copy(update={"left_out": left_out, "used": tuple(plan.attributes)})
-    explainer = Explainer.fit(fitted.forecaster, fitted.examples)
+    past = history.select(latest_finished(history))
+    explainer = Explainer.fit(fitted.forecaster, past)
     info = ModelInfo(
         kpi=kpi,
         model=model,
@@ -89,7 +94,7 @@ def train_model(
 
     progress("Explaining held-out cases", 0.85)
     later = np.random.default_rng(options.seed).permutation(np.flatnonzero(history.cases["end"] > fitted.split))
-    sample = history.select(np.sort(later[: MODELS[model].held_out_cases]))
+    sample = history.select(np.sort(later[:HELD_OUT_CASES]))
     held_out = held_out_views(Explainer(fitted.earlier, explainer.buckets), sample, info.attributes)
     by_segment = {}
     if isinstance(fitted.forecaster.predictor, SequencePredictor):
@@ -100,10 +105,11 @@ def train_model(
     return TrainedModel(
         info=info,
         explainer=explainer,
+        timeline=TimelineExplainer.fit(fitted.forecaster, history, options.segment_penalty),
         quality=quality,
         drift_reference=DriftReference.of(explainer, fitted.later.moments, Errors.of(fitted.earlier, sample)),
-        evidence=tally_evidence(explainer, history, options.seed),
-        past=history.select(latest_finished(history)),
+        evidence=tally_evidence(explainer, history),
+        past=past,
         cohort=cohort,
         causes=find_causes(cohort, cohort.first_outcome),
         held_out=held_out,

@@ -11,7 +11,6 @@ from pipeline.core.arrays import to_micros
 from pipeline.core.errors import InputError
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
-from pipeline.results.patterns import Patterns
 from pipeline.results.table import Table
 
 ViewName = Literal["running", "completed", "completed-start", "completed-halfway", "completed-end"]
@@ -31,13 +30,14 @@ class View:
     players: Table
     """The influencers by `player`, as `influencers.describe` lists them."""
     history: Table
-    """The forecast after each event: case_id, position (from 1), time, prediction, low, high."""
+    """The cases' earlier forecasts, as `timeline.trace` gives them."""
     log: CaseLoader
     """In a replay, with what came later."""
     is_held_out: bool
     segments: Table | None = None
     """The LSTM's, as `segments` describes them."""
-    patterns: Patterns | None = None
+    stretches: Table | None = None
+    """Of the timelines as they unfolded, where they were worked out ahead."""
 
     def forecasts(self) -> pd.DataFrame:
         """Return what `predict --out` writes."""
@@ -46,14 +46,14 @@ class View:
         optional = [name for name in ("label", "target", "expected_end", "actual") if table[name].isna().all()]
         return table.drop(columns=optional)
 
-    def influencers(self, *more: str) -> pd.DataFrame:
-        """Return what `predict --influencers` writes, each case's strongest first, and any more of `players`."""
+    def influencers(self) -> pd.DataFrame:
+        """Return what `predict --influencers` writes: each case's strongest first."""
         effects = self.effects.read()
         effects = effects.assign(effect=effects["effect"] * effects["share"])
         effects = effects.take(np.lexsort((-effects["effect"].abs(), effects["row"])))
         table = effects.join(self.cases.read(["case_id"]), on="row")
-        table = table.join(self.players.read(["influencer", "attribute", "key", *more]), on="player")
-        return table[["case_id", "influencer", "attribute", "effect", "key", *more]].reset_index(drop=True)
+        table = table.join(self.players.read(["influencer", "attribute", "key", "group"]), on="player")
+        return table[["case_id", "influencer", "attribute", "effect", "key", "group"]].reset_index(drop=True)
 
     def moments(self, case_ids: list[str] | None = None) -> Moments:
         """Return cases as the view saw them, by id."""

@@ -12,14 +12,18 @@ from pipeline.core.arrays import DAY, Array, ranges, to_times
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
 from pipeline.core.units import FURTHEST_DAYS
-from pipeline.explain.influencers import Explainer
+from pipeline.explain.influencers import STAGE, Explainer
+from pipeline.explain.timeline import trace
+from pipeline.kpis import Kpi, Quantity, YesNo
 from pipeline.kpis.times import TimeLeft
 from pipeline.models.forecaster import Forecaster
 from pipeline.models.kinds import MODELS
 from pipeline.results.table import Table
 from pipeline.results.view import STAGES, View, ViewName, cases_of
 
-AVERAGED = ["so_far", "elapsed_days", "prediction", "low", "high", "base", "target", "actual"]
+AVERAGED = ["so_far", "elapsed_days", "prediction", "low", "high", "base", "target"]
+MIN_REASON = 0.05
+"""A main reason has at least this share of all that moves its case's forecast. A smaller one may be noise."""
 MAX_PREFIXES = 8
 """A longer case is averaged over this many of its prefixes, evenly spaced."""
 
@@ -27,9 +31,9 @@ MAX_PREFIXES = 8
 def running_view(explainer: Explainer, moments: Moments, attributes: tuple[str, ...]) -> View:
     classes = _classes_of(explainer.forecaster, moments)
     with ThreadPoolExecutor(MODELS[explainer.forecaster.model].threads) as pool:
-        history = pool.submit(_history, explainer.forecaster, moments, classes)
+        history = pool.submit(trace, explainer.forecaster, moments, classes)
         tables = pool.submit(_Tables.of, explainer, moments, attributes, classes)
-    return tables.result().view(history.result(), moments.log, is_held_out=False)
+    return tables.result().view(Table.of(history.result()), moments.log, is_held_out=False)
 
 
 def held_out_views(explainer: Explainer, log: EventLog, attributes: tuple[str, ...]) -> dict[ViewName, View]:
@@ -41,7 +45,7 @@ def held_out_views(explainer: Explainer, log: EventLog, attributes: tuple[str, .
     stages = [prefixes[first], prefixes[first + count // 2], prefixes[first + count - 1]]
     spread = prefixes[_evenly(first, count)]
     classes = [_classes_of(forecaster, moments) for moments in stages]
-    history = _history(forecaster, stages[-1], classes[-1])
+    history = Table.of(trace(forecaster, stages[-1], classes[-1]))
     # An average only means something for one class: the one forecast last.
     classes.append(classes[-1][pd.factorize(spread.case)[0]])
 
@@ -56,7 +60,7 @@ class _Tables:
     cases: pd.DataFrame
     effects: pd.DataFrame
     players: pd.DataFrame
-    worse: int
+    kpi: Kpi
 
     @classmethod
     def of(
@@ -79,6 +83,7 @@ class _Tables:
                 "started": to_times(log.case_starts[moments.case]),
                 "clock": to_times(moments.clock),
                 "waiting_days": moments.waiting_days,
+                "usual_wait_days": explainer.buckets.reasons.usual_waits(moments)[0],
                 "elapsed_days": moments.elapsed_days,
                 "so_far": kpi.spent(moments) if kpi.only_grows or kpi.source else np.nan,
                 "prediction": forecasts.values,
@@ -95,59 +100,46 @@ class _Tables:
             }
         )
         effects = explanation.effects.rename(columns={"moment": "row"}).assign(share=1.0)
-        return cls(cases, effects, explanation.players, kpi.worse)
+        return cls(cases, effects, explanation.players, kpi)
 
     def __getitem__(self, rows: slice) -> Self:
         effects = self.effects[self.effects["row"].between(rows.start, rows.stop, inclusive="left")]
         cases = self.cases[rows].reset_index(drop=True)
-        return type(self)(cases, effects.assign(row=effects["row"] - rows.start), self.players, self.worse)
+        return type(self)(cases, effects.assign(row=effects["row"] - rows.start), self.players, self.kpi)
 
     def averaged(self) -> Self:
         """Return one row for each case, averaged over its moments, which are adjacent."""
         case = pd.factorize(self.cases["case_id"])[0]
         cases = self.cases.drop_duplicates("case_id", keep="last").reset_index(drop=True)
         cases[AVERAGED] = self.cases[AVERAGED].groupby(case).mean()
+        # That it happened is no matter of stage, and neither is the row's one predicted class being right.
+        if isinstance(self.kpi, YesNo):
+            cases["actual"] = self.cases["actual"].groupby(case).max()
+        elif isinstance(self.kpi, Quantity):
+            cases["actual"] = self.cases["actual"].groupby(case).mean()
         cases = cases.assign(status="", expected_end=cases["expected_end"].where(cases["expected_end"].isna()))
         held = self.effects.assign(row=case[self.effects["row"]]).groupby(["row", "player"])["effect"]
         effects = held.agg(effect="mean", share="size").reset_index()
         effects["share"] = effects["share"] / np.bincount(case)[effects["row"]]
-        return type(self)(cases, effects, self.players, self.worse)
+        return type(self)(cases, effects, self.players, self.kpi)
 
     def view(self, history: Table, log: EventLog, *, is_held_out: bool) -> View:
         """Add each case's `over_by` (how much worse than its target), its `status` and its main influencer."""
-        over_by = self.worse * (self.cases["prediction"] - self.cases["target"])
+        over_by = self.kpi.worse * (self.cases["prediction"] - self.cases["target"])
         status = np.select([self.cases["status"] == "over", over_by > 0], ["over", "heading"], "ok")
         weighted = self.effects["effect"] * self.effects["share"]
-        # The main influencer pushes towards the side of the target that the case is on: it answers "why?".
+        # The main reason pushes towards the side of the target that the case is on: it answers "why?".
+        row = self.effects["row"]
         side = np.sign(self.cases["prediction"] - self.cases["target"].fillna(self.cases["base"])).to_numpy()
-        push = weighted * side[self.effects["row"]]
-        main = self.effects.loc[push.groupby(self.effects["row"]).idxmax()].set_index("row")
+        push = (weighted * side[row])[(self.players["group"] != STAGE).to_numpy()[self.effects["player"]]]
+        push = push[push > MIN_REASON * np.bincount(row, weighted.abs())[row[push.index]]]
+        main = self.effects.loc[push.groupby(row[push.index]).idxmax()].set_index("row")
         cases = self.cases.assign(row=self.cases.index, over_by=over_by, status=pd.array(status, dtype="str"))
         cases = cases.assign(main_player=main["player"].reindex(cases.index).astype("Int32"))
         cases = cases.assign(main_effect=(main["effect"] * main["share"]).reindex(cases.index))
         effects = self.effects.astype({"row": np.int32, "player": np.int32})
         players = self.players.assign(player=self.players.index)
         return View(Table.of(cases), Table.of(effects), Table.of(players), history, cases_of(log), is_held_out)
-
-
-def _history(forecaster: Forecaster, moments: Moments, classes: Array) -> Table:
-    """Return the forecast after each event that the moments have completed."""
-    prefixes = Moments.after(moments.log, ranges(moments.first, moments.stop))
-    # Events at one instant share a clock, and an activity that starts right then is already known.
-    prefixes_then = Moments.at(moments.log, prefixes.case, prefixes.clock)
-    applies = forecaster.kpi.applies(prefixes_then)
-    forecasts = forecaster.forecast(prefixes_then[applies], np.repeat(classes, moments.completed)[applies])
-    history = pd.DataFrame(
-        {
-            "case_id": pd.array(prefixes[applies].case_ids, dtype="str"),
-            "position": prefixes.completed[applies],
-            "time": to_times(prefixes.clock[applies]),
-            "prediction": forecasts.values,
-            "low": forecasts.low,
-            "high": forecasts.high,
-        }
-    )
-    return Table.of(history)
 
 
 def _evenly(first: Array, count: Array) -> Array:

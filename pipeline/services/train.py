@@ -65,8 +65,14 @@ class TrainingPlan:
 
 def start_training(workspace: Workspace, project: Project, intake: Intake, settings: TrainingSettings) -> TrainingPlan:
     """Check the KPIs and store the log, leaving every model to `train_one`."""
-    log, clock, settings = intake.log, intake.clock, settings.following(workspace.latest_run(project))
-    kpis = define_kpis(settings.choices, log.as_of(clock))
+    settings = settings.following(workspace.latest_run(project))
+    return _start(workspace, project, intake, settings, define_kpis(settings.choices, intake.log.as_of(intake.clock)))
+
+
+def _start(
+    workspace: Workspace, project: Project, intake: Intake, settings: TrainingSettings, kpis: dict[str, AnyKpi]
+) -> TrainingPlan:
+    log, clock = intake.log, intake.clock
     version = workspace.log_store.add(
         project.id, not_ended_by(log, clock), ended_by(log, clock), clock, **intake.findings
     )
@@ -127,12 +133,15 @@ def train_first(workspace: Workspace, plan: TrainingPlan, progress: Progress = s
 def train(
     workspace: Workspace, name: str, intake: Intake, settings: TrainingSettings, progress: Progress = silent
 ) -> TrainingPlan:
-    """Start a training and publish its run. A project that is created for it goes again if it fails."""
-    is_new, project = not workspace.find_project(name), workspace.create_project(name, exist_ok=True)
-    try:
+    """Start a training and publish its run. A new project is made once its KPIs are checked, and goes on failure."""
+    if workspace.exists and (project := workspace.find_project(name)):
         return train_first(workspace, start_training(workspace, project, intake, settings), progress)
+    kpis = define_kpis(settings.choices, intake.log.as_of(intake.clock))
+    project = workspace.create_project(name, exist_ok=True)
+    try:
+        return train_first(workspace, _start(workspace, project, intake, settings, kpis), progress)
     except BaseException:
-        if is_new and not workspace.latest_run(project):
+        if not workspace.latest_run(project):
             delete_project(workspace, project)
         raise
 

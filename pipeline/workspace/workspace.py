@@ -108,6 +108,10 @@ class Workspace:
 
         return PageCache(self.settings.redis_url, self._make_folder() / "cache", self.accounts.cookie_key())
 
+    @property
+    def exists(self) -> bool:
+        return bool(self.settings.database_url) or (self.folder / DATABASE_FILE).exists()
+
     def projects(self) -> list[Project]:
         with self.database.read() as session:
             return sorted(session.scalars(sa.select(Project)), key=lambda project: project.name.casefold())

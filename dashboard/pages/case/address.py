@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
-from dashboard.frame.selection import PageNumber, Selection
+from dashboard.frame.selection import OVERVIEW, PageNumber, Selection
 
 NO_SCENARIO: dict[str, Any] = dict.fromkeys(("change", "to", "step", "wait"))
 
@@ -17,7 +17,7 @@ class CaseAddress(Selection, frozen=True):
     colour: Literal["", "segments", "events"] = ""
     """What the timeline colours; by default the case's length decides."""
     tab_page: PageNumber = 1
-    back: Literal["", "/work", "/changes", "/alerts"] = ""
+    back: Literal["", "/work", "/changes", "/alerts", "/patterns"] = ""
     """The list that the case was opened from, unless it was the overview."""
 
     change: tuple[str, ...] = ()
@@ -32,5 +32,10 @@ class CaseAddress(Selection, frozen=True):
             raise ValueError("each change needs one value")
         return self
 
-    def link_to_case(self, case_id: str) -> str:
-        return self.link(case=case_id, outcome="", tab_page=1, **NO_SCENARIO)
+    def link_to_case(self, case_id: str, **changes: Any) -> str:
+        return self.link(case=case_id, outcome="", tab_page=1, **NO_SCENARIO | changes)
+
+    def link_back(self) -> str:
+        """Return the address of the list that the case was opened from, as it was left."""
+        own = CaseAddress.model_fields.keys() - Selection.model_fields.keys()
+        return self.link(path=self.back or OVERVIEW, **dict.fromkeys(own))

@@ -8,12 +8,13 @@ from dash import html
 from dashboard.frame.context import PageContext
 from dashboard.frame.selection import NO_FILTERS, OVERVIEW
 from dashboard.ui.components import Children, card, facts_list, hint, menu
-from dashboard.ui.figures.bars import Bar, direction_legend, effect_bars
+from dashboard.ui.figures.bars import Bar, direction_legend, effect_bars, stage_bar
 from dashboard.ui.kpi_words import words
 from dashboard.ui.wording import (
     count_of,
     effect_phrase,
     tone,
+    usual_wait,
     write_actual,
     write_date,
     write_days,
@@ -24,16 +25,18 @@ from dashboard.ui.wording import (
 from pipeline.analysis.case_detail import CaseDetail
 from pipeline.core.arrays import to_times
 from pipeline.core.units import MINUS, Unit
+from pipeline.explain.influencers import STAGE
 from pipeline.kpis import Kpi, Quantity, TimeLeft
 from pipeline.kpis.times import Late
+from pipeline.results.view_tables import MIN_REASON
 
 AVERAGED = "The case was forecast at several stages. Each influencer counts for the share of them at which it held."
-FEW, MANY = 7, 40
+FEW, MANY = 6, 40
 WORTH_A_MENTION = 0.25
 """Of the strongest influencer's effect."""
 
 
-def headline(context: PageContext, detail: CaseDetail) -> html.Section:
+def headline(context: PageContext, detail: CaseDetail, so_far: str) -> html.Section:
     kpi, case = context.kpi, detail.case
     title = words(kpi).subject(detail.label).removeprefix("the ")
     title = title[0].upper() + title[1:] + (", averaged over stages" if context.selection.view == "completed" else "")
@@ -45,6 +48,7 @@ def headline(context: PageContext, detail: CaseDetail) -> html.Section:
         html.Div(number, className="headline"),
         None if kpi.classes else _versus(kpi, case),
         html.P(sentence(kpi, detail), id="sentence"),
+        html.P(so_far, id="so-far") if so_far else None,
         html.P(AVERAGED, className="note") if context.selection.view == "completed" else None,
         facts_list(_facts(context, detail)),
         controls=_outcome_menu(context, detail) if kpi.classes and context.is_running else None,
@@ -53,13 +57,13 @@ def headline(context: PageContext, detail: CaseDetail) -> html.Section:
 
 
 def sentence(kpi: Kpi, detail: CaseDetail) -> str:
-    """Return why the forecast differs from the typical case's, and what pulls the other way."""
-    effects = detail.influencers["effect"]
-    if effects.empty:
-        return "Nothing sets this case apart from a typical one."
-    notable = detail.influencers[effects.abs() >= WORTH_A_MENTION * effects.abs().max()]
-    is_higher = detail.case["prediction"] >= detail.case["base"]
-    agrees = (notable["effect"] > 0) == is_higher
+    """Return how the forecast differs from that of other cases at the same stage, and what pulls the other way."""
+    reasons = detail.influencers[detail.influencers["group"] != STAGE]
+    effects = reasons["effect"]
+    if effects.abs().sum() <= MIN_REASON * detail.influencers["effect"].abs().sum():
+        return "Nothing sets this case apart from others at its stage."
+    notable = reasons[effects.abs() >= WORTH_A_MENTION * effects.abs().max()]
+    agrees = (notable["effect"] > 0) == (effects.sum() > 0)
 
     def named(rows: pd.DataFrame) -> str:
         return " and ".join(
@@ -67,18 +71,22 @@ def sentence(kpi: Kpi, detail: CaseDetail) -> str:
         )
 
     if abs(effects.sum()) < WORTH_A_MENTION * effects.abs().max():
-        against = detail.influencers[effects * effects.iloc[0] < 0].head(2)
-        return f"Close to a typical running case: {named(notable.head(1))} is offset, mostly by {named(against)}."
-    reasons = f"mostly because of {named(notable[agrees].head(2))}" if agrees.any() else "for many small reasons"
+        against = reasons[effects * effects.iloc[0] < 0].head(2)
+        return f"Much like other cases at its stage: {named(notable.head(1))} is offset, mostly by {named(against)}."
+    because = f"mostly because of {named(notable[agrees].head(2))}" if agrees.any() else "for many small reasons"
     despite = f", despite {named(notable[~agrees].head(1))}" if not agrees.all() else ""
-    return f"{words(kpi).more if is_higher else words(kpi).less} than a typical running case, {reasons}{despite}."
+    side = words(kpi).more if effects.sum() > 0 else words(kpi).less
+    return f"{side} than its stage alone suggests, {because}{despite}."
 
 
 def reasons_card(context: PageContext, detail: CaseDetail) -> html.Section:
     kpi, selection, case = context.kpi, context.selection, detail.case
-    shown = MANY if selection.more else FEW
-    bars = [_bar(context, detail, row) for row in detail.influencers.head(shown).itertuples()]
-    if len(rest := detail.influencers["effect"].iloc[shown:]):
+    text, address = selection.more_or_fewer()
+    folded = (detail.influencers["group"] == STAGE) & (not selection.more)
+    listed, shown = detail.influencers[~folded], MANY if selection.more else FEW
+    bars = [stage_bar(detail.influencers.loc[folded, "effect"].sum(), address)] if folded.any() else []
+    bars += [_bar(context, detail, row) for row in listed.head(shown).itertuples()]
+    if len(rest := listed["effect"].iloc[shown:]):
         together = f"Their sum {effect_phrase(kpi, rest.sum(), detail.label)}."
         bars.append(Bar(count_of(len(rest), "other influencer"), rest.sum(), together, darkness=0.1))
     typical = (
@@ -90,9 +98,8 @@ def reasons_card(context: PageContext, detail: CaseDetail) -> html.Section:
         *effect_bars(kpi, bars),
         _total("This case", kpi.write(case["prediction"])),
     ]
-    text, address = selection.more_or_fewer()
     more = html.A(text, href=address)
-    legend = [*direction_legend(kpi), html.Div(more if len(detail.influencers) > FEW else None, className="controls")]
+    legend = [*direction_legend(kpi), html.Div(more, className="controls")]
     return card(
         "Why this forecast",
         html.Div(rows, className="bars"),
@@ -111,7 +118,7 @@ def _bar(context: PageContext, detail: CaseDetail, row: Any) -> Bar:
     lines = [
         row.influencer,
         f"This {phrase}, compared with a typical case.",
-        row.definition and f"Derived: {row.definition}",
+        row.definition,
     ]
     href = context.selection.link_to(OVERVIEW, **NO_FILTERS | {"influencer": (row.key,)})
     return Bar(row.influencer, row.effect, "\n".join(filter(None, lines)), href, is_derived=row.derived)
@@ -143,7 +150,7 @@ def _facts(context: PageContext, detail: CaseDetail) -> dict[str, Children]:
         if isinstance(kpi, Late):
             facts["Deadline"] = write_time(to_times(kpi.deadline.instants(detail.moment))[0], timezone)
     if context.is_running and not case["in_progress"]:
-        facts["Waiting"] = write_days(case["waiting_days"])
+        facts["Waiting"] = write_days(case["waiting_days"]) + f", {usual_wait(case)} here" * bool(usual_wait(case))
     if context.knows_outcomes:
         facts["Actual"] = write_actual(kpi, case)
     return facts

@@ -2,23 +2,26 @@
 
 from collections.abc import Callable
 
+import pandas as pd
 from dash import html
 
 from dashboard.frame.context import AppContext, PageContext
 from dashboard.frame.forms import handling
 from dashboard.frame.page import Page
-from dashboard.frame.selection import CASE, OVERVIEW, PROCESS, Selection
+from dashboard.frame.selection import CASE, CHANGES, OVERVIEW, PATTERNS, PROCESS, WORK, Selection
+from dashboard.pages import changes, patterns
 from dashboard.pages.case import what_if
-from dashboard.pages.case.address import NO_SCENARIO, CaseAddress
+from dashboard.pages.case.address import CaseAddress
 from dashboard.pages.case.events import attribute_list, event_table
 from dashboard.pages.case.forecast import headline, reasons_card
+from dashboard.pages.case.segments import Colouring
 from dashboard.pages.case.similar import similar_tab
 from dashboard.pages.case.timeline import timeline_card
 from dashboard.pages.panels import marks
-from dashboard.ui.components import Children, attributes, badge, button, icon, switch
+from dashboard.pages.work.saved_views import WorkAddress
+from dashboard.ui.components import Children, attributes, badge, button, empty_state, icon, switch
 from dashboard.ui.kpi_words import words
 from pipeline.analysis.case_detail import CaseDetail
-from pipeline.analysis.cases import Cases
 
 TABS: dict[str, tuple[str, Callable[[PageContext, CaseDetail], Children]]] = {
     "events": ("Events", event_table),
@@ -33,18 +36,21 @@ STATUS_TONES = {"heading": "worse", "over": "over", "ok": "better"}
 
 def layout(app: AppContext, selection: Selection) -> Children:
     context, address = app.open(selection), CaseAddress.of(selection)
+    if context.forecast_set.view(address.view).cases.read(["row"], case_id=[address.case]).empty:
+        return _no_forecast(context)
     detail = CaseDetail.of(context.forecast_set, address.view, address.case, address.outcome)
-    forecast = html.Div([headline(context, detail), reasons_card(context, detail)], className="case-forecast")
-    return [_heading(context, detail), forecast, timeline_card(context, detail), _tabs(context, detail)]
+    colouring = Colouring.of(context, detail)
+    forecast = html.Div(
+        [headline(context, detail, colouring.summary() if colouring else ""), reasons_card(context, detail)],
+        className="case-forecast",
+    )
+    return [_heading(context, detail), forecast, timeline_card(context, detail, colouring), _tabs(context, detail)]
 
 
 def _heading(context: PageContext, detail: CaseDetail) -> html.Header:
     selection, status = CaseAddress.of(context.selection), detail.case["status"]
-    back = selection.link(
-        path=selection.back or OVERVIEW, back="", **NO_SCENARIO, case="", outcome="", tab="", tab_page=1, axis="time"
-    )
     steps = []
-    for place in context.ask(Cases.neighbours, selection.case, selection.sort, selection.descending).itertuples():
+    for place in _neighbours(context).itertuples():
         steps = [
             html.Span(f"{place.place:,} of {place.total:,}", className="note"),
             button("Previous", selection.link_to_case(place.previous) if place.place > 1 else None),
@@ -52,7 +58,7 @@ def _heading(context: PageContext, detail: CaseDetail) -> html.Header:
         ]
     on_map = button("Show on the map", selection.link_to(PROCESS, case=selection.case))
     parts = [
-        button([icon("back"), "Back"], back),
+        button([icon("back"), "Back"], selection.link_back()),
         html.H1(selection.case if selection.case.lower().startswith("case") else f"Case {selection.case}"),
         None
         if context.kpi.classes
@@ -61,6 +67,43 @@ def _heading(context: PageContext, detail: CaseDetail) -> html.Header:
         html.Nav(steps, className="controls", **attributes(aria_label="Other cases")),
     ]
     return html.Header(parts, className="heading")
+
+
+def _neighbours(context: PageContext) -> pd.DataFrame:
+    """Return the case's place in the list that it was opened from."""
+    chosen, cases = CaseAddress.of(context.selection), context.cases
+    if chosen.back == CHANGES:
+        return changes.neighbours(context, chosen.case)
+    if chosen.back == WORK:
+        cases = marks.in_state(
+            cases, context.app.workspace.work_store.states(context.project), WorkAddress.of(chosen).work
+        )
+    elif chosen.back == PATTERNS:
+        cases = patterns.listed_cases(context)
+    elif chosen.back:
+        return pd.DataFrame()
+    return cases.neighbours(chosen.case, chosen.sort, chosen.descending)
+
+
+def _no_forecast(context: PageContext) -> Children:
+    chosen, run = CaseAddress.of(context.selection), context.run
+    others = [
+        button(title, chosen.link(kpi=kpi, model="", influencer=(), status=(), label=()))
+        for kpi, title in run.kpis.items()
+        if len(
+            context.app.workspace.forecast_set(run, kpi).view(chosen.view).cases.read(["row"], case_id=[chosen.case])
+        )
+    ]
+    if not context.is_running:
+        why = "It is not among the finished cases that were held out to check this KPI."
+    elif others:
+        why = (
+            "It is still running, but has passed the point that this KPI forecasts. These KPIs have a forecast for it:"
+        )
+    else:
+        why = "It is not among the running cases: it has finished, or the log has no such case."
+    back = button("Back to the list", chosen.link_back(), primary=True)
+    return empty_state(f"There is no forecast for the case {chosen.case!r}", why, *others, back)
 
 
 def _tabs(context: PageContext, detail: CaseDetail) -> html.Section:

@@ -1,4 +1,4 @@
-"""The colours of a case's timeline: which stretch of it drives the sequence model's forecast."""
+"""The colours of a case's timeline: which stretch of it made the forecast what it is."""
 
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -11,14 +11,16 @@ from dash import html
 
 from dashboard.frame.context import PageContext
 from dashboard.pages.case.address import CaseAddress
-from dashboard.ui.components import Children, hint, notice, switch
+from dashboard.pages.panels.effects import MEANINGS, chosen_effects
+from dashboard.ui.components import Children, hint, switch
 from dashboard.ui.figures.segments import Block, Shades, add_bands, stretch_name, strip
 from dashboard.ui.figures.timeline import Timeline
-from dashboard.ui.wording import count_of, effect_phrase, write_days, write_size
+from dashboard.ui.kpi_words import words
+from dashboard.ui.wording import count_of, write_days, write_size
 from pipeline.analysis.case_detail import LATER, CaseDetail
 from pipeline.core.arrays import DAY
-from pipeline.kpis import Quantity, TimeLeft
-from pipeline.results.forecast_set import ForecastSet
+from pipeline.explain.timeline import SEGMENT, START
+from pipeline.results.forecast_set import Effects
 from pipeline.results.segments import explain_case
 
 PLAYERS = {"segments": "Segments", "events": "Single events"}
@@ -28,59 +30,62 @@ PLAYER_TIPS = {
 }
 FEW_EVENTS = 7
 """So short a case is mostly one segment, so its single events say more."""
-NEAR_CHANCES, NEAR_NUMBERS = 0.2, 0.1
-"""How far two models may differ without a word: in probability, and as a share of the average case."""
-ORDINARY = (
-    "An ordinary event has the log's commonest activity and values, and average times. The case's age, its wait and "
-    "its own attributes stay as they are, so their part shows among the influencers and not here."
-)
-PROGRESS = " Progress shortens the time left, so look for the stretches that brought little or none."
-
-
-def sequence_forecasts(context: PageContext) -> ForecastSet | None:
-    """Return the LSTM's forecasts of the scene's KPI, whichever model gives the headline."""
-    kpi = context.record.kpi
-    return context.app.workspace.forecast_set(context.run, kpi, "lstm") if "lstm" in context.run.models(kpi) else None
+NOTABLE = 2
+"""A piece is worth a sentence from this many times the size that the colour scale takes for slight."""
 
 
 @dataclass(frozen=True, eq=False)
 class Colouring:
     context: PageContext
     detail: CaseDetail
+    effects: Effects
     players: str
     table: pd.DataFrame
 
     @classmethod
     def of(cls, context: PageContext, detail: CaseDetail) -> Self | None:
-        if not (forecast_set := sequence_forecasts(context)):
-            return None
-        chosen = CaseAddress.of(context.selection).colour
-        players = chosen or ("events" if detail.moment.length[0] <= FEW_EVENTS else "segments")
-        view = forecast_set.view(context.selection.view)
-        explainer = partial(forecast_set.segment_explainer, view)
-        table = explain_case(view, explainer, detail.moment, detail.label, singly=players == "events")
-        return cls(context, detail, players, table)
+        forecasts, chosen, effects = context.forecast_set, CaseAddress.of(context.selection), chosen_effects(context)
+        players = chosen.colour or ("events" if detail.moment.length[0] <= FEW_EVENTS else "segments")
+        if effects == "ordinary":
+            view = forecasts.view(chosen.view)
+            explainer = partial(forecasts.segment_explainer, view)
+            table = explain_case(view, explainer, detail.moment, detail.label, singly=players == "events")
+            return cls(context, detail, effects, players, table.assign(piece=SEGMENT))
+        table = detail.timeline(forecasts, singly=players == "events")
+        return None if table is None else cls(context, detail, effects, players, table.assign(error=0))
 
     def switch(self) -> html.Nav:
         link = self.context.selection.link
         return switch("Colours", PLAYERS, self.players, lambda players: link(colour=players), PLAYER_TIPS)
 
+    def summary(self) -> str:
+        """Return what has done most to make things worse so far, unless that is little."""
+        kpi, names = self.context.kpi, [stretch_name(block.activities, 4) for block in self._blocks]
+        totals = (kpi.worse * self.table["effect"]).groupby(names).agg(["sum", "size"]).nlargest(1, "sum")
+        for name, worse, times in totals.itertuples():
+            if self.effects == "unfolded" and worse >= NOTABLE * Shades.of(kpi, [0]).reach:
+                change = f"{'raised' if kpi.worse > 0 else 'lowered'} {words(kpi).whole(self.detail.label)}"
+                repeats = f" ({times} times)" * (times > 1)
+                return f"So far, “{name}”{repeats} has {change} most: by {write_size(kpi, worse)}."
+        return ""
+
     def paint(self, figure: go.Figure, timeline: Timeline) -> go.Figure:
-        # Of several activities in progress the model reads one, and its band covers them all.
-        seen = int((self.detail.events["state"] != LATER).sum()) if self.detail.moment.busy[0] else None
-        last_rows = (self.table["last_event"] - 1).tolist()
-        last_rows[-1] = seen - 1 if seen else last_rows[-1]
-        return add_bands(figure, timeline, self._shades, self._blocks, last_rows, zoom=self._is_lumped)
+        pieces, moment = self.table["piece"], self.detail.moment
+        last_rows = (self.table.loc[pieces == SEGMENT, "last_event"] - 1).tolist()
+        if moment.busy[0]:  # Of several activities in progress the model reads one, and its band covers them all.
+            last_rows[-1] = int((self.detail.events["state"] != LATER).sum()) - 1
+        blocks = [block for block, piece in zip(self._blocks, pieces, strict=True) if piece != START]
+        return add_bands(figure, timeline, self._shades, blocks, last_rows, zoom=self._is_lumped)
 
     def explanation(self) -> list[Children]:
-        caption = html.Span([self._caption(), hint(ORDINARY)], id="segment-caption")
+        caption = html.Span([self._caption(), hint(MEANINGS[self.effects])], id="segment-caption")
         foot = html.Footer([caption, self._shades.legend()], className="legend caption")
-        return [self._disagreement(), strip(self._shades, self._blocks, self.players, id="segments"), foot]
+        return [strip(self._shades, self._blocks, self.players, id="segments"), foot]
 
     @property
     def _is_lumped(self) -> bool:
         """Whether the case is too long for all its events to be taken singly."""
-        return self.players == "events" and self.table["last_event"].iloc[0] > 1
+        return self.players == "events" and self.table["last_event"].min() > 1
 
     @cached_property
     def _shades(self) -> Shades:
@@ -88,51 +93,44 @@ class Colouring:
 
     @cached_property
     def _blocks(self) -> list[Block]:
-        moment = self.detail.moment
+        kpi, moment = self.context.kpi, self.detail.moment
         log, rows = moment.log, moment.rows()
         activities = log.events["activity"].take(rows)
-        times = np.append(log.case_starts[moment.case], np.minimum(log.ends[rows], moment.clock))
+        times = np.append(log.case_starts[moment.case], np.minimum(log.ends[rows], moment.last_seen))
 
-        def block(segment: Any) -> Block:
-            first, last = segment.first_event, segment.last_event
+        def phrase(piece: Any) -> str:
+            error = f" (give or take {write_size(kpi, piece.error)})" if piece.error else ""
+            change = f"{'raises' if piece.effect > 0 else 'lowers'} {words(kpi).whole(self.detail.label)}"
+            return f"This {change} by {write_size(kpi, piece.effect)}{error}."
+
+        def block(piece: Any) -> Block:
+            if piece.piece == START:
+                return Block(["At the start"], piece.effect, f"What was known when the case began.\n{phrase(piece)}")
+            if piece.piece != SEGMENT:
+                name = f"{'In progress for' if moment.busy[0] else 'Waiting for'} {write_days(moment.waiting_days[0])}"
+                return Block([name], piece.effect, f"The time since the last event.\n{phrase(piece)}")
+            first, last = piece.first_event, piece.last_event
             names = activities.iloc[first - 1 : last].unique().tolist()
-            place = f"{first:,}" if first == last else f"{first:,}–{last:,}"
-            error = f" (give or take {write_size(self.context.kpi, segment.error)})" if segment.error else ""
-            lines = [
-                stretch_name(names, 16),
-                f"{count_of(last - first + 1, 'event')} in {write_days((times[last] - times[first - 1]) / DAY)}",
-                f"This {effect_phrase(self.context.kpi, segment.effect, self.detail.label)}{error}.",
-            ]
+            span = f"{count_of(last - first + 1, 'event')} in {write_days((times[last] - times[first - 1]) / DAY)}"
+            lines = [stretch_name(names, 16), span, phrase(piece)]
             names = ["All earlier events"] if self._is_lumped and first == 1 else names
-            return Block(names, last - first + 1, segment.effect, "\n".join(lines), place)
+            return Block(
+                names, piece.effect, "\n".join(lines), f"{first:,}" if first == last else f"{first:,}–{last:,}"
+            )
 
-        return [block(segment) for segment in self.table.itertuples()]
+        return [block(piece) for piece in self.table.itertuples()]
 
     def _caption(self) -> str:
         kpi, (base, forecast) = self.context.kpi, self.table[["base", "prediction"]].iloc[0]
+        when = " before its last event" if self.context.selection.view == "completed" else ""
+        if self.effects == "unfolded":
+            return words(kpi).unfolded(base, forecast, self.detail.moment.elapsed_days[0], when)
         if kpi.certain(self.detail.moment)[0]:
-            return "The deadline has passed, so no event changes the sequence model's forecast."
-        when = " before the last event" if self.context.selection.view == "completed" else ""
+            return "The deadline has passed, so no event changes the forecast."
         text = (
-            f"The colours come from the sequence model (LSTM). It expects {kpi.write(forecast)}{when}, and would "
-            f"expect {kpi.write(base)} had the events been ordinary ones. The effects add up to the difference."
+            f"The LSTM expects {kpi.write(forecast)}{when}, and would expect {kpi.write(base)} had the events been "
+            f"ordinary ones. The effects add up to the difference.{words(kpi).progress}"
         )
-        text += PROGRESS * (isinstance(kpi, TimeLeft))
         if error := self.table["error"].max():
-            text += f" The effects are estimates, with a standard error of at most {write_size(kpi, error)}."
+            text += f" They are estimates, with a standard error of at most {write_size(kpi, error)}."
         return text
-
-    def _disagreement(self) -> html.Div | None:
-        kpi, case, forecast = self.context.kpi, self.detail.case, self.table["prediction"].iloc[0]
-        if isinstance(kpi, Quantity):
-            is_near = abs(forecast - case["prediction"]) <= NEAR_NUMBERS * abs(kpi.average)
-            agrees = is_near or case["low"] <= forecast <= case["high"]
-        else:
-            agrees = abs(forecast - case["prediction"]) < NEAR_CHANCES
-        if agrees or self.context.record.model == "lstm" or self.context.selection.view == "completed":
-            return None
-        return notice(
-            f"The sequence model disagrees: it expects {kpi.write(forecast)}, against {kpi.write(case['prediction'])} "
-            "in the headline. The colours explain its forecast, so read them with care.",
-            id="disagreement",
-        )

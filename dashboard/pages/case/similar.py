@@ -18,7 +18,8 @@ def similar_tab(context: PageContext, detail: CaseDetail) -> Children:
     kpi, step = context.kpi, detail.case["last_activity"]
     cases = context.ask(similar_cases, CaseAddress.of(context.selection).case)
     if cases.empty:
-        return empty_state("No similar case", f"No recently finished case waited at {step}.")
+        wait = write_days(detail.case["waiting_days"])
+        return empty_state("No similar case", f"No recently finished case stood at “{step}” for {wait} or longer.")
     likeness = "How close the two were in what moves this forecast. 100% is no difference at all."
     head = [
         "Case",

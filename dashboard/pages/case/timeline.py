@@ -5,6 +5,7 @@ from dash import html
 from dashboard.frame.context import PageContext
 from dashboard.pages.case.address import CaseAddress
 from dashboard.pages.case.segments import Colouring
+from dashboard.pages.panels.effects import effects_switch
 from dashboard.ui.components import card, switch
 from dashboard.ui.figures.theme import graph
 from dashboard.ui.figures.timeline import Timeline
@@ -13,16 +14,16 @@ from pipeline.analysis.case_detail import CaseDetail
 AXES = {"time": "By time", "order": "By order"}
 
 
-def timeline_card(context: PageContext, detail: CaseDetail) -> html.Section:
+def timeline_card(context: PageContext, detail: CaseDetail, colouring: Colouring | None) -> html.Section:
     selection = CaseAddress.of(context.selection)
     timeline = Timeline(detail, context.kpi, context.timezone, selection.view, selection.axis == "time")
-    figure, colouring = timeline.figure(), Colouring.of(context, detail)
+    figure = timeline.figure()
     axes = switch("Axis", AXES, selection.axis, lambda axis: selection.link(axis=axis))
     return card(
         "Timeline",
         *(colouring.explanation() if colouring else ()),
         graph(colouring.paint(figure, timeline) if colouring else figure, id="timeline-figure"),
         help="The case's events, and below them the forecast after each. Drag to zoom; double-click to reset.",
-        controls=[colouring and colouring.switch(), axes],
+        controls=[effects_switch(context), colouring and colouring.switch(), axes],
         id="timeline",
     )

@@ -71,7 +71,7 @@ def _form(context: PageContext, detail: CaseDetail, what_if: WhatIf, scenario: S
 
     names = sorted(what_if.attributes, key=importance)[:MAX_FIELDS]
     fixed = [field(name) for name in names if name in schema.case_attributes]
-    steps = sorted(past.events["activity"].unique())
+    steps = sorted({*what_if.moves_on_offer, *filter(None, [scenario.step])})
     parts = [
         html.H3("What if"),
         number("Days pass", FORM.field("wait", scenario.wait_days or None), min=0, placeholder="0"),
@@ -101,10 +101,9 @@ def _result(context: PageContext, what_if: WhatIf, scenario: Scenario, now: Scen
     if not is_changed:
         return [*parts, html.P("Change something on the left, or try a next step.", className="note")]
     seen = what_if.support(scenario)
-    among = (
-        f"{seen:,} of the latest {count_of(len(what_if.past.cases), 'finished case')} went through this combination."
-    )
-    rare = notice(f"Rarely seen: {among} Treat the forecast with care.", id="rare")
+    finished = count_of(len(what_if.past.cases), "finished case")
+    among = f"At most {seen:,} of the latest {finished} went through this combination."
+    rare = notice(f"Rarely seen. {among} Treat the forecast with care.", id="rare")
     parts.append(rare if seen < RARE else html.P(among, className="note"))
     if then.is_settled:
         return [*parts, html.P("This step settles the outcome, so nothing is left to forecast.")]
@@ -155,20 +154,21 @@ def _next_steps(context: PageContext, what_if: WhatIf, now: ScenarioForecast) ->
 
     def row(step: Any) -> html.Tr:
         link = html.A(step.step, href=context.selection.link(**NO_SCENARIO | {"step": step.step}))
+        name: Children = link if pd.notna(step.forecast) else step.step
         cells = [
-            html.Td([link, " ", badge("Rarely seen") if step.cases < RARE else None], className="wrapped"),
+            html.Td([name, " ", badge("Rarely seen") if step.cases < RARE else None], className="wrapped"),
             html.Td(f"{step.cases:,} ({write_share(step.share)})", className="figure"),
             html.Td(kpi.write(step.actual), className="figure"),
-            html.Td(kpi.write(step.outlook.value), className="figure strong"),
-            html.Td(_change(context, step.outlook.value - now.value), className="figure"),
+            html.Td(kpi.write(step.forecast), className="figure strong"),
+            html.Td(_change(context, step.forecast - now.value), className="figure"),
         ]
         return html.Tr(cells, className="case")
 
     head = [
         "Next step",
-        figure_head("Finished cases", "How many took it from here. A case can come back."),
+        figure_head("Finished cases", "How many took it from here."),
         figure_head("Their actual", "What really happened in those cases, on average."),
-        figure_head("Forecast if done now"),
+        figure_head("Forecast if done now", "There is none for an ending, or for repeating the present step."),
         figure_head("Change"),
     ]
     return html.Div([title, table(head, list(map(row, steps.itertuples())), id="next-steps")])

@@ -12,14 +12,14 @@ from dashboard.ui.components import Children, attributes, badge, card, figure_he
 from dashboard.ui.kpi_words import words
 from dashboard.ui.wording import count_of, tone
 from pipeline.analysis.cases import Cases
-from pipeline.analysis.evidence import Evidence, Group
+from pipeline.analysis.evidence import Evidence
 from pipeline.kpis import TimeLeft
 
 MAX_VALUES = 12
 VERDICTS = {
-    "agrees": ("Borne out", "better", "Finished cases differ the way that the effect points."),
+    "agrees": ("Past cases agree", "better", "Finished cases differ the way that the effect points."),
     "disagrees": (
-        "Points the other way",
+        "Past cases disagree",
         "worse",
         "Finished cases differ the other way. The effect compares cases that are otherwise alike, and these are not.",
     ),
@@ -40,16 +40,21 @@ def evidence_card(context: PageContext) -> html.Section | None:
         influencer := next(iter(effects.index[(effects.index == named) | (effects["influencer"] == named)]), None)
     ) is None:
         return None
-    evidence = Evidence.of(context.forecast_set.model, effects.at[influencer, "feature"], influencer, label)
+    evidence = Evidence.of(context.forecast_set.model, influencer, label)
     if evidence is None:
         return None
     name, look, meaning = VERDICTS[evidence.verdict(effects.at[influencer, "mean"])]
+    own = evidence.own
     measure = _measure(context, evidence, label)
-    sentence = [f"{measure}: ", *_side(context, evidence.having, "with"), ", against "]
-    sentence += [*_side(context, evidence.lacking, "without"), "."]
+    sentence = [f"{measure}: ", *_side(context, own["cases"], own["actual"], "with"), ", against "]
+    sentence += [*_side(context, own["others"], own["others_actual"], "without"), "."]
     how = "This fact holds for a whole case, so the figures count from each case's start."
-    if not evidence.whole_case:
-        how = "This fact comes and goes, so each finished case is caught at one random moment, and counts from there."
+    if not evidence.own["whole_case"]:
+        how = (
+            "This fact comes and goes, so each finished case is caught at one moment and counts from there. As among "
+            "running cases, a long case counts for more. Those without the fact are matched by their step, unless the "
+            "fact is about the step itself."
+        )
     values = html.Details(
         [html.Summary("Compare all values"), _values(context, evidence, effects, influencer, measure)]
     )
@@ -72,23 +77,23 @@ def _effects_with_last_filter_lifted(context: PageContext, label: str) -> pd.Dat
 
 def _measure(context: PageContext, evidence: Evidence, label: str) -> str:
     kpi = context.kpi
-    if isinstance(kpi, TimeLeft) and evidence.whole_case:
+    if isinstance(kpi, TimeLeft) and evidence.own["whole_case"]:
         return f"{words(kpi).measure(label)}, from the start" if kpi.milestones else "Average duration"
     return words(kpi).measure(label)
 
 
-def _side(context: PageContext, group: Group, side: str) -> list[Children]:
-    if not group.cases:
+def _side(context: PageContext, cases: int, actual: float, side: str) -> list[Children]:
+    if not cases:
         return [f"no finished case {side} it"]
-    figure = html.Strong(context.kpi.write(group.mean), id=f"evidence-{side}")
-    return [figure, f" in the {count_of(group.cases, 'finished case')} {side} it"]
+    figure = html.Strong(context.kpi.write(actual), id=f"evidence-{side}")
+    return [figure, f" in the {count_of(cases, 'finished case')} {side} it"]
 
 
 def _values(context: PageContext, evidence: Evidence, effects: pd.DataFrame, influencer: str, measure: str) -> html.Div:
     kpi, values = context.kpi, evidence.values
     commonest = values["cases"].rank(ascending=False, method="first") <= MAX_VALUES
     values = values[commonest | (values["key"] == influencer)]
-    values = values if evidence.is_ordered else values.sort_values("actual", ascending=False)
+    values = values if evidence.own["ordered"] else values.sort_values("actual", ascending=False)
     values = values.join(effects[["mean"]].assign(cases_now=effects["cases"]), on="key")
     largest = values["actual"].abs().max() or 1
 

@@ -15,7 +15,7 @@ from dashboard.pages.panels.filter_bar import filters_in_force
 from dashboard.pages.panels.tiles import tiles
 from dashboard.ui.cause_words import average_sentence, coverage_sentence, findings
 from dashboard.ui.components import Children, button, card, table
-from dashboard.ui.figures.bars import Bar, counted_bars, direction_legend
+from dashboard.ui.figures.bars import Bar, counted_bars, direction_legend, stage_bar
 from dashboard.ui.figures.still_timeline import still_timeline
 from dashboard.ui.figures.timeline import Timeline
 from dashboard.ui.kpi_words import words
@@ -24,7 +24,7 @@ from dashboard.ui.wording import write_time
 from pipeline.analysis.case_detail import LATER, CaseDetail
 from pipeline.analysis.cases import Cases
 from pipeline.analysis.causes import Causes
-from pipeline.analysis.ranking import Floors, rank
+from pipeline.analysis.ranking import Floors, rank, stage_effect
 from pipeline.models.kinds import MODELS
 from pipeline.quality.report import write_coverage
 
@@ -98,13 +98,13 @@ def _quality(context: PageContext) -> html.Section:
 
 def _influencers(context: PageContext) -> html.Section:
     total, influencers = context.total, context.ask(Cases.influencers, False)
-    ranked = rank(influencers, "impact")
+    ranked = rank(influencers, "impact", "reasons")
     bars = [
         Bar(row.influencer, row.effect, row.definition, note=f"{row.cases:,}", darkness=row.cases / total)
-        for row in ranked[Floors.of(influencers, total, "standard").passed_by(ranked)].head(INFLUENCERS).itertuples()
+        for row in ranked[Floors.of(ranked, total, "standard").passed_by(ranked)].head(INFLUENCERS).itertuples()
     ]
     legend = [*direction_legend(context.kpi), html.Span("Darker: more cases."), html.Span("Associations, not causes.")]
-    body = counted_bars(context.kpi, bars)
+    body = counted_bars(context.kpi, [*bars, stage_bar(stage_effect(influencers, total), None, f"{total:,}")])
     return card("What drives the forecasts", body, html.Footer(legend, className="legend"), id="drivers")
 
 
@@ -124,7 +124,7 @@ def _story(context: PageContext, case_id: str) -> html.Section:
     colouring = Colouring.of(context, detail)
     return card(
         f"Case {case_id}",
-        html.P(sentence(kpi, detail)),
+        html.P(f"{sentence(kpi, detail)} {colouring.summary() if colouring else ''}"),
         still_timeline(Timeline(detail, kpi, context.timezone, view, by_time=True)),
         html.P("Hollow marks are what happened later.", className="note")
         if LATER in set(detail.events["state"])

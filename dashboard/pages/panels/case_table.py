@@ -14,6 +14,7 @@ from dashboard.ui.wording import (
     count_of,
     effect_phrase,
     tone,
+    usual_wait,
     write_actual,
     write_date,
     write_days,
@@ -85,7 +86,7 @@ def columns(context: PageContext) -> list[Column]:
 
     def main(case: pd.Series) -> html.Td:
         if pd.isna(case["influencer"]):
-            return html.Td("–")
+            return html.Td("Nothing stands out", className="text note")
         effect = case["main_effect"]
         meaning = f"{case['influencer']}\nThis {effect_phrase(kpi, effect)}.\n{case['definition']}".strip()
         size = html.Small(kpi.write_change(effect), className=f"toned {tone(kpi, effect)}")
@@ -96,7 +97,14 @@ def columns(context: PageContext) -> list[Column]:
         shown.append(Column("last_activity", "Last activity", step, is_figure=False))
     if context.is_running:
         idle = "The time since the case's last event."
-        shown.append(Column("waiting_days", "Waiting", lambda case: _figure(write_days(case["waiting_days"])), idle))
+        shown.append(
+            Column(
+                "waiting_days",
+                "Waiting",
+                lambda case: _figure(write_days(case["waiting_days"]), usual_wait(case)),
+                idle,
+            )
+        )
     if kpi.unit is Unit.MONEY and kpi.only_grows and not averaged:
         spent = "What the case's completed activities have cost."
         shown.append(Column("so_far", "So far", lambda case: _figure(kpi.write(case["so_far"])), spent))
@@ -119,8 +127,8 @@ def columns(context: PageContext) -> list[Column]:
             "actual", "Actual", lambda case: cell(write_actual(kpi, case)), "What really happened.", not kpi.classes
         )
         shown.append(actual)
-    strongest = "The fact that does most to put this case's forecast where it is."
-    return [*shown, Column("main_effect", "Main influencer", main, strongest, is_figure=False)]
+    strongest = "What does most to put this case's forecast where it is, apart from its step, its age and the like."
+    return [*shown, Column("main_effect", "Main reason", main, strongest, is_figure=False)]
 
 
 def _text(text: str, note: str = "") -> html.Td:

@@ -5,6 +5,8 @@ from functools import partial
 from typing import Any
 
 import dash_mantine_components as dmc
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 from dash import ClientsideFunction, Dash, Input, Output, State, html
 
@@ -14,11 +16,14 @@ from dashboard.frame.selection import NO_FILTERS, Selection
 from dashboard.ui.components import icon, removable_chip, tip
 from dashboard.ui.kpi_words import words
 from pipeline.analysis.cases import ATTRIBUTE, Cases
+from pipeline.analysis.filters import write_filter_value
 from pipeline.features.keys import label_of
 
 FIELD, VALUE = "filter-field", "filter-value"
 LAST_ACTIVITY = "activity"
 EMPTY = "(empty)"
+MAX_LISTED_NUMBERS = 12
+"""A column with more is offered in ranges first."""
 
 
 def filter_bar(context: PageContext) -> html.Div:
@@ -51,13 +56,19 @@ def register(dash: Dash, app: AppContext) -> None:
 def value_options(app: AppContext, selection: Selection, field: str, typed: str) -> list[dict[str, str]]:
     """Return a field's values, each leading to the address that adds it. Those of one field are alternatives, so the
     field's own filter is lifted for the counts."""
-    values = app.at(link_with(selection, field, ())).ask(Cases.values, attribute_of(field), typed)
+    context, attribute = app.at(link_with(selection, field, ())), attribute_of(field)
+    values = context.ask(Cases.values, attribute, typed)
+    if attribute and context.cases.is_number(attribute) and (typed or len(values) > MAX_LISTED_NUMBERS):
+        number = pd.to_numeric(typed.replace(",", ""), errors="coerce")
+        values = pd.concat(
+            [context.ask(Cases.ranges, attribute, float(number) if np.isfinite(number) else None), values]
+        )
 
     def link(value: str) -> str:
         return link_with(selection, field, dict.fromkeys([*chosen_values(selection, field), value]))
 
     return [
-        {"label": f"{value or EMPTY} ({cases:,})", "value": link(value)}
+        {"label": f"{write_filter_value(value) or EMPTY} ({cases:,})", "value": link(value)}
         for value, cases in zip(values["value"], values["cases"], strict=True)
     ]
 
@@ -105,7 +116,10 @@ def filters_in_force(context: PageContext) -> list[tuple[str, dict[str, Any]]]:
         for value in getattr(selection, name)
     ]
     removals += [
-        (f"{name} is {value or EMPTY}", _pairs([pair for pair in selection.pairs if pair != (name, value)]))
+        (
+            f"{name} is {write_filter_value(value) or EMPTY}",
+            _pairs([pair for pair in selection.pairs if pair != (name, value)]),
+        )
         for name, value in selection.pairs
     ]
     return removals + [(f"Case contains {selection.find}", {"find": ""})] * bool(selection.find)
@@ -120,7 +134,8 @@ def _picker(context: PageContext) -> dmc.Popover:
         dmc.Select(
             id=VALUE,
             label="Value",
-            placeholder="Choose a value",
+            placeholder="Choose or type a value",
+            filter={"function": "asOffered"},
             data=[],
             disabled=True,
             nothingFoundMessage="No such value",

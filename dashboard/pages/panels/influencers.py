@@ -10,17 +10,19 @@ from dashboard.frame.context import AppContext, PageContext
 from dashboard.frame.page import ADDRESS
 from dashboard.frame.selection import Selection
 from dashboard.ui.components import Children, card, empty_state, menu, search_box, switch
-from dashboard.ui.figures.bars import Bar, counted_bars, direction_legend
+from dashboard.ui.figures.bars import Bar, counted_bars, direction_legend, stage_bar
 from dashboard.ui.kpi_words import words
 from dashboard.ui.wording import count_of, effect_phrase, tone, write_share, write_size
 from pipeline.analysis.cases import Cases
-from pipeline.analysis.ranking import FloorName, Floors, Kind, Order, rank
+from pipeline.analysis.ranking import FloorName, Floors, Kind, Order, rank, stage_effect
 
 SEARCH, CHART = "influencer-search", "influencer-chart"
 FEW, MANY = 10, 40
 
-KINDS = {"all": "All", "log": "Log attributes", "derived": "Derived"}
+KINDS = {"reasons": "Reasons", "all": "All", "log": "Log attributes", "derived": "Derived"}
 KIND_TIPS = {
+    "reasons": "What sets cases apart, leaving out what only says where they stand.",
+    "all": "Every influencer, the step, the age and the weekday included.",
     "log": "Values that stand in the log's own columns.",
     "derived": "Figures that Casecast works out from the events, such as a case's age. Point at one for its meaning.",
 }
@@ -35,7 +37,7 @@ ORDER_TIPS = {
 
 class Ranking(Selection, frozen=True):
     order: Order = "impact"
-    kind: Kind = "all"
+    kind: Kind = "reasons"
     floors: FloorName = "standard"
     search: str = ""
 
@@ -69,12 +71,16 @@ def influencers_of(context: PageContext) -> pd.DataFrame:
 def chart(context: PageContext) -> list[Children]:
     selection, total = Ranking.of(context.selection), context.total
     influencers = influencers_of(context)
-    floors = {name: Floors.of(influencers, total, name) for name in get_args(FloorName)}
+    folded = selection.kind == "reasons" and not selection.search
+    rivals = rank(influencers, "impact", "reasons") if folded else influencers
+    floors = {name: Floors.of(rivals, total, name) for name in get_args(FloorName)}
     ranked = rank(influencers, selection.order, selection.kind, selection.search)
     # Whoever searches for an influencer wants it, however small.
     passed = ranked if selection.search else ranked[floors[selection.floors].passed_by(ranked)]
     bars = [_bar(context, selection, row, total) for row in passed.head(MANY if selection.more else FEW).itertuples()]
 
+    if folded:
+        bars.append(stage_bar(stage_effect(influencers, total), selection.link(kind="all"), f"{total:,}"))
     switches = [
         switch("Kind of influencer", KINDS, selection.kind, lambda kind: selection.link(kind=kind), KIND_TIPS),
         switch("Order", ORDERS, selection.order, lambda order: selection.link(order=order), ORDER_TIPS),
@@ -101,7 +107,7 @@ def _bar(context: PageContext, selection: Ranking, row: Any, total: int) -> Bar:
     lines = [
         row.influencer,
         f"In {count_of(row.cases)} ({write_share(row.cases / total)}) this {phrase} {how}.",
-        row.definition and f"Derived: {row.definition}",
+        row.definition,
     ]
     return Bar(
         row.influencer,

@@ -10,6 +10,7 @@ from dashboard.ui.figures.theme import CATEGORIES
 from dashboard.ui.kpi_words import words
 from dashboard.ui.wording import count_of, write_date, write_days, write_share, write_size
 from pipeline.analysis.cases import Cases
+from pipeline.analysis.groups import finished_averages
 from pipeline.core.units import Unit
 from pipeline.kpis import Quantity, TimeLeft
 
@@ -44,16 +45,24 @@ def _count(context: PageContext) -> html.Div:
 
 def _finished(context: PageContext) -> html.Div:
     info, kpi = context.info, context.kpi
-    cases, duration = count_of(info.finished_cases, "finished case"), write_days(info.average_days)
+    count, days, average = info.finished_cases, info.average_days, kpi.average
+    which, chosen = "finished case", set(context.selection.attribute)
+    narrowed = chosen and chosen & set(context.forecast_set.model.past.schema.case_attributes)
+    if narrowed:
+        count, days, average = context.ask(finished_averages)
+        which = "recently finished case"
+    cases, duration = count_of(count, which), write_days(days)
+    if context.selection.is_filtered:
+        cases += ". Of the filters, those on a case's own attributes apply"
     if kpi.classes:
-        meaning = f"How long the {cases} took on average, from start to end."
+        meaning = f"The average time from start to end of the {cases}."
         return tile("Average finished", duration, "from start to end", help=meaning, id="average")
-    meaning = (
-        f"{kpi.title}, averaged over the {cases} in the log, each seen from its start. This is fact, not forecast."
-    )
+    meaning = f"{kpi.title}, from each one's start, averaged over the {cases}. This is fact, not forecast."
     note = f"and took {duration}" if isinstance(kpi, Quantity) else "of finished cases"
     note = "from a case's start" if isinstance(kpi, TimeLeft) else note
-    return tile(words(kpi).average_finished, kpi.write(kpi.average), note, help=meaning, id="average")
+    if context.selection.is_filtered and not narrowed:
+        note = "of all, unfiltered"
+    return tile(words(kpi).average_finished, kpi.write(average), note, help=meaning, id="average")
 
 
 def _expected(context: PageContext, totals: pd.Series) -> html.Div:
@@ -79,6 +88,9 @@ def _actual(context: PageContext, totals: pd.Series) -> html.Div:
     if not known:
         return tile(title, "–", "no outcome is known yet", help=meaning, id="actual")
     mean = totals["actual"] / known
+    if context.selection.view == "completed" and not isinstance(kpi, Quantity):
+        note = f"of {count_of(known)}, {'at their last stage' if kpi.classes else 'at any stage'}"
+        return tile(title, write_share(mean), note, help=meaning, id="actual")
     if kpi.classes:
         return tile(title, write_share(mean), f"of {count_of(known)}", help=meaning, id="actual")
     note = f"off by {kpi.write(totals['error'] / known)} a case"

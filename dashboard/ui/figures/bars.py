@@ -1,5 +1,6 @@
 """Influencers as bars. They are links and text, not a drawing, so that a keyboard and a screen reader reach them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -22,18 +23,28 @@ class Bar:
     """From 0 to 1."""
     is_derived: bool = False
     is_chosen: bool = False
+    is_grey: bool = False
+
+
+def stage_bar(effect: float, href: str | None, note: str = "") -> Bar:
+    meaning = "The step, the age, the weekday and all else that only says how far things have come, taken together."
+    tip = meaning + " Click to see each." * bool(href)
+    return Bar("Where things stand (step, age, weekday)", effect, tip, href, note, is_grey=True)
 
 
 def effect_bars(kpi: Kpi, bars: Sequence[Bar]) -> list[html.A]:
     """Return a row for each bar: right raises the KPI and left lowers it."""
-    left = max([0, *(-bar.effect for bar in bars)])
-    span = left + max([0, *(bar.effect for bar in bars)]) or 1
+    # The grey row may be far longer than any reason, and is cut off rather than dwarf them.
+    longest = max((abs(bar.effect) for bar in bars if not bar.is_grey), default=0) or math.inf
+    lengths = {bar: max(-longest, min(bar.effect, longest)) for bar in bars}
+    left = max([0, *(-length for length in lengths.values())])
+    span = left + max([0, *lengths.values()]) or 1
 
     def row(bar: Bar) -> html.A:
         shape = {
             "--zero": f"{left / span:.2%}",
-            "--from": f"{(left + min(bar.effect, 0)) / span:.2%}",
-            "--length": f"{abs(bar.effect) / span:.2%}",
+            "--from": f"{(left + min(lengths[bar], 0)) / span:.2%}",
+            "--length": f"{abs(lengths[bar]) / span:.2%}",
             "--darkness": f"{bar.darkness:.0%}",
         }
         cells = [
@@ -42,8 +53,9 @@ def effect_bars(kpi: Kpi, bars: Sequence[Bar]) -> list[html.A]:
             html.Span(kpi.write_change(bar.effect), className="effect"),
             html.Span(bar.note, className="count") if bar.note else None,
         ]
+        look = "stage neutral" if bar.is_grey else tone(kpi, bar.effect)
         marks = attributes(data_tip=bar.tip, aria_current="true" if bar.is_chosen else None)
-        return html.A(cells, href=bar.href, tabIndex=0, className=f"bar {tone(kpi, bar.effect)}", **marks)
+        return html.A(cells, href=bar.href, tabIndex=0, className=f"bar {look}", **marks)
 
     return [row(bar) for bar in bars]
 

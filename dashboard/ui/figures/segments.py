@@ -22,7 +22,6 @@ SLIGHT = 0.05
 MAX_NAMED = 6
 ROOMY = 6
 """More blocks than this name only their first and last activity."""
-MAX_MARKS = 12
 LETTER = 1 / 115
 """About the share of the timeline's width that one takes."""
 
@@ -31,11 +30,10 @@ LETTER = 1 / 115
 class Block:
     activities: Sequence[str]
     """In order, without repeats."""
-    events: int
     effect: float
     tip: str
     place: str = ""
-    """Which of a case's events it holds. Without that, it shows a mark for each."""
+    """Which of a case's events it holds."""
 
 
 @dataclass(frozen=True)
@@ -73,8 +71,7 @@ def strip(shades: Shades, blocks: Sequence[Block], look: str = "", **props: Any)
     """Return segments in their order, each with its activities and its effect."""
 
     def item(block: Block) -> html.Li:
-        marks = "●" * block.events if block.events <= MAX_MARKS else f"{block.events:,} events"
-        foot = [html.B(shades.kpi.write_change(block.effect)), html.Small(block.place or marks)]
+        foot = [html.B(shades.kpi.write_change(block.effect)), html.Small(block.place)]
         name = stretch_name(block.activities, MAX_NAMED if len(blocks) <= ROOMY else 3)
         return html.Li(
             [html.Span(name), html.Div(foot)],
@@ -89,16 +86,18 @@ def strip(shades: Shades, blocks: Sequence[Block], look: str = "", **props: Any)
 def add_bands(
     figure: go.Figure, timeline: Timeline, shades: Shades, blocks: Sequence[Block], last_rows: Sequence[int], zoom: bool
 ) -> go.Figure:
-    """Colour the lanes behind each block, which ends at one of the story's events. It holds the wait before it.
+    """Colour the lanes behind each block, which ends at one of `last_rows` and holds the wait before it. A block
+    beyond those is the present wait.
 
     With `zoom`, the view opens near the end of the first block.
     """
     if timeline.by_time:
         events = timeline.detail.events
-        ends = timeline.local(events["end"].fillna(timeline.detail.case["clock"]))
-        borders = [timeline.local(events["start"]).min(), *ends.iloc[list(last_rows)]]
+        waits = len(blocks) > len(last_rows)
+        ends = timeline.local(events["end"].fillna(events["start"] if waits else timeline.detail.case["clock"]))
+        borders = [timeline.local(events["start"]).min(), *ends.cummax().iloc[list(last_rows)], *[timeline.now] * waits]
     else:
-        borders = [0.5, *(row + 1.5 for row in last_rows)]
+        blocks, borders = blocks[: len(last_rows)], [0.5, *(row + 1.5 for row in last_rows)]
     low, high = figure.layout.xaxis.range
     if zoom:
         high = high if timeline.by_time else min(high, borders[-1] + 1)

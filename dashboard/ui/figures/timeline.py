@@ -89,7 +89,7 @@ class Timeline:
         return lanes, [*named, f"{len(names) - len(named)} other activities"]
 
     @cached_property
-    def _now(self) -> Any:
+    def now(self) -> Any:
         return (
             self._instant(self.detail.case["clock"])
             if self.by_time
@@ -105,7 +105,7 @@ class Timeline:
         case = self.detail.case
         if self.view == "completed":
             return {}
-        moments = {"Now" if self.view == "running" else "Forecast made": self._now}
+        moments = {"Now" if self.view == "running" else "Forecast made": self.now}
         if self.by_time and isinstance(self.kpi, TimeLeft):
             moments["Expected"] = self._instant(case["expected_end"])
             for name, days in (("Target", case["target"]), ("Actual", case["actual"])):
@@ -178,18 +178,22 @@ class Timeline:
     def _forecasts(self) -> pd.DataFrame:
         """x, prediction, low, high and the occasion of each forecast, up to the headline's."""
         detail, events = self.detail, self.detail.events
-        history = detail.history[detail.history["position"] <= (events["state"] == DONE).sum()]
+        history = detail.history[detail.history["position"].between(1, (events["state"] == DONE).sum())]
         rows = history["position"].to_numpy() - 1
         occasions = [f"After {plain(name, 80)}" for name in events["activity"].iloc[rows]]
-        table = history[["prediction", "low", "high"]].assign(
-            x=self.positions.iloc[rows].to_numpy(), occasion=occasions
-        )
+        table = self._whole(history, history["time"]).assign(x=self.positions.iloc[rows].to_numpy(), occasion=occasions)
         if self.view != "running" and len(table):
             return table
-        now = pd.DataFrame(
-            [{"x": self._now, "occasion": "This forecast", **detail.case[["prediction", "low", "high"]]}]
-        )
+        now = self._whole(pd.DataFrame([detail.case]), pd.Series([detail.case["clock"]]))
+        now = now.assign(x=self.now, occasion="This forecast")
         return pd.concat([table, now], ignore_index=True) if len(table) else now
+
+    def _whole(self, forecasts: pd.DataFrame, times: pd.Series) -> pd.DataFrame:
+        """A time is drawn from the case's start, so that the line's steps are the effects of the segments."""
+        ages = (times - self.detail.case["started"]) / DAY
+        return (
+            forecasts[["prediction", "low", "high"]].astype(float).add(self.kpi.used_up(ages.to_numpy(float)), axis=0)
+        )
 
     @property
     def _level_target(self) -> float | None:
@@ -213,7 +217,7 @@ class Timeline:
         ]
         traces = [
             go.Scatter(
-                name="Forecast after each event",
+                name=words(kpi).line,
                 x=x,
                 y=forecasts["prediction"].tolist(),
                 mode="lines" if len(x) > CROWDED else "lines+markers",

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from pipeline.analysis.cases import Cases, order_by
 from pipeline.analysis.evidence import known_influencers
 from pipeline.analysis.export import STATUSES
-from pipeline.analysis.filters import Filters
+from pipeline.analysis.filters import Filters, write_filter_value
 from pipeline.core.errors import InputError, suggest
 from pipeline.features.keys import label_of
 from pipeline.kpis import Kpi, Quantity
@@ -48,7 +48,7 @@ class Condition(BaseModel, frozen=True):
         }.get(self.test, f"is predicted to be {self.label}, with a chance {level}" if kpi.classes else f"is {level}")
         filters = self.filters
         among = [
-            *(f"{name} is {value or 'empty'}" for name, value in filters.pairs),
+            *(f"{name} is {write_filter_value(value) or 'empty'}" for name, value in filters.pairs),
             *(f"last activity is {activity}" for activity in filters.activity),
             *(label_of(one, kpi.currency) for one in filters.influencer),
             *(STATUSES[status] for status in filters.status),

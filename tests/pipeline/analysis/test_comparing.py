@@ -77,3 +77,15 @@ def test_changes_are_those_between_the_two_runs_files(loans):
     assert list(movers.rows["case_id"]) == list(shift.abs().nlargest(SHOWN).index) != []
     for case, moves in movers.moves.items():
         assert moves["change"].sum() == pytest.approx(shift[case], abs=1e-4)
+
+
+def test_a_stalled_case_is_likened_only_to_cases_that_waited_as_long(demo_workspace):
+    forecasts = part_of(demo_workspace, "remaining-time")
+    export = finished_export(forecasts)
+    waits = (export.groupby("Case ID")["Start"].shift(-1) - export["End"]) / pd.Timedelta(days=1)
+    for case in (
+        Cases(forecasts).query("FROM cases WHERE NOT in_progress ORDER BY waiting_days DESC LIMIT 4").itertuples()
+    ):
+        lasted = set(export["Case ID"][(export["Activity"] == case.last_activity) & (waits > case.waiting_days)])
+        similar = similar_cases(Cases(forecasts), case.case_id)
+        assert len(similar) == min(10, len(lasted)) and set(similar.get("case_id", ())) <= lasted

@@ -105,11 +105,14 @@ def test_next_steps_and_support_are_counted_from_the_log(demo_workspace):
     assert steps["actual"].to_dict() == pytest.approx(
         cancelled.groupby(following["Activity"]).mean().dropna().to_dict()
     )
-    risk = {step: outlook.value for step, outlook in steps["outlook"].items()}
+    risk = steps["forecast"]
+    assert steps["share"].sum() == pytest.approx(1)
     assert risk["Receive competing offer"] > risk["Prepare contract"] + 0.2
 
     both = (following["Activity"] == "Prepare contract") & (following["Channel"] == "Broker")
-    assert what_if.support(Scenario({"Channel": "Broker"}, "Prepare contract")) == both.sum() > RARE
+    alike = [both & (following[name] == what_if.moment.value(name)[0]) for name in ("Loan type", "Campaign")]
+    assert what_if.support(Scenario({"Channel": "Broker"}, "Prepare contract")) == min(map(sum, alike)) > RARE
+    assert not {"Discuss offer", PAID_OUT, CANCELLED} & set(what_if.moves_on_offer)
     for rare in (
         Scenario(step=PAID_OUT),
         Scenario({"Role": "Treasurer"}),
@@ -132,3 +135,11 @@ def test_next_steps_and_support_are_counted_from_the_log(demo_workspace):
 def test_a_scenario_that_makes_no_sense_is_refused(demo_workspace, scenario, message):
     with pytest.raises(InputError, match=message):
         next(some_cases(part_of(demo_workspace), 1))[1].forecast(scenario)
+
+
+def test_an_amount_that_no_such_loan_ever_had_has_no_support(demo_workspace):
+    export = simulate(demo.CASES)
+    amounts = export.groupby("Loan type", observed=True)["Amount"]
+    for _, what_if in some_cases(part_of(demo_workspace), 12):
+        kind = what_if.moment.value("Loan type")[0]
+        assert (what_if.support(Scenario({"Amount": amounts.quantile(0.8)["Mortgage"]})) > 0) == (kind == "Mortgage")

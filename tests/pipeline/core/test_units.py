@@ -21,3 +21,13 @@ from pipeline.core.units import Unit, write_change, write_value
 )
 def test_figures_are_written_for_a_reader(value, unit, as_value, as_change):
     assert (write_value(value, unit, "€"), write_change(value, unit, "€")) == (as_value, as_change)
+
+
+def test_an_effect_is_no_more_precise_than_a_forecast_of_its_size_can_be():
+    assert [write_change(days, Unit.DAYS, usual=20) for days in (0.986, 0.2, 2.4, 0.01)] == [
+        "+1 d",
+        "+0.2 d",
+        "+2 d",
+        "0 d",
+    ]
+    assert write_change(-12.34, Unit.MONEY, "€", usual=900) == "−€12"

@@ -1,7 +1,10 @@
+import numpy as np
 import pandas as pd
 import pytest
 
 from pipeline.analysis.evidence import Evidence
+from pipeline.core.arrays import to_times
+from pipeline.explain.reference import caught
 from pipeline.kpis import KpiOptions
 from pipeline.logs.endings import EndingOptions
 from pipeline.logs.intake import IntakeOptions, LogFiles, ingest
@@ -14,10 +17,9 @@ from tests.workspaces import ODD_COLUMN, ODD_VALUE, OUTCOME, REPLAYED_AT, part_o
 
 
 def assert_equal(evidence, values, having):
-    assert (evidence.having.cases, evidence.lacking.cases) == (having.sum(), (~having).sum())
-    assert (evidence.having.mean, evidence.lacking.mean) == pytest.approx(
-        (values[having].mean(), values[~having].mean())
-    )
+    assert (evidence.own["cases"], evidence.own["others"]) == (having.sum(), (~having).sum())
+    expected = [values[having].mean(), values[~having].mean()]
+    assert evidence.own[["actual", "others_actual"]].tolist() == pytest.approx(expected)
 
 
 def test_inheritance_in_the_bank_sample_equals_plain_pandas(real_logs, tmp_path):
@@ -34,7 +36,7 @@ def test_inheritance_in_the_bank_sample_equals_plain_pandas(real_logs, tmp_path)
     cases = cases[cases["end"] <= clock]
     assert 1000 < len(cases) < rows["REQUEST_ID"].nunique()
     for kpi, values in zip(kpis, ((cases["end"] - cases["start"]) / pd.Timedelta(days=1), cases["cost"]), strict=True):
-        evidence = Evidence.of(part_of(workspace, kpi).model, "text:CLOSURE_TYPE", "text:CLOSURE_TYPE=Inheritance")
+        evidence = Evidence.of(part_of(workspace, kpi).model, "text:CLOSURE_TYPE=Inheritance")
         assert_equal(evidence, values, cases["kind"] == "Inheritance")
 
 
@@ -47,26 +49,34 @@ def test_planted_effects_are_borne_out_and_an_idle_attribute_is_not(demo_workspa
     forecast_set, export = part_of(demo_workspace, "total-cost:Cost"), simulate(demo.CASES)
     cases = finished(export, forecast_set.info.clock)
     costs = export.groupby("Case ID")["Cost"].sum()[cases.index]
-    mortgage = Evidence.of(forecast_set.model, "text:Loan type", "text:Loan type=Mortgage")
+    mortgage = Evidence.of(forecast_set.model, "text:Loan type=Mortgage")
     assert_equal(mortgage, costs, cases["Loan type"] == "Mortgage")
     assert [mortgage.verdict(sign) for sign in (1, -1)] == ["agrees", "disagrees"]
     by_type = costs.groupby(cases["Loan type"]).mean().add_prefix("Loan type = ")
     assert mortgage.values.set_index("influencer")["actual"].to_dict() == pytest.approx(by_type.to_dict())
-    assert Evidence.of(forecast_set.model, f"text:{NO_EFFECT}", f"text:{NO_EFFECT}=Radio").verdict(1) == "unclear"
-    assert Evidence.of(forecast_set.model, "text:Loan type", "text:Loan type=Boat").verdict(1) == "too few"
+    assert Evidence.of(forecast_set.model, f"text:{NO_EFFECT}=Radio").verdict(1) == "unclear"
+    assert Evidence.of(forecast_set.model, "text:Loan type=Boat").verdict(1) == "too few"
 
 
-def test_a_passing_fact_counts_each_case_once_and_from_that_moment(demo_workspace):
-    forecast_set = part_of(demo_workspace, "remaining-time")
-    late = Evidence.of(forecast_set.model, "last-activity", "last-activity=Sign contract")
-    assert not late.whole_case
-    assert late.values["cases"].sum() == late.having.cases + late.lacking.cases == forecast_set.info.finished_cases
-    assert late.having.mean < forecast_set.info.average_days / 4 and late.verdict(-1) == "agrees"
+def test_a_passing_fact_is_judged_against_cases_at_the_same_steps(demo_workspace):
+    model = part_of(demo_workspace, "remaining-time").model
+    moments, weights = caught(model.past)
+    export = simulate(demo.CASES).merge(
+        pd.DataFrame({"Case ID": moments.case_ids, "clock": to_times(moments.clock), "weight": weights})
+    )
+    cases = export[export["Start"] <= export["clock"]].groupby("Case ID").last()
+    cases["left"] = (export.groupby("Case ID")["End"].max() - cases["clock"]) / pd.Timedelta(days=1)
+    cases["has"] = cases.index.isin(export.query("Activity == 'Appraise property' and End <= clock")["Case ID"])
+    cells = cases.groupby(["Activity", "has"], observed=True)
+    means = cells.apply(lambda cell: np.average(cell["left"], weights=cell["weight"])).unstack().dropna()
+    expected = np.average(means.iloc[:, ::-1], axis=0, weights=cells["weight"].sum().unstack()[True][means.index])
+    evidence = Evidence.of(model, "count:Appraise property[1,)")
+    assert not evidence.own["whole_case"]
+    assert evidence.own[["actual", "others_actual"]].tolist() == pytest.approx(expected.tolist(), rel=0.02)
+    assert Evidence.of(model, "last-activity=Sign contract").verdict(-1) == "agrees"
 
 
 def test_with_several_classes_it_is_one_class_s_share_up_to_the_clock(odd_workspace):
     cases = finished(simulate(400), REPLAYED_AT)
-    evidence = Evidence.of(
-        part_of(odd_workspace, OUTCOME).model, f"text:{ODD_COLUMN}", f"text:{ODD_COLUMN}={ODD_VALUE}", PAID_OUT
-    )
+    evidence = Evidence.of(part_of(odd_workspace, OUTCOME).model, f"text:{ODD_COLUMN}={ODD_VALUE}", PAID_OUT)
     assert_equal(evidence, cases["Activity"] == PAID_OUT, cases["Loan type"] == "Mortgage")

@@ -1,17 +1,15 @@
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 import pytest
 
 from dashboard.cli import main
 from pipeline.core.errors import InputError
 from pipeline.kpis import define_kpi
-from pipeline.logs.simulator import DECISIVE_STRETCH, simulated_log
+from pipeline.logs.simulator import simulated_log
 from pipeline.models.fitting import LearningOptions
 from pipeline.results import segments
 from pipeline.results.forecast_set import forecast
-from pipeline.results.segments import cases_with
 from pipeline.results.trained_model import train_model
 from pipeline.results.view import STAGES
 from tests.sequence_models import CANCELS, ENDING, LONG_CASE, SHORT_CASE, part_of
@@ -63,7 +61,7 @@ def test_when_time_runs_out_the_riskiest_are_stored_and_the_rest_come_on_demand(
     view = segments.with_segments(whole.running, whole.segment_explainer(whole.running), seconds=0)
     stored = view.segments.read().dropna()["case_id"].unique()
     cases = view.cases.read()
-    assert 5 < len(stored) == view.patterns.explained < len(cases) / 2
+    assert 5 < len(stored) < len(cases) / 2
     assert set(cases[cases["status"] != "over"].nlargest(len(stored) // 2, "over_by")["case_id"]) <= set(stored)
     pd.testing.assert_frame_equal(replace(whole, running=view).segments(), whole.segments(), atol=1e-5)
 
@@ -89,35 +87,4 @@ def test_a_run_may_have_no_cases(lstm_workspace, tmp_path):
     log, model = simulated_log(20, running_share=0), part_of(lstm_workspace).model
     forecasts = forecast(model, log, log.latest_time)
     assert forecasts.segments().empty
-    assert forecasts.running.patterns.groups == ()
-
-
-def test_patterns_count_the_cases_that_are_cut_at_the_same_steps(lstm_workspace):
-    view = part_of(lstm_workspace).view()
-    table, moments, patterns = part_of(lstm_workspace).segments(), view.moments(), view.patterns
-    names = moments.log.events["activity"].to_numpy()[moments.rows()]
-    traces = dict(zip(moments.case_ids, np.split(names, np.cumsum(moments.length)), strict=False))
-    steps = {
-        case: tuple(tuple(traces[case][first - 2 : first]) for first in own["first_event"].iloc[1:])
-        for case, own in table.groupby("case_id")
-    }
-    cases = view.cases.read()
-    for group in patterns.groups:
-        status = {"flagged": "heading", "clear": "ok"}[group.verdict]
-        sizes = cases.loc[cases["status"] == status, "case_id"].map(steps.get).value_counts()
-        assert [pattern.cases for pattern in group.patterns] == sizes.head(10).tolist()
-        assert (group.distinct, group.coverage) == (len(sizes), sizes.head(10).sum() / sizes.sum())
-        for pattern in group.patterns:
-            assert cases_with(view, pattern=[pattern.key])["case_id"].map(steps.get).nunique() == 1
-    worst = max(patterns.stretches, key=lambda stretch: stretch.effect)
-    assert DECISIVE_STRETCH[-1] in worst.activities
-    assert len(cases_with(view, stretch=[worst.key])) == worst.cases
-
-
-def test_held_out_cases_are_grouped_by_whether_the_forecast_was_right(lstm_workspace):
-    view = part_of(lstm_workspace).view("completed-end")
-    cases = view.cases.read()
-    counts = pd.crosstab(cases["prediction"] > cases["target"], cases["actual"] == 1).stack()
-    names = {(True, True): "flagged", (False, False): "clear", (True, False): "false alarm", (False, True): "miss"}
-    expected = {names[pair]: count for pair, count in counts.items() if count}
-    assert {group.verdict: group.cases for group in view.patterns.groups} == expected
+    assert forecasts.timelines().empty

@@ -1,0 +1,101 @@
+"""A case as it unfolded: asymmetric Shapley values, with time as the order (Frye, Rowat and Feige, 2020).
+
+A piece's effect is the change, over that piece, in the forecast of the whole case: for a time, its age plus the time
+left. The effects are exact, need one forecast for each event, and suit any model.
+"""
+
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from pipeline.core.arrays import DAY, Array, ranges, to_micros, to_times
+from pipeline.core.event_log import EventLog
+from pipeline.core.moments import Moments
+from pipeline.explain.explanation import Explanation
+from pipeline.explain.segmentation import Segmenter, Segments
+from pipeline.kpis import Kpi
+from pipeline.kpis.base import at_start
+from pipeline.models.forecaster import Forecaster
+
+START, SEGMENT, WAITING = "start", "segment", "waiting"
+COUNTED_CASES, TYPICAL_CASES = 20_000, 2000
+USUAL_SHARE = 0.5
+"""An activity is a usual one if at least this share of the finished cases have it."""
+
+
+class TimelineExplainer(BaseModel, frozen=True):
+    segmenter: Segmenter
+    typical: tuple[float, ...]
+    """The mean forecast at a case's start, for each class."""
+    usual_activities: tuple[str, ...]
+
+    @classmethod
+    def fit(cls, forecaster: Forecaster, history: EventLog, penalty: float) -> Self:
+        log = history.sample(COUNTED_CASES)
+        starts = at_start(log.sample(TYPICAL_CASES))
+        classes = range(len(forecaster.kpi.classes) or 1)
+        finished = log.events[log.finished[log.case_of]]
+        shares = finished.groupby("activity", observed=True)["case"].nunique() / log.finished.sum()
+        return cls(
+            segmenter=Segmenter.learn(log, penalty),
+            typical=tuple(forecaster.forecast(starts, np.full(len(starts), one)).values.mean() for one in classes),
+            usual_activities=shares.index[shares >= USUAL_SHARE].tolist(),
+        )
+
+    def explain(
+        self, kpi: Kpi, moments: Moments, history: pd.DataFrame, now: Array, classes: Array, segments: Segments
+    ) -> Explanation:
+        """Share the whole case's forecast among its start, its segments and its present wait.
+
+        `history` is what `trace` gives for the moments' cases, and `now` their forecasts. The players are piece,
+        first_event and last_event.
+        """
+        now, base = now + kpi.used_up(moments.elapsed_days), np.array(self.typical)[classes]
+        offsets = np.cumsum(moments.length + 1) - moments.length - 1
+        line = _whole_forecasts(kpi, moments, history, offsets, now)
+        at, everyone = offsets[segments.moment], np.arange(len(moments))
+        within = segments.table().assign(effect=line[at + segments.stop] - line[at + segments.first])
+        waiting = pd.DataFrame({"moment": everyone, "piece": WAITING, "effect": now - line[offsets + moments.length]})
+        pieces = [
+            pd.DataFrame({"moment": everyone, "piece": START, "effect": line[offsets] - base}),
+            within.assign(moment=segments.moment, piece=SEGMENT),
+            waiting[moments.waiting_days > 0],
+        ]
+        table = pd.concat(pieces).sort_values("moment", kind="stable", ignore_index=True)
+        players = table[["piece", "first_event", "last_event"]].astype({"first_event": "Int32", "last_event": "Int32"})
+        return Explanation(base, table[["moment", "effect"]].assign(player=table.index), players)
+
+
+def trace(forecaster: Forecaster, moments: Moments, classes: Array) -> pd.DataFrame:
+    """Return case_id, position, time, prediction, low and high: each case's forecast at its start (position 0), after
+    each completed event, and when the activity in progress began."""
+    log, moment = moments.log, np.repeat(np.arange(len(moments)), moments.length + 1)
+    position, each = ranges(np.zeros(len(moments), dtype=int), moments.length + 1), moments[moment]
+    ends = log.ends[(each.first + position - 1).clip(0)]
+    clock = np.where(
+        position == 0, log.case_starts[each.case], np.where(position > each.completed, each.last_seen, ends)
+    )
+    # Events at one instant share a clock, and an activity that starts right then is already known.
+    then = Moments.at(log, each.case, clock)
+    applies = forecaster.kpi.applies(then)
+    forecasts = forecaster.forecast(then[applies], classes[moment[applies]])
+    ids = log.cases["id"].array.take(each.case[applies])
+    places = {"case_id": ids, "position": position[applies], "time": to_times(clock[applies])}
+    return pd.DataFrame(places | {"prediction": forecasts.values, "low": forecasts.low, "high": forecasts.high})
+
+
+def _whole_forecasts(kpi: Kpi, moments: Moments, history: pd.DataFrame, offsets: Array, now: Array) -> Array:
+    """Return each moment's line, from position 0 to its length. A position without a forecast changes nothing."""
+    moment = pd.Index(moments.case_ids).get_indexer(history["case_id"])
+    seen = (moment >= 0) & (history["position"].to_numpy() <= moments.length[moment])
+    history, moment = history[seen], moment[seen]
+    ages = (to_micros(history["time"]) - moments.log.case_starts[moments.case[moment]]) / DAY
+    line = np.full((moments.length + 1).sum(), np.nan)
+    line[offsets[moment] + history["position"]] = history["prediction"] + kpi.used_up(ages)
+    fresh = moments.waiting_days == 0
+    line[(offsets + moments.length)[fresh]] = now[fresh]
+    owner = np.repeat(np.arange(len(moments)), moments.length + 1)
+    filled = pd.Series(line).groupby(owner).ffill().groupby(owner).bfill()
+    return filled.fillna(pd.Series(now[owner])).to_numpy()
