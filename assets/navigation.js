@@ -1,9 +1,10 @@
 // The address is the only state. Links change it without a reload, and the server draws the page from it.
 (() => {
   const here = () => location.pathname + location.search;
-  const draw = () => hasStarted && dash_clientside.set_props("address", { data: here() });
+  const draw = () => hasStarted && dash_clientside.set_props("wanted", { data: here() });
   let hasStarted = false;
   let drawn = null;
+  let drawnProject = null;
   let lastUsed = null;
 
   function push(address) {
@@ -71,7 +72,7 @@
   // A link with a target or a download is left to the browser.
   document.addEventListener("click", (event) => {
     if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
-    const row = getSelection().isCollapsed && !event.target.closest("button, input") && event.target.closest("tr.case");
+    const row = getSelection().isCollapsed && !event.target.closest("button, input, .tick") && event.target.closest("tr.case");
     const link = event.target.closest("a[href]") ?? (row && row.querySelector("a[href]"));
     if (!link || link.origin !== location.origin || link.target || link.hasAttribute("download")) return;
     event.preventDefault();
@@ -89,11 +90,19 @@
     follow(address) {
       hasStarted = true;
       if (address) push(address);
+      // An address without a project means the first, which may be another by now.
+      else if (drawnProject && document.body.dataset.drawn === here()) history.replaceState(null, "", withParameters({ project: drawnProject }));
       return here();
+    },
+    // After a failed request, the address goes back to that of the page which is still shown.
+    stay() {
+      if (document.body.dataset.drawn) history.replaceState(null, "", document.body.dataset.drawn);
+      dispatchEvent(new Event("casecast:stayed"));
     },
     arrive(page) {
       if (!page) return;
-      const { address, title } = page;
+      const { address, title, project } = page;
+      drawnProject = project;
       document.title = title;
       if (address.split("?")[0] !== drawn?.split("?")[0]) scrollTo(0, 0);
       drawn = address;

@@ -31,9 +31,18 @@
 
   const showNewestKpi = () => [...document.querySelectorAll("[data-kpi]")].at(-1)?.scrollIntoView({ block: "nearest" });
 
+  // What a button changed shows only once the page is drawn again. If that fails, it must not be saved unseen.
+  let lastShown = null;
+  addEventListener("casecast:stayed", () => {
+    if (lastShown !== null) dash_clientside.set_props("draft", { data: lastShown });
+    lastShown = null;
+  });
+
   document.addEventListener("click", (event) => {
     const { sets, step } = event.target.closest("[data-sets], [data-step]")?.dataset ?? {};
     if (sets) {
+      lastShown ??= currentDraft();
+      whenDrawn(() => (lastShown = null));
       const draft = withValue(currentDraft(), ...JSON.parse(sets));
       dash_clientside.set_props("draft", { data: draft });
       if (event.target.closest(".offer")) whenDrawn(showNewestKpi);

@@ -17,7 +17,13 @@ from typing import NamedTuple
 import psutil
 from playwright.sync_api import Browser, sync_playwright
 
-SHELL = [("choices", "children"), ("navigation", "children"), ("content", "children"), ("drawn", "data")]
+SHELL = [
+    ("choices", "children"),
+    ("navigation", "children"),
+    ("content", "children"),
+    ("drawn", "data"),
+    ("address", "data"),
+]
 
 
 class Usage(NamedTuple):
@@ -75,7 +81,7 @@ def seconds_to_draw(url: str, address: str) -> float:
     asked = {
         "output": f"..{'...'.join('.'.join(output) for output in SHELL)}..",
         "outputs": [{"id": name, "property": part} for name, part in SHELL],
-        "inputs": [{"id": "address", "property": "data", "value": address}],
+        "inputs": [{"id": "wanted", "property": "data", "value": address}],
     }
     body, start = json.dumps(asked).encode(), time.perf_counter()
     request = urllib.request.Request(f"{url}/_dash-update-component", body, {"Content-Type": "application/json"})

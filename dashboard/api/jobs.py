@@ -137,7 +137,7 @@ def train(app: AppContext, context: PageContext, body: Training) -> Job:
         return Job.model_validate(app.jobs.train(context.project, settings=settings, **files))
     if files or body.intake != IntakeOptions():
         raise InputError("case_table, running, reading, endings and as_of belong to a new `log`. Name its upload too.")
-    stored = TrainingSettings.of(context.run.training)
+    stored = actions.latest_settings(context)
     return Job.model_validate(
         actions.retrain(context, stored.model_copy(update=body.choices) if body.choices else None)
     )

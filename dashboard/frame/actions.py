@@ -21,6 +21,13 @@ def start_demo(app: AppContext) -> None:
     app.jobs.start_demo(create_project(app, f"{demo.NAME}, {account.name[:100]}").project if account else None)
 
 
+def latest_settings(context: PageContext) -> TrainingSettings:
+    """Return the settings that the project will have once the trainings under way are done."""
+    active = (job for job in context.app.jobs.of(context.project) if job.is_active)
+    asked = (context.app.workspace.job_store.get(job.id).arguments.get("settings") for job in active)
+    return TrainingSettings.model_validate(next(filter(None, asked), None) or context.run.training.settings)
+
+
 def retrain(context: PageContext, settings: TrainingSettings | None = None) -> JobStatus:
     require_run(context.app.workspace, context.project)
     return context.app.jobs.retrain(context.project, settings)

@@ -53,6 +53,10 @@ class AppContext:
         """Return the selected project. Nothing reads or changes a project without passing through here."""
         projects = {project.name: project for project in self.projects()}
         name = project_name(selection.project) if selection.project else next(iter(projects), "")
+        if selection.project_id:
+            name = next((name for name, project in projects.items() if project.id == selection.project_id), "")
+            if not name:
+                raise NotFound(f"The project {selection.project!r} has been deleted, or is no longer shared with you.")
         if not name:
             raise InputError("There is no project yet. Create one, or start the demo.")
         if name not in projects:  # In the same words whether it is someone else's or nobody's.
@@ -61,7 +65,7 @@ class AppContext:
                 f"There is no project {name!r}{whose}. {suggest(name, projects) if projects else ''}".strip()
             )
         self.visitor.require(project := projects[name], role)
-        return PageContext(self, selection.model_copy(update={"project": project.name}), project)
+        return PageContext(self, selection.model_copy(update={"project": project.name, "project_id": ""}), project)
 
     def at(self, address: str, role: Role = "viewer") -> "PageContext":
         """For callbacks, which get the address as `State(ADDRESS, "data")`."""

@@ -10,6 +10,7 @@ import dash_mantine_components as dmc
 from dash import ALL, ClientsideFunction, Dash, Input, Output, State, dcc, html
 from pydantic import BaseModel
 
+from dashboard.frame.numbers import write_number
 from dashboard.ui.components import Children, attributes, icon
 
 DRAFT = "draft"
@@ -94,8 +95,9 @@ def tags(label: str, field: Field, suggestions: Iterable[str] = (), **props: Any
     return dmc.TagsInput(**field.control(), data=data, splitChars=[], limit=200, **_labelled(label, props))
 
 
-def number(label: str, field: Field, **props: Any) -> dmc.NumberInput:
-    return dmc.NumberInput(**field.control(), hideControls=True, **_labelled(label, props))
+def number(label: str, field: Field, **props: Any) -> dmc.TextInput:
+    """The server reads the text with `read_number`. A NumberInput would take the comma in 5,000 for a decimal mark."""
+    return text(label, replace(field, value=write_number(field.value)), autoComplete="off", **props)
 
 
 def text(label: str, field: Field, **props: Any) -> dmc.TextInput:

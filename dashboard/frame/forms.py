@@ -1,6 +1,7 @@
 """Buttons that send their form's fields to the server, and the one callback that answers them."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,7 +12,9 @@ from dash import ALL, Dash, Input, Output, State, ctx, html, no_update, set_prop
 from dashboard.frame.context import AppContext, PageContext
 from dashboard.frame.fields import DRAFT, Field, action
 from dashboard.frame.messages import worded
-from dashboard.frame.page import ADDRESS, GO_TO
+from dashboard.frame.numbers import read_number
+from dashboard.frame.page import ADDRESS, GO_TO, REDRAW
+from dashboard.frame.selection import Selection
 from dashboard.ui.components import Children, attributes, icon
 from pipeline.core.errors import InputError
 from pipeline.workspace.members import Role
@@ -30,8 +33,8 @@ class Submission:
     def __getitem__(self, name: str) -> Any:
         return "" if self.fields.get(name) is None else self.fields[name]
 
-    def number(self, name: str) -> float | None:
-        return None if self[name] == "" else float(self[name])
+    def number(self, name: str, label: str) -> float | None:
+        return read_number(self[name], label)
 
     @cached_property
     def context(self) -> PageContext:
@@ -58,12 +61,18 @@ class Form:
     def field(self, name: str, value: object = None) -> Field:
         return Field(value, name, form=self.name)
 
-    def button(self, label: Children, press: str = "", look: str = "", **props: Any) -> html.Button:
-        """`press` tells the handler which button it was."""
-        return action(label, look, id={"form": self.name, "press": press}, **props)
+    def carried(self, name: str, value: str) -> dmc.TextInput:
+        """Return a hidden field, for the id of what the form was drawn for."""
+        return dmc.TextInput(**self.field(name, value).control(), display="none")
 
-    def remover(self, name: str, press: str) -> html.Button:
-        return self.button(icon("close"), press, "quiet", **attributes(aria_label=name))
+    def button(self, label: Children, press: str = "", look: str = "", *, asks: str = "", **props: Any) -> html.Button:
+        """`press` tells the handler which button it was. With `asks`, the user must first confirm that question, on a
+        button that repeats its first word."""
+        checks = attributes(data_form=self.name, data_asks=asks, data_verb=asks.partition(" ")[0])
+        return action(label, look, id={"form": self.name, "press": press}, **checks, **props)
+
+    def remover(self, name: str, press: str, asks: str) -> html.Button:
+        return self.button(icon("close"), press, "quiet", asks=asks, **attributes(aria_label=name))
 
     def answer(self, *meanwhile: Children) -> html.Div:
         """Return the place where a refusal appears."""
@@ -90,8 +99,17 @@ class Form:
                 return html.P(worded(error), className="toned worse", role="alert")
             if isinstance(outcome, Say):
                 return html.Div(outcome.news, role="status")
-            set_props(GO_TO, {"data": outcome or address})
+            set_props(GO_TO, {"data": outcome or _again(app, address)})
             return None
+
+
+def _again(app: AppContext, address: str) -> str:
+    """Return the way to a page as it is now. Its project may have been renamed since it was drawn."""
+    shown = Selection.parse(address)
+    with suppress(InputError):
+        if shown.project_id and (now := app.open(shown).selection).project != shown.project:
+            return now.link()
+    return REDRAW
 
 
 def handling(handlers: dict[Form, Handler]) -> Callable[[Dash, AppContext], None]:

@@ -11,12 +11,16 @@ from dashboard.frame.selection import Selection
 from dashboard.ui.components import Children
 
 ADDRESS = "address"
-"""A store with the page's path and query. Callbacks read it with `app.at(address)`.
+"""A store with the address of the page that is on the screen, with its project's id and its KPI spelt out. It changes
+together with the page, so a callback that reads it with `app.at(address)` acts on what the user saw.
 
 Link with `html.A`: assets/navigation.js follows it without a reload."""
 
 GO_TO = "go-to"
 """A store that leads to the address written to it: `dash.set_props(GO_TO, {"data": address})`."""
+
+REDRAW = ""
+"""As an address, the page that is shown."""
 
 
 def no_callbacks(dash: Dash, app: AppContext) -> None:

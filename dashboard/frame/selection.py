@@ -31,6 +31,8 @@ class Selection(Filters, frozen=True, extra="allow"):
     path: str = PROJECTS
     project: str = ""
     """By name. Empty means the first project; likewise the first KPI and the first model."""
+    project_id: str = ""
+    """Counts instead of the name, which may pass to another project."""
     kpi: str = ""
     model: str = ""
     view: ViewName = "running"

@@ -21,6 +21,9 @@ from pipeline.workspace.faults import as_fault
 
 THEME: Any = {"fontFamily": FONT, "headings": {"fontFamily": FONT}, "primaryColor": "indigo", "defaultRadius": "md"}
 
+WANTED = "wanted"
+"""A store with the address that is to be drawn next."""
+
 STAGES = {
     "completed": "Averaged over stages",
     "completed-start": "After the first event",
@@ -42,12 +45,13 @@ def frame() -> list[Children]:
         html.Header([brand, html.Div(id="choices"), scheme], id="top"),
         html.Nav(id="navigation", **attributes(aria_label="Main")),
         html.Main(id="content"),
-        *(dcc.Store(id=name) for name in (ADDRESS, GO_TO, "drawn")),
+        html.Div(id="failure", **attributes(aria_live="assertive")),
+        *(dcc.Store(id=name) for name in (ADDRESS, GO_TO, WANTED, "drawn")),
     ]
 
 
 def register(dash: Dash, app: AppContext, pages: Sequence[Page]) -> None:
-    dash.clientside_callback(ClientsideFunction("casecast", "follow"), Output(ADDRESS, "data"), Input(GO_TO, "data"))
+    dash.clientside_callback(ClientsideFunction("casecast", "follow"), Output(WANTED, "data"), Input(GO_TO, "data"))
     dash.clientside_callback(
         ClientsideFunction("casecast", "arrive"), Input("drawn", "data"), prevent_initial_call=True
     )
@@ -60,17 +64,25 @@ def register(dash: Dash, app: AppContext, pages: Sequence[Page]) -> None:
     @dash.callback(
         *(Output(name, "children") for name in ("choices", "navigation", "content")),
         Output("drawn", "data"),
-        Input(ADDRESS, "data"),
+        Output(ADDRESS, "data"),
+        Input(WANTED, "data"),
         on_error=apologise,
     )
-    def show(address: str) -> tuple[Children, Children, Children, dict[str, str]]:
-        choices, navigation, content, title = draw(app, pages, address)
-        return choices, navigation, content, {"address": address, "title": f"{title} · Casecast"}
+    def show(address: str) -> tuple[Children, Children, Children, dict[str, str], str]:
+        choices, navigation, content, title, shown = draw(app, pages, address)
+        project = Selection.parse(shown).project
+        return (
+            choices,
+            navigation,
+            content,
+            {"address": address, "title": f"{title} · Casecast", "project": project},
+            shown,
+        )
 
 
-def draw(app: AppContext, pages: Sequence[Page], address: str) -> tuple[Children, Children, Children, str]:
-    """Return the header's choices, the navigation, the page and its title."""
-    selection, page, choices = Selection(), None, []
+def draw(app: AppContext, pages: Sequence[Page], address: str) -> tuple[Children, Children, Children, str, str]:
+    """Return the header's choices, the navigation, the page, its title and its ADDRESS."""
+    selection, page, choices, pinned = Selection(), None, [], {}
     try:
         selection = Selection.parse(address)
         page = next((page for page in pages if page.path == selection.path), None)
@@ -79,6 +91,7 @@ def draw(app: AppContext, pages: Sequence[Page], address: str) -> tuple[Children
         if page.scope != "workspace":
             context = app.open(selection)
             selection, choices = context.selection, _choices(context, page)
+        pinned = _pinned(app, page, selection)
         content = page.layout(app, selection)
     except InputError as error:
         way_out = button("See all projects", PROJECTS, primary=True)
@@ -86,7 +99,24 @@ def draw(app: AppContext, pages: Sequence[Page], address: str) -> tuple[Children
             way_out = button("Go back", selection.link_to(page.under), primary=True)
         content = empty_state("Nothing to show here", worded(error), way_out)
     title = " · ".join(filter(None, [page.title if page else "Not found", selection.project]))
-    return choices, _navigation(app, pages, page, selection), content, title
+    return (
+        choices,
+        _navigation(app, pages, page, selection),
+        content,
+        title,
+        selection.link(**pinned, page=selection.page),
+    )
+
+
+def _pinned(app: AppContext, page: Page, selection: Selection) -> dict[str, str]:
+    """Return the parameters that keep an address from meaning another project or KPI later."""
+    pinned = {}
+    with suppress(InputError):  # The page itself says what is missing, if it needs it.
+        if selection.project:
+            pinned["project_id"] = (context := app.open(selection)).project.id
+            if page.scope in ("kpi", "view"):
+                pinned["kpi"] = context.record.kpi
+    return pinned
 
 
 def _navigation(app: AppContext, pages: Sequence[Page], current: Page | None, selection: Selection) -> list[html.A]:

@@ -4,6 +4,7 @@ from dash import html, set_props
 from flask import request
 
 from dashboard.access.login import sign_in
+from dashboard.access.visitor import Forbidden
 from dashboard.frame.context import AppContext
 from dashboard.frame.fields import password, select, text
 from dashboard.frame.forms import Form, Say, Submission, handling
@@ -15,7 +16,7 @@ from pipeline.core.errors import InputError
 from pipeline.workspace.accounts import SHORTEST_PASSWORD, Account
 
 PATH, TOKENS = "/account", "tokens"
-FORM, PASSWORD = Form("account", "viewer"), Form("password", "viewer")
+FORM, PASSWORD, NEWCOMERS = (Form(name, "viewer") for name in ("account", "password", "newcomers"))
 LIFETIMES = {"30": "In 30 days", "90": "In 90 days", "365": "In a year", "never": "Never"}
 
 
@@ -40,7 +41,8 @@ def layout(app: AppContext, selection: Selection) -> Children:
         html.Div(editor, className="editor"),
         FORM.answer(),
     )
-    return [html.Header(heading, className="heading"), html.Div([tokens, _password(account)], className="with-side")]
+    cards = html.Div([tokens, _password(account)], className="with-side")
+    return [html.Header(heading, className="heading"), _newcomers(app) if account.is_admin else None, cards]
 
 
 def change_tokens(sent: Submission) -> Say:
@@ -48,6 +50,8 @@ def change_tokens(sent: Submission) -> Say:
     if sent.press != "create":
         tokens.revoke(account, sent.press)
         news: Children = "The token no longer works."
+    elif any(token.name == " ".join(sent["label"].split()) for token in tokens.of(account)):
+        raise InputError(f"You already have a token for {sent['label']!r}. Choose another name, or revoke that one.")
     else:
         days = int(sent["days"]) if sent["days"] in LIFETIMES.keys() - {"never"} else None
         secret = html.Code(tokens.issue(account, "api", sent["label"], days), className="secret")
@@ -62,7 +66,36 @@ def change_password(sent: Submission) -> Say:
     workspace.accounts.set_password(account, sent["new"])
     workspace.tokens.sign_out_everywhere(account)
     sign_in(workspace, account)
+    for name in ("old", "new"):
+        set_props(PASSWORD.field(name).control()["id"], {"value": ""})
     return Say("Changed. Your other browsers have been signed out.")
+
+
+def answer_newcomer(sent: Submission) -> None:
+    if not _account(sent).is_admin:
+        raise Forbidden("Only an administrator can admit people.")
+    verb, _, account_id = sent.press.partition(":")
+    accounts = sent.app.workspace.accounts
+    newcomer = next((one for one in accounts.waiting() if one.id == account_id), None)
+    if newcomer is None:
+        raise InputError("This person has already been admitted or turned away. Reload the page.")
+    if verb == "admit":
+        accounts.admit(newcomer)
+    else:
+        accounts.remove(newcomer)
+
+
+def _newcomers(app: AppContext) -> html.Section | None:
+    def item(one: Account) -> html.Li:
+        asks, name = f"Admit {one.name}? They can then create projects.", attributes(aria_label=f"Admit {one.name}")
+        admit = NEWCOMERS.button("Admit", f"admit:{one.id}", asks=asks, **name)
+        refuse = NEWCOMERS.remover(f"Turn away {one.name}", f"remove:{one.id}", f"Remove the account of {one.name}?")
+        return html.Li([html.Span(one.name, className="what"), admit, refuse])
+
+    items = list(map(item, app.workspace.accounts.waiting()))
+    meaning = "They came through single sign-on, and can do nothing until an administrator admits them."
+    listing = html.Ul(items, className="items")
+    return card("Waiting to be admitted", listing, NEWCOMERS.answer(), help=meaning) if items else None
 
 
 def _account(sent: Submission) -> Account:
@@ -81,7 +114,12 @@ def _tokens(app: AppContext, account: Account) -> Children:
                     for time in (token.created_at, token.used_at, token.expires_at)
                 ),
                 html.Td(
-                    FORM.button("Revoke", token.id, **attributes(aria_label=f"Revoke {token.name}")),
+                    FORM.button(
+                        "Revoke",
+                        token.id,
+                        asks=f"Revoke the token “{token.name}”? Programs that use it will be refused.",
+                        **attributes(aria_label=f"Revoke {token.name}"),
+                    ),
                     className="figure",
                 ),
             ]
@@ -110,7 +148,7 @@ PAGE = Page(
     PATH,
     "Account",
     layout,
-    handling({FORM: change_tokens, PASSWORD: change_password}),
+    handling({FORM: change_tokens, PASSWORD: change_password, NEWCOMERS: answer_newcomer}),
     scope="workspace",
     icon="user",
     needs_login=True,

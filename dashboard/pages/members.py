@@ -14,6 +14,7 @@ from pipeline.core.errors import InputError
 from pipeline.workspace.members import ROLES, Member
 
 PATH, FORM = "/members", Form("members", "owner")
+ADD = "add"
 MEANINGS = {
     "viewer": "Sees every forecast and explanation, tries what-ifs, and downloads.",
     "editor": "Also adds events, retrains, handles cases, and saves views and alert rules.",
@@ -44,17 +45,15 @@ def layout(app: AppContext, selection: Selection) -> Children:
 
 
 def change_members(sent: Submission) -> str | None:
+    project, workspace = sent.context.project, sent.app.workspace
     role: Any
-    role, _, name = sent.press.partition(":")
-    if role == "add":
-        role, name = sent["role"] or "viewer", sent["account"]
-    if not name:
-        raise InputError("Choose someone to add.")
-    sent.app.workspace.members.set_role(
-        sent.context.project, sent.app.workspace.accounts.named(name), None if role == "remove" else role
-    )
-    account = sent.app.visitor.account
-    return PROJECTS if role == "remove" and account and account.name == name else None
+    seen: Any
+    account_id, seen, role = (sent["account"], "", sent["role"]) if sent.press == ADD else sent.press.split(":")
+    account = next((one for one in workspace.accounts.everyone() if one.id == account_id), None)
+    if account is None:
+        raise InputError("This account has been removed." if account_id else "Choose someone to add.")
+    workspace.members.set_role(project, account, role or None, seen=[seen or None])
+    return PROJECTS if not role and account.id == sent.app.visitor.id else None
 
 
 def _member(context: PageContext, member: Member) -> html.Li:
@@ -62,23 +61,35 @@ def _member(context: PageContext, member: Member) -> html.Li:
     who = html.Span([name, html.Span(" (you)", className="note") if is_me else None], className="what")
     if not context.may("owner"):
         return html.Li([icon("user"), who, badge(member.role.title())])
+    # A press names the role that was shown, so that a page from before another change cannot undo it.
+    shown, project = f"{member.account_id}:{member.role}", context.project.name
+    step_down = f"Change your own role in {project}? Only an owner or an administrator can give it back."
     choices = [
-        FORM.button(role.title(), f"{role}:{name}", **attributes(aria_pressed=str(role == member.role).lower()))
+        FORM.button(
+            role.title(),
+            f"{shown}:{role}",
+            asks=step_down if is_me and role != member.role else "",
+            **attributes(aria_pressed=str(role == member.role).lower()),
+        )
         for role in ROLES
     ]
     roles = html.Div(choices, className="switch", role="group", **attributes(aria_label=f"Role of {name}"))
-    remove = FORM.remover(f"Remove {name}", f"remove:{name}")
+    remove = FORM.remover(f"Remove {name}", f"{shown}:", f"Remove {'yourself' if is_me else name} from {project}?")
     return html.Li([icon("user"), who, roles, remove])
 
 
 def _editor(context: PageContext, members: list[Member]) -> Children:
     inside = {member.account_id for member in members}
-    others = [one.name for one in context.app.workspace.accounts.everyone() if one.id not in inside]
+    others = {
+        one.id: one.name
+        for one in context.app.workspace.accounts.everyone()
+        if one.is_admitted and one.id not in inside
+    }
     advice = "People are listed once they have an account: from an administrator, or from their first single sign-on."
     parts = [
         select("Add someone", FORM.field("account"), others, searchable=True, placeholder="Name", flex=1),
         select("Role", FORM.field("role", "viewer"), {role: role.title() for role in ROLES}, w=110),
-        FORM.button("Add", "add", "primary", disabled=not others),
+        FORM.button("Add", ADD, "primary", disabled=not others),
     ]
     return html.Div([*parts, html.P(advice, className="note advice")], className="editor")
 

@@ -1,5 +1,6 @@
 """Who has which role in a project."""
 
+from collections.abc import Collection
 from typing import Literal, cast, get_args
 
 import sqlalchemy as sa
@@ -41,11 +42,19 @@ class Members:
             rows = session.execute(sa.select(Member.project_id, Member.role).filter_by(account_id=account.id))
             return {project_id: cast(Role, role) for project_id, role in rows}
 
-    def set_role(self, project: Project, account: Account, role: Role | None) -> None:
-        """With no role, the account leaves the project."""
+    def set_role(
+        self, project: Project, account: Account, role: Role | None, *, seen: Collection[Role | None] = (None, *ROLES)
+    ) -> None:
+        """With no role, the account leaves the project. The change is refused unless the present role was `seen`."""
         if role not in (None, *ROLES):
             raise InputError(f"There is no role {role!r}. Choose from {', '.join(ROLES)}.")
         with changing(self._database, project.id) as session:
+            present = session.scalar(sa.select(Member.role).filter_by(project_id=project.id, account_id=account.id))
+            if present == role:
+                return
+            if present not in seen:
+                now = f"made {'a' if present == 'viewer' else 'an'} {present}" if present else "removed"
+                raise InputError(f"{account.name} has been {now} meanwhile, so nothing was changed. Reload the page.")
             owners = session.scalars(sa.select(Member.account_id).filter_by(project_id=project.id, role="owner"))
             if role != "owner" and list(owners) == [account.id]:
                 raise InputError(f"{account.name} is the only owner. Make someone else an owner first.")

@@ -7,13 +7,9 @@ from pipeline.analysis.evidence import Evidence
 from pipeline.logs.intake import LogFiles
 from pipeline.services.alerts.sending import deliver
 from pipeline.services.refresh import add_events, read_export
-from tests.browser.visiting import choose, click, follow, pick, visit
+from tests.browser.visiting import choose, click, confirm, follow, pick, press, visit
 from tests.exports import DAYS, export_at, forecasts, running_in
 from tests.workspaces import part_of
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
 
 
 def rescore(workspace):
@@ -107,6 +103,7 @@ def test_alerts_go_out_and_changes_show_after_a_run(page, serve, loans, webhook)
     follow(page, "Alerts")
     expect(page.locator("#destinations li")).to_contain_text("Last digest")
     page.get_by_label("Delete rule").click()
+    confirm(page)
     expect(page.get_by_text("There is no rule yet.")).to_be_visible()
 
 

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
+from pipeline.kpis import KpiOptions
 from pipeline.logs.simulator import CANCELLED
 from pipeline.services.jobs import Jobs, Worker
 from pipeline.services.train import TrainingSettings
@@ -152,7 +153,7 @@ def test_kpis_and_targets_are_changed(data_page, loans):
 
     asked = TrainingSettings.model_validate(loans.job_store.ready()[0].arguments["settings"])
     assert list(asked.kpis) == ["remaining-time", f"occurs:{CANCELLED}"]
-    assert asked.kpis["remaining-time"].target == ("Loan type=Mortgage:12bd",)
+    assert asked.kpis["remaining-time"].target == KpiOptions(target=("Loan type=Mortgage:12bd",)).target
     assert (asked.models, asked.learning.effort) == (("catboost",), "quick")
 
 

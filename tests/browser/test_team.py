@@ -10,19 +10,11 @@ from pipeline.services.jobs import Jobs
 from pipeline.services.refresh import add_events, publish_pending, read_export
 from pipeline.workspace import Workspace
 from tests.browser.test_own_log import AFTER_A_JOB, drop, go_on, pick, press
-from tests.browser.visiting import click, follow, settle
+from tests.browser.visiting import click, confirm, follow, sign_in
 from tests.exports import DAYS, export_at, forecasts, running_in
 from tests.identity import provider_for
 from tests.servers import PROCFILE, Forwarder, running
 from tests.team import PASSWORD
-
-
-def sign_in(page, name):
-    page.get_by_label("Name").fill(name)
-    page.get_by_label("Password").fill(PASSWORD)
-    press(page, "Sign in")
-    page.wait_for_url(lambda url: "/login" not in url)
-    settle(page)
 
 
 def test_two_webs_and_two_workers_that_share_no_folder_serve_a_user_of_single_sign_on(page, machine, tmp_path):
@@ -88,6 +80,7 @@ def test_an_owner_shares_a_project_and_takes_it_back(browser, page, serve, store
     page.goto(f"{url}/members?project=Loans")
     sign_in(page, "owner")
     press(page, "Remove owner")
+    confirm(page)
     expect(page.get_by_role("alert")).to_contain_text("only owner")
     pick(page, "Add someone", "clerk")
     press(page, "Add")
@@ -104,6 +97,7 @@ def test_an_owner_shares_a_project_and_takes_it_back(browser, page, serve, store
         follow(clerk, "Members", "#navigation")
         expect(clerk.locator("#view-only")).to_have_count(0)
         press(page, "Remove clerk")
+        confirm(page)
         expect(page.locator("#members li")).to_have_count(1)
         follow(clerk, "Overview", "#navigation")
         expect(clerk.locator("#content")).to_contain_text("no project 'Loans'")
@@ -118,6 +112,7 @@ def test_an_owner_shares_a_project_and_takes_it_back(browser, page, serve, store
     headers = {"Authorization": f"Bearer {page.locator('.secret').inner_text()}"}
     assert page.request.get(f"{url}/api/v1/projects", headers=headers).json()["items"][0]["name"] == "Loans"
     press(page, "Revoke Nightly load")
+    confirm(page)
     expect(page.get_by_role("status")).to_contain_text("no longer works")
     assert page.request.get(f"{url}/api/v1/projects", headers=headers).status == 401
 

@@ -1,5 +1,7 @@
 """Moving about the dashboard as a user does."""
 
+from tests.team import PASSWORD
+
 
 def settle(page):
     """Wait until the page shown is the one in the address."""
@@ -35,3 +37,18 @@ def tooltip_of(page, locator):
 def pick(page, label, option):
     page.get_by_role("textbox", name=label, exact=True).click()
     page.get_by_role("option", name=option, exact=True).click()
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def confirm(page):
+    page.locator("dialog .danger").click()
+
+
+def sign_in(page, name):
+    page.get_by_label("Name").fill(name)
+    page.get_by_label("Password").fill(PASSWORD)
+    press(page, "Sign in")
+    page.wait_for_url(lambda url: "/login" not in url)

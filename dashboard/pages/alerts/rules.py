@@ -41,7 +41,7 @@ def rules_card(context: PageContext) -> html.Section:
 def change_rules(sent: Submission) -> None:
     if sent.press != ADD:
         return sent.app.workspace.alert_store.delete_rule(sent.context.project, sent.press)
-    test, level = sent["test"], sent.number("level")
+    test, level = sent["test"], sent.number("level", "Level") if sent["test"] in ("above", "below") else None
     details: dict[str, Any] = {"influencer": sent["influencer"]} if test == "influencer" else {}
     if test in ("above", "below"):
         level = level if level is None or isinstance(sent.context.kpi, Quantity) else level / 100
@@ -58,7 +58,11 @@ def _rule(context: PageContext, rule: Rule, alerts: int) -> html.Li:
             badge("Not checked", "over"),
             **tip("Since a retraining, this rule's KPI, attribute or influencer is gone. Replace the rule."),
         )
-    remove = FORM.remover(f"Delete rule: {rule.title}", rule.id) if context.may("editor") else None
+    remove = (
+        FORM.remover(f"Delete rule: {rule.title}", rule.id, f"Delete the rule “{rule.title}”, with its alerts?")
+        if context.may("editor")
+        else None
+    )
     return html.Li([html.Span(rule.title, className="what"), state, remove])
 
 

@@ -9,6 +9,7 @@ from dash import html
 from dashboard.frame.context import PageContext
 from dashboard.frame.fields import number, select
 from dashboard.frame.forms import Form, Submission
+from dashboard.frame.numbers import write_number
 from dashboard.pages.case.address import NO_SCENARIO, CaseAddress
 from dashboard.ui.components import Children, badge, button, empty_state, figure_head, notice, table
 from dashboard.ui.wording import count_of, move_label, tone, write_cell, write_date, write_share
@@ -20,7 +21,7 @@ from pipeline.explain.scenario import Scenario, apply_scenario
 from pipeline.kpis import TimeLeft
 
 FORM = Form("what-if", "viewer")
-VALUE = "value:"
+VALUE, NUMBER = "value", "number"
 MAX_FIELDS, MAX_VALUES, MAX_MOVES = 9, 300, 6
 CAUTION = "These forecasts show what went together in past cases. They are associations, not proven causes."
 
@@ -42,9 +43,12 @@ def what_if_tab(context: PageContext, detail: CaseDetail) -> Children:
 
 
 def try_scenario(sent: Submission) -> str:
-    values = {name: str(value) for name, value in sent.fields.items() if value not in (None, "")}
-    changed = {name.removeprefix(VALUE): value for name, value in values.items() if name.startswith(VALUE)}
-    wait = sent.number("wait") or 0
+    changed = {}
+    for field in filter(sent.__getitem__, sent.fields):
+        kind, _, name = field.partition(":")
+        if kind in (VALUE, NUMBER):
+            changed[name] = write_number(sent.number(field, name)).replace(",", "") if kind == NUMBER else sent[field]
+    wait = sent.number("wait", "Days pass") or 0
     return CaseAddress.of(sent.context.selection).link(
         change=tuple(changed), to=tuple(changed.values()), step=sent["step"], wait=wait
     )
@@ -65,16 +69,16 @@ def _form(context: PageContext, detail: CaseDetail, what_if: WhatIf, scenario: S
     def field(name: str) -> Children:
         value, usual = scenario.values.get(name), write_cell(unchanged.value(name).iloc[0], schema.timezone)
         if past.attributes[name].dtype.kind == "f":
-            return number(name, FORM.field(VALUE + name, value), placeholder=usual)
+            return number(name, FORM.field(f"{NUMBER}:{name}", value), placeholder=usual)
         known = past.attributes[name].value_counts().loc[lambda count: count > 0].index[:MAX_VALUES]
-        return select(name, FORM.field(VALUE + name, value), sorted(known), placeholder=usual, optional=True)
+        return select(name, FORM.field(f"{VALUE}:{name}", value), sorted(known), placeholder=usual, optional=True)
 
     names = sorted(what_if.attributes, key=importance)[:MAX_FIELDS]
     fixed = [field(name) for name in names if name in schema.case_attributes]
     steps = sorted({*what_if.moves_on_offer, *filter(None, [scenario.step])})
     parts = [
         html.H3("What if"),
-        number("Days pass", FORM.field("wait", scenario.wait_days or None), min=0, placeholder="0"),
+        number("Days pass", FORM.field("wait", scenario.wait_days or None), placeholder="0"),
         select("Then comes", FORM.field("step", scenario.step or None), steps, optional=True, placeholder="Nothing"),
         *(field(name) for name in names if name not in schema.case_attributes),
         *([html.H3("Had the case been different"), *fixed] if fixed else []),

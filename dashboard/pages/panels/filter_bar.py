@@ -50,7 +50,7 @@ def register(dash: Dash, app: AppContext) -> None:
         prevent_initial_call=True,
     )
     def offer_values(field: str | None, typed: str | None, address: str) -> tuple[list[dict[str, str]], bool]:
-        return (value_options(app, Selection.parse(address), field, typed or "") if field else []), not field
+        return (value_options(app, app.at(address).selection, field, typed or "") if field else []), not field
 
 
 def value_options(app: AppContext, selection: Selection, field: str, typed: str) -> list[dict[str, str]]:

@@ -3,17 +3,15 @@
 from typing import Any
 
 import dash_mantine_components as dmc
-from dash import MATCH, Dash, Input, Output, State, dcc, html, no_update, set_props
+from dash import MATCH, Dash, Input, Output, State, ctx, dcc, html, no_update, set_props
 
 from dashboard.frame import actions
 from dashboard.frame.context import AppContext
-from dashboard.frame.page import GO_TO
+from dashboard.frame.page import GO_TO, REDRAW
 from dashboard.ui.components import Children, attributes
 from pipeline.core.errors import InputError
 from pipeline.services import jobs
 
-REDRAW = ""
-"""As an address, the page that is shown."""
 HOME = "home"
 """As an address, the one at which the job's project opens. That depends on what the job finds."""
 
@@ -25,7 +23,9 @@ def job_progress(
     return html.Div(
         [
             html.Div(_state(job), id=_id("state", job.id)),
-            html.Button("Cancel", id=_id("cancel", job.id), className="button") if can_cancel else None,
+            html.Button("Cancel", id=_id("cancel", job.id), className="button", **attributes(data_form="job"))
+            if can_cancel
+            else None,
             dcc.Interval(id=_id("poll", job.id), interval=3000 if job.background else 700),
             dcc.Store(id=_id("then", job.id), data={jobs.State.DONE: when_done, jobs.State.CANCELLED: when_cancelled}),
         ],
@@ -46,7 +46,8 @@ def register(dash: Dash, app: AppContext) -> None:
     )
     def follow(_: int, cancels: int | None, shown: dict[str, str], then: dict[str, str]) -> Children:
         try:
-            if cancels:
+            # The count of clicks stays after a Cancel that failed, and the next poll must not act on it.
+            if cancels and any(trigger["part"] == "cancel" for trigger in ctx.triggered_prop_ids.values()):
                 actions.cancel_job(app, shown["job"])
             job = app.job(shown["job"])
         except InputError:  # Its project has been deleted.

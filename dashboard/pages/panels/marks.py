@@ -1,21 +1,22 @@
 """Marking cases as handled, or snoozing them: the ticked ones in the work list, or the one on its own page."""
 
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Literal
 
 import dash_mantine_components as dmc
-from dash import html
+from dash import ClientsideFunction, Dash, Input, Output, State, dcc, html, set_props
 
-from dashboard.frame.context import PageContext
-from dashboard.frame.fields import text
+from dashboard.frame.context import AppContext, PageContext
+from dashboard.frame.fields import action, text
 from dashboard.frame.forms import Form, Submission, popover
 from dashboard.frame.selection import Selection
-from dashboard.ui.components import Children, badge
+from dashboard.ui.components import Children, attributes, badge
 from dashboard.ui.wording import write_date
 from pipeline.analysis.cases import Cases
-from pipeline.workspace.work_store import HANDLED, Mark
+from pipeline.workspace.work_store import HANDLED, SNOOZED, Mark
 
 FORM = Form("mark", "editor")
+TICKED, COUNT, LISTED, UNTICK = FORM.field("ticked").control()["id"], "tick-count", "tick-listed", "untick"
 SNOOZES = {"1": "1 day", "7": "1 week", "30": "30 days"}
 
 
@@ -30,42 +31,65 @@ def in_state(cases: Cases, states: dict[str, str], wanted: str) -> Cases:
     return replace(cases, among=tuple(case_id for case_id, state in states.items() if state == wanted))
 
 
-def ticked(*case_ids: str) -> dict[str, Any]:
-    return FORM.field("cases", case_ids).control()
+def tick(case_id: str) -> html.Td:
+    """The label fills the cell, so that a click beside the box does not open the case."""
+    box = dmc.Checkbox(value=case_id, size="xs", radius="sm", **attributes(aria_label=f"Tick {case_id}"))
+    return html.Td(html.Label(box), className="tick")
 
 
-def toolbar(can_reopen: bool) -> html.Div:
-    return html.Div([html.Div(_controls(can_reopen), className="controls"), FORM.answer()], id="marking")
+def with_ticks(context: PageContext, listing: Children, case_ids: list[str]) -> html.Div:
+    """Return a table whose rows have a `tick`. Ticks stay through paging, sorting, filtering and a look at a case."""
+    state = MarkFilter.of(context.selection).work
+    group = dmc.CheckboxGroup(
+        listing, id=TICKED, value=[], persistence=f"{context.project.id} {state}", persistence_type="memory"
+    )
+    controls = [html.Strong(id=COUNT), *_controls(state != "open"), action("Untick all", "quiet", id=UNTICK)]
+    toolbar = html.Div([html.Div(controls, className="controls"), FORM.answer()], id="marking")
+    return html.Div([toolbar, group, dcc.Store(id=LISTED, data=case_ids)])
 
 
 def case_controls(context: PageContext, case_id: str, *others: Children) -> list[Children]:
     """Return the case's mark, if it has one, and a row of controls with the button that changes it."""
-    mark = context.app.workspace.work_store.marks(context.project, [case_id]).get(case_id)
-    can_mark = context.is_running and context.may("editor")
-    itself = dmc.CheckboxGroup([], **ticked(case_id), display="none")
-    change = popover("Mark", itself, *_controls(mark is not None), FORM.answer(), width=240) if can_mark else None
+    mark, change = context.app.workspace.work_store.marks(context.project, [case_id]).get(case_id), None
+    if context.is_running and context.may("editor"):
+        controls = [FORM.carried("case", case_id), *_controls(bool(mark and mark.is_in_force))]
+        if mark and mark.note:
+            controls.append(FORM.button("Delete the notes", "erase", "quiet", asks=f"Delete the notes on {case_id}?"))
+        change = popover("Mark", *controls, FORM.answer(), width=240)
     return [html.Div(describe(context, mark), id="mark"), html.Div([change, *others], className="controls")]
 
 
 def describe(context: PageContext, mark: Mark | None) -> list[Children]:
-    if mark is None:
+    if mark is None or not (mark.is_in_force or mark.note):
         return []
-    timezone = context.timezone
-    state = f"Snoozed until {write_date(mark.until, timezone)}"
     if mark.state == HANDLED:
-        state = f"Handled on {write_date(mark.created_at, timezone)}"
-    return [badge(state), html.Small(mark.note, title=mark.note)]
+        state = f"Handled on {write_date(mark.created_at, context.timezone)}"
+    else:
+        event = "Snoozed until" if mark.is_in_force else "Snooze ended" if mark.state == SNOOZED else "Reopened on"
+        state = f"{event} {write_date(mark.until, context.timezone)}"
+    return [badge(state), html.Small(" · ".join(reversed(mark.note.splitlines())), title=mark.note)]
+
+
+def register(dash: Dash, app: AppContext) -> None:
+    FORM.handle(dash, app, mark_cases)
+    count = ClientsideFunction("casecast", "countTicks")
+    dash.clientside_callback(count, Output(COUNT, "children"), Input(TICKED, "value"), State(LISTED, "data"))
+    dash.clientside_callback("() => []", Output(TICKED, "value"), Input(UNTICK, "n_clicks"), prevent_initial_call=True)
 
 
 def mark_cases(sent: Submission) -> None:
     store, project = sent.app.workspace.work_store, sent.context.project
-    case_ids, note = sent["cases"] or [], sent["note"]
-    if sent.press == "reopen":
-        store.reopen(project, case_ids)
+    case_ids = [sent["case"]] if sent["case"] else list(sent["ticked"])
+    if sent.press == "erase":
+        store.delete_notes(project, case_ids)
+    elif sent.press == "reopen":
+        store.reopen(project, case_ids, sent["note"])
     elif sent.press == "handled":
-        store.mark_handled(project, case_ids, note)
+        store.mark_handled(project, case_ids, sent["note"])
     else:
-        store.snooze(project, case_ids, int(sent.press), note)
+        store.snooze(project, case_ids, int(sent.press), sent["note"])
+    if sent["ticked"]:
+        set_props(TICKED, {"value": []})
 
 
 def _controls(can_reopen: bool) -> list[Children]:

@@ -6,6 +6,7 @@ import pandas as pd
 from pydantic import BaseModel, ValidationError
 
 from dashboard.frame.context import AppContext
+from dashboard.frame.numbers import Typed, read_number
 from dashboard.frame.selection import Selection
 from dashboard.pages.setup.kpi_choice import KpiChoice
 from pipeline.analysis.log_profile import LogProfile
@@ -30,7 +31,7 @@ class SetupAddress(Selection, frozen=True):
 class Rules(BaseModel, frozen=True):
     end_activities: tuple[str, ...] = ()
     closing_activities: tuple[str, ...] = ()
-    silent_days: float | None = None
+    silent_days: Typed | None = None
 
 
 class Draft(BaseModel, frozen=True):
@@ -47,6 +48,8 @@ class Draft(BaseModel, frozen=True):
     name: str | None = None
     models: Literal["both", "catboost", "lstm"] = "both"
     learning: LearningOptions = LearningOptions()
+    based_on: str = ""
+    """When a project's KPIs are changed, a digest of the settings that the form started from."""
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -97,10 +100,11 @@ class Draft(BaseModel, frozen=True):
 
     def intake(self) -> IntakeOptions:
         rules = (self.endings == "rules" and self.rules) or Rules()
+        silent_days = read_number(rules.silent_days, "Or it has been silent for")
         endings = EndingOptions(
             end_activities=rules.end_activities,
             closing_activities=rules.closing_activities,
-            closed_after=f"{rules.silent_days:f}d" if rules.silent_days else None,
+            closed_after=f"{silent_days:f}d" if silent_days else None,
             all_finished=self.endings == "all",
         )
         as_of = self.as_of if self.clock == "replay" else None

@@ -7,7 +7,7 @@ from dash import html
 
 from dashboard.frame.context import AppContext
 from dashboard.frame.fields import Field, action, day, leads_to, number, one_of, row, select_several
-from dashboard.frame.messages import failure
+from dashboard.frame.messages import failure, worded
 from dashboard.frame.selection import Selection
 from dashboard.pages.panels.log_report import how_cases_end, what_was_read, what_was_skipped, why_finished
 from dashboard.pages.setup.draft import Draft, Rules
@@ -16,6 +16,7 @@ from dashboard.pages.setup.step import Step, instead_of_result
 from dashboard.ui.components import Children, card, notice, tile
 from dashboard.ui.wording import count_of, write_time
 from pipeline.analysis.log_profile import LogProfile
+from pipeline.core.errors import InputError
 from pipeline.kpis.definition import MIN_FINISHED
 from pipeline.logs.report import Report
 
@@ -42,7 +43,10 @@ def finished_step(app: AppContext, selection: Selection, draft: Draft) -> Step:
         draft = draft.changed(rules=Rules.model_validate(learned))
     if draft.clock == "replay" and draft.as_of is None:
         draft = draft.changed(as_of=profile.replay_day)
-    job = read_whole(app, draft)
+    try:
+        job = read_whole(app, draft)
+    except InputError as error:  # The form stays, so that the mistake can be corrected.
+        return Step(draft, [html.Div([_form(draft, profile), failure(worded(error))], className="halves")], False)
     waiting = instead_of_result(job, draft, way_back)
     counts = waiting or card("With these choices", *_counts(job.result, draft), id="counts")
     report = Report.model_validate(guessed.result["report"])
@@ -66,7 +70,16 @@ def _form(draft: Draft, profile: LogProfile) -> html.Div:
     own_rules = [
         select_several("Its last step is one of", rules["end_activities"], profile.activities),
         select_several("Or it contains one of", rules["closing_activities"], profile.activities),
-        row(number("Or it has been silent for", rules["silent_days"], suffix=" days", placeholder="Never"), recount),
+        row(
+            number(
+                "Or it has been silent for",
+                rules["silent_days"],
+                rightSection="days",
+                rightSectionWidth=48,
+                placeholder="Never",
+            ),
+            recount,
+        ),
     ]
     endings = [one_of(fields["endings"], ENDINGS, "Finished cases"), *(own_rules if draft.endings == "rules" else ())]
     if "running" in draft.files:

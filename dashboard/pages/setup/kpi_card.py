@@ -78,7 +78,7 @@ def _rates(app: AppContext, field: Field, profile: LogProfile) -> list[Children]
     file = drop_zone(app, field["rates_file"], "Or drop a table of rates", advice)
     if field.value.rates_file:
         return [file]
-    rates = field["rates"]
+    rates = field["typed_rates"]
 
     def prices(title: str, kind: str, names: list[str], *, is_open: bool = False) -> Children:
         inputs = [number(name, rates[kind][name]) for name in dict.fromkeys([*names, *rates[kind].value])]
@@ -101,7 +101,7 @@ def _warning_level(field: Field) -> Children:
         "fixed": "A chance that I set",
         "best-f1": "What worked best on past cases",
     }
-    percent = number("Chance", field["warning_percent"], suffix="%", allowNegative=False)
+    percent = number("Chance", field["warning_percent"], rightSection="%")
     return row(select("Warning level", field["warning"], ways), percent if field.value.warning == "fixed" else None)
 
 
@@ -116,7 +116,7 @@ def _target(field: Field, profile: LogProfile) -> list[Children]:
     def goal(label: str, place: Field) -> Children:
         usual = "Average" if choice.default_target == "average" else "What is usual"
         blank = usual if place == field["goal"] and choice.against != "fixed" else ""
-        amount = number(label, place["amount"], placeholder=blank, allowNegative=choice.kind == "final")
+        amount = number(label, place["amount"], placeholder=blank)
         unit = place["unit"].guessed("d")
         units = select(f"Unit for {label}", unit, UNITS, redraws=False, unlabelled=True) if timed else None
         return html.Div([amount, units], className="goal")

@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple, Self
 from pydantic import BaseModel, Field
 
 from dashboard.frame.context import AppContext
+from dashboard.frame.numbers import Typed, read_number
 from pipeline.core.errors import InputError
 from pipeline.kpis import KpiRequest, Rates
 from pipeline.kpis.rates_file import read_rates
@@ -44,7 +45,7 @@ UNITS_A_DAY = {"d": 1, "h": 24, "min": 1440, "bd": 1, "w": 1 / 7}
 
 
 class Goal(BaseModel, frozen=True):
-    amount: float | None = None
+    amount: Typed | None = None
     unit: str = "d"
     rank: int = 10**6
     """Where two targets hold for a case, the later one counts. New ones come last."""
@@ -58,23 +59,37 @@ class Goal(BaseModel, frozen=True):
         return cls(amount=amounts[unit], unit=unit, rank=rank)
 
 
+class TypedRates(BaseModel, frozen=True):
+    activities: dict[str, Typed] = {}
+    resources: dict[str, Typed] = {}
+    roles: dict[str, Typed] = {}
+    default: Typed | None = None
+
+    def read(self) -> Rates:
+        tables = {
+            kind: {name: rate for name, typed in table.items() if (rate := read_number(typed, name)) is not None}
+            for kind, table in self.model_dump(exclude={"default"}).items()
+        }
+        return Rates(**tables, default=read_number(self.default, "Usual hourly rate") or 0)
+
+
 class KpiChoice(KpiRequest, frozen=True):
     against: TargetRule | Literal["fixed", "by", "due"] = "nine-in-ten"
     warning: WarningRule | Literal["fixed"] = "usual"
-    warning_percent: float | None = None
+    warning_percent: Typed | None = None
     goal: Goal = Goal()
     by: tuple[str, ...] = ()
     goals: dict[str, dict[str, Goal]] = Field(default={})
     """By column and value. Those of the columns in `by` count."""
     source: Literal["column", "rates"] = "column"
-    rates: Rates = Rates()
+    typed_rates: TypedRates = TypedRates()
     rates_file: str = ""
     spelling: dict[str, str] = Field(default={})
     """From `spec` to the text that the KPI was trained under, by which rules and views know it."""
 
     @classmethod
     def edit(cls, text: str, request: KpiRequest) -> Self:
-        fields: dict[str, Any] = request.model_dump(exclude={"target"}, exclude_none=True) | {"goals": {}}
+        fields: dict[str, Any] = request.model_dump(exclude={"target", "rates"}, exclude_none=True) | {"goals": {}}
         fields |= {"against": request.default_target or "nine-in-ten", "higher_is_better": request.is_good_news}
         if isinstance(level := request.warning_level or "usual", float):
             fields |= {"warning": "fixed", "warning_percent": round(100 * level, 9)}
@@ -90,6 +105,7 @@ class KpiChoice(KpiRequest, frozen=True):
         fields |= {"against": "by", "by": tuple(fields["goals"])} if fields["goals"] else {}
         fields |= {"against": "due"} if is_timed and request.due else {}
         fields |= {"source": "rates"} if request.spec == "total-cost" else {}
+        fields |= {"typed_rates": request.rates.model_dump(exclude_defaults=True)} if request.rates else {}
         return cls.model_validate(fields | {"spelling": {request.spec: text} if text != request.spec else {}})
 
     @property
@@ -104,7 +120,6 @@ class KpiChoice(KpiRequest, frozen=True):
             "target": self._targets(),
             "default_target": self.against if self.against in TARGET_RULES else self.default_target,
             "warning_level": self._warning_level() if self.kind in YES_OR_NO else None,
-            "rates": None,
             "currency": self.currency.strip(),
         }
         if self.source == "rates":
@@ -116,7 +131,8 @@ class KpiChoice(KpiRequest, frozen=True):
     def _warning_level(self) -> str:
         if self.warning != "fixed":
             return self.warning
-        return f"{self._required(self.warning_percent, 'the warning level')}%"
+        percent = read_number(self.warning_percent, self.question)
+        return f"{self._required(percent, 'the warning level')}%"
 
     def _targets(self) -> tuple[Target, ...]:
         if self.against in TARGET_RULES:
@@ -126,20 +142,20 @@ class KpiChoice(KpiRequest, frozen=True):
             goals += [(column, *goal) for column in self.by for goal in self.goals.get(column, {}).items()]
         targets = tuple(
             Target(
-                amount=goal.amount / UNITS_A_DAY.get(goal.unit, 1),
+                amount=amount / UNITS_A_DAY.get(goal.unit, 1),
                 is_time=self.kind in TIMED,
                 business_days=goal.unit == "bd",
                 column=column,
                 value=value,
             )
             for column, value, goal in sorted(goals, key=lambda one: one[2].rank)
-            if goal.amount is not None
+            if (amount := read_number(goal.amount, self.question)) is not None
         )
         return targets if self.against == "due" else self._required(targets, "the target")
 
     def _rates(self, app: AppContext) -> Rates:
         uploads = app.workspace.uploads
-        rates = read_rates(uploads.path(app.upload(self.rates_file))) if self.rates_file else self.rates
+        rates = read_rates(uploads.path(app.upload(self.rates_file))) if self.rates_file else self.typed_rates.read()
         self._required(rates != Rates(), "at least one rate")
         return rates
 

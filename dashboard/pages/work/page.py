@@ -3,10 +3,10 @@
 import dash_mantine_components as dmc
 import pandas as pd
 import pyarrow as pa
-from dash import html
+from dash import Dash, html
 
 from dashboard.frame.context import AppContext, PageContext
-from dashboard.frame.forms import Form, Handler, Submission, handling, popover
+from dashboard.frame.forms import Form, Submission, popover
 from dashboard.frame.page import Page
 from dashboard.frame.selection import WORK, Selection
 from dashboard.pages.panels import marks
@@ -23,7 +23,7 @@ from dashboard.pages.panels.filter_bar import (
 from dashboard.pages.panels.groups import group_table
 from dashboard.pages.work import saved_views
 from dashboard.pages.work.saved_views import WorkAddress
-from dashboard.ui.components import Children, attributes, card, empty_state, menu, page_bounds, pager, switch, table
+from dashboard.ui.components import Children, card, empty_state, menu, page_bounds, pager, switch, table
 from dashboard.ui.wording import write_cell
 from pipeline.analysis.cases import ATTRIBUTE
 from pipeline.analysis.groups import groups
@@ -42,6 +42,12 @@ def layout(app: AppContext, selection: Selection) -> Children:
         [html.H1("Work list"), saved_views.controls(context), filter_bar(context)], className="heading"
     )
     return [heading, _groups_card(context, marked), _cases_card(context, marked)]
+
+
+def register(dash: Dash, app: AppContext) -> None:
+    COLUMNS.handle(dash, app, choose_columns)
+    saved_views.FORM.handle(dash, app, saved_views.change_views)
+    marks.register(dash, app)
 
 
 def choose_columns(sent: Submission) -> str:
@@ -109,23 +115,17 @@ def _cases_card(context: PageContext, marked: dict[str, str]) -> html.Section:
 
 
 def _case_table(context: PageContext, cases: pd.DataFrame, shown: list[Column]) -> html.Div:
-    can_mark, shows_marks = context.may("editor"), WorkAddress.of(context.selection).work != "open"
-    rows, details = [], context.app.workspace.work_store.marks(context.project, list(cases["case_id"]))
+    case_ids, can_mark = list(cases["case_id"]), context.may("editor")
+    rows, details = [], context.app.workspace.work_store.marks(context.project, case_ids)
+    shows_marks = WorkAddress.of(context.selection).work != "open" or any(mark.note for mark in details.values())
     for _, case in cases.iterrows():
-        cells = [_tick(case["case_id"])] * can_mark + [column.cell(case) for column in shown]
+        cells = [marks.tick(case["case_id"])] * can_mark + [column.cell(case) for column in shown]
         if shows_marks:
             cells.append(html.Td(marks.describe(context, details.get(case["case_id"])), className="mark"))
         rows.append(html.Tr(cells, className="case"))
     head = [html.Th(className="tick")] * can_mark + [column_head(context, column) for column in shown]
     listing = table(head + [html.Th("Mark")] * shows_marks, rows)
-    if not can_mark:
-        return listing
-    return html.Div([marks.toolbar(shows_marks), dmc.CheckboxGroup(listing, **marks.ticked())])
-
-
-def _tick(case_id: str) -> html.Td:
-    box = dmc.Checkbox(value=case_id, size="xs", radius="sm", **attributes(aria_label=f"Tick {case_id}"))
-    return html.Td(box, className="tick")
+    return marks.with_ticks(context, listing, case_ids) if can_mark else listing
 
 
 def _offered_columns(context: PageContext) -> dict[str, Column]:
@@ -154,9 +154,4 @@ def _column_picker(offered: dict[str, Column], shown: list[str]) -> dmc.Popover:
     return popover("Columns", choices, COLUMNS.button("Show these columns", look="primary"), COLUMNS.answer())
 
 
-FORMS: dict[Form, Handler] = {
-    COLUMNS: choose_columns,
-    marks.FORM: marks.mark_cases,
-    saved_views.FORM: saved_views.change_views,
-}
-PAGE = Page(WORK, "Work list", layout, handling(FORMS), scope="kpi", icon="work")
+PAGE = Page(WORK, "Work list", layout, register, scope="kpi", icon="work")

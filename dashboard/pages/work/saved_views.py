@@ -9,7 +9,7 @@ from dashboard.frame.fields import text
 from dashboard.frame.forms import Form, Submission, popover
 from dashboard.frame.selection import WORK, Selection
 from dashboard.pages.panels.marks import MarkFilter
-from dashboard.ui.components import Children, icon
+from dashboard.ui.components import Children, attributes, icon
 
 FORM = Form("view", "editor")
 SAVE = "save"
@@ -24,9 +24,16 @@ def controls(context: PageContext) -> html.Div | None:
     items, current, can_save = [], None, context.may("editor")
     for view in context.app.workspace.work_store.views(context.project):
         address = Selection(path=WORK, project=context.project.name, **view.choices).link()
-        remove = FORM.remover(f"Delete view: {view.name}", view.id) if can_save else None
-        items.append(html.Li([html.A(view.name, href=address, className="what"), remove]))
-        current = view.name if view.choices == _choices(context) else current
+        replace = FORM.button(
+            "Replace",
+            f"replace:{view.id}",
+            "quiet",
+            asks=f"Replace “{view.name}” with the view on the screen, for everyone?",
+            **attributes(aria_label=f"Replace view: {view.name}"),
+        )
+        remove = FORM.remover(f"Delete view: {view.name}", f"delete:{view.id}", f"Delete the view “{view.name}”?")
+        items.append(html.Li([html.A(view.name, href=address, className="what"), *[replace, remove] * can_save]))
+        current = view.name if {"kpi": next(iter(context.run.kpis))} | view.choices == _choices(context) else current
     form: list[Children] = [html.Ul(items, className="items")] if items else []
     if can_save:
         name = text("Save this view as", FORM.field("name"), placeholder="My team's cases")
@@ -38,13 +45,18 @@ def controls(context: PageContext) -> html.Div | None:
 
 
 def change_views(sent: Submission) -> None:
-    if sent.press == SAVE:
-        sent.app.workspace.work_store.save_view(sent.context.project, sent["name"], _choices(sent.context))
+    store, project = sent.app.workspace.work_store, sent.context.project
+    verb, _, view_id = sent.press.partition(":")
+    if verb == SAVE:
+        store.save_view(project, sent["name"], _choices(sent.context))
+    elif verb == "replace":
+        store.replace_view(project, view_id, _choices(sent.context))
     else:
-        sent.app.workspace.work_store.delete_view(sent.context.project, sent.press)
+        store.delete_view(project, view_id)
 
 
 def _choices(context: PageContext) -> dict[str, Any]:
     """The project is left out, so that a view survives its renaming."""
     kept = WorkAddress.model_fields.keys() - {"path", "project", "page", "view", "tab"}
-    return WorkAddress.of(context.selection).model_dump(mode="json", exclude_defaults=True, include=kept)
+    choices = WorkAddress.of(context.selection).model_dump(mode="json", exclude_defaults=True, include=kept)
+    return choices | {"kpi": context.record.kpi}

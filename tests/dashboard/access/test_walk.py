@@ -88,9 +88,11 @@ class Walk:
     def callback_steps(self):
         (show,) = (one for one in self.callbacks if self.name_of(one) == "frame.shell.show")
         for who, address in [("newcomer", "/"), *(("owner", address) for address in self.addresses())]:
-            frame = [one | {"data": address} if one["id"] == "address" else one for one in self.frame]
+            frame = [one | {"data": address} if one["id"] == "wanted" else one for one in self.frame]
             (drawing,) = requests_from(frame, show)
             page = self.send(who, {"path": CALLBACKS, "method": "POST", "json": drawing})
+            shown = page.json["response"]["address"]
+            frame = [one | shown if one["id"] == "address" else one for one in frame]
             for callback in self.callbacks:
                 for body in requests_from([*frame, *components_in(page.json)], callback):
                     yield Step(self.name_of(callback), {"path": CALLBACKS, "method": "POST", "json": body})

@@ -1,0 +1,31 @@
+import pytest
+
+from pipeline.core.errors import InputError
+from pipeline.workspace import Workspace
+
+
+@pytest.fixture
+def work(tmp_path):
+    workspace = Workspace(tmp_path)
+    return workspace.work_store, workspace.create_project("Loans")
+
+
+def test_notes_outlast_a_second_mark_the_end_of_a_snooze_and_reopening(work):
+    store, project = work
+    store.snooze(project, ["A"], days=-1, note="Called")
+    assert (store.states(project), store.marks(project, ["A"])["A"].note) == ({}, "Called")
+    store.mark_handled(project, ["A", "B"])
+    for _ in range(2):
+        store.snooze(project, ["A"], days=1, note="Wrote\nto them")
+    assert store.states(project) == {"A": "snoozed", "B": "handled"}
+    store.reopen(project, ["A"], "No answer")
+    assert store.states(project) == {"B": "handled"}
+    assert store.marks(project, ["A"])["A"].note.splitlines() == ["Called", "Wrote to them", "No answer"]
+
+
+def test_a_view_is_not_replaced_by_saving_another_of_its_name(work):
+    store, project = work
+    store.save_view(project, "Mine", {"status": ["over"]})
+    with pytest.raises(InputError, match="already is a view"):
+        store.save_view(project, " Mine", {"status": ["ok"]})
+    assert [view.choices for view in store.views(project)] == [{"status": ["over"]}]
