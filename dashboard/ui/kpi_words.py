@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from pipeline.kpis import Choice, Kpi, TimeLeft, YesNo
+from pipeline.kpis.outcomes import Occurs
 from pipeline.kpis.times import Late
 
 
@@ -20,6 +21,7 @@ class Words:
     line = "Forecast after each event"
     most_urgent = "The riskiest cases, those that can still be saved first"
     missing_target, progress = "will miss its target", ""
+    above_average = "expected above it"
 
     @property
     def title(self) -> str:
@@ -58,6 +60,10 @@ class Words:
     def outcome(self, truth: float) -> str:
         return self.kpi.write(truth)
 
+    def repeat(self, status: str) -> str:
+        """Return what a forecast or an outcome needs after it, for a case of this status."""
+        return ""
+
     def measure(self, label: str) -> str:
         """Return the name of the finished cases' average."""
         return f"Average {self.title}"
@@ -72,6 +78,7 @@ class Words:
 
 class TimeWords(Words):
     more, less, actual = "Longer to go", "Less to go", "Time it still took"
+    above_average = "expected to take longer"
     line = "Expected time from start to finish"
     progress = " Progress shortens the time left, so look for the stretches that brought little or none."
 
@@ -96,6 +103,7 @@ class YesNoWords(Words):
     forecast, noun, target = "Chance", "chance", "warning level"
     average_actual, average_finished = "Actual rate", "Past rate"
     missed, missing_target = "at risk", "is at risk"
+    above_average = "given a higher chance"
 
     def subject(self, label: str = "") -> str:
         return f"the {self.title}"
@@ -113,6 +121,11 @@ class YesNoWords(Words):
 
     def sum_up(self, truth: pd.Series, target: pd.Series) -> str:
         return f"it happened in {truth.sum():.0f}"
+
+
+class OccursWords(YesNoWords):
+    def repeat(self, status: str) -> str:
+        return "again" if status == "over" else ""
 
 
 class ChoiceWords(YesNoWords):
@@ -136,5 +149,5 @@ class ChoiceWords(YesNoWords):
 
 
 def words(kpi: Kpi) -> Words:
-    kinds = {TimeLeft: TimeWords, YesNo: YesNoWords, Choice: ChoiceWords}
+    kinds = {TimeLeft: TimeWords, Occurs: OccursWords, YesNo: YesNoWords, Choice: ChoiceWords}
     return next((found for kind, found in kinds.items() if isinstance(kpi, kind)), Words)(kpi)

@@ -61,13 +61,17 @@ def tone(kpi: Kpi, change: float) -> str:
 
 
 def write_range(kpi: Kpi, case: pd.Series) -> str:
-    """A probability has none."""
-    return "" if pd.isna(case["low"]) else f"{kpi.write(case['low'])} – {kpi.write(case['high'])}"
+    """A probability has none, but may be that of something happening again."""
+    if pd.isna(case["low"]):
+        return words(kpi).repeat(case["status"])
+    return f"{kpi.write(case['low'])} – {kpi.write(case['high'])}"
 
 
 def write_actual(kpi: Kpi, case: pd.Series) -> str:
     if pd.isna(case["actual"]):
         return "Not known yet"
+    if again := words(kpi).repeat(case["status"]):
+        return f"Yes, {again}" if case["actual"] > 0 else f"Not {again}"
     return words(kpi).outcome(case["actual"]) if pd.isna(case["actual_label"]) else case["actual_label"]
 
 

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from pipeline.analysis.cases import Cases
+from pipeline.kpis import TimeLeft
 from pipeline.kpis.base import at_start
 
 
@@ -26,3 +27,9 @@ def finished_averages(cases: Cases) -> tuple[int, float, float]:
     starts = at_start(cases.filters.narrow(cases.forecast_set.model.past))
     truth = pd.Series(cases.forecast_set.info.kpi.truth(starts))
     return len(starts), float(pd.Series(starts.days_to_end).mean()), float(truth.mean())
+
+
+def above_average(cases: Cases, average: float) -> int:
+    """Count the cases expected above the average finished one, as the paper does. A time counts from the start."""
+    whole = "elapsed_days + prediction" if isinstance(cases.forecast_set.info.kpi, TimeLeft) else "prediction"
+    return int(cases.query(f"SELECT count(*) FROM chosen WHERE {whole} > $average", average=average).to_numpy().item())

@@ -114,8 +114,7 @@ def test_01_the_meaning_of_the_average_finished_cost(page, average_cost):
 
 def test_02_how_many_cases_will_cost_more_than_the_average(page, running, average_cost):
     dearer = (running.cases["prediction"] > average_cost).sum()
-    expect(page.locator("#risk h3")).to_contain_text(f"{dearer} cases expected over target")
-    assert "The target is the average finished case" in tooltip_of(page, page.locator("#risk .hint"))
+    expect(page.locator("#above-average")).to_have_text(f"{dearer} of these {len(running.cases)} are expected above it")
 
 
 def test_03_the_current_cost_of_a_case(page, case, export):
@@ -126,10 +125,10 @@ def test_04_the_expected_total_cost_of_a_case(page, case):
     assert euros(find_row(page, case)["Expected"]) == about(case["prediction"])
 
 
-def test_05_the_meaning_of_the_column_vs_target(page, case, average_cost):
-    assert euros(find_row(page, case)["vs target"]) == about(case["prediction"] - average_cost)
+def test_05_the_meaning_of_the_column_vs_target(page, case):
+    assert euros(find_row(page, case)["vs target"]) == about(case["prediction"] - case["target"])
     meaning = tooltip_of(page, page.get_by_role("link", name="vs target"))
-    assert meaning == "The forecast minus the target. The target is the average finished case."
+    assert re.fullmatch(r"The forecast minus the target. The target is €[\d,]+, which nine cases in ten meet.", meaning)
 
 
 def test_06_the_most_significant_influencer_of_a_case(page, case, running):

@@ -43,6 +43,8 @@ def headline(context: PageContext, detail: CaseDetail, so_far: str) -> html.Sect
     number: list[Children] = [html.Span(kpi.write(case["prediction"]), id="forecast")]
     if isinstance(kpi, Quantity):
         number.append(html.Small([write_range(kpi, case), hint("The range that should hold 8 times in 10.")]))
+    elif again := words(kpi).repeat(case["status"]):
+        number.append(html.Small(f"that it happens {again}"))
     return card(
         title,
         html.Div(number, className="headline"),

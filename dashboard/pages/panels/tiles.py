@@ -10,7 +10,7 @@ from dashboard.ui.figures.theme import CATEGORIES
 from dashboard.ui.kpi_words import words
 from dashboard.ui.wording import count_of, write_date, write_days, write_share, write_size
 from pipeline.analysis.cases import Cases
-from pipeline.analysis.groups import finished_averages
+from pipeline.analysis.groups import above_average, finished_averages
 from pipeline.core.units import Unit
 from pipeline.kpis import Quantity, TimeLeft
 
@@ -62,7 +62,9 @@ def _finished(context: PageContext) -> html.Div:
     note = "from a case's start" if isinstance(kpi, TimeLeft) else note
     if context.selection.is_filtered and not narrowed:
         note = "of all, unfiltered"
-    return tile(words(kpi).average_finished, kpi.write(average), note, help=meaning, id="average")
+    above = f"{context.ask(above_average, average):,} of these {context.total:,} are {words(kpi).above_average}"
+    notes = [html.Div(note), html.Div(above, id="above-average") if pd.notna(average) else None]
+    return tile(words(kpi).average_finished, kpi.write(average), notes, help=meaning, id="average")
 
 
 def _expected(context: PageContext, totals: pd.Series) -> html.Div:
@@ -76,9 +78,8 @@ def _expected(context: PageContext, totals: pd.Series) -> html.Div:
         Unit.PROBABILITY: f"about {count_of(round(totals['prediction']))}",
         Unit.DAYS: "still to go",
     }.get(kpi.unit, "per case")
-    return tile(
-        "Average forecast", kpi.write(mean), note, help=f"{kpi.title}, as forecast for these cases.", id="expected"
-    )
+    meaning = f"{kpi.title}, as forecast for all these {count_of(int(totals['cases']))}."
+    return tile("Average forecast", kpi.write(mean), note, help=meaning, id="expected")
 
 
 def _actual(context: PageContext, totals: pd.Series) -> html.Div:
@@ -93,10 +94,13 @@ def _actual(context: PageContext, totals: pd.Series) -> html.Div:
         return tile(title, write_share(mean), note, help=meaning, id="actual")
     if kpi.classes:
         return tile(title, write_share(mean), f"of {count_of(known)}", help=meaning, id="actual")
-    note = f"off by {kpi.write(totals['error'] / known)} a case"
-    if not isinstance(kpi, Quantity):
-        note = f"{kpi.write(totals['known_prediction'] / known)} was forecast"
-    return tile(title, kpi.write(mean), note, help=meaning, id="actual")
+    notes = [f"{kpi.write(totals['known_prediction'] / known)} was forecast"]
+    if isinstance(kpi, Quantity):
+        notes[0] += f"; off by {kpi.write(totals['error'] / known)} a case"
+    if known < totals["cases"]:
+        notes.insert(0, f"for the {known:,} of {int(totals['cases']):,} whose outcome is known")
+        meaning += " These tend to be the quicker ones, so compare them only with their own forecast."
+    return tile(title, kpi.write(mean), [html.Div(note) for note in notes], help=meaning, id="actual")
 
 
 def _statuses(context: PageContext, summary: pd.DataFrame) -> html.Div:
