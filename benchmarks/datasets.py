@@ -31,8 +31,11 @@ DATASETS = {
     "BPIC 2013": Dataset("bpic2013_incidents.xes.gz"),
     "BPIC 2013 teams": Dataset("bpic2013_incidents_vinst.csv.gz", ReadOptions(activity="Sub Status")),
     "BPIC 2015-1": Dataset("bpic2015_1.xes.gz", ReadOptions(activity="activityNameEN")),
+    "BPIC 2015-5": Dataset("bpic2015_5.xes.gz", ReadOptions(activity="activityNameEN")),
     "BPIC 2017 W": Dataset("bpic2017_w.csv.gz"),
     "BPIC 2020 domestic": Dataset("bpic2020_domestic.xes.gz"),
+    "BPIC 2020 international": Dataset("bpic2020_international.xes.gz"),
+    "BPIC 2020 prepaid": Dataset("bpic2020_prepaid.xes.gz"),
     "Fines": Dataset("road_traffic_fines.xes.gz", last_activities=("Payment", "Send for Credit Collection")),
     "Fines, all cases": Dataset("road_traffic_fines.xes.gz"),
     "Bank sample": Dataset("bac_sample.csv.gz"),
@@ -40,6 +43,8 @@ DATASETS = {
     "Sepsis": Dataset("sepsis.xes.gz"),
     "Hospital billing": Dataset("hospital_billing.csv.gz"),
     "BPIC 2011": Dataset("bpic2011_hospital.xes.gz"),
+    "Permit receipts": Dataset("shapes/pm4py_receipt.csv"),
+    "Call centre": Dataset("shapes/disco_callcenter.csv"),
 }
 
 

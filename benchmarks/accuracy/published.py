@@ -1,6 +1,7 @@
 """Ours beside the published figures: the paper's Tables 2 and 3, and the chronological table."""
 
 import sys
+from collections.abc import Iterable
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -10,13 +11,13 @@ import pandas as pd
 from benchmarks.datasets import load
 from benchmarks.tables import show
 from pipeline.core.arrays import DAY
-from pipeline.core.event_log import EventLog
 from pipeline.features.plan import Encoding
-from pipeline.models.fitting import LearningOptions
-from pipeline.models.predictor import Effort, loss
+from pipeline.models.fitting import Fitted
+from pipeline.models.kinds import MODELS
+from pipeline.models.predictor import ModelName
 from pipeline.models.search import histories, search_history
-from pipeline.models.trees.predictor import SEARCH_EXAMPLES, TreePredictor
-from pipeline.quality.evaluation import Question, Score, Split, evaluate
+from pipeline.quality.evaluation import Question, Score, evaluate, split_cases
+from pipeline.targets.examples import known_examples
 
 
 class Row(NamedTuple):
@@ -62,72 +63,68 @@ CHRONOLOGICAL = {
 }
 """The best MAE in days in PGTNet's table, which takes every case of a log as finished."""
 
-THOROUGH = LearningOptions(effort="thorough")
-
 
 def _figure(score: Score) -> float:
     return score.error if score.f1 is None else score.f1
 
 
-def compare(row: Row, lstm_effort: Effort) -> dict[str, Any]:
-    log = load(row.log)
-    split = Split.of(log, "random")
-    plan, _ = Question(row.kpi).plan(split.training)
-    training_examples, validation = (
-        split.training_examples(split.training, plan, LearningOptions()),
-        split.examples(split.validation, plan),
-    )
-    training_examples = training_examples.thinned(SEARCH_EXAMPLES)
+def _print_rows(title: str, rows: Iterable[dict[str, Any]], digits: int = 3) -> None:
+    done = []
+    for row in rows:
+        print(*row.values(), sep=" | ", file=sys.stderr, flush=True)
+        done.append(row)
+    show(title, pd.DataFrame(done), digits)
+
+
+def paper_table(model: ModelName) -> None:
+    def compare(row: Row) -> dict[str, Any]:
+        score = evaluate(load(row.log), Question(row.kpi, model=model), "random").scores[0]
+        names = {"Log": row.log, "KPI": row.kpi.replace("|", " or ")}
+        return names | {"Casecast": _figure(score), "The paper": getattr(row, model)}
+
+    _print_rows(f"Table 3: {MODELS[model].title}", map(compare, PAPER))
+
+
+def history_table() -> None:
+    _print_rows("Table 2: history; the paper's figure in brackets", map(_compare_histories, PAPER))
+
+
+def _compare_histories(row: Row) -> dict[str, Any]:
+    """Train with each encoding, and choose among them by their backtests."""
+    log, question = load(row.log), Question(row.kpi)
+    known, prefixes = split_cases(log, "random")
+    plan, _ = question.plan(known)
 
     @cache
-    def trained(encoding: Encoding) -> TreePredictor:
-        return TreePredictor.fit(training_examples, plan.model_copy(update={"encoding": encoding}), "standard", seed=0)
+    def trained(encoding: Encoding) -> Fitted:
+        return question.fit(known, known.latest_time, plan.model_copy(update={"encoding": encoding}))
 
-    @cache
     def error(encoding: Encoding) -> float:
-        return loss(plan.kpi, trained(encoding).predict(validation.moments), validation)
+        return float(np.mean([one.errors(one.forecasts.answers).mean() for one in trained(encoding).backtests]))
 
-    @cache
     def tested(encoding: Encoding) -> float:
-        return _figure(split.score("catboost", trained(encoding), LearningOptions()))
+        return _figure(Score.of(trained(encoding), known, known_examples(plan.kpi, prefixes).moments))
 
     most_lags = round(len(log.events) / len(log.cases))
     heuristic, complete = search_history(error, most_lags), min(histories(most_lags), key=error)
-    trees = evaluate(log, Question(row.kpi, learning=THOROUGH), "random")
-    lstm = evaluate(log, Question(row.kpi, model="lstm", learning=LearningOptions(effort=lstm_effort)), "random")
     return {
         "Log": row.log,
         "KPI": row.kpi.replace("|", " or "),
         "No history": f"{tested(Encoding(counts=False)):.3g} ({row.no_history:g})",
         "Heuristic": f"{tested(heuristic):.3g} ({row.heuristic:g}), {heuristic}",
         "Complete": f"{tested(complete):.3g} ({row.complete:g}), {complete}",
-        "CatBoost": f"{_figure(trees.scores[0]):.3g} ({row.catboost:g})",
-        "LSTM": f"{_figure(lstm.scores[0]):.3g} ({row.lstm:g})",
     }
 
 
-def paper_tables(lstm_effort: Effort) -> None:
-    rows = []
-    for row in PAPER:
-        rows.append(compare(row, lstm_effort))
-        print(*rows[-1].values(), sep=" | ", file=sys.stderr, flush=True)
-    table = pd.DataFrame(rows)
-    show("Table 2: history; the paper's figure in brackets", table.drop(columns=["CatBoost", "LSTM"]))
-    show("Table 3: models; the paper's figure in brackets", table[["Log", "KPI", "CatBoost", "LSTM"]])
-
-
-def mean_days(log: EventLog) -> dict[str, float]:
-    """Return how long the earlier cases and the test cases took: where they differ, the split is hard."""
-    split = Split.of(log, "chronological")
-    parts = {"Mean earlier case": split.known, "Mean test case": split.test}
-    return {name: float(np.mean(part.case_ends - part.case_starts) / DAY) for name, part in parts.items()}
-
-
-def chronological_table() -> None:
-    rows = []
-    for name, published in CHRONOLOGICAL.items():
+def chronological_table(model: ModelName) -> None:
+    def compare(name: str) -> dict[str, Any]:
         log = load(name, all_finished=True)
-        score = evaluate(log, Question("remaining-time"), "chronological").scores[0]
-        errors = {"Naive": score.naive_error, "Casecast": score.error, "Best published": published}
-        rows.append({"Log": name, **errors, **mean_days(log)})
-    show("Remaining time, chronological: MAE in days", pd.DataFrame(rows), digits=4)
+        score = evaluate(log, Question("remaining-time", model=model), "chronological").scores[0]
+        errors = {"Naive": score.naive_error, "Casecast": score.error, "Best published": CHRONOLOGICAL[name]}
+        # Where the earlier cases and the test cases differ, the split is hard.
+        known, prefixes = split_cases(log, "chronological")
+        parts = {"Mean earlier case": known, "Mean test case": prefixes.log}
+        days = {title: float(np.mean(part.case_ends - part.case_starts) / DAY) for title, part in parts.items()}
+        return {"Log": name, **errors, **days}
+
+    _print_rows("Remaining time, chronological: MAE in days", map(compare, CHRONOLOGICAL), digits=4)

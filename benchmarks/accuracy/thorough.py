@@ -7,16 +7,17 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.datasets import load
-from benchmarks.recipe import Recipe
+from benchmarks.recipe import Recipe, prefix_examples
 from benchmarks.tables import show
 from pipeline.core.event_log import EventLog
 from pipeline.features.plan import Encoding
 from pipeline.models.fitting import LearningOptions
 from pipeline.models.search import search_history
-from pipeline.quality.evaluation import Question, Split, evaluate
-from pipeline.targets.examples import Examples
+from pipeline.quality.evaluation import Question, evaluate, split_cases
+from pipeline.targets.examples import Examples, known_examples
 
 TREES, DEPTHS = (1500, 3000, 4000), (3, 6, 10)
+VALIDATION_SHARE = 0.2
 
 
 def papers_search(log: EventLog) -> float:
@@ -24,9 +25,10 @@ def papers_search(log: EventLog) -> float:
 
     That is the cheapest reading of the paper, so the time saved is a lower bound.
     """
-    split = Split.of(log, "random")
-    plan, _ = Question("remaining-time").plan(split.training)
-    training, validation, test = (split.examples(part, plan) for part in (split.training, split.validation, split.test))
+    known, tested = split_cases(log, "random")
+    plan, _ = Question("remaining-time").plan(known)
+    training, validation = prefix_examples(known, plan).split(VALIDATION_SHARE, seed=0)
+    test = known_examples(plan.kpi, tested)
 
     def error(recipe: Recipe, examples: Examples, trees: int = 0) -> float:
         return float(np.abs(recipe.forecast(examples.moments, trees) - examples.targets).mean())

@@ -26,7 +26,7 @@ def evaluate(
     as_of: options.AsOfOption = None,
     as_json: options.JsonFlag = False,
 ) -> None:
-    """Measure how accurate the forecasts are on a log, beside a naive baseline. Nothing is stored."""
+    """Measure how accurate the forecasts are on a log, beside two baselines. Nothing is stored."""
     from pipeline.quality import evaluation
     from pipeline.quality.report import write_coverage
 
@@ -42,6 +42,7 @@ def evaluate(
         open_cases = f"open cases at {score.clock:%Y-%m-%d %H:%M} UTC" if score.clock else "test prefixes"
         say(f"{score.forecasts:,} {open_cases}", "bold")
         say(f"  {result.metric} {score.error:.4g}{unit}, naive baseline {score.naive_error:.4g}{unit}")
+        say(f"  The look-up table: {score.baseline_error:.4g}{unit}")
         if score.coverage is not None:
             say(f"  {write_coverage(score.coverage)}")
         if score.f1 is not None:

@@ -20,7 +20,7 @@ def shap_explanation(forecasts: ForecastSet) -> "shap.Explanation":
 
     view = forecasts.running
     cases, moments = view.cases.read(["case_id", "base"]), view.moments()
-    features = without_lags(forecasts.model.explainer.forecaster.predictor.features)
+    features = without_lags(forecasts.model.explainer.forecaster.features)
     read = dict(zip((str(one.key) for one in features), read_table(features, moments), strict=True))
     effects = view.effects.read().join(view.players.read(["feature"]), on="player")
     values = effects.pivot_table("effect", "row", "feature", "sum").reindex(cases.index).fillna(0)

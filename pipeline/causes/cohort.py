@@ -20,7 +20,7 @@ from pipeline.kpis.base import has_activity
 from pipeline.kpis.outcomes import NextActivity
 from pipeline.kpis.targets import Deadline
 from pipeline.kpis.times import Late, TimeLeft
-from pipeline.models.hazard import watched_since
+from pipeline.targets.window import exported_since
 
 ENDED_SHARE = 0.95
 """A case started early enough if this share of all cases end within the time that it has had."""
@@ -202,7 +202,7 @@ class Cohort:
 
 def _last_fair_start(history: EventLog, now: int) -> int | None:
     starts = history.case_starts
-    if watched_since(starts, history.case_ends) > starts.min():
+    if exported_since(starts, history.case_ends) > starts.min():
         return None
     needed = np.quantile(np.minimum(history.case_ends, now) - starts, ENDED_SHARE, method="higher")
     # A young log would be left with nothing, so the earlier half of the finished cases always stays.

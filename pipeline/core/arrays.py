@@ -53,6 +53,12 @@ def weighted_quantile(values: Array, weights: Array, share: float) -> float:
     return float(values[order][min(np.searchsorted(reached, share * reached[-1]), len(values) - 1)])
 
 
+def even_shares(count: int) -> Array:
+    """Return numbers between 0 and 1 of which any run is spread evenly: random draws without their noise."""
+    golden_ratio = (np.sqrt(5) - 1) / 2
+    return (0.5 + golden_ratio * np.arange(count)) % 1
+
+
 def chunks(sizes: Array, room: int, most: int | None = None) -> Iterator[slice]:
     """Cut a list into runs of at most `most` that fit the room, each padded to its largest. One always fits."""
     start = 0

@@ -3,6 +3,10 @@
 import numpy as np
 
 from pipeline.core.arrays import Array
+from pipeline.core.event_log import EventLog
+
+MAX_CENSORING_WEIGHT = 10
+"""No finished case stands for more cases than this, or a few slow ones would decide everything."""
 
 
 def kaplan_meier(spans: Array, ended: Array, entries: Array) -> Array:
@@ -23,3 +27,14 @@ def kaplan_meier_weights(spans: Array, ended: Array) -> Array:
     order, weights = np.lexsort((~ended, spans)), np.zeros(len(spans))
     weights[order] = np.diff(kaplan_meier(spans[order], ended[order], np.zeros(0)), prepend=0)
     return weights
+
+
+def censoring_weights(log: EventLog, now: int) -> Array:
+    """Return how many cases each finished one stands for, and 0 for the open ones.
+
+    That is the inverse of its probability of being uncensored (Bang and Tsiatis, 2000): of the share of cases that
+    started early enough to have ended by now, had they taken as long.
+    """
+    follow_up = np.sort(now - log.case_starts)
+    early_enough = 1 - np.searchsorted(follow_up, log.case_ends - log.case_starts) / len(follow_up)
+    return log.finished / np.maximum(early_enough, 1 / MAX_CENSORING_WEIGHT)

@@ -20,7 +20,6 @@ from pipeline.features.feature import Feature, read_table, without_lags
 from pipeline.features.keys import LONG_WAIT, FeatureKey, Influencer, Style
 from pipeline.kpis.amounts import TotalCost
 from pipeline.models.forecaster import BATCH, Forecaster
-from pipeline.models.predictor import rescale
 
 STAGE = "stage"
 OVERDUE = Influencer(FeatureKey("overdue"))
@@ -45,7 +44,7 @@ class Explainer:
     @classmethod
     def fit(cls, forecaster: Forecaster, finished: EventLog) -> Self:
         kpi, (moments, weights) = forecaster.kpi, caught(finished)
-        features = without_lags(forecaster.predictor.features)
+        features = without_lags(forecaster.features)
         columns = dict(zip(features, read_table(features, moments), strict=True))
         reasons, truth = Reasons.fit(moments, columns), kpi.truth(moments)
         known = kpi.applies(moments) & ~np.isnan(truth)
@@ -99,10 +98,9 @@ class Explainer:
     def _effects(self, moments: Moments, classes: Array) -> tuple[Array, Array]:
         """Return the bases, and a column of effects for each feature and for a passed deadline."""
         forecaster, kpi = self.forecaster, self.forecaster.kpi
-        shares = forecaster.predictor.attribute(moments, classes)
-        base = forecaster.link(shares.base)
-        effects = rescale(shares.base, shares.effects, forecaster.link)
-        for column, feature in enumerate(forecaster.predictor.features):
+        shares = forecaster.attribute(moments, classes)
+        base, effects = shares.base, shares.effects
+        for column, feature in enumerate(forecaster.features):
             if feature.style is Style.MONEY:
                 base = base + self.buckets.usual_so_far
                 # "It has cost a lot so far" is no reason, so the activities answer for what they usually cost.
@@ -114,7 +112,7 @@ class Explainer:
         return base, np.column_stack([effects, np.where(certain, 1 - base, 0)])
 
     def _usual_costs(self, moments: Moments) -> Array:
-        features = self.forecaster.predictor.features
+        features = self.forecaster.features
         costs = np.zeros((len(moments), len(features)))
         for column, feature in enumerate(features):
             if feature.style is Style.COUNT:
@@ -124,7 +122,7 @@ class Explainer:
 
     def _players(self, moments: Moments, known: dict[Influencer, tuple[int, str]]) -> Array:
         """Return the player behind each of `_effects`. New ones join `known`, with their number and log column."""
-        features, twins = self.forecaster.predictor.features, self.buckets.reasons.twins
+        features, twins = self.forecaster.features, self.buckets.reasons.twins
         own = [feature for feature in features if not self.has_twin(feature)]
         found: dict[Feature, Array] = {}
         leaders: dict[str, Array] = {}
@@ -165,7 +163,7 @@ def _activity_costs(forecaster: Forecaster, moments: Moments, weights: Array) ->
     after = Moments.prefixes(moments.log)
     added = pd.Series(kpi.so_far(after) - kpi.so_far(replace(after, stop=after.stop - 1)))
     costs = added.groupby(moments.log.events["activity"].array.take(after.latest), observed=True).mean()
-    counted = [feature for feature in forecaster.predictor.features if feature.style is Style.COUNT]
+    counted = [feature for feature in forecaster.features if feature.style is Style.COUNT]
     return {one.key.subject: (costs.get(one.key.subject, 0), _mean(one.read(moments), weights)) for one in counted}
 
 

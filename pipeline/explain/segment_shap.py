@@ -51,7 +51,8 @@ class SegmentExplainer:
                 batch = alike[some]
                 players = offsets[batch, None] + np.arange(count)
                 sizes = segments.stop[players] - segments.first[players]
-                worth = so_far[batch, None] + self._worth(sequences[batch], classes[batch], sizes, estimator.coalitions)
+                logits = self._logits(sequences[batch], classes[batch], sizes, estimator.coalitions)
+                worth = so_far[batch, None] + self.forecaster.link_at(moments[batch])(logits)
                 # The same number up to single precision, but this one is shown.
                 worth[:, -1] = forecasts[batch]
                 base[batch] = worth[:, 0]
@@ -78,11 +79,9 @@ class SegmentExplainer:
         ordinary = self._lstm.ordinary_accrual * (after.completed - before.completed)
         return self.forecaster.kpi.so_far(after) - self.forecaster.kpi.so_far(before) - ordinary
 
-    def _worth(self, sequences: Sequences, classes: Array, sizes: Array, coalitions: Array) -> Array:
+    def _logits(self, sequences: Sequences, classes: Array, sizes: Array, coalitions: Array) -> Array:
         scores = self._lstm.without_segments(sequences, sizes, coalitions)
-        return self.forecaster.link(one_vs_rest_logit(scores, np.repeat(classes, len(coalitions)))).reshape(
-            len(sizes), -1
-        )
+        return one_vs_rest_logit(scores, np.repeat(classes, len(coalitions))).reshape(len(sizes), -1)
 
 
 def exact_steps(segments: Segments) -> Array:

@@ -6,6 +6,7 @@ import numpy as np
 
 from pipeline.core.arrays import DAY, NEVER, Array
 from pipeline.core.moments import Moments
+from pipeline.core.units import Unit
 from pipeline.kpis.base import Days, Kpi, Quantity, YesNo, has_activity
 from pipeline.kpis.targets import Deadline
 
@@ -61,6 +62,11 @@ class Late(Timed, YesNo, frozen=True):
     """Whether the case ends after its deadline."""
 
     kind: Literal["late"] = "late"
+
+    @property
+    def time_left(self) -> TimeLeft:
+        """The time whose distribution gives the chance."""
+        return TimeLeft(spec=self.spec, title=self.title, unit=Unit.DAYS, deadline=self.deadline)
 
     def truth(self, moments: Moments) -> Array:
         log, deadlines = moments.log, self.deadline.instants(moments)

@@ -1,15 +1,13 @@
-"""Honest ranges and probabilities, fitted on later cases than the model was."""
+"""Honest probabilities, fitted on later cases than the model was."""
 
 from typing import Self
 
 import numpy as np
 from pydantic import BaseModel
 
-from pipeline.core.arrays import Array, effective_cases, weighted_quantile
+from pipeline.core.arrays import Array
+from pipeline.models.distribution import expit
 
-LOW, HIGH = 0.1, 0.9
-CASES_PER_BAND = 60
-MAX_BANDS = 6
 PRIOR_PRECISION = np.array([20.0, 10.0])
 """Of the slope and the shift, so that a few dozen cases hardly move them."""
 MIN_SLOPE = 0.05
@@ -21,38 +19,26 @@ class Calibration(BaseModel, frozen=True):
     shift: float = 0.0
     threshold: float = 0.5
     """The probability from which flagging a case gives the best F1."""
+    usual_chance: float = 0.5
+    """Of being late, among the cases that are not late yet."""
     forecasts: tuple[float, ...] = (0.0,)
     below: tuple[float, ...] = (0.0,)
     above: tuple[float, ...] = (0.0,)
-    """How far the 80% range reaches down and up, at each of `forecasts`."""
+    """How far format 1's 80% range reaches down and up, at each of `forecasts`."""
     offset: float = 0.0
     shares: tuple[float, float] = (0.0, 0.0)
     """How far it reaches down and up, as shares of the forecast plus `offset`."""
 
     def probability(self, log_odds: Array) -> Array:
-        return np.exp(-np.logaddexp(0, -(self.slope * log_odds + self.shift)))
+        return expit(self.slope * log_odds + self.shift)
 
     def range(self, forecasts: Array) -> tuple[Array, Array]:
-        """Average two views: the errors at similar forecasts, which are few, and all errors in proportion."""
+        """Return format 1's range: the mean of the errors at similar forecasts and of all errors in proportion."""
         below, above = (
             (np.interp(forecasts, self.forecasts, side) + share * (np.abs(forecasts) + self.offset)) / 2
             for side, share in zip((self.below, self.above), self.shares, strict=True)
         )
         return forecasts - below, forecasts + above
-
-    @classmethod
-    def for_numbers(cls, forecasts: Array, truth: Array, weights: Array, case: Array) -> Self:
-        count = int(np.clip(len(np.unique(case)) // CASES_PER_BAND, 1, MAX_BANDS))
-        bands = np.array_split(np.argsort(forecasts, kind="stable"), count)
-        errors, offset = truth - forecasts, float(np.median(np.abs(forecasts)) / 2 + np.abs(truth).mean() / 1000) or 1.0
-        below, above = zip(*(_reach(errors[band], weights[band], case[band]) for band in bands), strict=True)
-        return cls(
-            forecasts=tuple(float(np.median(forecasts[band])) for band in bands),
-            below=below,
-            above=above,
-            offset=offset,
-            shares=_reach(errors / (np.abs(forecasts) + offset), weights, case),
-        )
 
     @classmethod
     def for_chances(cls, log_odds: Array, truth: Array, weights: Array, case: Array) -> Self:
@@ -68,13 +54,6 @@ class Calibration(BaseModel, frozen=True):
         slope, shift = minimize(penalised_loss, (1, 0), bounds=((MIN_SLOPE, None), (None, None))).x
         scaled = cls(slope=slope, shift=shift)
         return scaled.model_copy(update={"threshold": best_threshold(scaled.probability(log_odds), truth, weights)})
-
-
-def _reach(errors: Array, weights: Array, case: Array) -> tuple[float, float]:
-    # As in conformal prediction, the case to come is one more that may lie outside. Moments of a case count as one.
-    one_case = min(1 / effective_cases(case, weights), LOW / 2)
-    low, high = (weighted_quantile(errors, weights, share) for share in (LOW - one_case, HIGH + one_case))
-    return max(0, -low), max(0, high)
 
 
 def best_threshold(chances: Array, truth: Array, weights: Array) -> float:

@@ -1,7 +1,7 @@
 """Outcomes to learn from, for open cases too.
 
-Finished cases alone are a biased sample, since the slow ones are still open. So an open case counts with what it has
-used up to now, plus a forecast of the rest made from all that is known about it now.
+Finished cases alone are a biased sample, since the slow ones are still open. So an open case is completed: it counts
+with what it has used up to now, plus a draw of the rest (multiple imputation, with one draw for each of its moments).
 """
 
 from dataclasses import dataclass, replace
@@ -9,21 +9,23 @@ from functools import cached_property
 
 import numpy as np
 
-from pipeline.core.arrays import DAY, NEVER, Array
+from pipeline.core.arrays import DAY, NEVER, Array, even_shares
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
+from pipeline.core.survival import censoring_weights
 from pipeline.core.units import Unit
-from pipeline.features.catalogue import HOUR, WEEKDAY
 from pipeline.features.plan import FeaturePlan
-from pipeline.kpis import YesNo
+from pipeline.kpis import Quantity, YesNo
 from pipeline.kpis.outcomes import Occurs
-from pipeline.kpis.times import Late, Timed, TimeLeft
-from pipeline.models.hazard import Survival, learn_survival, typical_age_days, watched_since
+from pipeline.kpis.times import TimeLeft
+from pipeline.models.calibration import Calibration
+from pipeline.models.distribution import Distribution, expit
+from pipeline.models.forecaster import Forecaster
+from pipeline.models.lookup import LookUpTable
 from pipeline.models.trees.predictor import TreePredictor
+from pipeline.models.trees.spread import Spread
 from pipeline.targets.examples import Examples, draw_moments, examples_at, known_examples
-
-MEMORY = 10
-"""A moment counts half once it lies this many typical ages back."""
+from pipeline.targets.window import Window
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,41 +36,45 @@ class CensoredTargets:
     now: int
     plan: FeaturePlan
     size: int
-    """How many moments the forecasts for the open cases learn from."""
+    """How many moments of finished cases the completion of costs and outcomes learns from."""
     seed: int
 
-    def examples(self, size: int, since: int = -NEVER) -> Examples:
-        kpi, rng = self.plan.kpi, np.random.default_rng([self.seed, size])
-        if isinstance(kpi, Timed):
-            since = max(since, watched_since(self.history.case_starts, self._ends))
-        examples = examples_at(kpi, draw_moments(self.history, since, self.now, size, rng))
-        unknown = np.isnan(examples.targets) & (self._ends[examples.moments.case] == NEVER)
-        if unknown.any():
-            examples.targets[unknown] = self._guess(examples.moments[unknown], rng)
-        if isinstance(kpi, TimeLeft) and len(self._open):
-            memory_days = MEMORY * typical_age_days(self._open)
-            examples.weights[:] = 1 / (1 + (self.now - examples.moments.clock) / DAY / memory_days)
-        return examples[~np.isnan(examples.targets)]
-
-    def _guess(self, moments: Moments, rng: np.random.Generator) -> Array:
-        kpi, which = self.plan.kpi, np.searchsorted(self._open.case, moments.case)
-        since_then = (self.now - moments.clock) / DAY
-        if isinstance(kpi, Late):
-            return self._survival.chance_of_lasting(which, kpi.deadline.days_left(moments) - since_then)
-        if isinstance(kpi, TimeLeft):
-            return since_then + self._survival.draw_days(which, rng)
-        if isinstance(kpi, YesNo):
-            return self._chances[which]
-        scores = self._scores[which]
-        if kpi.classes:
-            return np.where(np.isnan(scores[:, 0]), np.nan, (scores + rng.gumbel(size=scores.shape)).argmax(axis=1))
-        rest = np.maximum(scores[:, 0], 0) if kpi.only_grows else scores[:, 0]
-        return kpi.so_far(self._open)[which] - kpi.so_far(moments) + rest
+    @cached_property
+    def window(self) -> Window:
+        if isinstance(self.plan.kpi, TimeLeft):
+            return Window.of(self.history.case_starts, self._ends, self.now)
+        return Window(int(self.history.case_starts.min()), self.now, np.zeros(0))
 
     @cached_property
-    def _open(self) -> Moments:
-        case = np.flatnonzero(~self.history.finished)
-        return Moments.at(self.history, case, np.full(len(case), self.now))
+    def table(self) -> LookUpTable:
+        return LookUpTable.of(self.history, self.plan.kpi, self._ends, self.window)
+
+    def examples(self, size: int, since: int = -NEVER, until: int = NEVER) -> Examples:
+        period = max(since, self.window.since), min(until, self.now)
+        rng = np.random.default_rng([self.seed, size])
+        examples = examples_at(self.plan.kpi, draw_moments(self.history, *period, size, rng))
+        unknown = np.isnan(examples.targets) & (self._ends[examples.moments.case] == NEVER)
+        if unknown.any():
+            examples.targets[unknown] = self._complete(examples.moments[unknown])
+        return examples[~np.isnan(examples.targets)]
+
+    def _complete(self, moments: Moments) -> Array:
+        kpi, (cases, which) = self.plan.kpi, np.unique(moments.case, return_inverse=True)
+        today, levels = self._today(cases), even_shares(len(moments))
+        if isinstance(kpi, TimeLeft):
+            return (self.now - moments.clock) / DAY + _draw(self.table.distribution(today)[which], levels)
+        if (model := self._model_of_finished) is None:
+            return np.full(len(moments), np.nan)
+        if isinstance(kpi, Quantity):
+            return _draw(model.distribution(today)[which], levels) - kpi.so_far(moments)
+        scores = model.scores(today)
+        if isinstance(kpi, YesNo):
+            return expit(scores[which, 0])
+        chances = np.exp(scores - np.logaddexp.reduce(scores, axis=1, keepdims=True))
+        return (np.cumsum(chances, axis=1)[which, :-1] < levels[:, None]).sum(axis=1)
+
+    def _today(self, cases: Array) -> Moments:
+        return Moments.at(self.history, cases, np.full(len(cases), self.now))
 
     @cached_property
     def _ends(self) -> Array:
@@ -77,29 +83,30 @@ class CensoredTargets:
         if not isinstance(kpi, TimeLeft) or not kpi.milestones:
             return log.case_ends
         reached = kpi.reached(Moments.before_all(log))
-        skips = log.finished & (reached == NEVER)
-        if skips.any() and len(self._open):
+        skips, waiting = log.finished & (reached == NEVER), np.flatnonzero(~log.finished & (reached == NEVER))
+        if skips.any() and len(waiting):
             # Some open cases will never get there either, and would otherwise count as very slow ones.
             occurs = Occurs(spec="", title="", unit=Unit.PROBABILITY, values=kpi.milestones)
-            chances = replace(self, plan=self.plan.model_copy(update={"kpi": occurs}))._chances
-            drawn = np.random.default_rng(self.seed).random(len(chances))
-            skips[self._open.case] = (reached[self._open.case] == NEVER) & (drawn > chances)
+            if model := replace(self, plan=self.plan.model_copy(update={"kpi": occurs}))._model_of_finished:
+                skips[waiting] = even_shares(len(waiting)) > model.forecast(self._today(waiting)).values
         return np.where(skips, log.case_starts, reached)
 
     @cached_property
-    def _survival(self) -> Survival:
-        # All open cases share the clock, so chance patterns in its hour or weekday would shift them all alike.
-        features = [feature for feature in self.plan.features() if feature not in (HOUR, WEEKDAY)]
-        return learn_survival(self.history, self._ends, self.now, features, self._open, self.size, self.seed)
+    def _model_of_finished(self) -> Forecaster | None:
+        """A quick model of the finished cases, in which the slow ones also stand for those that are still open."""
+        log, rng = self.history, np.random.default_rng(self.seed)
+        examples = known_examples(
+            self.plan.kpi, draw_moments(log.where(log.finished), -NEVER, self.now, self.size, rng)
+        )
+        if not len(examples):
+            return None
+        examples = replace(examples, weights=censoring_weights(log, self.now)[log.finished][examples.moments.case])
+        trees, spread = TreePredictor.fit(examples, self.plan, "quick", self.seed), None
+        if isinstance(self.plan.kpi, Quantity):
+            spread = Spread.fit(examples, trees.predict(examples.moments)[:, 0], self.plan, self.seed)
+        return Forecaster("catboost", trees, Calibration(), spread)
 
-    @property
-    def _chances(self) -> Array:
-        return 1 / (1 + np.exp(-self._scores[:, 0]))
 
-    @cached_property
-    def _scores(self) -> Array:
-        finished = self.history.where(self.history.finished)
-        moments = draw_moments(finished, -NEVER, self.now, self.size, np.random.default_rng(self.seed))
-        if not len(examples := known_examples(self.plan.kpi, moments)):
-            return np.full((len(self._open), 1), np.nan)
-        return TreePredictor.fit(examples, self.plan, "quick", self.seed).predict(self._open)
+def _draw(distribution: Distribution, levels: Array) -> Array:
+    """Tails beyond the outer knots are not drawn from, since nothing has been seen there."""
+    return distribution.quantile(levels.clip(distribution.levels[0], distribution.levels[-1]))

@@ -1,30 +1,42 @@
-"""From a log to a calibrated forecaster: one model is checked on the latest cases, and a second learns from all."""
+"""From a log to a forecaster: backtests at some past clocks, then one model that learns from everything."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field
 
-from pipeline.core.arrays import to_instant
+from pipeline.core.arrays import DAY, to_instant, to_times
 from pipeline.core.errors import InputError
 from pipeline.core.event_log import EventLog
-from pipeline.core.progress import Progress, silent, within
+from pipeline.core.progress import Progress, shares, silent, within
 from pipeline.features.leaks import screen_columns
 from pipeline.features.plan import FeaturePlan
 from pipeline.kpis import AnyKpi, Quantity
-from pipeline.models.calibration import Calibration
-from pipeline.models.forecaster import Forecaster
+from pipeline.kpis.times import Late
+from pipeline.models.backtest import Backtest
+from pipeline.models.calibration import Calibration, best_threshold
+from pipeline.models.forecaster import Forecaster, LateForecaster
 from pipeline.models.kinds import MODELS
+from pipeline.models.lookup import LookUpTable
 from pipeline.models.predictor import Effort, ModelName, one_vs_rest_logit
+from pipeline.models.shrinkage import model_weight, shrink
 from pipeline.targets.examples import Examples
 
-EXAMPLES = {"quick": 8_000, "standard": 24_000, "thorough": 60_000}
+EXAMPLES = {"quick": 8_000, "standard": 16_000, "thorough": 60_000}
+MIN_SPREAD_EXAMPLES = 2_000
+PAST_CLOCKS = {"quick": (0.5, 0.75), "standard": (0.35, 0.55, 0.75), "thorough": (0.45, 0.6, 0.75)}
+"""Backtests stand where these shares of the finished cases had ended."""
+MINUTE = DAY // 1440
 SEGMENT_PENALTY = 1.0
 """What AIC gives: two for each cut, against twice the cost."""
 MAX_CASES = 40_000
 MAX_EVENTS = 2_000_000
 """A larger log is learned from a random sample of its cases, which holds more than the examples can use."""
+MIN_SAMPLED_FINISHED = 2_000
+"""Where few cases have finished, the sample grows until it holds this many of them, or the whole log."""
 
 
 class LearningOptions(BaseModel, frozen=True):
@@ -47,13 +59,16 @@ class Fitted:
     forecaster: Forecaster
     """Has learned from the whole history."""
     examples: Examples
-    earlier: Forecaster
-    """Has learned only what was known at `split`."""
-    split: pd.Timestamp
-    before: EventLog
-    """The log as it stood at `split`."""
-    later: Examples
-    """Moments after the split."""
+    table: LookUpTable
+    model_weight: float
+    """How much say the model has against the look-up table."""
+    backtests: list[Backtest]
+    """The earliest first."""
+
+    @property
+    def earlier(self) -> Forecaster:
+        """The last backtest's model, calibrated like the one in use."""
+        return replace(self.backtests[-1].forecaster, calibration=self.forecaster.calibration)
 
 
 def fit(
@@ -65,48 +80,90 @@ def fit(
     seed: int,
     progress: Progress = silent,
 ) -> Fitted:
-    from pipeline.models.censoring import CensoredTargets  # It imports CatBoost, which the pages must not wait for.
+    # These import CatBoost, which the pages must not wait for.
+    from pipeline.models.censoring import CensoredTargets
+    from pipeline.models.trees.spread import Spread
 
-    kind, size = MODELS[model].predictor, EXAMPLES[effort]
-    history = history.sample(min(MAX_CASES, MAX_EVENTS * len(history.cases) // len(history.events)), seed)
-    split = _split(history, clock)
+    if isinstance(late := plan.kpi, Late):
+        timer = plan.model_copy(update={"kpi": late.time_left})
+        return _of_lateness(fit(history, clock, timer, model, effort, seed, progress), late)
+
+    def learn(examples: Examples, table: LookUpTable, weight: float, progress: Progress) -> Forecaster:
+        previous = backtests[-1].forecaster.predictor if backtests else None
+        predictor = MODELS[model].predictor.fit(shrink(examples, table, weight), plan, effort, seed, progress, previous)
+        forecaster = Forecaster(model, predictor, Calibration())
+        if not isinstance(plan.kpi, Quantity):
+            return forecaster
+        some = examples.thinned(max(len(examples) // 2, MIN_SPREAD_EXAMPLES))
+        return replace(forecaster, spread=Spread.fit(some, forecaster.scores(some.moments)[:, 0], plan, seed))
+
     progress("Choosing examples", 0)
-    before = history.as_of(split)
-    earlier_examples = CensoredTargets(before, to_instant(split), plan, size // 4, seed).examples(size // 2)
-    targets = CensoredTargets(history, to_instant(clock), plan, size // 2, seed)
-    examples, later = targets.examples(size), targets.examples(size // 4, since=to_instant(split))
-    if not len(earlier_examples) or not history.finished[later.moments.case].any():
-        raise InputError(
-            f"Too few cases were open for any length of time to learn {plan.kpi.spec} and to check it on later ones.",
-            "Use a log with more finished cases of several events, or a later {as_of}.",
-        )
-    first = kind.fit(earlier_examples, plan, effort, seed, within(progress, 0.2, 0.6))
-    earlier = Forecaster(model, first, calibrate(Forecaster(model, first, Calibration()), later))
-    final = kind.fit(examples, plan, effort, seed, within(progress, 0.6, 1), previous=first)
-    return Fitted(replace(earlier, predictor=final), examples, earlier, split, before, later)
+    history, now, size = _sample(history, seed), to_instant(clock), EXAMPLES[effort]
+    present = CensoredTargets(history, now, plan, size // 2, seed)
+    backtests: list[Backtest] = []
+    periods = list(pairwise([*_past_clocks(history, present.window.since, PAST_CLOCKS[effort]), now]))
+    for (since, until), share in shares(periods, within(progress, 0.05, 0.6)):
+        past_clock = to_times(np.array([since]))[0]
+        later = present.examples(size // 8, since, until)
+        if not len(later) or not len((before := history.as_of(past_clock)).cases):
+            continue
+        past = CensoredTargets(before, since, plan, size // 8, seed)
+        # The last backtest's model also explains the held-out cases.
+        if len(examples := past.examples(size // (2 if until == now else 4))):
+            backtests.append(
+                Backtest(past_clock, before, learn(examples, past.table, 1, share), past.table, later, now)
+            )
+    if not backtests:
+        raise _too_few(plan.kpi)
+    examples, weight = present.examples(size), model_weight(backtests)
+    forecaster = learn(examples, present.table, weight, within(progress, 0.6, 1))
+    return _calibrated(Fitted(forecaster, examples, present.table, weight, backtests))
 
 
-def _split(history: EventLog, clock: pd.Timestamp) -> pd.Timestamp:
-    """Hold out the last quarter of the endings, or up to half if that gives slow cases the time to end."""
-    finished = history.cases[history.cases["end"] > history.cases["start"]]
-    if finished.empty:
-        return clock
-    slow = (finished["end"] - finished["start"]).quantile(0.9)
-    half, three_quarters = finished["end"].quantile([0.5, 0.75], interpolation="lower")
-    # Endings may come in one batch, and the last batch must fall after the split.
-    return min(max(half, min(three_quarters, clock - 1.5 * slow)), _before_last(finished["end"])).as_unit("us")
+def _too_few(kpi: AnyKpi) -> InputError:
+    return InputError(
+        f"Too few cases were open for any length of time to learn {kpi.spec} and to check it on later ones.",
+        "Use a log with more finished cases of several events, or a later {as_of}.",
+    )
 
 
-def _before_last(ends: pd.Series) -> pd.Timestamp:
+def _sample(history: EventLog, seed: int) -> EventLog:
+    cases = len(history.cases)
+    enough_finished = MIN_SAMPLED_FINISHED * cases // max(history.finished.sum(), 1)
+    return history.sample(max(min(MAX_CASES, MAX_EVENTS * cases // len(history.events)), enough_finished), seed)
+
+
+def _past_clocks(history: EventLog, since: int, ended_shares: tuple[float, ...]) -> list[int]:
+    ends = history.case_ends[history.finished & (history.case_ends > np.maximum(history.case_starts, since))]
+    if not len(ends):
+        return []
+    # Endings may come in one batch, and the last batch must fall after every clock.
     earlier = ends[ends < ends.max()]
-    return earlier.max() if len(earlier) else ends.max() - pd.Timedelta(minutes=1)
+    latest = earlier.max() if len(earlier) else ends.max() - MINUTE
+    return np.unique(np.minimum(np.quantile(ends, ended_shares, method="lower"), latest)).tolist()
 
 
-def calibrate(forecaster: Forecaster, later: Examples) -> Calibration:
-    kpi, scores = forecaster.kpi, forecaster.scores(later.moments)
+def _calibrated(fitted: Fitted) -> Fitted:
+    """Fit the chances to what followed the backtests."""
+    if isinstance(kpi := fitted.forecaster.kpi, Quantity):
+        return fitted
+    later = reduce(Examples.join, (one.later for one in fitted.backtests))
+    scores = np.concatenate([one.forecaster.scores(one.later.moments) for one in fitted.backtests])
     classes = scores.argmax(axis=1)
-    logits, case = one_vs_rest_logit(scores, classes), later.moments.case
-    if isinstance(kpi, Quantity):
-        return Calibration.for_numbers(forecaster.link(logits), later.targets, later.weights, case)
     happened = np.equal(later.targets, classes).astype(float) if kpi.classes else later.targets
-    return Calibration.for_chances(logits, happened, later.weights, case)
+    calibration = Calibration.for_chances(
+        one_vs_rest_logit(scores, classes), happened, later.weights, later.moments.case
+    )
+    return replace(fitted, forecaster=replace(fitted.forecaster, calibration=calibration))
+
+
+def _of_lateness(timed: Fitted, late: Late) -> Fitted:
+    backtests = [turned for one in timed.backtests if len((turned := one.of_lateness(late)).later)]
+    examples = timed.examples.of_lateness(late)
+    if not backtests or not len(examples):
+        raise _too_few(late)
+    chances, outcomes = np.concatenate([(one.forecasts.values, one.outcomes) for one in backtests], axis=1)
+    threshold = best_threshold(chances, outcomes, np.ones(len(chances)))
+    calibration = Calibration(threshold=threshold, usual_chance=examples.targets.mean())
+    forecaster = LateForecaster.of(replace(timed.forecaster, calibration=calibration), late)
+    return replace(timed, forecaster=forecaster, examples=examples, backtests=backtests)

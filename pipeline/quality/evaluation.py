@@ -8,21 +8,17 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, computed_field
 
-from pipeline.core.arrays import Array
 from pipeline.core.errors import InputError
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
-from pipeline.core.progress import Progress, shares, silent, within
+from pipeline.core.progress import Progress, shares, silent
 from pipeline.features.plan import FeaturePlan
 from pipeline.kpis import KpiOptions, Quantity, YesNo, define_kpi
-from pipeline.models.calibration import Calibration
-from pipeline.models.fitting import LearningOptions, calibrate, fit, plan_features
-from pipeline.models.forecaster import Forecaster
-from pipeline.models.kinds import MODELS
-from pipeline.models.predictor import ModelName, Predictor
+from pipeline.models.fitting import Fitted, LearningOptions, fit, plan_features
+from pipeline.models.predictor import ModelName
 from pipeline.quality import metrics
 from pipeline.quality.baselines import naive_forecasts
-from pipeline.targets.examples import Examples, known_examples
+from pipeline.targets.examples import known_examples
 
 Protocol = Literal["live", "random", "chronological"]
 
@@ -32,8 +28,7 @@ LEARNS_FROM = {
     "random": "two thirds of the finished cases",
     "chronological": "the earliest four fifths of the finished cases",
 }
-MAX_PREFIXES = {"quick": 20_000, "standard": 150_000, "thorough": 500_000}
-"""To learn from; every test prefix is scored."""
+LEARNED_SHARE = {"random": 2 / 3, "chronological": 0.8}
 
 
 class Score(BaseModel, frozen=True):
@@ -42,14 +37,17 @@ class Score(BaseModel, frozen=True):
     unscored: int = 0
     """Open cases whose outcome the log does not hold."""
     error: float
+    baseline_error: float
+    """Of the look-up table."""
     naive_error: float
     coverage: float | None = None
     interval_score: float | None = None
     f1: float | None = None
 
     @classmethod
-    def of(cls, forecaster: Forecaster, history: EventLog, moments: Moments) -> Self:
-        """Score the moments whose outcome is known, beside the naive guess from the history."""
+    def of(cls, fitted: Fitted, history: EventLog, moments: Moments) -> Self:
+        """Score the moments whose outcome is known, beside the look-up table and the naive guess from the history."""
+        forecaster = fitted.forecaster
         kpi, known = forecaster.kpi, ~np.isnan(forecaster.kpi.truth(moments))
         if not known.any():
             raise InputError("No case is left to score, or none has a known outcome.", "Try another {protocol} or log.")
@@ -60,6 +58,7 @@ class Score(BaseModel, frozen=True):
             forecasts=len(moments),
             unscored=(~known).sum(),
             error=kpi.errors(forecasts.answers, truth).mean(),
+            baseline_error=kpi.errors(fitted.table.forecast(kpi, moments), truth).mean(),
             naive_error=kpi.errors(naive_forecasts(history, kpi, moments), truth).mean(),
             coverage=metrics.coverage(forecasts.low, forecasts.high, truth) if isinstance(kpi, Quantity) else None,
             interval_score=metrics.interval_score(forecasts.low, forecasts.high, truth)
@@ -84,6 +83,10 @@ class Evaluation(BaseModel, frozen=True):
         return float(np.mean([score.error for score in self.scores]))
 
     @computed_field
+    def baseline_error(self) -> float:
+        return float(np.mean([score.baseline_error for score in self.scores]))
+
+    @computed_field
     def naive_error(self) -> float:
         return float(np.mean([score.naive_error for score in self.scores]))
 
@@ -100,51 +103,23 @@ class Question:
     def plan(self, history: EventLog) -> tuple[FeaturePlan, dict[str, str]]:
         return plan_features(history, define_kpi(self.kpi, history, self.kpi_options), self.learning)
 
+    def fit(self, history: EventLog, clock: pd.Timestamp, plan: FeaturePlan, progress: Progress = silent) -> Fitted:
+        """Every protocol learns as `casecast train` does."""
+        return fit(history, clock, plan, self.model, self.learning.effort, self.learning.seed, progress)
 
-@dataclass(frozen=True, eq=False)
-class Split:
-    """Finished cases, divided as a published protocol does."""
 
-    protocol: Protocol
-    training: EventLog
-    validation: EventLog
-    test: EventLog
-    known: EventLog
-    """Training and validation together."""
-
-    @classmethod
-    def of(cls, log: EventLog, protocol: Protocol, seed: int = 0) -> Self:
-        cases = np.flatnonzero(log.finished)
-        if protocol == "random":
-            order, known = np.random.default_rng(seed).permutation(cases), 2 / 3
-        else:
-            order, known = cases[np.argsort(log.case_starts[cases], kind="stable")], 0.8
-        parts = np.split(order, [round(len(cases) * known * 0.8), round(len(cases) * known)])
-        return cls(protocol, *(log.select(np.sort(part)) for part in (*parts, np.concatenate(parts[:2]))))
-
-    def examples(self, log: EventLog, plan: FeaturePlan) -> Examples:
-        prefixes = Moments.prefixes(log)
-        if self.protocol == "random":
-            scored: Array = prefixes.days_to_end > 0
-        else:
-            scored = (prefixes.completed >= 2) & (prefixes.stop < log.bounds[prefixes.case + 1])
-        if not len(examples := known_examples(plan.kpi, prefixes[scored])):
-            raise InputError(f"The log has too few finished cases of several events for the {self.protocol} protocol.")
-        return examples
-
-    def training_examples(self, log: EventLog, plan: FeaturePlan, learning: LearningOptions) -> Examples:
-        examples = self.examples(log, plan)
-        order = np.random.default_rng(learning.seed).permutation(len(examples))
-        return examples[np.sort(order[: MAX_PREFIXES[learning.effort]])]
-
-    def score(
-        self, model: ModelName, first: Predictor, learning: LearningOptions, progress: Progress = silent
-    ) -> Score:
-        """Calibrate a predictor on the validation cases, then learn from those too, as training does, and test."""
-        calibration = calibrate(Forecaster(model, first, Calibration()), self.examples(self.validation, first.plan))
-        training_examples = self.training_examples(self.known, first.plan, learning)
-        final = first.fit(training_examples, first.plan, learning.effort, learning.seed, progress, previous=first)
-        return Score.of(Forecaster(model, final, calibration), self.known, self.examples(self.test, first.plan).moments)
+def split_cases(log: EventLog, protocol: Protocol, seed: int = 0) -> tuple[EventLog, Moments]:
+    """Return the finished cases that a published protocol learns from, and the others' prefixes that it scores."""
+    cases = np.flatnonzero(log.finished)
+    if protocol == "random":
+        order = np.random.default_rng(seed).permutation(cases)
+    else:
+        order = cases[np.argsort(log.case_starts[cases], kind="stable")]
+    known, test = (log.select(np.sort(part)) for part in np.split(order, [round(len(cases) * LEARNED_SHARE[protocol])]))
+    prefixes = Moments.prefixes(test)
+    if protocol == "random":
+        return known, prefixes[prefixes.days_to_end > 0]
+    return known, prefixes[(prefixes.completed >= 2) & (prefixes.stop < test.bounds[prefixes.case + 1])]
 
 
 def clock_at(log: EventLog, cut: float) -> pd.Timestamp:
@@ -165,24 +140,26 @@ def evaluate(log: EventLog, question: Question, protocol: Protocol, progress: Pr
 
 
 def _evaluate(log: EventLog, question: Question, protocol: Protocol, progress: Progress) -> Evaluation:
-    model, learning, scores = question.model, question.learning, []
+    scores = []
     if protocol == "live":
         for cut, share in shares(LIVE_CUTS, progress):
             clock = clock_at(log, cut)
             plan, left_out = question.plan(history := log.as_of(clock))
-            forecaster = fit(history, clock, plan, model, learning.effort, learning.seed, share).forecaster
             running = Moments.running(log, clock)
-            score = Score.of(forecaster, history, running[plan.kpi.applies(running)])
+            score = Score.of(question.fit(history, clock, plan, share), history, running[plan.kpi.applies(running)])
             scores.append(score.model_copy(update={"clock": clock}))
     else:
-        split = Split.of(log, protocol, learning.seed)
-        plan, left_out = question.plan(split.training)
-        training_examples = split.training_examples(split.training, plan, learning)
-        first = MODELS[model].predictor.fit(
-            training_examples, plan, learning.effort, learning.seed, within(progress, 0, 0.6)
-        )
-        scores.append(split.score(model, first, learning, within(progress, 0.6, 1)))
+        known, prefixes = split_cases(log, protocol, question.learning.seed)
+        plan, left_out = question.plan(known)
+        fitted = question.fit(known, known.latest_time, plan, progress)
+        scores.append(Score.of(fitted, known, known_examples(plan.kpi, prefixes).moments))
     metric, unit = plan.kpi.metric, plan.kpi.unit
     return Evaluation(
-        protocol=protocol, kpi=question.kpi, model=model, metric=metric, unit=unit, scores=scores, left_out=left_out
+        protocol=protocol,
+        kpi=question.kpi,
+        model=question.model,
+        metric=metric,
+        unit=unit,
+        scores=scores,
+        left_out=left_out,
     )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pipeline.core.arrays import Array
-from pipeline.models.calibration import LOW
+from pipeline.models.distribution import LOW
 
 
 def f1_score(flagged: Array, truth: Array) -> float:

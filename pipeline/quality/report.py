@@ -1,6 +1,7 @@
 """What a backtest found, as stored with a model."""
 
 from datetime import datetime
+from typing import Self
 
 from pydantic import BaseModel
 
@@ -15,7 +16,17 @@ class ErrorAtAge(BaseModel, frozen=True):
     up_to_days: float
     error: float
     naive_error: float
+    baseline_error: float | None = None
     moments: int
+
+
+class PastClock(BaseModel, frozen=True):
+    """One backtest. Times that are still running count up to the training's clock."""
+
+    clock: datetime
+    cases: int
+    error: float
+    baseline_error: float
 
 
 class ChanceBand(BaseModel, frozen=True):
@@ -38,17 +49,28 @@ class Flagging(BaseModel, frozen=True):
 
 
 class Quality(BaseModel, frozen=True):
-    """Measured on the cases open after `held_out_from`, with a model that knew only the log up to then."""
+    """From backtests: models that knew only the log up to a past clock, on the cases that were open after it."""
 
     metric: Metric
     error: float
+    """To expect on the cases that are open now. Format 1 holds the error of its one backtest, and no range."""
+    error_low: float | None = None
+    error_high: float | None = None
+    """Its 80% range."""
+    baseline_error: float | None = None
     naive_error: float
+    """To expect of the look-up table, and of a guess that knows nothing about the case."""
+    implied_error: float | None = None
+    """What the forecasts' own distributions imply, by which the errors are carried over to other cases."""
+    model_weight: float = 1.0
+    """Below 1, the forecasts lean on the look-up table by the rest."""
+    backtests: tuple[PastClock, ...] = ()
     cases: int
     moments: int
     cut_off: float = 0.0
     """The share of the moments whose wait had not ended by the clock; their errors count up to the clock."""
     full_error: float | None = None
-    """An estimate of the error once those waits have ended too."""
+    """Format 1's estimate of the error once those waits have ended too."""
     held_out_from: datetime
     coverage: float | None = None
     """How often the 80% range held the truth."""
@@ -60,6 +82,17 @@ class Quality(BaseModel, frozen=True):
     """Columns that are not features, with the reason."""
     used: tuple[str, ...] = ()
     encoding: str = ""
+
+    def given(self, implied_error: float | None) -> Self:
+        """Return the quality on other open cases, whose forecasts imply this error."""
+        if not implied_error or not self.implied_error:
+            return self
+        errors = self.model_dump(
+            include={"error", "error_low", "error_high", "baseline_error", "naive_error", "implied_error"}
+        )
+        return self.model_copy(
+            update={name: error * (implied_error / self.implied_error) for name, error in errors.items()}
+        )
 
     @property
     def beats_naive(self) -> bool:
@@ -78,7 +111,8 @@ class Quality(BaseModel, frozen=True):
         if self.cut_off > MOSTLY_OPEN:
             return (
                 f"It is too early to say how good these forecasts are: {self.cut_off:.0%} of the held-out ones are "
-                f"about cases that have yet to get there. Expect them to be off by about {kpi.write(self.full_error)}."
+                "about cases that have yet to get there. Expect them to be off by about "
+                f"{kpi.write(self.full_error or self.error)}."
             )
         measured = {
             "MAE": f"off by {ours} on average, against {naive} when every case is taken for a typical one",

@@ -33,7 +33,7 @@ def tally_evidence(explainer: Explainer, history: EventLog) -> Table:
     kpi, tables = explainer.forecaster.kpi, []
     # A case's first step says nothing about its later ones.
     fixed = () if isinstance(kpi, NextActivity) else history.schema.case_attributes
-    features = [one for one in without_lags(explainer.forecaster.predictor.features) if not explainer.has_twin(one)]
+    features = [one for one in without_lags(explainer.forecaster.features) if not explainer.has_twin(one)]
     starts = at_start(history)[history.finished]
     samples = {
         True: (starts, np.ones(len(starts))),

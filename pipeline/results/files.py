@@ -19,9 +19,10 @@ from pipeline.explain.influencers import Buckets, Explainer
 from pipeline.explain.segment_shap import SegmentExplainer
 from pipeline.explain.segmentation import Segmenter
 from pipeline.explain.timeline import TimelineExplainer
+from pipeline.kpis.times import Late
 from pipeline.models.calibration import Calibration
 from pipeline.models.fitting import SEGMENT_PENALTY
-from pipeline.models.forecaster import Forecaster
+from pipeline.models.forecaster import Forecaster, LateForecaster
 from pipeline.models.kinds import MODELS
 from pipeline.models.predictor import ModelName
 from pipeline.quality.drift import DriftReference
@@ -44,6 +45,8 @@ HELD_OUT: tuple[ViewName, ...] = ("completed", *STAGES)
 class _ForecasterFile(BaseModel, frozen=True):
     model: ModelName
     calibration: Calibration
+    late: Late | None = None
+    """The KPI, where the predictor has learned the time left for it."""
 
 
 class _CausesFile(BaseModel, frozen=True):
@@ -179,15 +182,26 @@ class _StoredModel(TrainedModel):
 def _save_forecaster(forecaster: Forecaster, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     stored, weights = PREDICTOR_FILES[forecaster.model]
-    _write(_ForecasterFile(model=forecaster.model, calibration=forecaster.calibration), folder / "forecaster.json")
+    late = forecaster.late if isinstance(forecaster, LateForecaster) else None
+    file = _ForecasterFile(model=forecaster.model, calibration=forecaster.calibration, late=late)
+    _write(file, folder / "forecaster.json")
     _write(forecaster.predictor.stored, folder / stored)
     forecaster.predictor.save_weights(folder / weights)
+    if forecaster.spread:
+        _write(forecaster.spread.stored, folder / "spread.json")
+        forecaster.spread.save_weights(folder / "spread.cbm")
 
 
 def _load_forecaster(folder: Path) -> Forecaster:
     file = _read(_ForecasterFile, folder / "forecaster.json")
     stored, weights = (folder / name for name in PREDICTOR_FILES[file.model])
-    return Forecaster(file.model, MODELS[file.model].predictor.restore(stored.read_bytes(), weights), file.calibration)
+    predictor, spread = MODELS[file.model].predictor.restore(stored.read_bytes(), weights), None
+    if (folder / "spread.json").exists():
+        from pipeline.models.trees.spread import Spread
+
+        spread = Spread.restore((folder / "spread.json").read_bytes(), folder / "spread.cbm")
+    forecaster = Forecaster(file.model, predictor, file.calibration, spread)
+    return LateForecaster.of(forecaster, file.late) if file.late else forecaster
 
 
 def _open_view(folder: Path, table: Callable[[Path], Table], log: CaseLoader, *, is_held_out: bool) -> View:

@@ -13,6 +13,8 @@ from pipeline.core.progress import Progress, silent, within
 from pipeline.explain.segment_shap import SegmentExplainer
 from pipeline.explain.timeline import SEGMENT
 from pipeline.quality.drift import Errors
+from pipeline.quality.expected_error import implied_error
+from pipeline.quality.report import Quality
 from pipeline.results.segments import read_segments, with_segments
 from pipeline.results.stretches import stretch_table
 from pipeline.results.table import Table
@@ -30,6 +32,8 @@ class ForecastInfo(ModelInfo, frozen=True):
     running_cases: int
     replay: bool
     """Whether the log goes on past the clock, so that `actual` can be shown."""
+    implied_error: float | None = None
+    """By the forecasts of the running cases, if there are any."""
     latest_errors: Errors = Errors()
     """On the cases that have finished since training."""
     drift: tuple[str, ...] = ()
@@ -41,6 +45,11 @@ class ForecastSet:
     info: ForecastInfo
     model: TrainedModel
     running: View
+
+    @property
+    def quality(self) -> Quality:
+        """The model's, with the errors to expect on these running cases."""
+        return self.model.quality.given(self.info.implied_error)
 
     def view(self, name: ViewName = "running") -> View:
         return self.running if name == "running" else self.model.held_out[name]
@@ -93,6 +102,7 @@ def forecast(
         clock=clock,
         running_cases=len(moments),
         replay=log.latest_time > clock,
+        implied_error=implied_error(explainer.forecaster, moments)[0] if len(moments) else None,
         latest_errors=errors,
         # Right after training there is nothing newer to retrain on.
         drift=model.drift_reference.changes(explainer, moments, errors) if clock > trained.trained_at else (),

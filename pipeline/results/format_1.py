@@ -7,10 +7,13 @@ import numpy as np
 import pandas as pd
 
 from pipeline.causes.cohort import Cohort, Coverage
+from pipeline.core.arrays import NEVER, to_times
 from pipeline.explain.buckets import influencers_in
 from pipeline.explain.influencers import OVERDUE, Explainer, describe
 from pipeline.features.keys import Influencer, Style
-from pipeline.kpis import Quantity
+from pipeline.kpis import Kpi, Quantity
+from pipeline.kpis.times import Timed
+from pipeline.models.distribution import Distribution
 from pipeline.quality.drift import DriftReference
 from pipeline.results.table import Table
 from pipeline.results.trained_model import TrainedModel
@@ -60,6 +63,8 @@ def evidence(old: Table, migrated: Explainer) -> Table:
 
 
 def view(old: View, model: TrainedModel) -> View:
+    if "chance_over" not in old.cases.dataset.schema.names:
+        old = replace(old, cases=Table.of(_with_chances(old, model.info.kpi)))
     if "key" in old.players.dataset.schema.names:
         return old
     named, table = _by_label(model.explainer), old.players.read()
@@ -80,6 +85,16 @@ def cohort(model: TrainedModel) -> Cohort:
         finished=info.finished_cases, eligible=len(past.cases), still_open=0, started_by=None, columns=columns
     )
     return Cohort(past, info.kpi, latest)
+
+
+def _with_chances(old: View, kpi: Kpi) -> pd.DataFrame:
+    cases = old.cases.read()
+    chances = np.full(len(cases), np.nan) if kpi.classes else cases["prediction"].to_numpy()
+    if isinstance(kpi, Quantity):
+        ranges = Distribution.of_range(cases["low"].to_numpy(), chances, cases["high"].to_numpy(), floor=-np.inf)
+        chances = np.where(cases["status"] == "over", 1, ranges.chance_over(cases["target"].to_numpy()))
+    due = kpi.deadline.instants(old.moments()) if isinstance(kpi, Timed) else np.full(len(cases), NEVER)
+    return cases.assign(chance_over=1 - chances if kpi.higher_is_better else chances, due=to_times(due))
 
 
 def _by_label(migrated: Explainer) -> Callable[[str], Influencer]:

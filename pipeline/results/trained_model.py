@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from pipeline.causes.cohort import Cohort
 from pipeline.causes.search import Cause, find_causes
 from pipeline.core.event_log import EventLog
+from pipeline.core.moments import Moments
 from pipeline.core.progress import Progress, silent, within
 from pipeline.explain.influencers import Explainer
 from pipeline.explain.segment_shap import SegmentExplainer
@@ -79,7 +80,9 @@ def train_model(
     fitted = fit(history, clock, plan, model, options.effort, options.seed, within(progress, 0.05, 0.75))
 
     progress("Checking against held-out cases", 0.75)
-    quality = measure(fitted, clock).model_copy(update={"left_out": left_out, "used": tuple(plan.attributes)})
+    running, last = Moments.running(history, clock), fitted.backtests[-1]
+    quality = measure(fitted, running[kpi.applies(running)])
+    quality = quality.model_copy(update={"left_out": left_out, "used": tuple(plan.attributes)})
     past = history.select(latest_finished(history))
     explainer = Explainer.fit(fitted.forecaster, past)
     info = ModelInfo(
@@ -93,13 +96,13 @@ def train_model(
     )
 
     progress("Explaining held-out cases", 0.85)
-    later = np.random.default_rng(options.seed).permutation(np.flatnonzero(history.cases["end"] > fitted.split))
+    later = np.random.default_rng(options.seed).permutation(np.flatnonzero(history.cases["end"] > last.clock))
     sample = history.select(np.sort(later[:HELD_OUT_CASES]))
     held_out = held_out_views(Explainer(fitted.earlier, explainer.buckets), sample, info.attributes)
     by_segment = {}
     if isinstance(fitted.forecaster.predictor, SequencePredictor):
         by_segment[False] = SegmentExplainer(fitted.forecaster, Segmenter.learn(history, options.segment_penalty))
-        by_segment[True] = SegmentExplainer(fitted.earlier, Segmenter.learn(fitted.before, options.segment_penalty))
+        by_segment[True] = SegmentExplainer(fitted.earlier, Segmenter.learn(last.before, options.segment_penalty))
         held_out |= {stage: with_segments(held_out[stage], by_segment[True], STAGE_SECONDS) for stage in STAGES}
     cohort = Cohort.of(history, clock, kpi, plan.attributes)
     return TrainedModel(
@@ -107,7 +110,7 @@ def train_model(
         explainer=explainer,
         timeline=TimelineExplainer.fit(fitted.forecaster, history, options.segment_penalty),
         quality=quality,
-        drift_reference=DriftReference.of(explainer, fitted.later.moments, Errors.of(fitted.earlier, sample)),
+        drift_reference=DriftReference.of(explainer, last.later.moments, Errors.of(fitted.earlier, sample)),
         evidence=tally_evidence(explainer, history),
         past=past,
         cohort=cohort,

@@ -42,9 +42,9 @@ class View:
     def forecasts(self) -> pd.DataFrame:
         """Return what `predict --out` writes."""
         columns = ["case_id", "last_activity", "prediction", "low", "high", "base", "label", "target", "status"]
-        table = self.cases.read([*columns, "expected_end", "actual"])
-        optional = [name for name in ("label", "target", "expected_end", "actual") if table[name].isna().all()]
-        return table.drop(columns=optional)
+        table = self.cases.read([*columns, "expected_end", "actual", "chance_over", "due"])
+        optional = ("label", "target", "expected_end", "actual", "chance_over", "due")
+        return table.drop(columns=[name for name in optional if table[name].isna().all()])
 
     def influencers(self) -> pd.DataFrame:
         """Return what `predict --influencers` writes: each case's strongest first."""

@@ -8,20 +8,20 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from pipeline.core.arrays import DAY, Array, ranges, to_times
+from pipeline.core.arrays import DAY, NEVER, Array, ranges, to_times
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
 from pipeline.core.units import FURTHEST_DAYS
 from pipeline.explain.influencers import STAGE, Explainer
 from pipeline.explain.timeline import trace
 from pipeline.kpis import Kpi, Quantity, YesNo
-from pipeline.kpis.times import TimeLeft
+from pipeline.kpis.times import Timed, TimeLeft
 from pipeline.models.forecaster import Forecaster
 from pipeline.models.kinds import MODELS
 from pipeline.results.table import Table
 from pipeline.results.view import STAGES, View, ViewName, cases_of
 
-AVERAGED = ["so_far", "elapsed_days", "prediction", "low", "high", "base", "target"]
+AVERAGED = ["so_far", "elapsed_days", "prediction", "low", "high", "base", "target", "chance_over"]
 MIN_REASON = 0.05
 """A main reason has at least this share of all that moves its case's forecast. A smaller one may be noise."""
 MAX_PREFIXES = 8
@@ -94,6 +94,10 @@ class _Tables:
                 "target": forecaster.targets(moments),
                 "status": np.where(kpi.already_over(moments), "over", ""),
                 "expected_end": to_times(ends).where(np.full(len(ends), isinstance(kpi, TimeLeft))),
+                "chance_over": forecaster.chances_over(moments, forecasts),
+                "due": to_times(
+                    kpi.deadline.instants(moments) if isinstance(kpi, Timed) else np.full(len(ends), NEVER)
+                ),
                 "actual": kpi.actual(truth, forecasts.classes),
                 "actual_label": names.take(true_classes),
                 **{f"a{number}": _plain(moments.value(name)) for number, name in enumerate(attributes)},

@@ -1,6 +1,6 @@
 """Drawing moments as an analyst meets them: spread over the time that cases were open."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -9,9 +9,12 @@ from pipeline.core.arrays import Array
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
 from pipeline.kpis import Kpi
+from pipeline.kpis.times import Late
 
 AT_EVENTS = 0.2
 """The share of moments right at an event, so that freshly updated cases are served too."""
+MAX_MOMENTS_AN_EVENT = 20
+"""A small log has little more to tell after that many."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,9 +32,18 @@ class Examples:
     def __getitem__(self, index: Array) -> Self:
         return type(self)(self.moments[index], self.targets[index], self.weights[index])
 
+    def join(self, other: Self) -> Self:
+        targets, weights = np.append(self.targets, other.targets), np.append(self.weights, other.weights)
+        return type(self)(self.moments.join(other.moments), targets, weights)
+
+    def of_lateness(self, late: Late) -> Self:
+        """Turn examples of the time left into ones of whether that is too long, where it is not certain yet."""
+        is_late = self.targets > late.deadline.days_left(self.moments)
+        return replace(self, targets=is_late.astype(float))[~late.certain(self.moments)]
+
     def thinned(self, most: int) -> Self:
         """Return at most this many examples, evenly spaced."""
-        return self[np.arange(0, len(self), len(self) // most + 1)]
+        return self[np.arange(0, len(self), -(-len(self) // most) or 1)]
 
     def split(self, share: float, seed: int) -> tuple[Self, Self]:
         """Return the rest, and about this share of the cases, set aside for validation."""
@@ -40,22 +52,16 @@ class Examples:
         return self[~aside], self[aside]
 
 
-def draw_instants(opened: Array, closed: Array, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Return spans, each as often as it is long, and an instant within each."""
-    spans = np.maximum(closed - opened, 0).astype(float)
-    if not spans.any():
-        return np.zeros(0, dtype=int), np.zeros(0, dtype=np.int64)
-    span = np.repeat(np.arange(len(spans)), rng.multinomial(count, spans / spans.sum()))
-    return span, opened[span] + (rng.random(count) * spans[span]).astype(np.int64)
-
-
 def draw_moments(log: EventLog, since: int, until: int, size: int, rng: np.random.Generator) -> Moments:
-    closed = np.minimum(log.case_ends, until)
+    """Lay the cases' open times end to end and draw one instant from each equal stretch (stratified sampling)."""
+    opened, closed = np.maximum(log.case_starts, since), np.minimum(log.case_ends, until)
+    size, spans = min(size, MAX_MOMENTS_AN_EVENT * len(log.events)), np.maximum(closed - opened, 0).astype(float)
+    count, reached = round(size * (1 - AT_EVENTS)) * bool(spans.any()), np.cumsum(spans)
+    steps = (np.arange(count) + rng.random(count)) * spans.sum() / max(count, 1)
+    case = np.searchsorted(reached, steps, side="right").clip(max=len(spans) - 1)
+    clock = closed[case] - np.ceil(reached[case] - steps).astype(np.int64).clip(1, spans[case].astype(np.int64))
     rows = np.flatnonzero((log.ends >= since) & (log.ends < closed[log.case_of]))
-    # A small log has little more to tell after a few moments for each event.
-    size = min(size, 20 * len(log.events))
-    case, clock = draw_instants(np.maximum(log.case_starts, since), closed, round(size * (1 - AT_EVENTS)), rng)
-    rows = np.sort(rng.choice(rows, min(len(rows), size - len(case)), replace=False))
+    rows = np.sort(rng.choice(rows, min(len(rows), size - count), replace=False))
     return Moments.at(log, np.concatenate([case, log.case_of[rows]]), np.concatenate([clock, log.ends[rows]]))
 
 

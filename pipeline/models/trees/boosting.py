@@ -31,10 +31,10 @@ def boost(table: Array, targets: Array, weights: Array, loss: str, settings: Tre
         # CatBoost refuses a table with nothing to split on, which a log of a few alike cases gives.
         table, targets, weights = np.vstack([table, table[:1] + 1]), np.r_[targets, targets[0]], np.r_[weights, 1e-9]
     # CatBoost takes errors under 1e-6 for none, which in days is a tenth of a second.
-    unit = (min(1000 * targets.std(), 1) or 1) if loss == "MAE" else 1
+    unit = (min(1000 * targets.std(), 1) or 1) if loss == "MAE" or loss.startswith("MultiQuantile") else 1
     trees = CatBoost({"loss_function": loss, "random_seed": seed, **fixed, **settings.model_dump()})
     trees.fit(table, targets / unit if unit < 1 else targets, sample_weight=weights / weights.mean())
     if unit < 1:
         scale, bias = trees.get_scale_and_bias()
-        trees.set_scale_and_bias(scale * unit, bias * unit)
+        trees.set_scale_and_bias(scale * unit, np.multiply(bias, unit).tolist())
     return trees

@@ -27,10 +27,12 @@ from pipeline.targets.examples import Examples
 
 SETTINGS = {
     "quick": TreeSettings(iterations=80, learning_rate=0.2, depth=5),
-    "standard": TreeSettings(iterations=200, learning_rate=0.1, depth=5, rsm=0.4),
+    "standard": TreeSettings(iterations=160, learning_rate=0.1, depth=5, rsm=0.4),
 }
 PLENTY_OF_CASES = 3000
 """Fewer cases get fewer trees, since the last ones would only learn them by heart."""
+PLENTY_OF_EXAMPLES = {"quick": 4_000, "standard": 16_000}
+"""Fewer examples, as in a backtest, get fewer and bolder trees."""
 CANDIDATES = [
     TreeSettings(iterations=iterations, learning_rate=rate, depth=depth, border_count=128)
     for iterations, rate in ((300, 0.04), (600, 0.07))
@@ -80,7 +82,8 @@ class TreePredictor:
     ) -> Self:
         if effort != "thorough":
             plenty = effective_cases(examples.moments.case, examples.weights) / PLENTY_OF_CASES
-            settings = SETTINGS[effort].scaled(np.clip(np.sqrt(plenty), 0.4, 1), 1)
+            fewer = np.clip(np.sqrt(len(examples) / PLENTY_OF_EXAMPLES[effort]), 0.4, 1)
+            settings = SETTINGS[effort].scaled(np.clip(np.sqrt(plenty), 0.5, 1) * fewer, 1 / fewer)
         elif previous is not None:
             plan, settings = previous.plan, previous.stored.settings
         else:

@@ -9,10 +9,10 @@ from pipeline.core.moments import Moments
 from pipeline.features.plan import Encoding
 from pipeline.models.calibration import Calibration, best_threshold
 from pipeline.models.fitting import fit
-from pipeline.models.hazard import watched_since
 from pipeline.models.search import halve, search_history
 from pipeline.quality.evaluation import Question
 from pipeline.quality.metrics import coverage
+from pipeline.targets.window import exported_since
 from tests.handmade import day, log_of, two_steps
 
 MEAN_DAYS = 30
@@ -73,7 +73,7 @@ def test_an_export_of_recently_closed_cases_does_not_teach_that_cases_never_end(
 
 def test_a_young_log_of_a_slow_process_is_watched_from_its_start():
     starts = np.arange(1000)
-    assert watched_since(starts, np.where(starts < 200, starts + 800, NEVER)) == 0
+    assert exported_since(starts, np.where(starts < 200, starts + 800, NEVER)) == 0
 
 
 def test_platt_scaling_agrees_with_logistic_regression():

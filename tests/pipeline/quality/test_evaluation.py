@@ -10,7 +10,7 @@ from pipeline.core.errors import InputError
 from pipeline.kpis import define_kpi
 from pipeline.logs.simulator import simulate, simulated_log
 from pipeline.models.fitting import LearningOptions
-from pipeline.quality.evaluation import Question, Split, evaluate
+from pipeline.quality.evaluation import Question, evaluate, split_cases
 from pipeline.results.trained_model import train_model
 from tests.handmade import day, log_of, two_steps
 
@@ -44,11 +44,10 @@ def test_a_protocol_that_leaves_too_little_is_told_from_a_mistaken_kpi(spec, mes
 
 
 def test_splits_share_no_case_and_keep_the_order_of_time():
-    split = Split.of(bank(), "chronological")
-    parts = [split.training.cases, split.validation.cases, split.test.cases]
-    assert [len(part) / bank().finished.sum() for part in parts] == pytest.approx([0.64, 0.16, 0.2], abs=0.01)
-    assert parts[0]["start"].max() <= parts[1]["start"].min()
-    assert parts[1]["start"].max() <= parts[2]["start"].min()
+    known, tested = split_cases(bank(), "chronological")
+    assert len(known.cases) / bank().finished.sum() == pytest.approx(0.8, abs=0.01)
+    assert not set(known.cases["id"]) & set(tested.case_ids)
+    assert known.case_starts.max() <= tested.log.case_starts.min()
 
 
 def test_a_model_knows_nothing_from_after_its_clock(tmp_path):
