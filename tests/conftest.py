@@ -6,6 +6,7 @@ from hypothesis import settings
 
 pytest_plugins = [
     "tests.exports",
+    "tests.feeds",
     "tests.sequence_models",
     "tests.servers",
     "tests.identity",
@@ -16,6 +17,7 @@ pytest_plugins = [
 ]
 
 SLOW_FIXTURES = {
+    "feed",
     *("postgres_server", "redis_server", "s3_server", "real_logs"),
     *("demo_workspace", "odd_workspace", "lstm_workspace"),
 }

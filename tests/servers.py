@@ -82,6 +82,8 @@ class Forwarder(socketserver.ThreadingTCPServer):
     """Hands connections to its target ports in turn. With none, it hangs up, as a server that has gone does."""
 
     daemon_threads, request_queue_size = True, 64
+    bytes_left = float("inf")
+    """Of the targets' answers. After that much, they are gone."""
 
     def __init__(self, *targets):
         super().__init__((LOOPBACK, 0), None)
@@ -96,11 +98,12 @@ class Forwarder(socketserver.ThreadingTCPServer):
         if targets := self.targets:
             target = LOOPBACK, targets[next(self._turns) % len(targets)]
             with suppress(OSError), socket.create_connection(target) as far:
-                while True:
+                while self.bytes_left > 0:
                     source = select.select([near, far], [], [])[0][0]
-                    if not self.targets or not (data := source.recv(1 << 16)):
+                    if not self.targets or not (data := source.recv(1 << 13)):
                         return
                     (far if source is near else near).sendall(data)
+                    self.bytes_left -= len(data) * (source is far)
 
     def __exit__(self, *_):
         self.shutdown()
@@ -140,6 +143,32 @@ def database_url(postgres_server):
     with psycopg.connect(f"{postgres_server.url}/postgres", autocommit=True) as connection:
         connection.execute(f"CREATE DATABASE {name}")
     return f"{postgres_server.url}/{name}"
+
+
+@pytest.fixture(scope="session")
+def mariadb_server():
+    program = shutil.which("mariadbd", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
+    if not program:
+        pytest.skip("needs the MariaDB server: apt-get install mariadb-server")
+    port = free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        # Without grant tables it needs no system database, which takes seconds to create, and admits any name.
+        options = ["--no-defaults", "--skip-grant-tables", f"--datadir={folder}", f"--socket={folder}/socket"]
+        options += [f"--bind-address={LOOPBACK}", f"--port={port}", "--innodb-log-file-size=8M", "--user=root"]
+        options += ["--character-set-server=utf8mb4", "--innodb-flush-log-at-trx-commit=0"]
+        with Server([program, *options], port, f"mariadb://casecast@{LOOPBACK}:{port}") as server:
+            yield server
+
+
+@pytest.fixture
+def mariadb_url(mariadb_server):
+    """An empty MariaDB database."""
+    import pymysql
+
+    name = f"test_{uuid.uuid4().hex}"
+    with pymysql.connect(host=LOOPBACK, port=mariadb_server.port, user="casecast") as connection:
+        connection.query(f"CREATE DATABASE {name}")
+    return f"{mariadb_server.url}/{name}"
 
 
 @pytest.fixture

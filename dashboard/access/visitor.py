@@ -36,6 +36,10 @@ class Visitor:
         if not self.may(project, needed):
             raise Forbidden(f"Only an {needed} of this project can do that. Ask an owner to change your role.")
 
+    def require_admin(self) -> None:
+        if not self.owns_all:
+            raise Forbidden("Only an administrator can do that, since it reaches the server's files and network.")
+
 
 NOBODY = Visitor()
 OPERATOR = Visitor(owns_all=True)

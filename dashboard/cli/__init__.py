@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import typer
 
-from dashboard.cli import backups, evaluation, logs, projects, reporting, scoring, server, training, users
+from dashboard.cli import backups, evaluation, logs, projects, reporting, scoring, server, sources, training, users
 from dashboard.cli.options import flag, with_option_sets
 from dashboard.cli.terminal import complain
 from pipeline.core.errors import InputError
@@ -19,6 +19,8 @@ COMMANDS = (
     reporting.causes,
     reporting.report,
     scoring.add,
+    sources.source,
+    sources.pull,
     training.retrain,
     evaluation.evaluate,
     projects.projects,

@@ -104,6 +104,10 @@ def text(label: str, field: Field, **props: Any) -> dmc.TextInput:
     return dmc.TextInput(**field.control(), **_labelled(label, props))
 
 
+def lines(label: str, field: Field, **props: Any) -> dmc.Textarea:
+    return dmc.Textarea(**field.control(), autosize=True, minRows=2, spellCheck=False, **_labelled(label, props))
+
+
 def password(label: str, field: Field, kind: str = "new-password", **props: Any) -> dmc.PasswordInput:
     return dmc.PasswordInput(**field.control(), autoComplete=kind, **_labelled(label, props))
 

@@ -10,13 +10,14 @@ from dash import ClientsideFunction, Dash, Input, Output, dcc, html, set_props
 from dashboard.frame.context import AppContext, PageContext
 from dashboard.frame.messages import worded
 from dashboard.frame.page import ADDRESS, GO_TO, Page
-from dashboard.frame.selection import CASE, PROJECTS, Selection
+from dashboard.frame.selection import CASE, DATA, PROJECTS, Selection
 from dashboard.ui.components import Children, attributes, badge, button, empty_state, icon, menu, switch, tip
 from dashboard.ui.figures.theme import FONT
 from dashboard.ui.wording import write_time
 from pipeline.core.errors import InputError
 from pipeline.features.keys import is_plain_value
 from pipeline.models.kinds import MODELS
+from pipeline.services.sources.freshness import Freshness
 from pipeline.workspace.faults import as_fault
 
 THEME: Any = {"fontFamily": FONT, "headings": {"fontFamily": FONT}, "primaryColor": "indigo", "defaultRadius": "md"}
@@ -146,7 +147,7 @@ def _choices(context: PageContext, page: Page) -> list[Children]:
             choices.append(_kpis(context))
         if page.scope == "view":
             choices += _views(context, start.path)
-        standing += _clock(context)
+        standing += [_source_warning(context), *_clock(context)]
         if page.scope != "project" and len(context.run.models(context.record.kpi)) > 1:
             models = _models(context)
     return [*choices, html.Div(standing, id="standing"), models]
@@ -178,6 +179,14 @@ def _views(context: PageContext, list_path: str) -> list[Children]:
         return [views]
     stages = [(title, selection.link(view=view, outcome="")) for view, title in STAGES.items()]
     return [views, menu(STAGES[selection.view], stages, name="stage", chosen=STAGES[selection.view])]
+
+
+def _source_warning(context: PageContext) -> html.A | None:
+    source = context.app.workspace.source_store.find(context.project)
+    if source is None or (freshness := Freshness.of(source)).state == "fresh":
+        return None
+    warning = badge(f"Source {freshness.state}", "worse")
+    return html.A(warning, href=context.selection.link_to(DATA), **tip(freshness.problem))
 
 
 def _clock(context: PageContext) -> list[Children]:

@@ -14,6 +14,8 @@ from pipeline.workspace.uploads import discard_uploads
 
 MAX_CRASHES = 3
 KEPT_FOR = pd.Timedelta(days=30)
+PULLS_KEPT_FOR = pd.Timedelta(days=2)
+"""A schedule may bring one every minute."""
 KEEPS_CRASHING = (
     f"This job stopped unexpectedly {MAX_CRASHES} times. If the machine ran out of memory, "
     "leave out old cases or unused columns; otherwise see the worker's log."
@@ -138,7 +140,10 @@ class JobStore:
             self.requeue(job, crashed=True)
 
     def forget_old(self) -> None:
-        recent = sa.select(Job.family).where(Job.state.in_(ACTIVE) | (Job.updated_at > now() - KEPT_FOR))
+        is_recent = (Job.updated_at > now() - PULLS_KEPT_FOR) | (
+            (Job.kind != "pull") & (Job.updated_at > now() - KEPT_FOR)
+        )
+        recent = sa.select(Job.family).where(Job.state.in_(ACTIVE) | is_recent)
         with self._database.write() as session:
             session.execute(sa.delete(Job).where(Job.family.not_in(recent.correlate(None))))
 

@@ -12,6 +12,7 @@ from pipeline.core.event_log import EventLog
 from pipeline.logs.merging.overlay import overlay
 from pipeline.workspace.database import Database, new_id
 from pipeline.workspace.records import LogVersion, changing
+from pipeline.workspace.source_store import inherit_position
 from pipeline.workspace.storage import Storage
 
 MAX_FOLDERS = 32
@@ -49,6 +50,7 @@ class LogStore:
         )
         with changing(self._database, project_id) as session:
             session.add(version)
+            inherit_position(session, version, base)
         return version
 
     def current(self, version: LogVersion) -> EventLog:

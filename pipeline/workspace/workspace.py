@@ -20,6 +20,7 @@ from pipeline.workspace.queues import open_queue
 from pipeline.workspace.records import Project, Run, one_line
 from pipeline.workspace.run_store import RunStore, newest_first
 from pipeline.workspace.settings import Settings
+from pipeline.workspace.source_store import SourceStore
 from pipeline.workspace.storage import Storage
 from pipeline.workspace.tokens import Tokens
 from pipeline.workspace.trash import Trash
@@ -45,6 +46,7 @@ class Workspace:
         file = sa.URL.create("sqlite", database=str(self._make_folder() / DATABASE_FILE))
         database = Database(self.settings.database_url or file)
         Outbox(database, self.cipher).encrypt_secrets()
+        SourceStore(database).renew_secrets(self.cipher)
         return database
 
     @cached_property
@@ -82,6 +84,10 @@ class Workspace:
     @cached_property
     def outbox(self) -> Outbox:
         return Outbox(self.database, self.cipher)
+
+    @cached_property
+    def source_store(self) -> SourceStore:
+        return SourceStore(self.database)
 
     @cached_property
     def uploads(self) -> Uploads:

@@ -10,6 +10,7 @@ from dashboard.frame.forms import Form, Handler, Submission, handling
 from dashboard.frame.messages import failure, worded
 from dashboard.frame.page import Page
 from dashboard.frame.selection import DATA, NEW_PROJECT, OVERVIEW, PROJECTS, Selection
+from dashboard.pages.data import source
 from dashboard.pages.data.history import jobs_card, runs_card
 from dashboard.pages.panels.job_progress import HOME, job_progress
 from dashboard.pages.panels.log_report import ROLE_NAMES, chips, how_cases_end, what_was_read, what_was_skipped
@@ -38,7 +39,7 @@ def layout(app: AppContext, selection: Selection) -> Children:
     timezone = TrainingSettings.of(context.run.training).intake.reading.timezone
     active = [job_progress(job, can_cancel=context.may("editor")) for job in reversed(its_jobs) if job.is_active]
     adding = _add_card(context, draft) if context.may("editor") else None
-    left = [adding, _read_card(context, timezone), _endings_card(context)]
+    left = [adding, source.source_card(context, timezone), _read_card(context, timezone), _endings_card(context)]
     right = [
         _models_card(context, timezone),
         runs_card(runs, timezone),
@@ -113,8 +114,9 @@ def _news(context: PageContext, last: jobs.JobStatus | None) -> Children:
         return failure(f"{last.title} failed, so the forecasts stay as they were. {worded(last.failure)}", again)
     if not last or last.state is not jobs.State.DONE or pd.Timestamp.now("UTC") - last.updated_at > NEWS_FOR:
         return None
-    if last.kind == "add" and context.run.created_at < last.submitted_at:
-        return notice("The last file held nothing new, so the forecasts stay as they were.")
+    if last.kind in ("add", "pull") and context.run.created_at < last.submitted_at:
+        origin = "file" if last.kind == "add" else "pull"
+        return notice(f"The last {origin} held nothing new, so the forecasts stay as they were.")
     summary = f"The forecasts are up to date, with {count_of(context.run.log.running_cases, 'running case')}."
     overview = button("See the forecasts", Selection(project=context.project.name).link_to(OVERVIEW), primary=True)
     return html.Div([html.P(summary), overview], className="notice success", role="status")
@@ -183,4 +185,4 @@ def _manage(context: PageContext) -> html.Section | None:
 
 
 FORMS: dict[Form, Handler] = {ADD: _add_events, RETRAIN: _retrain, RENAME: _rename, DELETE: _delete}
-PAGE = Page(DATA, "Data", layout, handling(FORMS), scope="project", icon="data")
+PAGE = Page(DATA, "Data", layout, handling(FORMS | source.FORMS), scope="project", icon="data")

@@ -1,5 +1,6 @@
 """Where pages and commands hand in jobs and ask about them. Every call returns at once."""
 
+from collections import defaultdict
 from functools import cached_property
 from typing import Any
 
@@ -80,6 +81,10 @@ class Jobs:
         job = Job(project_id=project.id, kind="add", title="Add events", arguments=arguments, uploads=uploads)
         return self.submit(job, merge=True)
 
+    def pull(self, project: Project) -> JobStatus:
+        """Add what the project's source has gained. The result has the `run`, the `rows` read and the `warnings`."""
+        return self.submit(Job(project_id=project.id, kind="pull", title="Pull the source", arguments={}), merge=True)
+
     def start_demo(self, project: Project | None = None) -> Project:
         """Return the demo project, which starts training unless it has been trained or is being."""
         project = project or self._workspace.create_project(demo.NAME, exist_ok=True)
@@ -101,7 +106,11 @@ class Jobs:
     def of(self, project: Project) -> list[JobStatus]:
         """Return the project's jobs of the last month, newest first."""
         jobs = self._workspace.job_store.find(Job.project_id == project.id)
-        return [JobStatus.of(job, jobs) for job in reversed(jobs) if job.id == job.family or job.background]
+        families = defaultdict(list)
+        for job in jobs:
+            families[job.family].append(job)
+        shown = (job for job in reversed(jobs) if job.id == job.family or job.background)
+        return [JobStatus.of(job, families[job.family]) for job in shown]
 
     def cancel(self, job_id: str) -> None:
         """Stop a job and whatever would follow from it. Published runs stay."""

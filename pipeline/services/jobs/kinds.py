@@ -11,10 +11,12 @@ from pipeline.logs.intake import Intake, IntakeOptions, LogFiles, ingest
 from pipeline.logs.options import Question
 from pipeline.models.kinds import MODELS
 from pipeline.services import demo
+from pipeline.services.jobs.client import Jobs
 from pipeline.services.log_update import RejectedExports
 from pipeline.services.refresh import add_events, publish_pending, read_export
+from pipeline.services.sources import pulling
 from pipeline.services.train import TrainingPlan, TrainingSettings, resume, start_retraining, start_training, train_one
-from pipeline.workspace import Project, Training, Workspace
+from pipeline.workspace import Project, Run, Training, Workspace
 from pipeline.workspace.job_store import Job
 
 
@@ -105,11 +107,24 @@ def add(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
     refused = {upload_id: str(error) for upload_id, error in refusals.items()}
     result = {"run": scored.run.number, "refused": refused, "warnings": warnings}
     spent = [name for name in job.uploads if name not in refusals and _leaves_out(scored.run.training)]
-    if not workspace.run_store.unscored(scored.run.training, scored.run.log):
-        return Outcome(result, spent=spent)
-    arguments = {"training": scored.run.training_id}
-    scoring = Job(kind="score", title="Update the timelines", arguments=arguments, background=True)
-    return Outcome(result, [scoring], spent)
+    return Outcome(result, after_update(workspace, scored.run), spent)
+
+
+def pull(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
+    project = _project(workspace, job)
+    pulled = pulling.pull(workspace, project, progress)
+    if reason := pulling.reason_to_retrain(workspace, project):
+        Jobs(workspace).retrain(project)
+        pulled.warnings.append(f"{reason} Retraining.")
+    result = {"run": pulled.run.number, "rows": pulled.rows, "warnings": pulled.warnings}
+    return Outcome(result, after_update(workspace, pulled.run))
+
+
+def after_update(workspace: Workspace, run: Run) -> list[Job]:
+    """Return the job that gives a new run the forecasts of its slower models, if it has any."""
+    if not workspace.run_store.unscored(run.training, run.log):
+        return []
+    return [Job(kind="score", title="Update the timelines", arguments={"training": run.training_id}, background=True)]
 
 
 def score(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
@@ -125,6 +140,7 @@ KINDS: dict[str, Callable[[Workspace, Job, Progress], Outcome]] = {
     "retrain": retrain,
     "learn": learn,
     "add": add,
+    "pull": pull,
     "score": score,
 }
 

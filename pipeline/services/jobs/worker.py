@@ -14,6 +14,7 @@ import sqlalchemy as sa
 
 from pipeline.services.alerts.sending import keep_delivering
 from pipeline.services.jobs.dispatch import Dispatcher
+from pipeline.services.jobs.schedule import look_after_sources
 from pipeline.services.projects import clean_up, clear_leftovers, scratch_folder
 from pipeline.workspace import Workspace
 from pipeline.workspace.faults import is_outage
@@ -66,6 +67,7 @@ class Worker:
             try:
                 self._jobs.requeue_lapsed(self._workspace.settings.job_timeout_seconds)
                 self._dispatcher.announce_stranded(self._jobs.ready())
+                look_after_sources(self._workspace)
                 if tick % TICKS_BETWEEN_CLEAN_UPS == 0:
                     clean_up(self._workspace)
                 elif tick % TICKS_BETWEEN_SWEEPS == 0:

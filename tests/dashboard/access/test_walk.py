@@ -21,14 +21,16 @@ from pipeline.logs.simulator import STEPS
 from pipeline.services.alerts.sending import add_destination
 from pipeline.services.jobs import Jobs
 from pipeline.services.jobs.process import do_job
+from pipeline.services.sources.connecting import connect
+from pipeline.services.sources.settings import SourceSettings
 from pipeline.workspace import Workspace
 from tests.dashboard.access.replay import CALLBACKS, components_in, requests_from
 from tests.exports import DAYS, export_at, forecasts
 from tests.team import NOTE, client_of, join
 
-FILE_NAME = "confidential.csv"
+FILE_NAME, SOURCE = "confidential.csv", "nightly-exports"
 OF_THE_PROJECT = [*STEPS, "Credit score", "Remaining time", NOTE]
-OF_THE_OWNER = [FILE_NAME, "Key of owner", "/hook/secret"]
+OF_THE_OWNER = [FILE_NAME, SOURCE, "Key of owner", "/hook/secret"]
 
 
 def names_in(app):
@@ -54,6 +56,8 @@ class Walk:
         join(workspace, "editor", "editor")
         workspace.create_project("Another", owner=join(workspace, "stranger"))
         add_destination(workspace, self.project, webhook.destination)
+        (exports := workspace.folder / SOURCE).mkdir()
+        connect(workspace, self.project, str(exports), SourceSettings())
         content = io.BytesIO(export_at(DAYS[1]).to_csv(index=False).encode())
         self.upload = workspace.uploads.add(FILE_NAME, content, account_id=owner.id)
         self.clients = {one.name: client_of(self.app, workspace, one.name) for one in workspace.accounts.everyone()}
@@ -185,11 +189,12 @@ def test_nobody_reads_or_changes_what_is_not_theirs(walk, webhook):
     # The very same requests do work for those who may send them.
     by_editor = set().union(*(changes for _, _, changes in walk.as_("editor")))
     assert by_editor >= {"jobs", "marks", "rules", "saved_views"}
-    assert not by_editor & {"projects", "members", "channels", "accounts", "tokens", "uploads"}
+    assert not by_editor & {"projects", "members", "channels", "sources", "accounts", "tokens", "uploads"}
     assert not webhook.messages
     changing = [(step.name, changes) for step, _, changes in walk.as_("owner") if changes]
     assert set().union(*(changes for _, changes in changing)) >= by_editor | {"projects", "members", "channels"}
-    assert {name for name, _ in changing} >= {
+    assert "api.set_source" not in {name for name, _ in changing}  # It takes an administrator.
+    assert {"api.set_source", *(name for name, _ in changing)} >= {
         "frame.forms.pressed",
         "pages.panels.job_progress.follow",
         *(f"api.{operation.name}" for operation in OPERATIONS if operation.role in ("editor", "owner")),

@@ -16,6 +16,8 @@ from dashboard.api import OPERATIONS
 from dashboard.app import create_app
 from pipeline.analysis.causes import Causes
 from pipeline.services.jobs import Jobs
+from pipeline.services.sources.connecting import connect
+from pipeline.services.sources.settings import SourceSettings
 from pipeline.workspace import Workspace
 from tests.exports import DAYS, do_jobs, export_at, forecasts, latest, running_in, stored_events, train_on
 from tests.team import client_of, join
@@ -139,14 +141,21 @@ def test_nobody_trains_on_anothers_upload(stored):
     assert editor.post(f"{LOANS}/trainings", json={"log": upload["id"], "kpis": ["late"]}).status_code == 404
 
 
-def test_schemathesis_finds_no_server_error_and_no_untrue_description(stored):
+def test_schemathesis_finds_no_server_error_and_no_untrue_description(stored, tmp_path):
     app, project, owner = create_app(stored), stored.project("Loans"), stored.accounts.named("owner")
     headers = {"Authorization": f"Bearer {stored.tokens.issue(owner, 'api', 'Fuzzing')}"}
     schema = schemathesis.openapi.from_wsgi(f"{API}/openapi.json", app.server)
     schema.validate()
     checks = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
     real, succeeded = {"project": project.id, "job": Jobs(stored).retrain(project).id}, set()
-    operations = sorted((one.ok() for one in schema.get_all_operations()), key=lambda one: one.method == "delete")
+    (exports := tmp_path / "exports").mkdir()
+    connect(stored, project, str(exports), SourceSettings())
+    operations = [one.ok() for one in schema.get_all_operations()]
+    assert len(operations) == len(OPERATIONS)
+    # A made-up address could be anyone's folder or server.
+    operations = [one for one in operations if not (one.method == "put" and one.path.endswith("/source"))]
+    assert len(operations) == len(OPERATIONS) - 1
+    operations.sort(key=lambda one: (one.method == "delete", -len(one.path)))
     for operation in operations:
         for mode in schemathesis.GenerationMode:
 
@@ -161,7 +170,6 @@ def test_schemathesis_finds_no_server_error_and_no_untrue_description(stored):
 
             if mode.value == "positive" or operation.query or operation.body:
                 send()
-    assert len(operations) == len(OPERATIONS)
     assert succeeded >= {operation.label for operation in operations if operation.method != "post"}
 
 
