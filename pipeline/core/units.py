@@ -40,7 +40,7 @@ def write_change(change: float | None, unit: Unit, currency: str = "", usual: fl
         return "–"
     size = abs(change)
     if unit is Unit.PROBABILITY:
-        points = f"{size * 100:.0f}" if size >= 0.095 else f"{size * 100:.1f}".removesuffix(".0")
+        points = f"{size * 100:.0f}" if size >= 0.0095 else f"{size * 100:.1f}".removesuffix(".0")
         text = f"{points} point{'' if points == '1' else 's'}"
     elif unit is Unit.DAYS and usual >= COARSE_DAYS:
         text = _days(round(size) if size >= 0.95 and (size >= 3 or usual >= 10) else size)

@@ -46,7 +46,7 @@ class Explainer:
         kpi, (moments, weights) = forecaster.kpi, caught(finished)
         features = without_lags(forecaster.features)
         columns = dict(zip(features, read_table(features, moments), strict=True))
-        reasons, truth = Reasons.fit(moments, columns), kpi.truth(moments)
+        reasons, truth = Reasons.fit(moments, weights, columns), kpi.truth(moments)
         known = kpi.applies(moments) & ~np.isnan(truth)
         # Ranks, so that a few extreme cases do not draw the ranges.
         outcomes = pd.Series(truth[known]).rank(pct=True).to_numpy()

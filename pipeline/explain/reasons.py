@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from pipeline.core.arrays import DAY, NEVER, Array
+from pipeline.core.arrays import DAY, NEVER, Array, weighted_quantile
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
 from pipeline.features.feature import Feature
 from pipeline.features.keys import KINDS, LONG_WAIT, FeatureKey, Influencer, Style
 
 MOST = 0.8
-"""What this share of the finished cases do is part of the process, and no reason."""
+"""What this share of the finished cases do, weighted as running ones are, is part of the process, and no reason."""
 SAME_STEP = 0.9
 """Two activities are twins if they are done equally often in this share of the cases that have either."""
 SAME_COLUMN, SAME_STAGE = 0.8, 0.7
@@ -38,13 +38,13 @@ class Reasons(BaseModel, frozen=True):
     """The median and the long time, in days, after each activity and within it."""
 
     @classmethod
-    def fit(cls, moments: Moments, columns: dict[Feature, pd.Series]) -> Self:
+    def fit(cls, moments: Moments, weights: Array, columns: dict[Feature, pd.Series]) -> Self:
         """Learn from one moment of each of some finished cases, and the features' values at them."""
         log = moments.log
         counted = [one.key.subject for one in columns if one.style is Style.COUNT]
         counts = {name: np.bincount(log.case_of[log.rows_of(name)], minlength=len(log.cases)) for name in counted}
         usual = {
-            name: int(np.quantile(count, 1 - MOST, method="lower")) for name, count in counts.items() if count.any()
+            name: int(weighted_quantile(count, weights, 1 - MOST)) for name, count in counts.items() if count.any()
         }
         attributes = {str(one.key): column for one, column in columns.items() if one.key.is_of_a_column}
         proxies = [key for key, column in attributes.items() if _tells_the_stage(column, moments)]

@@ -160,6 +160,13 @@ def label_of(influencer: str, currency: str = "") -> str:
     return Influencer.parse(influencer).label(currency) if KEY.fullmatch(influencer) else influencer
 
 
+def not_yet_done(key: str) -> str:
+    """Return the key of the opposite of an activity that was done; for any other influencer, empty text."""
+    found = Influencer.parse(key)
+    is_done = found.feature.style is Style.COUNT and found.span and found.span[0]
+    return str(Influencer(found.feature, span=(None, 1))) if is_done else ""
+
+
 def is_plain_value(influencer: str) -> bool:
     """Tell whether it is a value that stands in the log, which every model of the log can have."""
     return bool(KEY.fullmatch(influencer)) and Influencer.parse(influencer).feature.style is Style.CATEGORY

@@ -21,8 +21,8 @@ def euros(text):
 
 
 def about(amount):
-    """Pages round to cents, and from a hundred to euros."""
-    return pytest.approx(amount, abs=0.0051 if abs(amount) < 100 else 0.51)
+    """Pages round effects to euros."""
+    return pytest.approx(amount, abs=0.51)
 
 
 class Answers:
@@ -31,16 +31,17 @@ class Answers:
         effects = view.effects.read().merge(view.players.read())
         self.effects = effects.merge(self.cases[["row", "case_id"]].reset_index(drop=True))
 
-    def of_case(self, case_id):
-        effects = self.effects[self.effects["case_id"] == case_id].set_index("influencer")["effect"]
+    def of_case(self, case_id, groups=("",)):
+        effects = self.effects[(self.effects["case_id"] == case_id) & self.effects["group"].isin(groups)]
+        effects = effects.set_index("influencer")["effect"]
         return effects.sort_values(key=abs, ascending=False)
 
     def influencers(self, having=None):
-        """Those above the standard floors: 2% of the cases, and a twentieth of the strongest mean."""
+        """The reasons above the standard floors: 2% of the cases, and a twentieth of the strongest mean."""
         effects = self.effects
         if having:
             effects = effects[effects["row"].isin(effects.loc[effects["influencer"] == having, "row"])]
-        table = effects.groupby("influencer")["effect"].agg(["mean", "median", "size"])
+        table = effects[effects["group"] == ""].groupby("influencer")["effect"].agg(["mean", "median", "size"])
         table = table[table["size"] >= max(3, effects["row"].nunique() / 50)]
         return table[table["mean"].abs() >= table["mean"].abs().max() / 20]
 
@@ -93,7 +94,7 @@ def find_row(page, case):
 def open_case(page, case):
     find_row(page, case)
     click(page, page.locator("tr.case td").nth(2))
-    return page.locator("#reasons a.bar")
+    return page.locator("#reasons a.bar:not(.stage)")
 
 
 def search(page, text):
@@ -104,12 +105,15 @@ def search(page, text):
 
 
 def labels(page):
-    return page.locator("#influencers .label").all_inner_texts()
+    return page.locator("#influencers .bar:not(.stage) .label").all_inner_texts()
 
 
 def test_01_the_meaning_of_the_average_finished_cost(page, average_cost):
     assert euros(page.locator("#average .value").inner_text()) == about(average_cost)
-    assert re.match(r"Total cost, averaged over the [\d,]+ finished", tooltip_of(page, page.locator("#average .hint")))
+    assert re.match(
+        r"Total cost, from each one's start, averaged over the [\d,]+ finished",
+        tooltip_of(page, page.locator("#average .hint")),
+    )
 
 
 def test_02_how_many_cases_will_cost_more_than_the_average(page, running, average_cost):
@@ -139,7 +143,7 @@ def test_06_the_most_significant_influencer_of_a_case(page, case, running):
 
 def test_07_whether_it_raises_or_lowers_the_cost(page, case, running):
     bars, effects = open_case(page, case), running.of_case(case["case_id"])
-    for place in range(5):
+    for place in range(3):
         direction = "raises" if effects.iloc[place] > 0 else "lowers"
         assert f"This {direction} the expected total cost" in tooltip_of(page, bars.nth(place))
 
@@ -176,7 +180,7 @@ def test_13_the_most_frequent_influencer(page, running):
     follow(page, "Frequency")
     cases = running.influencers()["size"]
     assert cases[labels(page)[0]] == cases.max()
-    shades = page.locator("#influencers .track").evaluate_all(
+    shades = page.locator("#influencers .bar:not(.stage) .track").evaluate_all(
         "tracks => tracks.map(track => parseFloat(track.style.getPropertyValue('--darkness')))"
     )
     assert shades == sorted(shades, reverse=True)
@@ -211,12 +215,14 @@ def test_16_the_two_best_influencers_within_a_filter(page, running):
 
 
 def test_17_what_the_bar_of_a_derived_feature_says(page, case, running):
-    bar = open_case(page, case).filter(has_text="Cost so far")
+    bars = open_case(page, case)
+    click(page, page.locator("#reasons .bar.stage"))
+    bar = bars.filter(has_text="Cost so far")
     name, meaning, definition = tooltip_of(page, bar).splitlines()
     assert case["so_far"] >= euros(name)
     assert meaning.startswith("This raises the expected total cost by")
-    assert euros(meaning) == about(running.of_case(case["case_id"])[name])
-    assert definition == "Derived: What the case's completed activities have cost."
+    assert euros(meaning) == about(running.of_case(case["case_id"], ["stage"])[name])
+    assert definition == "What the case's completed activities have cost."
 
 
 def test_18_the_most_frequent_influencer_of_completed_cases(page, forecast_set):

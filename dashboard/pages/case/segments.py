@@ -19,7 +19,7 @@ from dashboard.ui.kpi_words import words
 from dashboard.ui.wording import count_of, write_days, write_size
 from pipeline.analysis.case_detail import LATER, CaseDetail
 from pipeline.core.arrays import DAY
-from pipeline.explain.timeline import SEGMENT, START
+from pipeline.explain.timeline import SEGMENT, START, WAITING
 from pipeline.results.forecast_set import Effects
 from pipeline.results.segments import explain_case
 
@@ -28,6 +28,7 @@ PLAYER_TIPS = {
     "segments": "Stretches of events that usually follow each other. A new one starts at an unusual step.",
     "events": "Each event by itself. In a long case the early events are taken together.",
 }
+OTHER_PIECES = {START: "what was known at the start", WAITING: "the time since the last event"}
 FEW_EVENTS = 7
 """So short a case is mostly one segment, so its single events say more."""
 NOTABLE = 2
@@ -60,13 +61,15 @@ class Colouring:
 
     def summary(self) -> str:
         """Return what has done most to make things worse so far, unless that is little."""
-        kpi, names = self.context.kpi, [stretch_name(block.activities, 4) for block in self._blocks]
+        kpi, pieces = self.context.kpi, self.table["piece"]
+        names = pd.Series([f"“{stretch_name(block.activities, 4)}”" for block in self._blocks], pieces.index)
+        names = names.where(pieces == SEGMENT, pieces.map(OTHER_PIECES))
         totals = (kpi.worse * self.table["effect"]).groupby(names).agg(["sum", "size"]).nlargest(1, "sum")
         for name, worse, times in totals.itertuples():
             if self.effects == "unfolded" and worse >= NOTABLE * Shades.of(kpi, [0]).reach:
                 change = f"{'raised' if kpi.worse > 0 else 'lowered'} {words(kpi).whole(self.detail.label)}"
-                repeats = f" ({times} times)" * (times > 1)
-                return f"So far, “{name}”{repeats} has {change} most: by {write_size(kpi, worse)}."
+                repeats = f", {times} times over," * (times > 1)
+                return f"On the way here, {name}{repeats} {change} most: by {write_size(kpi, worse)}."
         return ""
 
     def paint(self, figure: go.Figure, timeline: Timeline) -> go.Figure:

@@ -15,6 +15,7 @@ from dashboard.ui.kpi_words import words
 from dashboard.ui.wording import count_of, effect_phrase, tone, write_share, write_size
 from pipeline.analysis.cases import Cases
 from pipeline.analysis.ranking import FloorName, Floors, Kind, Order, rank, stage_effect
+from pipeline.features.keys import not_yet_done
 
 SEARCH, CHART = "influencer-search", "influencer-chart"
 FEW, MANY = 10, 40
@@ -107,6 +108,10 @@ def _bar(context: PageContext, selection: Ranking, row: Any, total: int) -> Bar:
     lines = [
         row.influencer,
         f"In {count_of(row.cases)} ({write_share(row.cases / total)}) this {phrase} {how}.",
+        *(
+            f"Where it is not yet done, in {count_of(other.cases)}, that {effect_phrase(context.kpi, other.mean)}."
+            for other in influencers[influencers["key"] == not_yet_done(row.key)].itertuples()
+        ),
         row.definition,
     ]
     return Bar(

@@ -1,6 +1,5 @@
 """Influencers as bars. They are links and text, not a drawing, so that a keyboard and a screen reader reach them."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -34,17 +33,14 @@ def stage_bar(effect: float, href: str | None, note: str = "") -> Bar:
 
 def effect_bars(kpi: Kpi, bars: Sequence[Bar]) -> list[html.A]:
     """Return a row for each bar: right raises the KPI and left lowers it."""
-    # The grey row may be far longer than any reason, and is cut off rather than dwarf them.
-    longest = max((abs(bar.effect) for bar in bars if not bar.is_grey), default=0) or math.inf
-    lengths = {bar: max(-longest, min(bar.effect, longest)) for bar in bars}
-    left = max([0, *(-length for length in lengths.values())])
-    span = left + max([0, *lengths.values()]) or 1
+    left = max([0, *(-bar.effect for bar in bars)])
+    span = left + max([0, *(bar.effect for bar in bars)]) or 1
 
     def row(bar: Bar) -> html.A:
         shape = {
             "--zero": f"{left / span:.2%}",
-            "--from": f"{(left + min(lengths[bar], 0)) / span:.2%}",
-            "--length": f"{abs(lengths[bar]) / span:.2%}",
+            "--from": f"{(left + min(bar.effect, 0)) / span:.2%}",
+            "--length": f"{abs(bar.effect) / span:.2%}",
             "--darkness": f"{bar.darkness:.0%}",
         }
         cells = [
