@@ -7,8 +7,8 @@ import pandas as pd
 import typer
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.datasets import load
-from benchmarks.segments import real, simulated, speed, studies
+from benchmarks.datasets import load, log_path
+from benchmarks.segments import real, simbank, simulated, speed, studies
 from benchmarks.tables import show
 from pipeline.logs.simulator import simulated_log
 from pipeline.models.predictor import Effort
@@ -22,8 +22,9 @@ def main(
 ) -> None:
     show("The shortest and the longest case of BPIC 2011", speed.extreme_cases(load("BPIC 2011"), seed))
 
+    show("Table 1: change points on SimBank", simbank.change_points(log_path("simbank/bank_policy.csv.gz")))
     training, test = simulated_log(3000, seed), simulated_log(1000, seed + 1)
-    show("Table 1: change points on the simulator", simulated.change_points(training, test))
+    show("Change points on our simulator", simulated.change_points(training, test))
     show("Other costs, on all finished cases", simulated.other_costs(test))
     show("The planted stretch", simulated.decisive_stretch(training, test, effort, seed))
 

@@ -3,6 +3,7 @@
 import resource
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -24,6 +25,7 @@ from pipeline.models.fitting import fit
 Result = TypeVar("Result")
 
 EXPLAINED_CASES = 60
+ENDLESS_EVENTS = 50_000
 REPEATS = 5
 
 
@@ -80,7 +82,7 @@ def segmentation_speed(trial: Trial) -> dict[str, object]:
 
 
 def extreme_cases(log: EventLog, seed: int) -> pd.DataFrame:
-    """Explain a log's longest case, at its first event and at its last. Memory is the peak of the whole process."""
+    """Explain a log's longest case, at its first event and its last, and a far longer one. Memory is the peak."""
     plan = FeaturePlan.of(log, define_kpi("remaining-time", log), [])
     forecaster = fit(log, log.latest_time, plan, "lstm", "standard", seed).forecaster
     explainer, longest = (
@@ -88,7 +90,7 @@ def extreme_cases(log: EventLog, seed: int) -> pd.DataFrame:
         np.diff(log.bounds).argmax(0, keepdims=True),
     )
     rows = []
-    for moment in (Moments.after(log, log.bounds[longest]), at_end(log)[longest]):
+    for moment in (Moments.after(log, log.bounds[longest]), at_end(log)[longest], at_end(_endless(log))):
         moment = Moments.after(log, moment.latest).compact()
         for way, segments in (
             ("Control flow", explainer.segmenter.segment(moment)),
@@ -108,6 +110,14 @@ def extreme_cases(log: EventLog, seed: int) -> pd.DataFrame:
                 }
             )
     return pd.DataFrame(rows)
+
+
+def _endless(log: EventLog) -> EventLog:
+    """Return a log's first events as one case, a minute apart."""
+    times = log.cases["start"].min() + pd.to_timedelta(np.arange(ENDLESS_EVENTS), unit="min").as_unit("us")
+    events = log.events.head(ENDLESS_EVENTS).assign(case=np.int32(0), start=times, end=times)
+    cases = log.cases.head(1).assign(start=times[0], end=times[-1])
+    return replace(log, events=events, attributes=log.attributes.head(ENDLESS_EVENTS), cases=cases)
 
 
 @threadpool_limits.wrap(1)

@@ -17,8 +17,8 @@ from pipeline.models.predictor import SequencePredictor, one_vs_rest_logit
 MAX_EXACT = 15
 EXACT_STEPS = 1_000_000
 """A case is solved exactly if the LSTM has to read no more steps than this for it: about a second."""
-PAIRS = 32
-"""Otherwise its segments join in this many random orders, and in the reverse of each."""
+MIN_PAIRS, MAX_PAIRS = 2, 32
+"""Otherwise its segments join in as many random orders, each also reversed, as take about as long."""
 COALITIONS_AT_ONCE = 131_072
 
 
@@ -41,10 +41,10 @@ class SegmentExplainer:
         so_far, certain = kpi.so_far(moments), kpi.certain(moments)
         forecasts = self.forecaster.forecast(moments, classes).values
         base, effects, errors = np.ones(len(moments)), np.zeros(len(segments.moment)), np.zeros(len(segments.moment))
-        offsets, solvable = np.cumsum(counts) - counts, exact_steps(segments) <= EXACT_STEPS
-        for count, is_exact in sorted({*zip(counts[~certain].tolist(), solvable[~certain].tolist(), strict=True)}):
-            alike = np.flatnonzero((counts == count) & (solvable == is_exact) & ~certain)
-            estimator = shapley.exact(count) if is_exact else shapley.sampled(count, PAIRS, self._lstm.seed)
+        offsets, orders = np.cumsum(counts) - counts, _pairs_of_orders(segments, moments.length)
+        for count, pairs in sorted({*zip(counts[~certain].tolist(), orders[~certain].tolist(), strict=True)}):
+            alike = np.flatnonzero((counts == count) & (orders == pairs) & ~certain)
+            estimator = shapley.sampled(count, pairs, self._lstm.seed) if pairs else shapley.exact(count)
             # An embedded event takes at most the memory of 32 coalitions' scores.
             room = np.maximum(len(estimator.coalitions), moments.length[alike] * 32)
             for some in chunks(room, COALITIONS_AT_ONCE):
@@ -82,6 +82,12 @@ class SegmentExplainer:
     def _logits(self, sequences: Sequences, classes: Array, sizes: Array, coalitions: Array) -> Array:
         scores = self._lstm.without_segments(sequences, sizes, coalitions)
         return one_vs_rest_logit(scores, np.repeat(classes, len(coalitions))).reshape(len(sizes), -1)
+
+
+def _pairs_of_orders(segments: Segments, lengths: Array) -> Array:
+    """Return how many to sample for each moment, or 0 where the values are exact."""
+    affordable = np.clip(EXACT_STEPS // (segments.counts * lengths), MIN_PAIRS, MAX_PAIRS)
+    return np.where(exact_steps(segments) <= EXACT_STEPS, 0, affordable)
 
 
 def exact_steps(segments: Segments) -> Array:

@@ -78,7 +78,9 @@ def chart(context: PageContext) -> list[Children]:
     ranked = rank(influencers, selection.order, selection.kind, selection.search)
     # Whoever searches for an influencer wants it, however small.
     passed = ranked if selection.search else ranked[floors[selection.floors].passed_by(ranked)]
-    bars = [_bar(context, selection, row, total) for row in passed.head(MANY if selection.more else FEW).itertuples()]
+    bars = [
+        _bar(context, selection, row, influencers) for row in passed.head(MANY if selection.more else FEW).itertuples()
+    ]
 
     if folded:
         bars.append(stage_bar(stage_effect(influencers, total), selection.link(kind="all"), f"{total:,}"))
@@ -102,7 +104,8 @@ def chart(context: PageContext) -> list[Children]:
     return [html.Div(switches, className="controls spread"), body, foot]
 
 
-def _bar(context: PageContext, selection: Ranking, row: Any, total: int) -> Bar:
+def _bar(context: PageContext, selection: Ranking, row: Any, influencers: pd.DataFrame) -> Bar:
+    total = context.total
     how = "in the median" if selection.order == "median" else "on average"
     phrase = effect_phrase(context.kpi, row.effect)
     lines = [
