@@ -91,6 +91,8 @@ def pull(
     if reason := pulling.reason_to_retrain(workspace, found):
         say(f"{reason} Retraining.")
         retrain(project, location)
+    if pulled.failure:
+        raise pulled.failure
 
 
 def _describe(source: "Source") -> None:

@@ -34,6 +34,7 @@ WATCHED = {
     "saved_views": "project_id, name, choices",
     "rules": "project_id, id",
     "channels": "project_id, id, destination",
+    "sources": "project_id, id, settings",
 }
 
 
@@ -65,6 +66,10 @@ def opening(name):
     return lambda page: press(page, name)
 
 
+def unfolding(title):
+    return lambda page: page.locator("details", has_text=title).evaluate("folded => folded.open = true")
+
+
 def controls(workspace, upload, webhook):
     first, second = forecasts(workspace).index[-2:]
     draft = Draft(files={"log": upload.id})
@@ -80,6 +85,8 @@ def controls(workspace, upload, webhook):
         typing(Mail_server=f"127.0.0.1:{webhook.port}"),
         lambda page: page.get_by_label("To", exact=True).fill("ops@example.com"),
     )
+    (exports := workspace.folder / "exports").mkdir()
+    connecting = steps(unfolding("Connect a source"), typing(Address=str(exports)))
     clerk = {"role": "group", "name": "Role of clerk"}
     return [
         Control("members", "/members", "Add", {"members": (0, 1)}, lambda page: pick(page, "Add someone", "newcomer")),
@@ -103,6 +110,10 @@ def controls(workspace, upload, webhook):
         Control(
             "destination", "/alerts", "Delete destination: ops@example.com", {"channels": (1, 0)}, confirm="Delete"
         ),
+        Control("connect-source", "/data", "Test and save", {"sources": (0, 1)}, connecting),
+        Control("pull", "/data", "Pull now", {"jobs": (0, 1)}),
+        Control("job", "/data", "Cancel", {"jobs": (1, 1)}),
+        Control("disconnect-source", "/data", "Disconnect", {"sources": (1, 0)}, unfolding("Change the"), "Disconnect"),
         Control("retrain", "/data", "Retrain", {"jobs": (0, 1)}),
         Control("job", "/data", "Cancel", {"jobs": (1, 1)}),
         Control("kpis", "/kpis", "Save and retrain", {"jobs": (0, 1)}),

@@ -7,6 +7,7 @@ from dashboard.frame.fields import folded, lines, row, select, text
 from dashboard.frame.forms import Form, Handler, Submission
 from dashboard.ui.components import Children, badge, card, facts_list
 from dashboard.ui.wording import write_time
+from pipeline.core.errors import InputError
 from pipeline.services.sources.connecting import connect, require_source
 from pipeline.services.sources.freshness import Freshness
 from pipeline.services.sources.settings import NEVER, SourceSettings
@@ -39,7 +40,7 @@ def source_card(context: PageContext, timezone: str) -> html.Section:
         else STATES[freshness.state]
     )
     question = "Disconnect the source? Its events stay, but no new ones will arrive."
-    disconnect = [DISCONNECT.answer(), html.Div(DISCONNECT.button("Disconnect", asks=question))]
+    disconnect = [DISCONNECT.answer(), html.Div(DISCONNECT.button("Disconnect", source.id, asks=question))]
     return card(
         "Source",
         html.P(freshness.problem, className="toned worse") if freshness.problem else None,
@@ -82,13 +83,14 @@ def _editor(source: Source | None) -> list[Children]:
         row(length("Retrain every", "retrain_every"), select("Retrain on drift", on_drift, {"no": "No", "yes": "Yes"})),
         html.P(f"Write times like 30min, 12h or 2w, or as “{NEVER}”.", className="note"),
         CONNECT.answer(),
-        html.Div(CONNECT.button("Test and save", look="primary")),
+        html.Div(CONNECT.button("Test and save", source.id if source else "", look="primary")),
     ]
 
 
 def _connect(sent: Submission) -> None:
     project = sent.context.project
     sent.app.visitor.require_admin()
+    _require_as_shown(sent)
     settings = SourceSettings(
         query=sent["query"],
         watch=tuple(filter(None, map(str.strip, sent["watch"].split(",")))),
@@ -99,7 +101,15 @@ def _connect(sent: Submission) -> None:
 
 
 def _disconnect(sent: Submission) -> None:
+    _require_as_shown(sent)
     sent.app.workspace.source_store.replace(sent.context.project, None)
+
+
+def _require_as_shown(sent: Submission) -> None:
+    """The button carries the id of the source that was on the page."""
+    source = sent.app.workspace.source_store.find(sent.context.project)
+    if sent.press != (source.id if source else ""):
+        raise InputError("The source has been changed since this page was drawn. Reload the page.")
 
 
 def _pull(sent: Submission) -> None:

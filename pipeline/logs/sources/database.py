@@ -115,7 +115,7 @@ class Query:
         except (ImportError, sa.exc.NoSuchModuleError) as error:
             raise InputError(f"There is no driver for {self.url.drivername} here ({error}). Install it.") from None
         except (sa.exc.ArgumentError, ValueError):
-            raise InputError(f"The address {self.shown} has a part that its driver does not take.") from None
+            raise InputError("The address has a part that its driver does not take.") from None
         started = time.monotonic()
         try:
             with engine.connect() as connection:  # Its transaction is rolled back.
@@ -135,7 +135,7 @@ class Query:
             ]
             for secret in filter(None, secrets):
                 reason = reason.replace(str(secret), "***")
-            raise InputError(f"Cannot read {self.shown}: {reason.rstrip('.')}.") from None
+            raise InputError(f"Cannot read the database: {reason.rstrip('.')}.") from None
 
 
 def parse_url(address: str) -> sa.URL:

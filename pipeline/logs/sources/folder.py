@@ -125,7 +125,7 @@ class Folder:
             raise
         except Exception as error:  # s3fs passes on the errors of botocore and aiohttp, which share no class.
             reason = "it does not exist" if isinstance(error, FileNotFoundError) else getattr(error, "strerror", None)
-            raise InputError(f"Cannot read {self.shown}: {str(reason or error).rstrip('.')}.") from None
+            raise InputError(f"Cannot read the source: {str(reason or error).rstrip('.')}.") from None
 
 
 def _stamp(facts: dict[str, Any]) -> str:

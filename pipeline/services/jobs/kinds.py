@@ -116,7 +116,8 @@ def pull(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
     if reason := pulling.reason_to_retrain(workspace, project):
         Jobs(workspace).retrain(project)
         pulled.warnings.append(f"{reason} Retraining.")
-    result = {"run": pulled.run.number, "rows": pulled.rows, "warnings": pulled.warnings}
+    warnings = [*(refusal.cause for refusal in pulled.refusals), *pulled.warnings]
+    result = {"run": pulled.run.number, "rows": pulled.rows, "warnings": warnings}
     return Outcome(result, after_update(workspace, pulled.run))
 
 

@@ -33,23 +33,24 @@ class Pulled:
     refusals: list[InputError] = field(default_factory=list)
     is_news: bool = False
 
+    @property
+    def failure(self) -> InputError | None:
+        return InputError.joined(self.refusals) if self.refusals else None
+
 
 def pull(workspace: Workspace, project: Project, progress: Progress = silent, *, recount: bool = False) -> Pulled:
-    """Add what the source has gained. A file that is refused fails the pull, but keeps out no other."""
-    source, store = require_source(workspace, project), workspace.source_store
+    """Add what the source has gained. A refused file keeps out no other, but leaves the source failing."""
+    source = require_source(workspace, project)
     try:
         pulled = _pull(workspace, project, source, progress, recount)
-        if pulled.refusals:
-            raise InputError.joined(pulled.refusals)
     except Exception as error:
         if not is_outage(error):  # Then the job is done again.
             reason = error if isinstance(error, InputError) else as_fault(error)
-            retry = min(source.due_at, now() + RETRY_WITHIN) if source.due_at else None
-            store.update(source, error=str(reason or "Something went wrong in Casecast."), due_at=retry)
-            announce_state(workspace, project)
+            _record(workspace, project, source, reason or InputError("Something went wrong in Casecast."))
         raise
-    store.update(source, error=None, pulled_at=now())
-    announce_state(workspace, project)
+    _record(workspace, project, source, pulled.failure)
+    if pulled.failure and not pulled.is_news:
+        raise pulled.failure
     return pulled
 
 
@@ -72,6 +73,15 @@ def reason_to_retrain(workspace: Workspace, project: Project) -> str | None:
         return None
     workspace.source_store.update(source, retrained_at=now())
     return reason
+
+
+def _record(workspace: Workspace, project: Project, source: Source, failure: InputError | None) -> None:
+    if failure:
+        retry_at = source.due_at and min(source.due_at, now() + RETRY_WITHIN)
+        workspace.source_store.update(source, error=str(failure), due_at=retry_at)
+    else:
+        workspace.source_store.update(source, error=None, pulled_at=now())
+    announce_state(workspace, project)
 
 
 def _pull(workspace: Workspace, project: Project, source: Source, progress: Progress, recount: bool) -> Pulled:

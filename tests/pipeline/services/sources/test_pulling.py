@@ -110,9 +110,10 @@ def test_a_folders_bad_and_unfinished_files_keep_out_no_other(loans, feed):
     for no_log in ("~$day.xlsx", ".hidden.csv", "day.csv.part", "_SUCCESS", "notes.md", ".trash/old.csv"):
         feed.write(no_log, "<html>\n")
     feed.connect(loans)
-    with pytest.raises(InputError, match=r"^login\.csv: This is a web page") as refusal:
+    assert [refusal.cause[:29] for refusal in pulled(loans).refusals] == ["login.csv: This is a web page"]
+    assert state_of(loans).state == "failing"
+    with pytest.raises(InputError, match="web page"):
         pulled(loans)
-    assert str(refusal.value).count("web page") == 1
     assert_as_one_import(loans, export_at(DAYS[1]))
 
     feed.write("login.csv", "")
