@@ -11,6 +11,7 @@ from dashboard.access.visitor import Visitor, current_visitor
 from dashboard.frame.selection import CAUSES, OVERVIEW, Selection
 from pipeline.analysis.cases import Cases
 from pipeline.core.errors import InputError, NotFound, suggest
+from pipeline.core.names import Names
 from pipeline.kpis import Kpi
 from pipeline.logs.limits import MAX_FILE_BYTES, check_size
 from pipeline.quality.report import Quality
@@ -140,9 +141,26 @@ class PageContext:
     def quality(self) -> Quality:
         return self.forecast_set.model.quality
 
-    @property
+    @cached_property
     def kpi(self) -> Kpi:
-        return self.info.kpi
+        return self.info.kpi.model_copy(update={"title": self.names.within(self.info.kpi.title)})
+
+    @property
+    def kpi_titles(self) -> dict[str, str]:
+        return {kpi: self.names.within(title) for kpi, title in self.run.kpis.items()}
+
+    @cached_property
+    def names(self) -> Names:
+        """A page writes the log's activities, columns and values through these, and links with the log's own."""
+        return self.app.workspace.name_store.names(self.project)
+
+    def outcome(self, label: str) -> str:
+        """Return the business name of one of the KPI's classes."""
+        return self.kpi.name_class(label, self.names)
+
+    @cached_property
+    def case_link(self) -> str:
+        return self.app.workspace.name_store.case_link(self.project)
 
     @property
     def is_running(self) -> bool:

@@ -27,8 +27,7 @@ class Field:
 
     def __getitem__(self, key: str | int) -> "Field":
         value = self.value.get(key) if isinstance(self.value, dict) else getattr(self.value, str(key), None)
-        # Dash cannot have a dot in an id.
-        return Field(value, f"{self.path}/{quote(str(key), safe='').replace('.', '%2E')}")
+        return Field(value, f"{self.path}/{in_id(key)}")
 
     def guessed(self, guess: object) -> Self:
         return replace(self, value=guess) if self.value is None else self
@@ -43,6 +42,11 @@ class Field:
     def becomes(self, value: object) -> dict[str, Any]:
         """Return the attribute of a button that sets this field of a draft; None resets it."""
         return {"data-sets": json.dumps([self.path, value])}
+
+
+def in_id(name: str | int) -> str:
+    """Escape a name as in a URL, and its dots too, which Dash cannot have in an id."""
+    return quote(str(name), safe="").replace(".", "%2E")
 
 
 def leads_to(step: str) -> dict[str, Any]:

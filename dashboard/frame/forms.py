@@ -5,12 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+from urllib.parse import unquote
 
 import dash_mantine_components as dmc
 from dash import ALL, Dash, Input, Output, State, ctx, html, no_update, set_props
 
 from dashboard.frame.context import AppContext, PageContext
-from dashboard.frame.fields import DRAFT, Field, action
+from dashboard.frame.fields import DRAFT, Field, action, in_id
 from dashboard.frame.messages import worded
 from dashboard.frame.numbers import read_number
 from dashboard.frame.page import ADDRESS, GO_TO, REDRAW
@@ -59,7 +60,7 @@ class Form:
     """What it takes to change the page's project with this form."""
 
     def field(self, name: str, value: object = None) -> Field:
-        return Field(value, name, form=self.name)
+        return Field(value, in_id(name), form=self.name)
 
     def carried(self, name: str, value: str) -> dmc.TextInput:
         """Return a hidden field, for the id of what the form was drawn for."""
@@ -92,7 +93,7 @@ class Form:
         def pressed(_clicks: list[int | None], _values: list[Any], draft: str | None, address: str) -> Children:
             if not ctx.triggered or not ctx.triggered[0]["value"]:  # The buttons have only been drawn.
                 return no_update
-            fields = {state["id"]["field"]: state.get("value") for state in ctx.states_list[0]} | {DRAFT: draft}
+            fields = {unquote(one["id"]["field"]): one.get("value") for one in ctx.states_list[0]} | {DRAFT: draft}
             try:
                 outcome = handler(Submission(app, address, self.role, ctx.triggered_id["press"], fields))
             except InputError as error:

@@ -154,7 +154,7 @@ def _choices(context: PageContext, page: Page) -> list[Children]:
 
 
 def _kpis(context: PageContext) -> dmc.Menu:
-    selection, titles = context.selection, context.run.kpis
+    selection, titles = context.selection, context.kpi_titles
     # Statuses and classes belong to one KPI, and so do the borders of a range; the other filters hold for all.
     shared = tuple(key for key in selection.influencer if is_plain_value(key))
     afresh: dict[str, Any] = {"influencer": shared, "status": (), "label": (), "outcome": "", "sort": "urgency"}

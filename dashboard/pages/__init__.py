@@ -5,6 +5,7 @@ from dashboard.pages.alerts import page as alerts
 from dashboard.pages.case import page as case
 from dashboard.pages.causes import finished
 from dashboard.pages.causes import page as causes
+from dashboard.pages.data import names
 from dashboard.pages.data import page as data
 from dashboard.pages.overview import page as overview
 from dashboard.pages.setup import kpis, new_project
@@ -24,6 +25,7 @@ PAGES = (
     alerts.PAGE,
     data.PAGE,
     kpis.PAGE,
+    names.PAGE,
     new_project.PAGE,
     members.PAGE,
     account.PAGE,

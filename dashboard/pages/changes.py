@@ -25,6 +25,7 @@ from dashboard.ui.components import (
 from dashboard.ui.kpi_words import words
 from dashboard.ui.wording import move_label, tone, write_date, write_time
 from pipeline.analysis.changes import SHOWN, Changes, changed_neighbours
+from pipeline.analysis.moves import named_moves
 from pipeline.kpis import Kpi, TimeLeft
 from pipeline.workspace import Run
 
@@ -112,11 +113,12 @@ def _list_card(context: PageContext, changes: Changes, listing: str) -> html.Sec
 def _row(context: PageContext, case: pd.Series, moves: pd.DataFrame | None) -> html.Tr:
     kpi, change = context.kpi, case["change"]
     link = html.A(case["case_id"], href=context.selection.link_to_case(case["case_id"]))
-    step: list[Children] = [case["last_activity"]]
+    step: list[Children] = [context.names.activity(case["last_activity"])]
     if not case["is_new"] and case["last_activity"] != case["last_activity_before"]:
-        step.append(html.Small(f"was {case['last_activity_before']}"))
+        step.append(html.Small(f"was {context.names.activity(case['last_activity_before'])}"))
     reasons = []
     if moves is not None:
+        moves = named_moves(moves, context.names)
         for move in moves[moves["change"] * change > 0].head(NAMED_MOVES).itertuples():
             size = html.Span(kpi.write_change(move.change), className=f"toned strong {tone(kpi, move.change)}")
             reasons.append(html.Div([size, " ", move_label(move)], className="clipped", title=move_label(move)))
@@ -136,7 +138,7 @@ def _forecast(context: PageContext, case: pd.Series, when: str = "") -> Children
     if isinstance(kpi, TimeLeft):
         return write_date(case[f"expected_end{when}"], context.timezone)
     value = kpi.write(case[f"prediction{when}"])
-    return [case[f"label{when}"], html.Small(value)] if kpi.classes else value
+    return [context.outcome(case[f"label{when}"]), html.Small(value)] if kpi.classes else value
 
 
 PAGE = Page(CHANGES, "Changes", layout, scope="kpi", icon="changes")

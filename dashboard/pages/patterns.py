@@ -81,7 +81,7 @@ def _answer(context: PageContext, patterns: Patterns) -> str:
     cases = count_of(context.total, "running case" if context.is_running else "held-out case")
     text = f"No stretch that cases share makes things worse in the {cases}."
     for top in patterns.stretches[~patterns.stretches["helps"]].head(1).itertuples():
-        text = f"Among {cases}, “{_name(top)}” weighs most. {_describe(context, top)}"
+        text = f"Among {cases}, “{_name(context, top)}” weighs most. {_describe(context, top)}"
     if context.selection.view == "completed-halfway":
         text += " Each case is seen halfway."
     if patterns.explained < context.total:
@@ -98,7 +98,7 @@ def _stretch_card(context: PageContext, patterns: Patterns) -> html.Section:
     kpi, stretches, bars, lists = context.kpi, patterns.stretches, [], []
     for one in (stretches if context.selection.more else stretches.groupby("helps").head(FEW_STRETCHES)).itertuples():
         link, is_open = _toggle(context, stretch=one.stretch, predicted=one.label)
-        title = _name(one) + (f" (for {one.label})" if one.label else "")
+        title = _name(context, one) + (f" (for {context.outcome(one.label)})" if one.label else "")
         bar = Bar(title, one.effect, f"{title}\n{_describe(context, one)}", link, f"{one.cases:,}")
         bars.append(replace(bar, darkness=one.cases / context.total, is_chosen=is_open))
         lists += [_cases(context)] if is_open else []
@@ -123,7 +123,7 @@ def _group_card(context: PageContext, group: pd.DataFrame, shades: Shades) -> ht
         label: list[Children] = [count_of(cases), html.Small(write_share(cases / first.all_cases))]
         link = html.A(label, href=address, **attributes(aria_expanded=str(is_open).lower()))
         blocks = [
-            Block(_activities(step), step.effect, f"{_name(step)}\n{_describe(context, step)}")
+            Block(_activities(context, step), step.effect, f"{_name(context, step)}\n{_describe(context, step)}")
             for step in steps.fillna({"effect": 0}).itertuples()
         ]
         rows += [html.Div([link, strip(shades, blocks)], className="pattern"), _cases(context) if is_open else None]
@@ -139,23 +139,23 @@ def _group_card(context: PageContext, group: pd.DataFrame, shades: Shades) -> ht
 def _group_name(context: PageContext, verdict: str, label: str) -> tuple[str, str]:
     if label:
         how = "Expected" if context.is_running else "Rightly expected" if verdict == "class" else "Wrongly expected"
-        return f"{how}: {label}", ""
+        return f"{how}: {context.outcome(label)}", ""
     if not context.is_running and verdict in HELD_OUT:
         return HELD_OUT[verdict]
     return words(context.kpi).statuses()[{"flagged": "heading", "clear": "ok", "over": "over"}[verdict]], ""
 
 
-def _activities(stretch: Any) -> list[str]:
-    return stretch.activities.split(JOINT) + ["…"] * stretch.is_usual
+def _activities(context: PageContext, stretch: Any) -> list[str]:
+    return context.names.route(stretch.activities.split(JOINT)) + ["…"] * stretch.is_usual
 
 
-def _name(stretch: Any) -> str:
-    return stretch_name(_activities(stretch))
+def _name(context: PageContext, stretch: Any) -> str:
+    return stretch_name(_activities(context, stretch))
 
 
 def _describe(context: PageContext, stretch: Any) -> str:
-    kpi = words(context.kpi)
-    what = kpi.whole(stretch.label) if chosen_effects(context) == "unfolded" else kpi.subject(stretch.label)
+    kpi, label = words(context.kpi), context.outcome(stretch.label)
+    what = kpi.whole(label) if chosen_effects(context) == "unfolded" else kpi.subject(label)
     change = f"{'raises' if stretch.effect > 0 else 'lowers'} {what} by {write_size(context.kpi, stretch.effect)}"
     return f"In {count_of(stretch.cases)} it {change} on average."
 
@@ -174,8 +174,15 @@ def _cases(context: PageContext) -> html.Div:
 
     def row(case: pd.Series) -> html.Tr:
         link = html.A(case["case_id"], href=selection.link_to_case(case["case_id"], colour="segments", tab_page=1))
-        cells = [link, case["last_activity"], f"{case['events']:,}", kpi.write(case["prediction"])]
-        return html.Tr([html.Td(cell) for cell in cells + [write_actual(kpi, case)] * knows], className="case")
+        cells: list[Children] = [
+            link,
+            context.names.activity(case["last_activity"]),
+            f"{case['events']:,}",
+            kpi.write(case["prediction"]),
+        ]
+        return html.Tr(
+            [html.Td(cell) for cell in cells + [context.outcome(write_actual(kpi, case))] * knows], className="case"
+        )
 
     head = ["Case", "Last activity", "Events", words(kpi).forecast] + ["Actual"] * knows
     rows = [row(case) for _, case in cases.page(selection.sort, selection.descending, first, CASES_A_PAGE).iterrows()]

@@ -1,5 +1,6 @@
 """Where in the process the time goes, where the cases wait, and where the risk sits."""
 
+from dataclasses import replace
 from typing import Any
 
 import dash_mantine_components as dmc
@@ -44,17 +45,22 @@ def layout(app: AppContext, selection: Selection) -> Children:
     if address.case:
         moment = context.forecast_set.view(address.view).moments([address.case])
         path = tuple(moment.log.events["activity"].take(moment.rows()))
-    process, places = context.ask(_laid_out, address.activities, address.paths, path)
+    process, places = context.ask(_laid_out, address.activities, address.paths, path, context.names.activities)
     heading = html.Header([html.H1("Process"), *_followed(address), filter_bar(context)], className="heading")
     if process.nodes.empty:
         return [heading, empty_state("No case passes these filters", "Remove one of them.")]
-    figure = MapFigure(process, places, address.measure, context.kpi, path)
+    figure = MapFigure(process, places, address.measure, context.kpi, tuple(context.names.route(path)))
     waiting = _waiting_card(context) if context.unfiltered_total else None
     return [heading, html.Div([_map_card(context, address, figure), waiting], className="process")]
 
 
-def _laid_out(cases: Cases, activities: int, paths: int, path: tuple[str, ...]) -> tuple[ProcessMap, Layout]:
+def _laid_out(
+    cases: Cases, activities: int, paths: int, path: tuple[str, ...], names: dict[str, str]
+) -> tuple[ProcessMap, Layout]:
+    """A node's `activity` becomes its business name, which decides its size. Its `key` is the log's."""
     process = ProcessMap.of(cases, activities, paths, path)
+    keys = process.nodes["activity"]
+    process = replace(process, nodes=process.nodes.assign(key=keys, activity=[names.get(key, key) for key in keys]))
     return process, map_layout(process)
 
 
@@ -74,8 +80,8 @@ def _map_card(context: PageContext, address: MapAddress, figure: MapFigure) -> h
 
     def link(node: Any) -> str | None:
         if address.measure == "risk" and node.cases:
-            return _link_to_waiting(address, node.activity)
-        return address.link_to(FINISHED, listing="step", named=node.activity) if node.finished else None
+            return _link_to_waiting(address, node.key)
+        return address.link_to(FINISHED, listing="step", named=node.key) if node.finished else None
 
     def zoom(sign: str, step: int, name: str) -> html.A:
         href = address.link(zoom=address.zoom + step) if abs(address.zoom + step) <= MAX_ZOOM_STEPS else None

@@ -85,7 +85,7 @@ def _facts(context: PageContext, run: Run) -> list[Children]:
     }
     kpis = [
         html.A(title, href=Selection.parse(context.home).link(kpi=kpi), className="chip")
-        for kpi, title in run.kpis.items()
+        for kpi, title in context.kpi_titles.items()
     ]
     return [facts_list(facts), html.Div(kpis, className="controls")]
 

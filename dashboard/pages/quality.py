@@ -9,6 +9,7 @@ from dashboard.ui.components import Children, badge, button, card, table, tile
 from dashboard.ui.figures.quality import calibration, error_by_age
 from dashboard.ui.figures.theme import graph
 from dashboard.ui.wording import count_of, write_date, write_days, write_share
+from pipeline.core.names import Names
 from pipeline.kpis import Kpi
 from pipeline.kpis.times import Timed
 from pipeline.quality.report import Flagging, Quality
@@ -35,7 +36,7 @@ def layout(app: AppContext, selection: Selection) -> Children:
         html.Header(html.H1(f"Quality: {kpi.title}"), className="heading"),
         _verdict(context),
         html.Div(_tiles(quality, kpi), className="tiles"),
-        html.Div([*cards, _drift(context), _columns(quality)], className="evidence-cards"),
+        html.Div([*cards, _drift(context), _columns(quality, context.names)], className="evidence-cards"),
     ]
 
 
@@ -103,7 +104,11 @@ def _drift(context: PageContext) -> html.Section:
     if info.drift:
         retrain = button("Retrain", context.selection.link_to(DATA), primary=True) if context.may("editor") else None
         return card(
-            title, html.Ul([html.Li(line) for line in info.drift]), help=meaning, controls=retrain, id="changes"
+            title,
+            html.Ul([html.Li(context.names.within(line)) for line in info.drift]),
+            help=meaning,
+            controls=retrain,
+            id="changes",
         )
     if info.clock > info.trained_at:
         checked = f", and neither have the errors on {count_of(info.latest_errors.cases)} finished since"
@@ -113,11 +118,12 @@ def _drift(context: PageContext) -> html.Section:
     return card(title, html.P(text), help=meaning, id="changes")
 
 
-def _columns(quality: Quality) -> html.Section:
-    rows = [html.Tr([html.Td(name), html.Td(reason)]) for name, reason in quality.left_out.items()]
+def _columns(quality: Quality, names: Names) -> html.Section:
+    rows = [html.Tr([html.Td(names.column(name)), html.Td(reason)]) for name, reason in quality.left_out.items()]
     left_out = table(["Left out", "Why"], rows) if rows else html.P("No column had to be left out.")
+    columns = map(names.column, quality.used)
     used = html.P(
-        f"Learned from: {', '.join([f'the activities and their times ({quality.encoding})', *quality.used])}.",
+        f"Learned from: {', '.join([f'the activities and their times ({quality.encoding})', *columns])}.",
         className="note",
     )
     meaning = "Ids, and columns filled in after a case ended, would make a model look good in tests and fail in use."

@@ -20,8 +20,8 @@ def measure_name(causes: Causes) -> str:
     """Return "Duration": a whole case has no time remaining."""
     kpi = causes.cohort.kpi
     if causes.outcome:
-        return f"Chance of {causes.outcome}"
-    return "Duration" if isinstance(kpi, TimeLeft) and not kpi.milestones else kpi.title
+        return f"Chance of {kpi.name_class(causes.outcome, causes.names)}"
+    return "Duration" if isinstance(kpi, TimeLeft) and not kpi.milestones else causes.names.within(kpi.title)
 
 
 def measure_in_words(causes: Causes) -> str:
@@ -33,7 +33,7 @@ def average_sentence(causes: Causes) -> str:
     kpi = causes.cohort.kpi
     average = write_mean(kpi, causes.values.mean())
     if isinstance(kpi, TimeLeft):
-        to_reach = f" to reach {' or '.join(kpi.milestones)}" * bool(kpi.milestones)
+        to_reach = f" to reach {' or '.join(causes.names.route(kpi.milestones))}" * bool(kpi.milestones)
         return f"The average case takes {average}{to_reach}."
     if kpi.unit is Unit.MONEY:
         return f"The average case costs {average}."
@@ -48,15 +48,17 @@ def saving_sentence(causes: Causes, cause: Cause) -> str:
 
 def cause_sentence(causes: Causes, cause: Cause) -> str:
     kpi, share = causes.cohort.kpi, write_share(cause.cases / len(causes.cohort))
+    text = cause.condition.worded(causes.names)
     return (
-        f"{cause.condition.text} in {count_of(cause.cases)} ({share}): {write_mean(kpi, cause.mean_with)} against "
+        f"{text} in {count_of(cause.cases)} ({share}): {write_mean(kpi, cause.mean_with)} against "
         f"{write_mean(kpi, cause.mean_without)} for the others. {saving_sentence(causes, cause)}."
     )
 
 
-def largest_step_sentence(cohort: Cohort) -> str | None:
+def largest_step_sentence(causes: Causes) -> str | None:
     """Return where most of the time or money goes. A wait that all cases share is no cause, but matters as much."""
-    steps = by_step(cohort)
+    cohort = causes.cohort
+    steps = by_step(cohort).rename(index=causes.names.activity)
     if (total := steps["amount"].sum()) <= 0:
         return None
     if isinstance(cohort.kpi, TotalCost):
@@ -72,7 +74,7 @@ def findings(causes: Causes) -> list[str]:
     """Return the three things that a manager should hear first."""
     cohort = causes.cohort
     harmful, helpful = ([cause_sentence(causes, cause) for cause in some] for some in (causes.harmful, causes.helpful))
-    step, commonest = largest_step_sentence(cohort), variants(cohort, causes.values, 1).iloc[0]
+    step, commonest = largest_step_sentence(causes), variants(cohort, causes.values, 1).iloc[0]
     route = (
         f"{write_share(commonest['cases'] / len(cohort))} of the cases take the commonest route, "
         f"one of {count_of(cohort.variants.max() + 1, 'variant')}."

@@ -8,8 +8,10 @@ import pandas as pd
 
 from pipeline.analysis.cases import Cases
 from pipeline.core.moments import Moments
+from pipeline.core.names import Names
 from pipeline.explain.influencers import Explainer
 from pipeline.explain.timeline import trace
+from pipeline.features.keys import relabelled
 from pipeline.results.forecast_set import ForecastSet
 from pipeline.results.timelines import timeline_table
 from pipeline.results.view import ViewName
@@ -63,6 +65,13 @@ class CaseDetail:
             return replace(detail, latest=last["prediction"])
         # The stored history is about the class that was predicted last, which an earlier stage may not share.
         return replace(detail, history=history.iloc[:0]) if detail.label and last["label"] != detail.label else detail
+
+    def named(self, names: Names) -> Self:
+        """Return it with business names for its activities and influencers. Its moment and label keep the log's."""
+        case = self.case.copy()
+        case["last_activity"] = names.activity(case["last_activity"])
+        events = self.events.assign(activity=names.route(self.events["activity"]))
+        return replace(self, case=case, events=events, influencers=relabelled(self.influencers, names))
 
     def timeline(self, forecasts: ForecastSet, *, singly: bool = False) -> pd.DataFrame | None:
         """Return the pieces of the case as it unfolded, unless its earlier forecasts are about another class."""

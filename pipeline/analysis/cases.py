@@ -92,7 +92,7 @@ class Cases:
         """Return some rows of the table, with the name of each one's main `influencer`."""
         order = order_by(self.column_of(sort), descending)
         return self.query(
-            f"""SELECT page.*, influencer, definition
+            f"""SELECT page.*, key, influencer, definition
             FROM (FROM chosen ORDER BY {order} LIMIT $limit OFFSET $offset) AS page
             LEFT JOIN players ON player = main_player ORDER BY {order}""",
             limit=limit,

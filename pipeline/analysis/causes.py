@@ -10,6 +10,7 @@ from pipeline.causes.cohort import Cohort
 from pipeline.causes.search import Cause, find_causes
 from pipeline.core.arrays import Array
 from pipeline.core.errors import InputError, suggest
+from pipeline.core.names import AS_IN_THE_LOG, Names
 from pipeline.results.trained_model import TrainedModel
 
 COLUMNS = ["cause", "attribute", "cases", "with", "without", "effect", "low", "high", "saving", "share", "key"]
@@ -23,18 +24,20 @@ class Causes:
     outcome: str
     """The class that is explained, if the KPI has classes."""
     found: list[Cause]
+    names: Names = AS_IN_THE_LOG
+    """For putting them into words."""
 
     @classmethod
-    def of(cls, model: TrainedModel, outcome: str = "") -> Self:
+    def of(cls, model: TrainedModel, outcome: str = "", names: Names = AS_IN_THE_LOG) -> Self:
         """By default a KPI's first class is explained. Its causes were found in training, and others' are found now."""
         cohort = model.cohort
         if outcome in ("", cohort.first_outcome):
-            return cls(cohort, cohort.first_outcome, model.causes)
+            return cls(cohort, cohort.first_outcome, model.causes, names)
         if not cohort.outcomes:
             raise InputError(f"{cohort.kpi.title} has no outcomes to choose from.", "Leave out {outcome}.")
         if outcome not in cohort.outcomes:
             raise InputError(f"No finished case has the outcome {outcome!r}. {suggest(outcome, cohort.outcomes)}")
-        return cls(cohort, outcome, _find_once(cohort, outcome))
+        return cls(cohort, outcome, _find_once(cohort, outcome), names)
 
     @cached_property
     def values(self) -> Array:

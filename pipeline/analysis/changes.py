@@ -77,6 +77,6 @@ def _compared_with(cases: Cases, earlier: ForecastSet) -> dict[str, Any]:
 
 def _effects(forecast_set: ForecastSet, case_ids: list[str]) -> pd.DataFrame:
     return Cases(forecast_set, among=tuple(case_ids)).query(
-        """SELECT case_id, influencer, feature, value, effect
+        """SELECT case_id, key, influencer, feature, value, effect
         FROM chosen JOIN effects USING (row) JOIN players USING (player)"""
     )

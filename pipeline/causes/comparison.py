@@ -11,6 +11,7 @@ from pipeline.causes.cohort import Cohort
 from pipeline.causes.regression import Z_95
 from pipeline.causes.search import Cause
 from pipeline.core.arrays import Array
+from pipeline.core.names import AS_IN_THE_LOG, Names
 
 PERIOD_LENGTHS = ("D", "W", "M", "Q", "Y")
 MAX_PERIODS, PERIOD_CASES = 30, 25
@@ -47,7 +48,15 @@ class Comparison:
     KPI that this accounts for: effect × the difference of the shares, as in the Oaxaca-Blinder decomposition."""
 
     @classmethod
-    def of(cls, cohort: Cohort, values: Array, causes: list[Cause], first: Array, second: Array) -> Self:
+    def of(
+        cls,
+        cohort: Cohort,
+        values: Array,
+        causes: list[Cause],
+        first: Array,
+        second: Array,
+        names: Names = AS_IN_THE_LOG,
+    ) -> Self:
         one, other = pd.Series(values[first]), pd.Series(values[second])
         amounts = {"first": by_step(cohort, first)["amount"], "second": by_step(cohort, second)["amount"]}
         steps = pd.DataFrame(amounts).fillna(0).eval("difference = first - second")
@@ -55,7 +64,7 @@ class Comparison:
         for cause in causes:
             holds = cause.condition.holds(cohort)
             shares = holds[first].mean(), holds[second].mean()
-            rows.append((cause.condition.text, *shares, cause.effect * (shares[0] - shares[1])))
+            rows.append((cause.condition.worded(names), *shares, cause.effect * (shares[0] - shares[1])))
         mix = pd.DataFrame(rows, columns=["cause", "first", "second", "difference"])
         return cls(
             cases=(len(one), len(other)),

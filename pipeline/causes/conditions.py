@@ -1,6 +1,8 @@
 """What may be true of a finished case, and so may be a cause."""
 
 from abc import abstractmethod
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Literal
 
 import numpy as np
@@ -9,6 +11,7 @@ from pydantic import BaseModel, Field
 
 from pipeline.causes.cohort import Cohort
 from pipeline.core.arrays import Array
+from pipeline.core.names import Names
 from pipeline.kpis.targets import has_value
 
 
@@ -23,6 +26,15 @@ class Condition(BaseModel, frozen=True):
     @abstractmethod
     def text(self) -> str:
         """For a reader."""
+
+    def worded(self, names: Names) -> str:
+        """Return its text in business names."""
+        fields: dict[str, Callable[[str], str]] = {
+            "column": names.column,
+            "activity": names.activity,
+            "value": partial(names.value, self.column),
+        }
+        return self.model_copy(update={name: fields[name](value) for name, value in self if name in fields}).text
 
     @property
     def key(self) -> str:

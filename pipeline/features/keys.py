@@ -1,11 +1,15 @@
 """What identifies a feature and an influencer. Their labels derive from these keys, never the other way round."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple, Self
 from urllib.parse import unquote
 
+import pandas as pd
+
+from pipeline.core.names import AS_IN_THE_LOG, Names
 from pipeline.core.units import Unit, write_value
 
 
@@ -132,6 +136,15 @@ class Influencer:
         """There is no time since an activity that is still to come, which its count says already."""
         return cls(FeatureKey("count", feature.subject), span=(None, 1)) if feature.kind == "since" else cls(feature)
 
+    def named(self, names: Names) -> Self:
+        """Return it in business names, to be labelled."""
+        kind, subject = self.feature.kind, self.feature.subject
+        if kind in ("last-activity", "earlier-activity"):
+            return replace(self, value=self.value and names.activity(self.value))
+        is_column = kind in ("text", "number", "since-date", "until-date")
+        named = names.column(subject) if is_column else names.activities.get(subject) or names.within(subject)
+        return replace(self, feature=FeatureKey(kind, named), value=self.value and names.value(subject, self.value))
+
     def label(self, currency: str = "") -> str:
         if self == LONG_WAIT:
             return "Waiting longer than usual at this step"
@@ -155,9 +168,36 @@ class Influencer:
 LONG_WAIT = Influencer(FeatureKey("waiting"), "long")
 
 
-def label_of(influencer: str, currency: str = "") -> str:
+def label_of(influencer: str, currency: str = "", names: Names = AS_IN_THE_LOG) -> str:
     """Filters name an influencer by its key or, as people type it, by its label."""
-    return Influencer.parse(influencer).label(currency) if KEY.fullmatch(influencer) else influencer
+    return Influencer.parse(influencer).named(names).label(currency) if KEY.fullmatch(influencer) else influencer
+
+
+def relabelled(table: pd.DataFrame, names: Names, when: str = "") -> pd.DataFrame:
+    """Return a table of influencers with business names in its influencer, value and definition, as far as it has them.
+
+    `when` is the ending of the columns' names, as in key_before.
+    """
+    if not (names.activities or names.columns or names.values):
+        return table
+
+    def renamed(key: str, text: str, write: Callable[[Influencer], str]) -> str:
+        if pd.isna(key) or not text.startswith(own := write(stored := Influencer.parse(key))):
+            return text
+        # What follows the key's own words names the features that share its effect.
+        return write(stored.named(names)) + names.within(text.removeprefix(own))
+
+    writers: dict[str, Callable[[Influencer], str]] = {
+        f"influencer{when}": Influencer.label,
+        f"value{when}": Influencer.written_value,
+        f"definition{when}": lambda one: one.feature.definition,
+    }
+    texts = {
+        column: [renamed(key, text, write) for key, text in zip(table[f"key{when}"], table[column], strict=True)]
+        for column, write in writers.items()
+        if column in table
+    }
+    return table.assign(**texts)
 
 
 def not_yet_done(key: str) -> str:

@@ -11,6 +11,7 @@ from pipeline.core.arrays import Array
 from pipeline.core.errors import InputError, suggest
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
+from pipeline.core.names import Names
 from pipeline.core.units import Unit, write_change, write_value
 
 Days = TypeVar("Days", float, Array)
@@ -102,6 +103,10 @@ class Kpi(BaseModel, frozen=True):
     def worse(self) -> int:
         """The sign of a change for the worse."""
         return -1 if self.higher_is_better else 1
+
+    def name_class(self, label: str, names: Names) -> str:
+        """Return a class's business name. Classes are activities, unless the KPI is about a column."""
+        return names.value(getattr(self, "column", None), label) if label in self.classes else label
 
     def write(self, value: float | None) -> str:
         return write_value(value, self.unit, self.currency, abs(self.average))

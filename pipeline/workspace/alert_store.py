@@ -80,6 +80,10 @@ class AlertStore:
         with changing(self._database, project.id) as session:
             session.add(Rule(project_id=project.id, title=title, condition=condition))
 
+    def retitle_rule(self, rule: Rule, title: str) -> None:
+        with self._database.write() as session:
+            session.execute(sa.update(Rule).filter_by(id=rule.id).values(title=title))
+
     def delete_rule(self, project: Project, rule_id: str) -> None:
         with changing(self._database, project.id) as session:
             session.execute(sa.delete(Rule).filter_by(project_id=project.id, id=rule_id))

@@ -15,6 +15,7 @@ from pipeline.workspace.encryption import Cipher
 from pipeline.workspace.job_store import JobStore
 from pipeline.workspace.log_store import LogStore
 from pipeline.workspace.members import Member, Members
+from pipeline.workspace.name_store import NameStore
 from pipeline.workspace.outbox import Outbox
 from pipeline.workspace.queues import open_queue
 from pipeline.workspace.records import Project, Run, one_line
@@ -76,6 +77,10 @@ class Workspace:
     @cached_property
     def work_store(self) -> WorkStore:
         return WorkStore(self.database)
+
+    @cached_property
+    def name_store(self) -> NameStore:
+        return NameStore(self.database)
 
     @cached_property
     def alert_store(self) -> AlertStore:

@@ -33,6 +33,7 @@ WATCHED = {
     "marks": "project_id, case_id, state, note",
     "saved_views": "project_id, name, choices",
     "rules": "project_id, id",
+    "namings": "project_id, names, case_link",
     "channels": "project_id, id, destination",
     "sources": "project_id, id, settings",
 }
@@ -114,6 +115,10 @@ def controls(workspace, upload, webhook):
         Control("pull", "/data", "Pull now", {"jobs": (0, 1)}),
         Control("job", "/data", "Cancel", {"jobs": (1, 1)}),
         Control("disconnect-source", "/data", "Disconnect", {"sources": (1, 0)}, unfolding("Change the"), "Disconnect"),
+        Control("names", "/names", "Save names", {"namings": (0, 1)}, typing(Assess_risk="Score it")),
+        Control(
+            "case-link", "/data", "Save link", {"namings": (1, 1)}, typing(source_system="https://erp.test/{case}")
+        ),
         Control("retrain", "/data", "Retrain", {"jobs": (0, 1)}),
         Control("job", "/data", "Cancel", {"jobs": (1, 1)}),
         Control("kpis", "/kpis", "Save and retrain", {"jobs": (0, 1)}),

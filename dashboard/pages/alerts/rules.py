@@ -75,7 +75,9 @@ def _editor(context: PageContext) -> html.Div:
     unit = {Unit.DAYS: "days", Unit.PROBABILITY: "%", Unit.MONEY: kpi.currency}.get(kpi.unit)
     level: list[Children] = [number(f"Level ({unit})" if unit else "Level", FORM.field("level"), w=90)]
     if kpi.classes:
-        level.append(select("For the predicted outcome", FORM.field("label"), kpi.classes))
+        level.append(
+            select("For the predicted outcome", FORM.field("label"), {one: context.outcome(one) for one in kpi.classes})
+        )
     names = rank(influencers_of(context), "impact").set_index("key")["influencer"].head(MAX_INFLUENCERS)
     influencer = select("Influencer", FORM.field("influencer"), names.to_dict(), searchable=True)
     parts = [

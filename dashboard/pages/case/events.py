@@ -15,12 +15,13 @@ MAX_COLUMNS = 30
 
 def event_table(context: PageContext, detail: CaseDetail) -> Children:
     selection, timezone, events = CaseAddress.of(context.selection), context.timezone, detail.events
+    names = context.names
     first, stop = page_bounds(selection.tab_page, PAGE_SIZE, len(events))
     has_starts = bool((events["start"] != events["end"]).any())
     own = detail.attributes.drop(columns=list(detail.moment.log.schema.case_attributes), errors="ignore")
     own = own.iloc[first:stop].dropna(axis=1, how="all")
     own, left_out = own.iloc[:, :MAX_COLUMNS], own.columns[MAX_COLUMNS:]
-    head = ["#", "Activity", *(["Started", "Completed"] if has_starts else ["Time"]), *own.columns]
+    head = ["#", "Activity", *(["Started", "Completed"] if has_starts else ["Time"]), *map(names.column, own.columns)]
 
     rows, state = [], None
     for event, values in zip(events.iloc[first:stop].itertuples(), own.to_numpy(object), strict=True):
@@ -30,7 +31,8 @@ def event_table(context: PageContext, detail: CaseDetail) -> Children:
         state = event.state
         end = "In progress" if state == IN_PROGRESS else write_time(event.end, timezone)
         times = [write_time(event.start, timezone), end] if has_starts else [end]
-        cells = [event.Index + 1, event.activity, *times, *(write_cell(value, timezone) for value in values)]
+        texts = [names.value(name, write_cell(value, timezone)) for name, value in zip(own, values, strict=True)]
+        cells = [event.Index + 1, event.activity, *times, *texts]
         rows.append(html.Tr([html.Td(cell) for cell in cells], className="later" if state == LATER else ""))
     pages = pager(selection.tab_page, PAGE_SIZE, len(events), lambda page: selection.link(tab_page=page))
     more = html.P(f"{count_of(len(left_out), 'more column')}: see Attributes.", className="note")
@@ -40,5 +42,9 @@ def event_table(context: PageContext, detail: CaseDetail) -> Children:
 def attribute_list(context: PageContext, detail: CaseDetail) -> Children:
     """Return each attribute's latest value when the forecast was made."""
     values = {name: detail.moment.value(name).iloc[0] for name in detail.attributes.columns}
-    known = {name: write_cell(value, context.timezone) for name, value in values.items() if pd.notna(value)}
+    known = {
+        context.names.column(name): context.names.value(name, write_cell(value, context.timezone))
+        for name, value in values.items()
+        if pd.notna(value)
+    }
     return facts_list(known) if known else empty_state("No attributes", "The log has only events for this case.")

@@ -38,7 +38,7 @@ WORTH_A_MENTION = 0.25
 
 def headline(context: PageContext, detail: CaseDetail, so_far: str) -> html.Section:
     kpi, case = context.kpi, detail.case
-    title = words(kpi).subject(detail.label).removeprefix("the ")
+    title = words(kpi).subject(context.outcome(detail.label)).removeprefix("the ")
     title = title[0].upper() + title[1:] + (", averaged over stages" if context.selection.view == "completed" else "")
     number: list[Children] = [html.Span(kpi.write(case["prediction"]), id="forecast")]
     if isinstance(kpi, Quantity):
@@ -89,7 +89,7 @@ def reasons_card(context: PageContext, detail: CaseDetail) -> html.Section:
     bars = [stage_bar(detail.influencers.loc[folded, "effect"].sum(), address)] if folded.any() else []
     bars += [_bar(context, detail, row) for row in listed.head(shown).itertuples()]
     if len(rest := listed["effect"].iloc[shown:]):
-        together = f"Their sum {effect_phrase(kpi, rest.sum(), detail.label)}."
+        together = f"Their sum {effect_phrase(kpi, rest.sum(), context.outcome(detail.label))}."
         bars.append(Bar(count_of(len(rest), "other influencer"), rest.sum(), together, darkness=0.1))
     typical = (
         "The average forecast for a case caught while it runs. Long cases are caught more often, "
@@ -116,7 +116,7 @@ def _unbroken(figure: str) -> str:
 
 
 def _bar(context: PageContext, detail: CaseDetail, row: Any) -> Bar:
-    phrase = effect_phrase(context.kpi, row.effect, detail.label)
+    phrase = effect_phrase(context.kpi, row.effect, context.outcome(detail.label))
     lines = [
         row.influencer,
         f"This {phrase}, compared with a typical case.",
@@ -154,10 +154,10 @@ def _facts(context: PageContext, detail: CaseDetail) -> dict[str, Children]:
     if context.is_running and not case["in_progress"]:
         facts["Waiting"] = write_days(case["waiting_days"]) + f", {usual_wait(case)} here" * bool(usual_wait(case))
     if context.knows_outcomes:
-        facts["Actual"] = write_actual(kpi, case)
+        facts["Actual"] = context.outcome(write_actual(kpi, case))
     return facts
 
 
 def _outcome_menu(context: PageContext, detail: CaseDetail) -> Children:
-    links = [(label, context.selection.link(outcome=label)) for label in context.kpi.classes]
-    return menu("Explain another", links, name="outcome", chosen=detail.case["label"])
+    links = [(context.outcome(label), context.selection.link(outcome=label)) for label in context.kpi.classes]
+    return menu("Explain another", links, name="outcome", chosen=context.outcome(detail.label))

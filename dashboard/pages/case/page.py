@@ -18,6 +18,7 @@ from dashboard.pages.case.segments import Colouring
 from dashboard.pages.case.similar import similar_tab
 from dashboard.pages.case.timeline import timeline_card
 from dashboard.pages.panels import marks
+from dashboard.pages.panels.source_link import source_button
 from dashboard.pages.work.saved_views import WorkAddress
 from dashboard.ui.components import Children, attributes, badge, button, empty_state, icon, switch
 from dashboard.ui.kpi_words import words
@@ -38,7 +39,7 @@ def layout(app: AppContext, selection: Selection) -> Children:
     context, address = app.open(selection), CaseAddress.of(selection)
     if context.forecast_set.view(address.view).cases.read(["row"], case_id=[address.case]).empty:
         return _no_forecast(context)
-    detail = CaseDetail.of(context.forecast_set, address.view, address.case, address.outcome)
+    detail = CaseDetail.of(context.forecast_set, address.view, address.case, address.outcome).named(context.names)
     colouring = Colouring.of(context, detail)
     forecast = html.Div(
         [headline(context, detail, colouring.summary() if colouring else ""), reasons_card(context, detail)],
@@ -63,7 +64,7 @@ def _heading(context: PageContext, detail: CaseDetail) -> html.Header:
         None
         if context.kpi.classes
         else badge(words(context.kpi).statuses(context.is_running)[status], STATUS_TONES[status]),
-        *marks.case_controls(context, selection.case, on_map),
+        *marks.case_controls(context, selection.case, on_map, source_button(context, selection.case)),
         html.Nav(steps, className="controls", **attributes(aria_label="Other cases")),
     ]
     return html.Header(parts, className="heading")
@@ -88,7 +89,7 @@ def _neighbours(context: PageContext) -> pd.DataFrame:
 def _no_forecast(context: PageContext) -> Children:
     chosen, run = CaseAddress.of(context.selection), context.run
     others = [
-        button(title, chosen.link(kpi=kpi, model="", influencer=(), status=(), label=()))
+        button(context.names.within(title), chosen.link(kpi=kpi, model="", influencer=(), status=(), label=()))
         for kpi, title in run.kpis.items()
         if len(
             context.app.workspace.forecast_set(run, kpi).view(chosen.view).cases.read(["row"], case_id=[chosen.case])

@@ -67,7 +67,7 @@ class Colouring:
         totals = (kpi.worse * self.table["effect"]).groupby(names).agg(["sum", "size"]).nlargest(1, "sum")
         for name, worse, times in totals.itertuples():
             if self.effects == "unfolded" and worse >= NOTABLE * Shades.of(kpi, [0]).reach:
-                change = f"{'raised' if kpi.worse > 0 else 'lowered'} {words(kpi).whole(self.detail.label)}"
+                change = f"{'raised' if kpi.worse > 0 else 'lowered'} {words(kpi).whole(self._outcome)}"
                 repeats = f", {times} times over," * (times > 1)
                 return f"On the way here, {name}{repeats} {change} most: by {write_size(kpi, worse)}."
         return ""
@@ -84,6 +84,10 @@ class Colouring:
         caption = html.Span([self._caption(), hint(MEANINGS[self.effects])], id="segment-caption")
         foot = html.Footer([caption, self._shades.legend()], className="legend caption")
         return [strip(self._shades, self._blocks, self.players, id="segments"), foot]
+
+    @property
+    def _outcome(self) -> str:
+        return self.context.outcome(self.detail.label)
 
     @property
     def _is_lumped(self) -> bool:
@@ -103,7 +107,7 @@ class Colouring:
 
         def phrase(piece: Any) -> str:
             error = f" (give or take {write_size(kpi, piece.error)})" if piece.error else ""
-            change = f"{'raises' if piece.effect > 0 else 'lowers'} {words(kpi).whole(self.detail.label)}"
+            change = f"{'raises' if piece.effect > 0 else 'lowers'} {words(kpi).whole(self._outcome)}"
             return f"This {change} by {write_size(kpi, piece.effect)}{error}."
 
         def block(piece: Any) -> Block:
@@ -113,7 +117,7 @@ class Colouring:
                 name = f"{'In progress for' if moment.busy[0] else 'Waiting for'} {write_days(moment.waiting_days[0])}"
                 return Block([name], piece.effect, f"The time since the last event.\n{phrase(piece)}")
             first, last = piece.first_event, piece.last_event
-            names = activities.iloc[first - 1 : last].unique().tolist()
+            names = self.context.names.route(activities.iloc[first - 1 : last].unique())
             span = f"{count_of(last - first + 1, 'event')} in {write_days((times[last] - times[first - 1]) / DAY)}"
             lines = [stretch_name(names, 16), span, phrase(piece)]
             names = ["All earlier events"] if self._is_lumped and first == 1 else names

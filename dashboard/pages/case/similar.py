@@ -30,25 +30,29 @@ def similar_tab(context: PageContext, detail: CaseDetail) -> Children:
         "How it ended",
         figure_head("Ended"),
     ]
+    named = kpi.model_copy(update={"classes": tuple(map(context.outcome, kpi.classes))})
     intro = f"Of the {count_of(len(cases), 'finished case')} most like this one at “{step}”, "
     rows = [_row(context, case) for case in cases.itertuples()]
     return html.Div(
-        [html.P([intro, html.Strong(words(kpi).sum_up(cases["actual"], cases["target"])), "."]), table(head, rows)],
+        [html.P([intro, html.Strong(words(named).sum_up(cases["actual"], cases["target"])), "."]), table(head, rows)],
         id="similar",
     )
 
 
 def _row(context: PageContext, case: Any) -> html.Tr:
-    kpi, steps = context.kpi, case.steps
+    kpi, steps = context.kpi, context.names.route(case.steps)
     look = (
         "" if kpi.classes else f"figure toned {tone(kpi, case.actual - (0.5 if pd.isna(case.target) else case.target))}"
     )
-    actual = html.Td(words(kpi).outcome(case.actual), className=f"strong {look}")
-    ending = [steps[-1], html.Span(f" after {count_of(len(steps), 'step')}", className="note")] if steps else "Here"
+    actual = html.Td(context.outcome(words(kpi).outcome(case.actual)), className=f"strong {look}")
+    ending: Children = (
+        [steps[-1], html.Span(f" after {count_of(len(steps), 'step')}", className="note")] if steps else "Here"
+    )
+    differs = context.names.within(case.differs)
     cells = [
         html.Td(case.case_id, className="strong"),
         html.Td(write_share(case.likeness), className="figure"),
-        html.Td(case.differs or "–", className="step", title=case.differs),
+        html.Td(differs or "–", className="step", title=differs),
         html.Td(write_days(case.age_days), className="figure"),
         actual,
         html.Td(ending, className="fill", title=" → ".join(steps[:40])),

@@ -14,6 +14,7 @@ from dashboard.pages.case.address import NO_SCENARIO, CaseAddress
 from dashboard.ui.components import Children, badge, button, empty_state, figure_head, notice, table
 from dashboard.ui.wording import count_of, move_label, tone, write_cell, write_date, write_share
 from pipeline.analysis.case_detail import CaseDetail
+from pipeline.analysis.moves import named_moves
 from pipeline.analysis.what_if import RARE, ScenarioForecast, WhatIf, next_steps
 from pipeline.core.errors import InputError
 from pipeline.core.units import FURTHEST_DAYS
@@ -68,14 +69,16 @@ def _form(context: PageContext, detail: CaseDetail, what_if: WhatIf, scenario: S
 
     def field(name: str) -> Children:
         value, usual = scenario.values.get(name), write_cell(unchanged.value(name).iloc[0], schema.timezone)
+        title, usual = context.names.column(name), context.names.value(name, usual)
         if past.attributes[name].dtype.kind == "f":
-            return number(name, FORM.field(f"{NUMBER}:{name}", value), placeholder=usual)
+            return number(title, FORM.field(f"{NUMBER}:{name}", value), placeholder=usual)
         known = past.attributes[name].value_counts().loc[lambda count: count > 0].index[:MAX_VALUES]
-        return select(name, FORM.field(f"{VALUE}:{name}", value), sorted(known), placeholder=usual, optional=True)
+        options = {text: context.names.value(name, text) for text in sorted(known)}
+        return select(title, FORM.field(f"{VALUE}:{name}", value), options, placeholder=usual, optional=True)
 
     names = sorted(what_if.attributes, key=importance)[:MAX_FIELDS]
     fixed = [field(name) for name in names if name in schema.case_attributes]
-    steps = sorted({*what_if.moves_on_offer, *filter(None, [scenario.step])})
+    steps = {step: context.names.activity(step) for step in sorted({*what_if.moves_on_offer, scenario.step} - {""})}
     parts = [
         html.H3("What if"),
         number("Days pass", FORM.field("wait", scenario.wait_days or None), placeholder="0"),
@@ -94,7 +97,7 @@ def _form(context: PageContext, detail: CaseDetail, what_if: WhatIf, scenario: S
 def _result(context: PageContext, what_if: WhatIf, scenario: Scenario, now: ScenarioForecast) -> list[Children]:
     kpi, is_changed = context.kpi, scenario != Scenario()
     then = what_if.forecast(scenario)
-    about = f"Chance of {what_if.label}" if kpi.classes else "Forecast"
+    about = f"Chance of {context.outcome(what_if.label)}" if kpi.classes else "Forecast"
     figures = [
         _figure(context, f"{about} now", now, "what-if-before"),
         html.Span("→", className="note"),
@@ -111,7 +114,7 @@ def _result(context: PageContext, what_if: WhatIf, scenario: Scenario, now: Scen
     parts.append(rare if seen < RARE else html.P(among, className="note"))
     if then.is_settled:
         return [*parts, html.P("This step settles the outcome, so nothing is left to forecast.")]
-    moves = what_if.moves(scenario)
+    moves = named_moves(what_if.moves(scenario), context.names)
     if moves["change"].abs().max() < 1e-9:
         return [*parts, html.P("The model's forecast does not depend on this change.")]
     head = ["Influencer", *(figure_head(title) for title in ("Effect before", "After", "Change"))]
@@ -137,7 +140,7 @@ def _figure(context: PageContext, title: str, outlook: ScenarioForecast, name: s
         end = info.clock + pd.Timedelta(days=min(outlook.value, FURTHEST_DAYS))
         note = f"from now, on {write_date(end, info.timezone)}"
     elif kpi.classes:
-        note = f"Likeliest: {outlook.label}"
+        note = f"Likeliest: {context.outcome(outlook.label)}"
     elif pd.notna(outlook.low):
         note = f"{kpi.write(outlook.low)} – {kpi.write(outlook.high)}"
     value = html.Strong(kpi.write(outlook.value), id=name)
@@ -157,8 +160,10 @@ def _next_steps(context: PageContext, what_if: WhatIf, now: ScenarioForecast) ->
         return html.Div([title, html.P("No recently finished case went on from this step.", className="note")])
 
     def row(step: Any) -> html.Tr:
-        link = html.A(step.step, href=context.selection.link(**NO_SCENARIO | {"step": step.step}))
-        name: Children = link if pd.notna(step.forecast) else step.step
+        link = html.A(
+            context.names.activity(step.step), href=context.selection.link(**NO_SCENARIO | {"step": step.step})
+        )
+        name: Children = link if pd.notna(step.forecast) else link.children
         cells = [
             html.Td([name, " ", badge("Rarely seen") if step.cases < RARE else None], className="wrapped"),
             html.Td(f"{step.cases:,} ({write_share(step.share)})", className="figure"),

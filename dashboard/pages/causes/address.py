@@ -60,7 +60,7 @@ class CausesView:
     @classmethod
     def of(cls, context: PageContext) -> Self:
         address = CausesAddress.of(context.selection)
-        return cls(Causes.of(context.forecast_set.model, address.outcome), address)
+        return cls(Causes.of(context.forecast_set.model, address.outcome, context.names), address)
 
     @cached_property
     def columns(self) -> list[str]:
@@ -71,7 +71,7 @@ class CausesView:
     def choices(self) -> dict[str, str]:
         """The titles of the periods or groups that can be compared, by their keys."""
         if self.address.by:
-            return {key: condition.text for key, condition in self._groups.items()}
+            return {key: condition.worded(self.causes.names) for key, condition in self._groups.items()}
         return {str(period): write_period(period) for period in self._periods.drop_duplicates().sort_values()}
 
     def sides(self) -> tuple[Group, Group] | None:
@@ -122,7 +122,7 @@ class CausesView:
     def _meeting(self, condition: Condition | None) -> Group:
         if condition is None:
             raise InputError(f"These finished cases have no such cause or group. {STALE}")
-        return Group(condition.text, condition.holds(self.causes.cohort))
+        return Group(condition.worded(self.causes.names), condition.holds(self.causes.cohort))
 
     def _period(self, key: str) -> Group:
         for period in self._periods.unique():

@@ -24,7 +24,7 @@ def compare_tab(view: CausesView) -> list[Children]:
     controls = _controls(view, sides)
     if sides is None or min(side.cases.sum() for side in sides) < MIN_CASES:
         return [controls, empty_state("Nothing to compare", "One side has too few cases. Choose another.")]
-    found = Comparison.of(cohort, causes.values, causes.found, sides[0].cases, sides[1].cases)
+    found = Comparison.of(cohort, causes.values, causes.found, sides[0].cases, sides[1].cases, causes.names)
     interval = " to ".join(write_difference(kpi, found.difference + sign * found.margin) for sign in (-1, 1))
     verdict = "more than chance explains" if abs(found.difference) > found.margin else "which chance can explain"
 
@@ -40,7 +40,7 @@ def compare_tab(view: CausesView) -> list[Children]:
     steps = _table(
         f"Where the {'cost' if is_cost(cohort) else 'time'} differs, in the average case",
         sides,
-        found.steps,
+        found.steps.rename(index=causes.names.activity),
         lambda amount: write_amount(cohort, amount),
         kpi.write_change if is_cost(cohort) else days_change,
     )
@@ -60,9 +60,10 @@ def compare_tab(view: CausesView) -> list[Children]:
 
 def _controls(view: CausesView, sides: tuple[Group, Group] | None) -> html.Div:
     address = view.address
-    ways = [("Periods", ""), *((column, column) for column in view.columns)]
+    ways = [("Periods", ""), *((view.causes.names.column(column), column) for column in view.columns)]
     by = [(title, address.link(by=column, first="", second="")) for title, column in ways]
-    menus = [html.Span("Compare"), menu(address.by or "Periods", by, name="by", chosen=address.by or "Periods")]
+    chosen = view.causes.names.column(address.by) or "Periods"
+    menus = [html.Span("Compare"), menu(chosen, by, name="by", chosen=chosen)]
     if sides:
         firsts = [(title, address.link(first=key)) for key, title in view.choices.items()]
         rest = {"": "All other cases" if address.by else "All before it, with all since"}

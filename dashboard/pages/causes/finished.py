@@ -12,6 +12,7 @@ from dashboard.frame.selection import CAUSES, FINISHED, Selection
 from dashboard.pages.causes.address import CausesView
 from dashboard.pages.causes.tabs import is_cost, write_amount
 from dashboard.pages.panels.export import FORMATS, download_table, export_menu
+from dashboard.pages.panels.source_link import source_arrow
 from dashboard.ui.averages import write_mean
 from dashboard.ui.cause_words import coverage_sentence, measure_name
 from dashboard.ui.components import (
@@ -32,7 +33,7 @@ ROWS, MAX_EVENTS = 20, 300
 
 
 def layout(app: AppContext, selection: Selection) -> Children:
-    view = CausesView.of(app.open(selection))
+    view = CausesView.of(context := app.open(selection))
     causes, address, cohort, group = view.causes, view.address, view.causes.cohort, view.listed()
     back = button("Back to Causes", address.link(path=CAUSES, listing="all", named="", case="", page=1))
     heading = html.Header([html.H1(group.title), back], className="heading")
@@ -45,10 +46,11 @@ def layout(app: AppContext, selection: Selection) -> Children:
         summary += f", against {write_mean(kpi, causes.values[~group.cases].mean())} in the other finished cases"
 
     def rows(case: Any) -> list[html.Tr]:
-        is_open, route = case.case_id == address.case, cohort.route(case.Index)
+        is_open, route = case.case_id == address.case, causes.names.route(cohort.route(case.Index))
         amounts = cohort.amounts[cohort.log.bounds[case.Index] : cohort.log.bounds[case.Index + 1]]
+        link = html.A(case.case_id, href=address.link(case="" if is_open else case.case_id))
         cells = [
-            html.Td(html.A(case.case_id, href=address.link(case="" if is_open else case.case_id)), className="strong"),
+            html.Td([link, source_arrow(context, case.case_id)], className="strong"),
             html.Td(write_date(case.start, timezone)),
             html.Td(write_date(case.end, timezone)),
             html.Td(("No", "Yes")[int(case.value)] if is_chance else kpi.write(case.value), className="figure strong"),
@@ -70,7 +72,7 @@ def layout(app: AppContext, selection: Selection) -> Children:
             html.P([f"{summary}. ", html.Span(coverage_sentence(cohort), className="note")]),
             table(head, [row for case in shown.itertuples() for row in rows(case)]),
             pager(address.page, ROWS, len(cases), lambda page: address.link(page=page, case="")),
-            controls=export_menu(app.open(selection), "finished"),
+            controls=export_menu(context, "finished"),
             id="finished",
         ),
     ]
@@ -85,7 +87,7 @@ def register(dash: Dash, app: AppContext) -> None:
 
 
 def _events(view: CausesView, case: int) -> list[Children]:
-    cohort = view.causes.cohort
+    cohort, names = view.causes.cohort, view.causes.names
     log, schema = cohort.log, cohort.log.schema
     rows = range(log.bounds[case], log.bounds[case + 1])
     people = list(filter(None, (schema.resource, schema.role)))
@@ -93,14 +95,14 @@ def _events(view: CausesView, case: int) -> list[Children]:
 
     def line(row: int) -> html.Tr:
         amounts: pd.Series = cohort.spending.iloc[row]
-        texts = [log.events.at[row, "activity"], write_time(log.events.at[row, "end"], schema.timezone)]
-        texts += [write_cell(log.attributes.at[row, name], schema.timezone) for name in people]
+        texts = [names.activity(log.events.at[row, "activity"]), write_time(log.events.at[row, "end"], schema.timezone)]
+        texts += [names.value(name, write_cell(log.attributes.at[row, name], schema.timezone)) for name in people]
         figures = [
             write_amount(cohort, amounts[part]) if part == "cost" else write_days(amounts[part]) for part in spent
         ]
         return html.Tr([*map(html.Td, texts), *(html.Td(figure, className="figure") for figure in figures)])
 
-    head = ["Step", "Completed", *people, *map(figure_head, spent.values())]
+    head = ["Step", "Completed", *map(names.column, people), *map(figure_head, spent.values())]
     more = f"The first {MAX_EVENTS} of {len(rows):,} events." * (len(rows) > MAX_EVENTS)
     return [table(head, [line(row) for row in rows[:MAX_EVENTS]]), html.P(more, className="note")]
 

@@ -27,15 +27,16 @@ def layout(app: AppContext, selection: Selection) -> Children:
     context = app.open(selection)
     view, info = CausesView.of(context), context.info
     causes, address, cohort = view.causes, view.address, view.causes.cohort
-    outcomes = [(name, address.link(outcome=name, cause="")) for name in cohort.outcomes]
-    choice = menu(f"Outcome: {causes.outcome}", outcomes, name="outcome", chosen=causes.outcome) if outcomes else None
+    outcomes = [(context.outcome(name), address.link(outcome=name, cause="")) for name in cohort.outcomes]
+    outcome = context.outcome(causes.outcome)
+    choice = menu(f"Outcome: {outcome}", outcomes, name="outcome", chosen=outcome) if outcomes else None
     controls = html.Div([choice, report_button(context)], className="controls")
     heading = html.Header([html.H1("Causes"), controls], className="heading")
     if not len(cohort):
         return [heading, empty_state("No finished case has this KPI yet", "Add newer events, and train again.")]
 
-    first = [f"The largest cause: {cause.condition.text}." for cause in causes.harmful[:1]]
-    answer = [average_sentence(causes), *first, largest_step_sentence(cohort) if cohort.accrues else None]
+    first = [f"The largest cause: {cause.condition.worded(context.names)}." for cause in causes.harmful[:1]]
+    answer = [average_sentence(causes), *first, largest_step_sentence(causes) if cohort.accrues else None]
     source = [coverage_sentence(cohort)]
     if info.clock > info.trained_at:
         source.append(f"Train again to include what has happened since {write_date(info.trained_at, info.timezone)}.")

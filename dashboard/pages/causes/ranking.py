@@ -59,11 +59,15 @@ def _line(view: CausesView, cause: Cause, largest: float, has_running_cases: boo
     if has_running_cases and isinstance(condition, HasValue):
         chosen = {"attribute": (condition.column,), "value": (condition.value,)}
         links.append(html.A("Running cases", href=address.link_to(OVERVIEW, view="running", **chosen)))
-    twins = "; ".join(twin.text for twin in cause.twins[:TWINS]) + "; …" * (len(cause.twins) > TWINS)
+    twins = "; ".join(twin.worded(causes.names) for twin in cause.twins[:TWINS]) + "; …" * (len(cause.twins) > TWINS)
     interval = f"{write_difference(kpi, cause.low)} to {write_difference(kpi, cause.high)}"
     parts: list[Children] = [
         html.Div(
-            [html.B(condition.text), html.Small(f"Goes with: {twins}") if twins else None, html.Span(links)],
+            [
+                html.B(condition.worded(causes.names)),
+                html.Small(f"Goes with: {twins}") if twins else None,
+                html.Span(links),
+            ],
             className="what",
         ),
         html.Div(

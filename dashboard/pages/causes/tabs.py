@@ -56,7 +56,7 @@ def steps_tab(view: CausesView) -> list[Children]:
         amounts = {part: getattr(step, part) for part in parts}
         bar = [html.I(className=part, style={"width": f"{abs(size) / largest:.1%}"}) for part, size in amounts.items()]
         return _row(
-            html.A(step.Index, href=view.address.link_to_cases("step", step.Index)),
+            html.A(view.causes.names.activity(step.Index), href=view.address.link_to_cases("step", step.Index)),
             f"{step.cases:,}",
             *(write_amount(cohort, amount) for amount in amounts.values()),
             write_share(step.amount / total),
@@ -80,7 +80,9 @@ def rework_tab(view: CausesView) -> list[Children]:
     )
 
     def row(step: Any) -> html.Tr:
-        link = html.A(step.activity, href=view.address.link_to_cases("rework", step.activity))
+        link = html.A(
+            view.causes.names.activity(step.activity), href=view.address.link_to_cases("rework", step.activity)
+        )
         means = (write_mean(cohort.kpi, mean) for mean in (step.again, step.once))
         return _row(link, f"{step.cases:,}", f"{step.repeats:,}", write_amount(cohort, step.amount), *means)
 
@@ -108,7 +110,8 @@ def variants_tab(view: CausesView) -> list[Children]:
 
     def row(variant: Any) -> html.Tr:
         link = html.A(
-            write_route(variant.route, commonest), href=view.address.link_to_cases("variant", variant.example)
+            write_route(*map(view.causes.names.route, (variant.route, commonest))),
+            href=view.address.link_to_cases("variant", variant.example),
         )
         return _row(
             link, f"{variant.cases:,}", write_share(variant.cases / len(cohort)), write_mean(cohort.kpi, variant.mean)

@@ -12,6 +12,7 @@ from dashboard.frame.page import Page
 from dashboard.frame.selection import DATA, NEW_PROJECT, OVERVIEW, PROJECTS, Selection
 from dashboard.pages.data import source
 from dashboard.pages.data.history import jobs_card, runs_card
+from dashboard.pages.data.names import names_card
 from dashboard.pages.panels.job_progress import HOME, job_progress
 from dashboard.pages.panels.log_report import ROLE_NAMES, chips, how_cases_end, what_was_read, what_was_skipped
 from dashboard.pages.setup import kpis
@@ -42,6 +43,7 @@ def layout(app: AppContext, selection: Selection) -> Children:
     left = [adding, source.source_card(context, timezone), _read_card(context, timezone), _endings_card(context)]
     right = [
         _models_card(context, timezone),
+        names_card(context),
         runs_card(runs, timezone),
         jobs_card(its_jobs, timezone),
         _manage(context),
@@ -159,7 +161,11 @@ def _models_card(context: PageContext, timezone: str) -> html.Section:
     controls = [button("Change KPIs or targets", context.selection.link_to(kpis.PATH)), RETRAIN.button("Retrain")]
     controls = controls if context.may("editor") else []
     return card(
-        "Models", chips([*run.kpis.values()]), html.P(note, className="note"), RETRAIN.answer(), controls=controls
+        "Models",
+        chips([*context.kpi_titles.values()]),
+        html.P(note, className="note"),
+        RETRAIN.answer(),
+        controls=controls,
     )
 
 

@@ -13,6 +13,7 @@ from dashboard.ui.kpi_words import words
 from dashboard.ui.wording import count_of, tone
 from pipeline.analysis.cases import Cases
 from pipeline.analysis.evidence import Evidence
+from pipeline.features.keys import Influencer, relabelled
 from pipeline.kpis import TimeLeft
 
 MAX_VALUES = 12
@@ -37,7 +38,9 @@ def evidence_card(context: PageContext) -> html.Section | None:
     effects = _effects_with_last_filter_lifted(context, label)
     named = context.selection.influencer[-1]
     if (
-        influencer := next(iter(effects.index[(effects.index == named) | (effects["influencer"] == named)]), None)
+        influencer := next(
+            iter(effects.index[(effects.index == named) | (effects["influencer"] == context.names.within(named))]), None
+        )
     ) is None:
         return None
     evidence = Evidence.of(context.forecast_set.model, influencer, label)
@@ -45,7 +48,7 @@ def evidence_card(context: PageContext) -> html.Section | None:
         return None
     name, look, meaning = VERDICTS[evidence.verdict(effects.at[influencer, "mean"])]
     own = evidence.own
-    measure = _measure(context, evidence, label)
+    measure = _measure(context, evidence, context.outcome(label))
     sentence = [f"{measure}: ", *_side(context, own["cases"], own["actual"], "with"), ", against "]
     sentence += [*_side(context, own["others"], own["others_actual"], "without"), "."]
     how = "This fact holds for a whole case, so the figures count from each case's start."
@@ -90,7 +93,7 @@ def _side(context: PageContext, cases: int, actual: float, side: str) -> list[Ch
 
 
 def _values(context: PageContext, evidence: Evidence, effects: pd.DataFrame, influencer: str, measure: str) -> html.Div:
-    kpi, values = context.kpi, evidence.values
+    kpi, values = context.kpi, relabelled(evidence.values, context.names)
     commonest = values["cases"].rank(ascending=False, method="first") <= MAX_VALUES
     values = values[commonest | (values["key"] == influencer)]
     values = values if evidence.own["ordered"] else values.sort_values("actual", ascending=False)
@@ -112,6 +115,5 @@ def _values(context: PageContext, evidence: Evidence, effects: pd.DataFrame, inf
         return html.Tr(cells, **attributes(aria_current="true" if value.key == influencer else None))
 
     titles = ("Finished cases", measure, "", "Mean effect", "Running cases" if context.is_running else "Held-out cases")
-    return table(
-        [evidence.feature.name, *(figure_head(title) for title in titles)], list(map(row, values.itertuples()))
-    )
+    feature = Influencer(evidence.feature).named(context.names).feature
+    return table([feature.name, *(figure_head(title) for title in titles)], list(map(row, values.itertuples())))

@@ -42,7 +42,11 @@ def _notices(context: PageContext) -> list[Children]:
         notices.append(notice(f"{quality.verdict(context.kpi)} Treat them with care. ", evidence, id="weak-model"))
     if drift and context.is_running:
         retrain = html.A("Retrain", href=selection.link_to(DATA)) if context.may("editor") else None
-        notices.append(notice(f"The process has changed since training. {' '.join(drift)} ", retrain, id="drift"))
+        notices.append(
+            notice(
+                f"The process has changed since training. {context.names.within(' '.join(drift))} ", retrain, id="drift"
+            )
+        )
     return notices
 
 

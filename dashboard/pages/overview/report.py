@@ -25,6 +25,7 @@ from pipeline.analysis.case_detail import LATER, CaseDetail
 from pipeline.analysis.cases import Cases
 from pipeline.analysis.causes import Causes
 from pipeline.analysis.ranking import Floors, rank, stage_effect
+from pipeline.features.keys import relabelled
 from pipeline.models.kinds import MODELS
 from pipeline.quality.report import write_coverage
 
@@ -70,7 +71,7 @@ def _heading(context: PageContext) -> html.Header:
 
 
 def _findings(context: PageContext) -> html.Section | None:
-    causes = Causes.of(context.forecast_set.model)
+    causes = Causes.of(context.forecast_set.model, names=context.names)
     if not len(causes.cohort):
         return None
     source = html.P(
@@ -87,7 +88,7 @@ def _quality(context: PageContext) -> html.Section:
     if quality.coverage is not None:
         lines.append(write_coverage(quality.coverage))
     if info.drift:
-        lines += ["The process has changed since training.", *info.drift]
+        lines += ["The process has changed since training.", *map(context.names.within, info.drift)]
     notes = [f"{MODELS[info.model].title}, trained on the log up to {write_time(info.trained_at, info.timezone)}."]
     if not context.kpi.classes:
         notes.append(f"The {words(context.kpi).target} is {context.kpi.target_text}.")
@@ -97,7 +98,7 @@ def _quality(context: PageContext) -> html.Section:
 
 
 def _influencers(context: PageContext) -> html.Section:
-    total, influencers = context.total, context.ask(Cases.influencers, False)
+    total, influencers = context.total, relabelled(context.ask(Cases.influencers, False), context.names)
     ranked = rank(influencers, "impact", "reasons")
     bars = [
         Bar(row.influencer, row.effect, row.definition, note=f"{row.cases:,}", darkness=row.cases / total)
@@ -109,7 +110,7 @@ def _influencers(context: PageContext) -> html.Section:
 
 
 def _cases(context: PageContext) -> list[Children]:
-    cases = context.ask(Cases.page, "urgency", False, 0, LISTED)
+    cases = relabelled(context.ask(Cases.page, "urgency", False, 0, LISTED), context.names)
     shown = [column for column in columns(context) if column.sort not in ("elapsed_days", "so_far", "waiting_days")]
     head = [html.Th(column.title, className="figure" * column.is_figure) for column in shown]
     rows = [html.Tr([column.cell(case) for column in shown]) for _, case in cases.iterrows()]
@@ -119,7 +120,7 @@ def _cases(context: PageContext) -> list[Children]:
 
 def _story(context: PageContext, case_id: str) -> html.Section:
     kpi, view = context.kpi, context.selection.view
-    detail = CaseDetail.of(context.forecast_set, view, case_id)
+    detail = CaseDetail.of(context.forecast_set, view, case_id).named(context.names)
     forecast = kpi.write(detail.case["prediction"])
     colouring = Colouring.of(context, detail)
     return card(
@@ -130,5 +131,5 @@ def _story(context: PageContext, case_id: str) -> html.Section:
         if LATER in set(detail.events["state"])
         else None,
         *(colouring.explanation() if colouring else []),
-        controls=html.Strong(f"{detail.label or kpi.title}: {forecast}"),
+        controls=html.Strong(f"{context.outcome(detail.label) or kpi.title}: {forecast}"),
     )

@@ -8,6 +8,7 @@ from dash import html
 
 from dashboard.frame.context import PageContext
 from dashboard.pages.panels.export import export_menu
+from dashboard.pages.panels.source_link import source_arrow
 from dashboard.ui.components import Children, attributes, card, page_bounds, pager, search_box, table, tip
 from dashboard.ui.kpi_words import words
 from dashboard.ui.wording import (
@@ -22,6 +23,7 @@ from dashboard.ui.wording import (
 )
 from pipeline.analysis.cases import AnySort, Cases
 from pipeline.core.units import Unit
+from pipeline.features.keys import relabelled
 from pipeline.kpis import TimeLeft
 
 FIND = "find-case"
@@ -40,7 +42,7 @@ class Column:
 def case_card(context: PageContext) -> html.Section:
     selection, total = context.selection, context.total
     first, _ = page_bounds(selection.page, PAGE_SIZE, total)
-    cases = context.ask(Cases.page, selection.sort, selection.descending, first, PAGE_SIZE)
+    cases = relabelled(context.ask(Cases.page, selection.sort, selection.descending, first, PAGE_SIZE), context.names)
     shown = columns(context)
     rows, status = [], None
     for _, case in cases.iterrows():
@@ -72,10 +74,14 @@ def columns(context: PageContext) -> list[Column]:
 
     def case_id(case: pd.Series) -> html.Td:
         link = html.A(case["case_id"], href=selection.link_to_case(case["case_id"]), title=case["case_id"])
-        return html.Td(link, className="id", **attributes(data_mark=marked.get(case["case_id"])))
+        return html.Td(
+            [link, source_arrow(context, case["case_id"])],
+            className="id",
+            **attributes(data_mark=marked.get(case["case_id"])),
+        )
 
     def step(case: pd.Series) -> html.Td:
-        return _text(case["last_activity"], "in progress" if case["in_progress"] else "")
+        return _text(context.names.activity(case["last_activity"]), "in progress" if case["in_progress"] else "")
 
     def expected(case: pd.Series) -> html.Td:
         return _figure(kpi.write(case["prediction"]), write_range(kpi, case), "strong")
@@ -112,7 +118,7 @@ def columns(context: PageContext) -> list[Column]:
         age = "The time since the case started."
         shown.append(Column("elapsed_days", "Age", lambda case: _figure(write_days(case["elapsed_days"])), age))
     if kpi.classes:
-        shown.append(Column("label", "Predicted", lambda case: _text(case["label"]), is_figure=False))
+        shown.append(Column("label", "Predicted", lambda case: _text(context.outcome(case["label"])), is_figure=False))
     meaning = f"{kpi.title}, as forecast. Any range below it should hold 8 times in 10."
     shown.append(Column("prediction", words(kpi).forecast, expected, meaning))
     if isinstance(kpi, TimeLeft) and not averaged:
@@ -124,7 +130,11 @@ def columns(context: PageContext) -> list[Column]:
     if context.knows_outcomes:
         cell = _text if kpi.classes else _figure
         actual = Column(
-            "actual", "Actual", lambda case: cell(write_actual(kpi, case)), "What really happened.", not kpi.classes
+            "actual",
+            "Actual",
+            lambda case: cell(context.outcome(write_actual(kpi, case))),
+            "What really happened.",
+            not kpi.classes,
         )
         shown.append(actual)
     strongest = "What does most to put this case's forecast where it is, apart from its step, its age and the like."

@@ -57,7 +57,11 @@ def value_options(app: AppContext, selection: Selection, field: str, typed: str)
     """Return a field's values, each leading to the address that adds it. Those of one field are alternatives, so the
     field's own filter is lifted for the counts."""
     context, attribute = app.at(link_with(selection, field, ())), attribute_of(field)
-    values = context.ask(Cases.values, attribute, typed)
+    values, name = context.ask(Cases.values, attribute, typed), partial(context.names.value, attribute)
+    if typed:
+        common = context.ask(Cases.values, attribute, "")
+        by_name = common.loc[[typed.casefold() in name(value).casefold() for value in common["value"]]]
+        values = pd.concat([by_name, values]).drop_duplicates()
     if attribute and context.cases.is_number(attribute) and (typed or len(values) > MAX_LISTED_NUMBERS):
         number = pd.to_numeric(typed.replace(",", ""), errors="coerce")
         values = pd.concat(
@@ -68,7 +72,7 @@ def value_options(app: AppContext, selection: Selection, field: str, typed: str)
         return link_with(selection, field, dict.fromkeys([*chosen_values(selection, field), value]))
 
     return [
-        {"label": f"{write_filter_value(value) or EMPTY} ({cases:,})", "value": link(value)}
+        {"label": f"{write_filter_value(name(value)) or EMPTY} ({cases:,})", "value": link(value)}
         for value, cases in zip(values["value"], values["cases"], strict=True)
     ]
 
@@ -76,7 +80,7 @@ def value_options(app: AppContext, selection: Selection, field: str, typed: str)
 def filter_fields(context: PageContext) -> dict[str, str]:
     """Return the title of each field that cases can be filtered or grouped by."""
     names = [name for name, kind in context.cases.attribute_types.items() if not pa.types.is_timestamp(kind)]
-    return {LAST_ACTIVITY: "Last activity"} | {ATTRIBUTE + name: name for name in names}
+    return {LAST_ACTIVITY: "Last activity"} | {ATTRIBUTE + name: context.names.column(name) for name in names}
 
 
 def attribute_of(field: str) -> str | None:
@@ -103,11 +107,11 @@ def _pairs(pairs: list[tuple[str, str]]) -> dict[str, Any]:
 
 def filters_in_force(context: PageContext) -> list[tuple[str, dict[str, Any]]]:
     """Return each filter in words, with the change that removes it."""
-    selection = context.selection
+    selection, names = context.selection, context.names
     texts = {
-        "influencer": partial(label_of, currency=context.kpi.currency),
-        "activity": "Last activity is {}".format,
-        "label": "Predicted: {}".format,
+        "influencer": partial(label_of, currency=context.kpi.currency, names=names),
+        "activity": lambda activity: f"Last activity is {names.activity(activity)}",
+        "label": lambda label: f"Predicted: {context.outcome(label)}",
         "status": words(context.kpi).statuses(context.is_running).get,
     }
     removals: list[tuple[Any, dict[str, Any]]] = [
@@ -117,7 +121,7 @@ def filters_in_force(context: PageContext) -> list[tuple[str, dict[str, Any]]]:
     ]
     removals += [
         (
-            f"{name} is {write_filter_value(value) or EMPTY}",
+            f"{names.column(name)} is {write_filter_value(names.value(name, value)) or EMPTY}",
             _pairs([pair for pair in selection.pairs if pair != (name, value)]),
         )
         for name, value in selection.pairs

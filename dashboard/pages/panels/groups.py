@@ -21,8 +21,10 @@ def group_table(
     link: Callable[[str], str],
     chosen: Collection[str] = (),
     *,
+    column: str | None = None,
     brief: bool = False,
 ) -> html.Div:
+    """The groups are a column's values, or else last activities."""
     kpi, largest = context.kpi, groups["cases"].max()
     names = words(kpi).statuses()
     risk = figure_head("At risk", f"{names['heading']}, or {names['over'].lower()}.")
@@ -37,13 +39,13 @@ def group_table(
     ]
 
     def row(group: Any) -> html.Tr:
-        name = group.value or EMPTY
+        name, label = context.names.value(column, group.value) or EMPTY, context.outcome(group.label)
         share = html.Span(write_share(group.at_risk / group.cases), className="note")
         at_risk = html.Td([f"{group.at_risk:,} ", share], className="figure strong")
         cells = [
             html.Td(html.A(name, href=link(group.value)), className="name", title=name),
             html.Td(f"{group.cases:,}", className="figure"),
-            html.Td(group.label, className="name", title=group.label) if kpi.classes else at_risk,
+            html.Td(label, className="name", title=label) if kpi.classes else at_risk,
         ]
         if not brief:
             counts = {"heading": group.at_risk - group.over, "over": group.over, "ok": group.cases - group.at_risk}

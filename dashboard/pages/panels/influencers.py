@@ -15,7 +15,7 @@ from dashboard.ui.kpi_words import words
 from dashboard.ui.wording import count_of, effect_phrase, tone, write_share, write_size
 from pipeline.analysis.cases import Cases
 from pipeline.analysis.ranking import FloorName, Floors, Kind, Order, rank, stage_effect
-from pipeline.features.keys import not_yet_done
+from pipeline.features.keys import not_yet_done, relabelled
 
 SEARCH, CHART = "influencer-search", "influencer-chart"
 FEW, MANY = 10, 40
@@ -66,7 +66,7 @@ def register(dash: Dash, app: AppContext) -> None:
 
 
 def influencers_of(context: PageContext) -> pd.DataFrame:
-    return context.ask(Cases.influencers, Ranking.of(context.selection).order == "median")
+    return relabelled(context.ask(Cases.influencers, Ranking.of(context.selection).order == "median"), context.names)
 
 
 def chart(context: PageContext) -> list[Children]:

@@ -135,7 +135,14 @@ def _classes(context: PageContext, summary: pd.DataFrame) -> html.Div:
     counts = summary.groupby("label", sort=False)["cases"].sum()
     named = counts if len(counts) <= NAMED_CLASSES + 1 else counts.iloc[:NAMED_CLASSES]
     slices = [
-        Slice(label, cases, colour, selection.link(**selection.toggled("label", label)), "", label in selection.label)
+        Slice(
+            context.outcome(label),
+            cases,
+            colour,
+            selection.link(**selection.toggled("label", label)),
+            "",
+            label in selection.label,
+        )
         for (label, cases), colour in zip(named.items(), CATEGORIES, strict=False)
     ]
     if len(rest := counts.drop(named.index)):

@@ -27,6 +27,7 @@ from dashboard.ui.components import Children, card, empty_state, menu, page_boun
 from dashboard.ui.wording import write_cell
 from pipeline.analysis.cases import ATTRIBUTE
 from pipeline.analysis.groups import groups
+from pipeline.features.keys import relabelled
 
 COLUMNS = Form("columns", "viewer")
 PAGE_SIZE = 20
@@ -72,7 +73,7 @@ def _groups_card(context: PageContext, marked: dict[str, str]) -> html.Section:
         more = "Show fewer" if selection.more else f"Show {'all' if total <= MANY else f'{MANY} of'} {total:,}"
         controls.append(html.A(more, href=selection.link(more=not selection.more)))
     links = [(title, selection.link(group=name)) for name, title in fields.items()]
-    body = group_table(context, fields[field], found, link, chosen)
+    body = group_table(context, fields[field], found, link, chosen, column=attribute_of(field))
     return card(
         "Where the risk is",
         body if len(found) else None,
@@ -90,7 +91,7 @@ def _cases_card(context: PageContext, marked: dict[str, str]) -> html.Section:
     cases = marks.in_state(context.cases, marked, selection.work).page(
         selection.sort, selection.descending, first, PAGE_SIZE
     )
-    offered = _offered_columns(context)
+    cases, offered = relabelled(cases, context.names), _offered_columns(context)
     usual = [name for name in offered if not name.startswith(ATTRIBUTE) and name not in USUALLY_HIDDEN]
     shown = {name: column for name, column in offered.items() if name in ("case_id", *(selection.column or usual))}
 
@@ -133,10 +134,10 @@ def _offered_columns(context: PageContext) -> dict[str, Column]:
         stored, is_number = context.cases.column_of(ATTRIBUTE + name), pa.types.is_floating(kind)
 
         def cell(case: pd.Series) -> html.Td:
-            text = write_cell(case[stored], context.timezone)
+            text = context.names.value(name, write_cell(case[stored], context.timezone))
             return html.Td(text, className="figure" if is_number else "text", title=text)
 
-        return Column(ATTRIBUTE + name, name, cell, is_figure=is_number)
+        return Column(ATTRIBUTE + name, context.names.column(name), cell, is_figure=is_number)
 
     offered = [*columns(context), *(of_attribute(name, kind) for name, kind in context.cases.attribute_types.items())]
     return {column.sort: column for column in offered}

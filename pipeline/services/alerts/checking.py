@@ -3,6 +3,7 @@
 from pipeline.analysis.cases import Cases
 from pipeline.analysis.filters import Filters
 from pipeline.core.errors import InputError
+from pipeline.core.names import Names
 from pipeline.results.files import ForecastSet
 from pipeline.services.alerts.conditions import Condition
 from pipeline.services.alerts.digests import digest_of
@@ -22,7 +23,8 @@ def add_rule(workspace: Workspace, run: Run, condition: Condition) -> None:
     condition.require_fit(kpi)
     if any(Condition(**rule.condition) == condition for rule in workspace.alert_store.rules(project)):
         raise InputError("There already is such a rule.")
-    workspace.alert_store.add_rule(project, condition.title(kpi), condition.model_dump(mode="json"))
+    title = condition.title(kpi, workspace.name_store.names(project))
+    workspace.alert_store.add_rule(project, title, condition.model_dump(mode="json"))
     check_rules(workspace, project)
 
 
@@ -34,12 +36,12 @@ def check_rules(workspace: Workspace, project: Project) -> list[str]:
     run = workspace.latest_run(project)
     if run is None:
         return []
-    checks, warnings = {}, []
+    checks, warnings, names = {}, [], workspace.name_store.names(project)
     for rule in workspace.alert_store.rules(project):
         if rule.checked_run < run.number:
             condition = Condition(**rule.condition)
             try:
-                checks[rule.id] = _check(condition, workspace.forecast_set(run, condition.kpi))
+                checks[rule.id] = _check(condition, workspace.forecast_set(run, condition.kpi), names)
             except InputError as error:
                 warnings.append(f"The rule {rule.title!r} was not checked, so replace it on the Alerts page. {error}")
     if checks:
@@ -48,8 +50,8 @@ def check_rules(workspace: Workspace, project: Project) -> list[str]:
     return warnings
 
 
-def _check(condition: Condition, forecast_set: ForecastSet) -> Checked:
-    matches = condition.matches(forecast_set)
+def _check(condition: Condition, forecast_set: ForecastSet, names: Names) -> Checked:
+    matches = condition.matches(forecast_set, names)
     anywhere = condition.model_copy(update={"filters": Filters()})
     running = Cases(forecast_set).query("SELECT case_id FROM cases")["case_id"]
     return Checked(matches, matches if anywhere == condition else anywhere.matches(forecast_set), set(running))

@@ -9,7 +9,8 @@ from pipeline.analysis.evidence import known_influencers
 from pipeline.analysis.export import STATUSES
 from pipeline.analysis.filters import Filters, write_filter_value
 from pipeline.core.errors import InputError, suggest
-from pipeline.features.keys import label_of
+from pipeline.core.names import AS_IN_THE_LOG, Names
+from pipeline.features.keys import label_of, relabelled
 from pipeline.kpis import Kpi, Quantity
 from pipeline.results.forecast_set import ForecastSet
 
@@ -40,24 +41,27 @@ class Condition(BaseModel, frozen=True):
             if kpi.classes and self.label not in kpi.classes:
                 raise InputError(f"Choose the outcome to watch for. {suggest(self.label, kpi.classes)}")
 
-    def title(self, kpi: Kpi) -> str:
-        level = f"{self.test} {kpi.write(self.threshold)}"
+    def title(self, kpi: Kpi, names: Names = AS_IN_THE_LOG) -> str:
+        level, outcome = f"{self.test} {kpi.write(self.threshold)}", kpi.name_class(self.label, names)
         text = {
             "target": "is expected to miss its target" if isinstance(kpi, Quantity) else "puts the case at risk",
-            "influencer": f"is influenced by {label_of(self.influencer, kpi.currency)}",
-        }.get(self.test, f"is predicted to be {self.label}, with a chance {level}" if kpi.classes else f"is {level}")
+            "influencer": f"is influenced by {label_of(self.influencer, kpi.currency, names)}",
+        }.get(self.test, f"is predicted to be {outcome}, with a chance {level}" if kpi.classes else f"is {level}")
         filters = self.filters
         among = [
-            *(f"{name} is {write_filter_value(value) or 'empty'}" for name, value in filters.pairs),
-            *(f"last activity is {activity}" for activity in filters.activity),
-            *(label_of(one, kpi.currency) for one in filters.influencer),
+            *(
+                f"{names.column(name)} is {write_filter_value(names.value(name, value)) or 'empty'}"
+                for name, value in filters.pairs
+            ),
+            *(f"last activity is {names.activity(activity)}" for activity in filters.activity),
+            *(label_of(one, kpi.currency, names) for one in filters.influencer),
             *(STATUSES[status] for status in filters.status),
-            *(f"predicted: {label}" for label in filters.label),
+            *(f"predicted: {kpi.name_class(label, names)}" for label in filters.label),
             *[f"case contains {filters.find}"] * bool(filters.find),
         ]
-        return f"{kpi.title} {text}" + (f" ({'; '.join(among)})" if among else "")
+        return f"{names.within(kpi.title)} {text}" + (f" ({'; '.join(among)})" if among else "")
 
-    def matches(self, forecast_set: ForecastSet) -> dict[str, str]:
+    def matches(self, forecast_set: ForecastSet, names: Names = AS_IN_THE_LOG) -> dict[str, str]:
         """Return two lines about each matching case, by its id, most urgent first."""
         kpi, filters, bound = forecast_set.info.kpi, self.filters, {}
         where = "status != 'ok'" if self.test == "target" else "true"
@@ -69,14 +73,15 @@ class Condition(BaseModel, frozen=True):
         for lost in set(filters.influencer) - known_influencers(forecast_set) if filters.influencer else ():
             raise InputError(f"The model no longer has the influencer {label_of(lost, kpi.currency)!r}.")
         rows = Cases(forecast_set, filters=filters).query(
-            f"""SELECT case_id, last_activity, label, prediction, influencer, main_effect
+            f"""SELECT case_id, last_activity, label, prediction, key, influencer, main_effect
             FROM chosen LEFT JOIN players ON player = main_player WHERE {where}
             ORDER BY {order_by("urgency", False)}""",
             **bound,
         )
         lines = {}
-        for case in rows.fillna({"label": "", "influencer": ""}).itertuples():
+        for case in relabelled(rows, names).fillna({"label": "", "influencer": ""}).itertuples():
             reason = f"\nMain influencer: {case.influencer} ({kpi.write_change(case.main_effect)})"
-            forecast = f"{case.label} {kpi.write(case.prediction)}".strip()
-            lines[case.case_id] = f"{forecast} after {case.last_activity}.{reason if case.influencer else ''}"
+            forecast = f"{kpi.name_class(case.label, names)} {kpi.write(case.prediction)}".strip()
+            step = names.activity(case.last_activity)
+            lines[case.case_id] = f"{forecast} after {step}.{reason if case.influencer else ''}"
         return lines
