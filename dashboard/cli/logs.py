@@ -29,6 +29,8 @@ def inspect(
     as_json: JsonFlag = False,
 ) -> None:
     """Say how a log is read, and which of its cases are finished."""
+    from pipeline.logs.options import SHAPES
+
     intake = read(reading.files(log, running), reading.options(endings, as_of))
     report = intake.report
     if as_json:
@@ -46,6 +48,7 @@ def inspect(
                 (name.capitalize(), repr(value) if name == "separator" else value)
                 for name, value in report.source.items()
             ),
+            ("Shape", SHAPES[report.shape]),
             *((name.capitalize(), f"{getattr(report, name):,}") for name in ("rows", "events", "cases", "activities")),
             ("First event", f"{report.first_event:%Y-%m-%d %H:%M:%S} UTC"),
             ("Last event", f"{report.last_event:%Y-%m-%d %H:%M:%S} UTC"),

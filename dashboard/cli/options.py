@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from pipeline.models.fitting import LearningOptions
     from pipeline.workspace import Workspace
 
-LogArgument = Annotated[Path, typer.Argument(metavar="LOG", help="CSV, TSV, Excel, Parquet or XES; gzip or zip too.")]
+LogArgument = Annotated[Path, typer.Argument(metavar="LOG", help="CSV, Excel, Parquet, JSON, XES or OCEL; zipped too.")]
 ProjectArgument = Annotated[str, typer.Argument(metavar="PROJECT", help="The project's name.")]
 KpiOption = Annotated[str | None, typer.Option(metavar="KPI", help="As given to train; else the first.")]
 ModelOption = Annotated[Literal["catboost", "lstm"] | None, typer.Option(help="CatBoost, if it was trained.")]
@@ -33,7 +33,7 @@ KPI_HELP = (
 
 def flag(option: str) -> str:
     """Return an option's name on the command line, where repeatable ones are singular."""
-    return f"--{option.replace('activities', 'activity').replace('_', '-')}"
+    return "--" + option.replace("activities", "activity").replace("milestones", "milestone").replace("_", "-")
 
 
 def with_option_sets(command: Callable[..., None]) -> Callable[..., None]:
@@ -70,6 +70,7 @@ def _given(options: Any, *but: str) -> dict[str, Any]:
 
 
 reading, ending, kpi, learning = map(_panel, ("Reading the log", "Which cases are running", "KPIs", "Learning"))
+shaping = _panel("The table's shape")
 
 
 @dataclass(frozen=True)
@@ -99,10 +100,26 @@ class Reading:
     decimal: Annotated[Literal[".", ","] | None, reading("MARK", "The decimal mark: a point or a comma.")] = None
     encoding: Annotated[str | None, reading("NAME", "Such as cp1252.")] = None
     sheet: Annotated[str | None, reading("NAME", "The workbook's sheet.")] = None
+    case_sheet: Annotated[str | None, reading("NAME", "Its sheet with one row for each case; '' for none.")] = None
     case_table: Annotated[Path | None, reading("FILE", "A second table, with one row for each case.")] = None
     where: Annotated[list[str] | None, reading("COLUMN=PATTERN", "Keep only matching events. Repeatable.")] = None
     ignore: Annotated[list[str] | None, reading("COLUMN", "Leave a column out. Repeatable.")] = None
     keep: Annotated[list[str] | None, reading("COLUMN", "Use it although the leak check objects. Repeatable.")] = None
+    shape: Annotated[
+        Literal["events", "changes", "intervals", "cases"] | None, shaping(None, "What a row is; else recognised.")
+    ] = None
+    field: Annotated[str | None, shaping("COLUMN", "Of changes: what changed. --activity is the new value.")] = None
+    old_value: Annotated[str | None, shaping("COLUMN", "Of changes: the value before; '' for none.")] = None
+    status_field: Annotated[str | None, shaping("NAME", "Of changes: the field whose changes are the steps.")] = None
+    created: Annotated[str | None, shaping("COLUMN", "Of changes: when the case began; '' for none.")] = None
+    milestones: Annotated[
+        list[str] | None, shaping("COLUMN", "Of cases: the date of a step. Repeatable.", "--milestone")
+    ] = None
+    present_state: Annotated[
+        list[str] | None, shaping("COLUMN", "Shows today's state, so is left out; '' for none. Repeatable.")
+    ] = None
+    object_type: Annotated[str | None, shaping("NAME", "Which objects of an OCEL log are the cases.")] = None
+    shifted_rows: Annotated[Literal["skip"] | None, shaping(None, "Skip rows that have too many cells.")] = None
 
     def files(self, log: Path, running: Path | None = None) -> "LogFiles":
         from pipeline.logs.intake import LogFiles

@@ -75,7 +75,7 @@ def ingest(files: LogFiles, options: IntakeOptions, progress: Progress = silent)
 
     log, counts = mark_endings(log, EndingRules(all_finished=True))
     if files.running is not None:
-        running = read_log(files.running, reading.options, case_table=files.case_table)
+        running = read_log(files.running, reading.options.changed(far_dates=None), case_table=files.case_table)
         warnings = [f"In the file of running cases: {warning}" for warning in running.report.warnings]
         if in_both := int(log.cases["id"].isin(running.log.cases["id"]).sum()):
             warnings.append(f"Cases in both files, taken from the file of running cases: {in_both:,}.")

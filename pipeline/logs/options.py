@@ -1,7 +1,8 @@
 """What a user can say about how a file is read, and what the reader may have to ask."""
 
-from datetime import date
-from typing import Literal
+from collections.abc import Collection
+from datetime import date, datetime
+from typing import Literal, Self
 from zoneinfo import available_timezones
 
 from pydantic import BaseModel, field_validator
@@ -10,6 +11,13 @@ from pipeline.core.errors import InputError, suggest
 
 Kind = Literal["text", "number", "time"]
 DecimalMark = Literal[".", ","]
+Shape = Literal["events", "changes", "intervals", "cases"]
+SHAPES: dict[Shape, str] = {
+    "events": "One row an event",
+    "changes": "A change history",
+    "intervals": "Status intervals",
+    "cases": "One row a case",
+}
 
 
 class ReadOptions(BaseModel, frozen=True, extra="forbid"):
@@ -26,6 +34,35 @@ class ReadOptions(BaseModel, frozen=True, extra="forbid"):
     """The column that ties a start row to its complete row."""
     sorting: str | None = None
     """The column that orders events with equal times."""
+
+    shape: Shape | None = None
+    field: str | None = None
+    """In a change history, the column that says what changed. The `activity` is that of the new value."""
+    old_value: str | None = None
+    status_field: str | None = None
+    """The field whose changes are the steps: a pattern, as in `where`."""
+    other_fields: tuple[str, ...] | None = None
+    """The fields that become attributes."""
+    created: str | None = None
+    """The column with the time at which the case was created, if no row says so."""
+    first_status: str | None = None
+    """The activity of a case's creation."""
+    twin_columns: tuple[str, ...] = ()
+    """Those that say the field or its values over again, as ids or categories. They are left out."""
+    interval_end: str | None = None
+    """Among status intervals, the column of their end. The `timestamp` is that of their start."""
+    last_status: str | None = None
+    """The activity at the end of a case's last interval."""
+    milestones: tuple[str, ...] | None = None
+    """With one row a case, the columns whose dates become events."""
+    present_state: tuple[str, ...] | None = None
+    """Columns that show a case as it was at the export, or what came after a row. They are left out."""
+    object_type: str | None = None
+    """Which objects of an OCEL log are the cases."""
+    case_sheet: str | None = None
+    """The workbook's sheet with one row for each case."""
+    shifted_rows: Literal["skip"] | None = None
+    """What to do with rows that have more cells than the header and cannot be mended."""
 
     time_format: str | None = None
     timezone: str = "UTC"
@@ -49,6 +86,8 @@ class ReadOptions(BaseModel, frozen=True, extra="forbid"):
     """The type of an attribute, where it is not to be guessed."""
     pair_lifecycle: bool | None = None
     """Whether the lifecycle column holds start and complete, rather than refining the activity."""
+    far_dates: tuple[datetime, ...] | None = None
+    """Mistyped times, far after all others, whose rows are skipped."""
     case_attributes: tuple[str, ...] | None = None
     """Set by an earlier reading. The log then has exactly the attributes in `kinds`, whatever the file holds."""
 
@@ -62,6 +101,22 @@ class ReadOptions(BaseModel, frozen=True, extra="forbid"):
     @property
     def settled(self) -> bool:
         return self.case_attributes is not None
+
+    def changed(self, **changes: object) -> Self:
+        return self.model_copy(update=changes)
+
+    def completed(self, **guesses: object) -> Self:
+        """Return the options with these guesses for what was not given."""
+        return self.changed(**{name: guess for name, guess in guesses.items() if getattr(self, name) is None})
+
+
+class NoEvents(InputError):
+    """The file is in order, but holds no event that is wanted. In a later export, that is a quiet day."""
+
+    def __init__(self, cause: str, remedy: str = "", *, option: str = "", left_out: Collection[str] = ()) -> None:
+        super().__init__(cause, remedy, option=option)
+        self.left_out = left_out
+        """The ids of the cases that it held, and that were left out on request."""
 
 
 class Question(InputError):

@@ -1,5 +1,6 @@
 """A user's file or DataFrame in, a normalised EventLog out."""
 
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
@@ -17,23 +18,28 @@ from pipeline.logs.columns.lifecycle import holds_transitions
 from pipeline.logs.columns.numerals import Numerals
 from pipeline.logs.columns.roles import REQUIRED, ROLES, settle_roles
 from pipeline.logs.columns.split_times import join_dates_and_times
+from pipeline.logs.doubts import ask_about_idle_cases, ask_about_shifted_rows, note_oddities, without_far_dates
 from pipeline.logs.formats.files import read_table
-from pipeline.logs.options import Kind, ReadOptions
+from pipeline.logs.options import Kind, NoEvents, ReadOptions
 from pipeline.logs.report import Report
-from pipeline.logs.shapes.case_table import join_case_table
+from pipeline.logs.shapes.case_table import find_case_sheet, join_case_table
 from pipeline.logs.shapes.event_list import (
     Executions,
-    note_oddities,
     pair_transitions,
     read_event_times,
     timed_rows,
+    with_unnamed_steps,
     without_excluded_cases,
 )
+from pipeline.logs.shapes.objects import flatten
+from pipeline.logs.shapes.recognition import recognise, to_events
 from pipeline.logs.table import Column, Table
 
 __all__ = ["ReadOptions", "Reading", "read_log"]
 
 GUESS = ReadOptions()
+MIN_TIES, TIED_SHARE = 10, 0.1
+"""With so many ties, the order of the rows decides much of the order of the steps."""
 Source: TypeAlias = str | Path | pd.DataFrame
 
 
@@ -44,13 +50,22 @@ class Reading:
     report: Report
     options: ReadOptions
     """With every guess settled. They read a later export, however small, into the same schema and types."""
+    left_out: Collection[str] = ()
+    """The ids of the cases that were left out on request."""
 
 
 def read_log(
-    source: Source, options: ReadOptions = GUESS, *, case_table: Source | None = None, progress: Progress = silent
+    source: Source,
+    options: ReadOptions = GUESS,
+    *,
+    case_table: Source | None = None,
+    progress: Progress = silent,
+    adjust: Callable[[Table], Table] | None = None,
 ) -> Reading:
+    """Read a log. `adjust` may change its cells, such as the headings, before anything is made of them."""
     progress("Reading the file", 0)
     table = _table_of(source, options, within(progress, 0, 0.6))
+    table = adjust(table) if adjust else table
     return interpret(table, options, read_case_table(case_table, options), within(progress, 0.6, 1))
 
 
@@ -65,20 +80,27 @@ def _table_of(source: Source, options: ReadOptions, progress: Progress = silent)
     return read_table(Path(source), options, progress=progress)
 
 
-def interpret(table: Table, options: ReadOptions, cases: Table | None = None, progress: Progress = silent) -> Reading:
+def prepare(table: Table, options: ReadOptions) -> tuple[Table, ReadOptions]:
+    """Return the table whose columns the roles name, and the options with its shape."""
     if not len(table):
-        raise InputError("The file holds no events. Export the log again.")
+        raise NoEvents("The file holds no events. Export the log again.")
+    table, options = flatten(table, options)
+    return recognise(join_dates_and_times(table, options), options)
+
+
+def interpret(table: Table, given: ReadOptions, cases: Table | None = None, progress: Progress = silent) -> Reading:
     progress("Reading the times", 0)
-    table = join_dates_and_times(table, options)
+    ask_about_shifted_rows(table, given)
+    file_rows = len(table)
+    table, options = prepare(table, given)
     roles = settle_roles(table, options)
-    if cases is not None:
-        table = join_case_table(table, roles["case"], cases)
-    unread = list(table.other_sheets)
-    table.findings.add("other_sheets", len(unread), f"Sheets not read beside {table.source.get('sheet')!r}", unread)
+    table, options = _with_case_table(table, roles["case"], options, cases)
+    table, options = to_events(with_unnamed_steps(table, roles["activity"]), roles, options)
+    roles = {role: name for role, name in roles.items() if role in REQUIRED or name not in table.unused}
     pairs = options.pair_lifecycle
     if pairs is None:
         pairs = "lifecycle" in roles and holds_transitions(table[roles["lifecycle"]])
-    found, row_count, time_format = _find_executions(table, roles, options, pairs)
+    found, clutter, left_out, options = _find_executions(table, roles, options, pairs)
 
     progress("Ordering the events", 0.4)
     case = table[roles["case"]].take(found.rows).categorical()
@@ -91,7 +113,6 @@ def interpret(table: Table, options: ReadOptions, cases: Table | None = None, pr
 
     progress("Reading the attributes", 0.6)
     used = {name for role, name in roles.items() if role not in ("resource", "role", "lifecycle" if refined else "")}
-    options = options.model_copy(update={"time_format": time_format})
     typed = _read_attributes(table, found, roles, used, options)
     names = {role: (options.settled and getattr(options, role)) or roles.get(role) for role in ROLES}
     performers = {role: names[role] if names[role] in typed.kinds else None for role in ("resource", "role")}
@@ -101,16 +122,20 @@ def interpret(table: Table, options: ReadOptions, cases: Table | None = None, pr
         constant = tuple(name for name in others if constant_in_cases(typed.frame[name], case.codes))
     schema = Schema.model_validate({**names, **performers, "case_attributes": constant, "timezone": options.timezone})
     log = assemble(case, activity.categorical(), found.starts, found.ends, typed.frame, schema)
+    ask_about_idle_cases(log, table, roles, given)
     quoted = [roles[role] for role in REQUIRED]  # Other columns may have been left out as personal.
     table.note("repeated_rows", found.rows[_repeats(log)], "Rows that repeat another exactly, all kept", *quoted)
     if "sorting" not in roles:
         message = "Tied events kept in the file's order, which is newest first (export oldest first if that is wrong)"
         table.note("backward_ties", found.rows[_backward_ties(log, found.rows)], message, *quoted)
+        if len(tied := _ties(log)) >= max(MIN_TIES, TIED_SHARE * len(log.events)) and not options.settled:
+            message = f"Events with tied times ({len(tied) / len(log.events):.0%}), kept in the file's order"
+            table.note("tied_times", found.rows[tied], message, *quoted)
 
     settled = {role: name or "" for role, name in (names | performers).items()}
     facts = {"kinds": typed.kinds, "decimal": typed.decimal, "pair_lifecycle": pairs, "case_attributes": constant}
     report = Report(
-        rows=row_count + sum(finding.count for finding in table.findings if finding.kind == "overlong_rows"),
+        rows=file_rows - clutter + sum(finding.count for finding in table.findings if finding.kind == "overlong_rows"),
         events=len(log.events),
         cases=len(log.cases),
         activities=len(log.events["activity"].cat.categories),
@@ -119,31 +144,49 @@ def interpret(table: Table, options: ReadOptions, cases: Table | None = None, pr
         columns=roles,
         attributes=typed.kinds,
         case_attributes=list(constant),
+        shape=options.shape or "events",
         source=table.source,
         findings=list(table.findings),
         warnings=[str(finding) for finding in table.findings],
     )
     progress("Reading the attributes", 1)
-    return Reading(log, report, options.model_copy(update=settled | facts))
+    return Reading(log, report, options.changed(**settled, **facts, shape=report.shape), left_out)
+
+
+def _with_case_table(table: Table, case: str, options: ReadOptions, cases: Table | None) -> tuple[Table, ReadOptions]:
+    sheet = find_case_sheet(table, case, options) if cases is None else None
+    name = sheet.source["sheet"] if sheet else ""
+    unread = [other for other in table.other_sheets if other != name]
+    table.findings.add("other_sheets", len(unread), f"Sheets not read beside {table.source.get('sheet')!r}", unread)
+    if sheet:
+        table = replace(table, source=table.source | {"case sheet": name})
+    if (cases := sheet or cases) is not None:
+        table = join_case_table(table, case, cases)
+    return table, options.changed(case_sheet=name)
 
 
 def _find_executions(
     table: Table, roles: dict[str, str], options: ReadOptions, pairs: bool
-) -> tuple[Executions, int, str | None]:
+) -> tuple[Executions, int, list[str], ReadOptions]:
+    """Return the events, the count of clutter rows, the cases left out, and the options that the times settle."""
+    if not len(table):
+        raise NoEvents(f"The file holds no events: no row changes {options.status_field!r}.")
     wanted = np.ones(len(table), bool)
     for condition in options.where:
         wanted &= table.matches(condition)
     if not wanted.any():
-        raise InputError(f"No row matches {' and '.join(options.where)}.", "Check {where}.", option="where")
+        raise NoEvents(f"No row matches {' and '.join(options.where)}.", "Check {where}.", option="where")
     times, time_format = read_event_times(table, roles, options)
-    found, row_count = timed_rows(table, roles, times, wanted, options.settled)
+    found, clutter = timed_rows(table, roles, times, wanted, options.settled)
     if pairs and "lifecycle" in roles:
         found = pair_transitions(table, roles, found)
-    found = without_excluded_cases(table, roles["case"], found, options)
+    found, left_out = without_excluded_cases(table, roles["case"], found, options)
+    found, far_dates = without_far_dates(table, roles, found, options.far_dates)
     if not len(found.rows):
-        raise InputError(" ".join(["No events are left.", *map(str, table.findings)]))
+        cause = " ".join(["No events are left.", *map(str, table.findings)])
+        raise NoEvents(cause, left_out=left_out) if left_out else InputError(cause)
     note_oddities(table, roles, found)
-    return found, row_count, time_format
+    return found, clutter, left_out, options.changed(time_format=time_format, far_dates=far_dates)
 
 
 def _tie_breaker(table: Table, roles: dict[str, str], rows: Array) -> Array | None:
@@ -168,7 +211,7 @@ def _read_attributes(
     look_up = table.find if options.settled else table.resolve
     ignored = {look_up(name) or name for name in options.ignore}
     kinds: dict[str, Kind] = {roles[role]: "text" for role in ("resource", "role") if role in roles}
-    sources: dict[str, str | None] = {name: name for name in table.columns if name not in used | ignored}
+    sources: dict[str, str | None] = {name: name for name in table.columns if name not in used | ignored | table.unused}
     if options.settled:
         known = {name: table.find(name) for name in options.kinds}
         expected = dict.fromkeys([*(getattr(options, role) for role in ROLES), *known])
@@ -184,6 +227,11 @@ def _read_attributes(
         column = table.columns[source] if source else Column.empty(len(table))
         columns[name] = column.take(np.where(column.filled[found.rows], found.rows, found.first_rows))
     return type_attributes(replace(table, columns=columns, numbers=table.numbers[found.rows]), options, kinds)
+
+
+def _ties(log: EventLog) -> Array:
+    """Return the events at the time of the one before."""
+    return np.flatnonzero((np.diff(log.ends) == 0) & log.has_predecessor[1:]) + 1
 
 
 def _backward_ties(log: EventLog, rows: Array) -> Array:

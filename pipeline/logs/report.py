@@ -7,7 +7,7 @@ from itertools import islice
 from pydantic import BaseModel
 
 from pipeline.core.units import shortened
-from pipeline.logs.options import Kind
+from pipeline.logs.options import Kind, Shape
 
 EXAMPLES = 3
 
@@ -42,8 +42,9 @@ class Report(BaseModel, frozen=True):
     """From role to column name."""
     attributes: dict[str, Kind]
     case_attributes: list[str]
+    shape: Shape = "events"
     source: dict[str, str]
-    """The format, and where they apply the encoding, separator and sheet."""
+    """The format, and where they apply the encoding, separator, sheets, object type, status field and milestones."""
     findings: list[Finding]
     warnings: list[str]
     """The findings as sentences."""

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from pipeline.core.arrays import Array
 from pipeline.core.errors import InputError, suggest
 from pipeline.logs.limits import MAX_NUMBER, check_columns
-from pipeline.logs.options import DecimalMark
+from pipeline.logs.options import DecimalMark, NoEvents
 from pipeline.logs.report import EXAMPLES, Findings
 
 DATE_LIKE = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d:\d\d"
@@ -87,6 +87,18 @@ class Column:
     def empty(cls, rows: int) -> Self:
         return cls(np.full(rows, -1, np.int32), pa.array([], pa.string()))
 
+    @classmethod
+    def repeated(cls, text: str, rows: int) -> Self:
+        return cls(np.zeros(rows, np.int32), pa.array([text], pa.string()))
+
+    @classmethod
+    def stacked(cls, columns: Sequence["Column"]) -> Self:
+        """Return the texts of the columns, one below the other."""
+        texts = [column.text() for column in columns]
+        offsets = np.cumsum([0, *(len(text.values) for text in texts)], dtype=np.int32)
+        codes = [np.where(text.filled, text.codes + offset, -1) for text, offset in zip(texts, offsets, strict=False)]
+        return cls(np.concatenate(codes), pa.nulls(offsets[-1])).recode(pa.concat_arrays([one.values for one in texts]))
+
     @property
     def is_text(self) -> bool:
         return pa.types.is_string(self.values.type)
@@ -123,6 +135,19 @@ class Column:
         if pa.types.is_floating(values.type) and (np.abs(numbers := values.to_numpy()) < 2**63).all():
             values = pa.array(numbers.astype(np.int64)) if (numbers % 1 == 0).all() else values
         return self.recode(values.cast(pa.string()))
+
+    def where(self, keep: Array, other: Self | None = None) -> Self:
+        """Return the column with the other's cells, or empty ones, in the rows that are not kept."""
+        rows = np.arange(len(keep))
+        if other is None:
+            return self.take(np.where(keep, rows, -1))
+        return self.stacked([self, other]).take(np.where(keep, rows, rows + len(keep)))
+
+    def counts(self) -> pd.Series:
+        """Return how many rows each text has, the commonest first."""
+        text = self.text()
+        counts = np.bincount(text.codes[text.filled], minlength=len(text.values))
+        return pd.Series(counts, text.values.to_pandas()).sort_values(ascending=False, kind="stable")
 
     def joined(self, other: Self, separator: str) -> Self:
         """Return both texts in one, or just this one where the other is empty."""
@@ -185,6 +210,16 @@ def _plain(cells: pa.Array) -> pa.Array:
 
 
 @dataclass(frozen=True, eq=False)
+class Objects:
+    """The objects of one type, with an entry for each event that each is involved in."""
+
+    rows: Array
+    ids: Column
+    values: pd.DataFrame | None = None
+    """Their attributes: id, name, value, and the instant `since` when it holds."""
+
+
+@dataclass(frozen=True, eq=False)
 class Table:
     columns: dict[str, Column]
     numbers: Array
@@ -197,6 +232,10 @@ class Table:
     """The roles that the format or the shape settles, unless the user says otherwise. "" is for no column."""
     strings: frozenset[str] = frozenset()
     """The columns that the format declares to be text."""
+    unused: frozenset[str] = frozenset()
+    """The columns that filters may name, but that are no attributes."""
+    objects: Mapping[str, Objects] = field(default_factory=dict)
+    """Of an object-centric log, by their type."""
     other_sheets: Mapping[str, Callable[[], "Table"]] = field(default_factory=dict)
     """Each reads a further sheet of the workbook."""
     merged: dict[str, tuple[str, ...]] = field(default_factory=dict)
@@ -245,6 +284,9 @@ class Table:
                 return known
         return None
 
+    def with_columns(self, columns: Mapping[str, Column]) -> Self:
+        return replace(self, columns={**self.columns, **columns})
+
     def resolve(self, name: str) -> str:
         if (found := self.find(name)) is None:
             raise InputError(f"The file has no column {name!r}. {suggest(name, self.columns)}")
@@ -280,7 +322,7 @@ def find_header(rows: Sequence[Sequence[str]]) -> int:
     rows = rows[:HEADER_SEARCH_ROWS]
     widths = [sum(bool(cell.strip()) for cell in row) for row in rows]
     if not any(widths):
-        raise InputError("The file is empty. Export the log again.")
+        raise NoEvents("The file is empty. Export the log again.")
     usual = sorted(widths)[-2] if len(widths) > 3 else max(widths)
     wide = [position for position, width in enumerate(widths) if width >= max(min(3, max(widths)), 0.75 * usual)]
     # Only a row that clearly names columns displaces the first that could, since data may hold such words too.

@@ -7,6 +7,7 @@ from dash import html
 from dashboard.ui.components import Children, facts_list, figure_head, table
 from dashboard.ui.wording import write_date, write_days
 from pipeline.logs.endings import EndingCounts, EndingRules
+from pipeline.logs.options import SHAPES
 from pipeline.logs.report import Report
 
 ROLE_NAMES = {
@@ -27,7 +28,8 @@ def what_was_read(report: Report, timezone: str) -> html.Dl:
     counts = {"Rows": report.rows, "Events": report.events, "Cases": report.cases, "Activities": report.activities}
     days = {"First event": report.first_event, "Last event": report.last_event}
     return facts_list(
-        {name: f"{count:,}" for name, count in counts.items()}
+        {"Shape": SHAPES[report.shape]}
+        | {name: f"{count:,}" for name, count in counts.items()}
         | {name: write_date(time, timezone) for name, time in days.items()}
     )
 

@@ -13,6 +13,7 @@ from dashboard.frame.selection import Selection
 from dashboard.pages.panels.log_report import ROLE_NAMES
 from dashboard.pages.setup.draft import Draft
 from dashboard.pages.setup.preview import FilePreview, preview_file
+from dashboard.pages.setup.shape import ROLE_LABELS, column_labels, shape_card
 from dashboard.pages.setup.step import Step, ask
 from dashboard.ui.components import Children, badge, card, table
 from dashboard.ui.wording import write_time
@@ -48,15 +49,16 @@ def columns_step(app: AppContext, selection: Selection, draft: Draft) -> Step:
         other = action("Choose another file", "primary", **leads_to("file"))
         encoding = select("Encoding", reading["encoding"], ENCODINGS) if seen.option == "encoding" else None
         return Step(draft, [failure(seen.problem, reset, other), encoding and card("Reading", row(encoding))], False)
-    roles = {role: _role(reading[role], role, seen) for role in ROLE_NAMES}
-    rarer = [roles[role] for role in ROLE_NAMES if role not in USUAL_ROLES]
+    labels = ROLE_LABELS.get(seen.options.shape or "events", ROLE_NAMES)
+    roles = {role: _role(reading[role], role, label, seen) for role, label in labels.items()}
+    rarer = [roles[role] for role in roles if role not in USUAL_ROLES]
     more_is_set = any(getattr(draft.reading, role) is not None for role in ROLE_NAMES if role not in USUAL_ROLES)
     encoding = _encoding(reading, seen)
     shows_encoding = draft.reading.encoding or not seen.source.get("encoding", "").startswith("utf")
     form = card(
         "What the columns mean",
-        row(*(roles[role] for role in USUAL_ROLES), select("Time zone", reading["timezone"], _zones())),
-        row(_sheet(reading, seen), encoding if shows_encoding else None),
+        row(*(roles.get(role) for role in USUAL_ROLES), select("Time zone", reading["timezone"], _zones())),
+        row(*_sheets(reading, seen), encoding if shows_encoding else None),
         folded(
             "More about this file",
             row(*rarer, *_formats(reading), None if shows_encoding else encoding),
@@ -66,7 +68,8 @@ def columns_step(app: AppContext, selection: Selection, draft: Draft) -> Step:
         controls=reset,
     )
     understood = card("How the first events are understood", _events(seen, draft.reading.timezone))
-    body = [_trouble(draft, seen), html.Div([form, understood], className="halves"), _rows(seen)]
+    halves = html.Div([form, understood], className="halves")
+    body = [_trouble(draft, seen), shape_card(reading, seen), halves, _rows(seen, labels)]
     return Step(draft, body, not seen.problem)
 
 
@@ -76,20 +79,22 @@ def _trouble(draft: Draft, seen: FilePreview) -> Children:
     if len(seen.sheets) > 1 and draft.reading.sheet is None and not REQUIRED.keys() <= seen.roles.keys():
         doubt = f"The longest, {seen.source['sheet']!r}, does not look like a log."
         return ask(draft, {"text": doubt, "option": "sheet", "choices": {name: name for name in seen.sheets}})
-    return ask(draft, seen.question) if seen.question else failure(seen.problem)
+    return ask(draft, seen.question) if seen.question and seen.question["choices"] else failure(seen.problem)
 
 
-def _role(field: Field, role: str, seen: FilePreview) -> Children:
-    return select(
-        ROLE_NAMES[role], field.guessed(seen.roles.get(role)), seen.rows.columns, optional=role not in REQUIRED
-    )
+def _role(field: Field, role: str, label: str, seen: FilePreview) -> Children:
+    return select(label, field.guessed(seen.roles.get(role)), seen.rows.columns, optional=role not in REQUIRED)
 
 
-def _sheet(reading: Field, seen: FilePreview) -> Children:
+def _sheets(reading: Field, seen: FilePreview) -> list[Children]:
     if len(seen.sheets) < 2:
-        return None
+        return []
     sheet = replace(reading["sheet"], value=seen.source["sheet"])
-    return select("Sheet", sheet, seen.sheets, description="Which one holds the events?")
+    case_sheet, others = reading["case_sheet"].guessed(seen.options.case_sheet), seen.sheets[1:]
+    return [
+        select("Sheet", sheet, seen.sheets, description="Which one holds the events?"),
+        select("Case sheet", case_sheet, others, optional=True, description="Does one have a row for each case?"),
+    ]
 
 
 def _encoding(reading: Field, seen: FilePreview) -> Children:
@@ -124,10 +129,14 @@ def _events(seen: FilePreview, timezone: str) -> Children:
     return table(["Case", "Activity", *times.values()], rows, id="understood")
 
 
-def _rows(seen: FilePreview) -> html.Section:
-    roles = {column: ROLE_NAMES[role] for role, column in seen.roles.items()}
+def _rows(seen: FilePreview, labels: dict[str, str]) -> html.Section:
+    roles = {column: labels.get(role, ROLE_NAMES[role]) for role, column in seen.roles.items()}
+    roles = {column: label for column, label in (roles | column_labels(seen)).items() if column in seen.rows}
     names = [*roles, *(name for name in seen.rows.columns if name not in roles)][:SHOWN_COLUMNS]
-    head = [html.Th([name, badge(roles[name], "better") if name in roles else None]) for name in names]
+    head = [
+        html.Th([name, badge(roles[name], "" if roles[name] == "Left out" else "better") if name in roles else None])
+        for name in names
+    ]
     rows = [
         html.Tr([html.Td(cell[:200]) for cell in cells])
         for cells in seen.rows[names].head(SHOWN_ROWS).itertuples(index=False, name=None)

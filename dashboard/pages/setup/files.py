@@ -13,7 +13,7 @@ from dashboard.pages.setup.uploading import FORMATS, drop_zone
 def files_step(app: AppContext, selection: Selection, draft: Draft) -> Step:
     files = Field(draft)["files"]
     log = drop_zone(app, files["log"], "Drop your event log here, or choose a file", FORMATS, "large", restarts=True)
-    needs = "A log has a row for each thing that happened: the case, the activity and the time. Other columns help."
+    needs = "An event log, a history of status changes, or a list of cases with their dates. Other columns help."
     extras = {
         "case_table": ("Case table", "One row a case, with its attributes, as Celonis exports it"),
         "running": ("Running cases", "If the log holds only finished cases, and the open ones come apart"),

@@ -12,7 +12,7 @@ from dashboard.pages.setup.draft import Draft
 from pipeline.analysis.log_profile import LogProfile
 from pipeline.core.errors import InputError
 from pipeline.core.event_log import EventLog
-from pipeline.logs.options import Question
+from pipeline.logs.options import Question, ReadOptions
 from pipeline.logs.preview import preview
 from pipeline.services.jobs import JobStatus, State
 
@@ -26,6 +26,10 @@ class FilePreview:
     roles: dict[str, str] = field(default_factory=dict)
     source: dict[str, str] = field(default_factory=dict)
     sheets: list[str] = field(default_factory=list)
+    options: ReadOptions = field(default_factory=ReadOptions)
+    """With the shape and what belongs to it, as given or guessed."""
+    choices: dict[str, list[str]] = field(default_factory=dict)
+    """The file's object types, fields and date columns, by the option that takes them."""
     events: pd.DataFrame | None = None
     """The first few as they are understood: case, activity, start and end."""
     profile: LogProfile | None = None
@@ -54,6 +58,8 @@ def preview_file(app: AppContext, draft: Draft) -> FilePreview:
         seen.roles,
         seen.source,
         seen.sheets,
+        seen.options,
+        {"object_type": seen.object_types, "status_field": seen.fields, "milestones": seen.dates},
         events=_first_events(log, seen.rows[seen.roles["case"]]) if log else None,
         profile=LogProfile.of(log) if log else None,
         problem=worded(seen.problem) if seen.problem else "",

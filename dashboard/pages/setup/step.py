@@ -18,6 +18,9 @@ QUESTIONS = {
     "activity": "Which column says what was done?",
     "timestamp": "Which column says when it happened?",
     "time_format": "Which comes first in these dates?",
+    "shape": "What is a row of this file?",
+    "status_field": "Which field is the status?",
+    "shifted_rows": "Some rows have too many cells",
     "decimal": "How are numbers written in this file?",
 }
 

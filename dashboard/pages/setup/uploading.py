@@ -12,7 +12,7 @@ from pipeline.core.errors import InputError
 from pipeline.logs.limits import MAX_FILE_BYTES
 
 ROUTE = "/upload"
-FORMATS = f"CSV, Excel, Parquet or XES, also zipped, up to {MAX_FILE_BYTES // 2**30} GB"
+FORMATS = f"CSV, Excel, Parquet, JSON, XES or OCEL, also zipped, up to {MAX_FILE_BYTES // 2**30} GB"
 
 
 def register(dash: Dash, app: AppContext) -> None:

@@ -1,26 +1,37 @@
 """Guesses which column is the case, the activity, the time and so on, from names and from contents."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
+from pipeline.core.arrays import Array
 from pipeline.core.errors import InputError
 from pipeline.logs.columns.lifecycle import COMPLETE, START, holds_transitions, transitions
 from pipeline.logs.columns.numerals import Numerals
-from pipeline.logs.columns.times import TIME_WORDS, looks_like_times
+from pipeline.logs.columns.times import TIME_WORDS, looks_like_times, rough_instants
 from pipeline.logs.options import Question, ReadOptions
 from pipeline.logs.table import Table, matching, words
 
 SAMPLE_ROWS = 20_000
+MIN_CASES = 8
+"""The first row of any group is likely to be some case's first, so few groups prove nothing."""
+MAX_CANDIDATES = 20
+"""Of columns that are compared in pairs."""
 REQUIRED = {"case": "the case id", "activity": "the activity", "timestamp": "the time"}
 ROLES = (*REQUIRED, "start", "resource", "role", "lifecycle", "instance", "sorting")
 
 _ID = r" ?(id|key|number|no|nr|num|nummer|identifier|ref|reference)"
 _CASE_NOUN = (
     r"(ticket|incident|order|request|application|claim|patient|invoice|issue|document|loan|session|po|sr|vorgangs?|"
-    r"auftrags?|fall|caso|dossier|zaak|pratica|encounter|visit|admission|docket|beleg|commande|expediente|pedido)"
+    r"auftrags?|fall|caso|dossier|zaak|pratica|encounter|visit|admission|docket|beleg|commande|expediente|pedido|"
+    r"demande|solicitud|chamado|richiesta|melding|anfrage|antrag|opportunity|work ?item)"
+)
+STATUS = (
+    r"status|state|statut|[eé]tat|estado|stato|zustand|toestand|stan|stav|tila|durum|állapot|статус|состояние|"
+    r"状态|ステータス|상태"
 )
 _WHEN = r"( ?(time ?stamp|date ?time|time|date|ts|at|on|zeit|datum))*"
 # For each role, patterns of names from the surest to the weakest.
@@ -46,8 +57,8 @@ NAMES = {
     ),
     "likely activity": (
         r"\b(event|task|action|step|stage|phase|transaction|vorgang|aktion|étape|tâche|événement|tarea|etapa|evento)\b",
-        r"\b(state|status|statut|état|estado)\b",
-        r"^(new|to) ?(value|string)$",
+        rf"\b({STATUS})\b",
+        r"^(new|to) ?(value|string)$|^name$",
     ),
     "end": (
         rf"^(event |activity |task )?(complet\w*|end\w?|ended|finish\w*|stop){_WHEN}$|^((date|fecha) (de )?)?fin$",
@@ -59,17 +70,22 @@ NAMES = {
     "resource": (
         r"^org resource$",
         rf"^res+ource({_ID}| name)?$",
-        rf"^(user|employee|agent|performer|originator|operator|worker|actor|clerk|benutzer|bearbeiter)({_ID}| ?name)?$",
-        r"^(sachbearbeiter|mitarbeiter|utilisateur|usuario|recurso)$",
-        r"(performed|executed|updated|changed|edited|handled|done) by$",
+        rf"^(user|employee|agent|performer|originator|operator|worker|actor|clerk|author|benutzer|bearbeiter)"
+        rf"({_ID}| ?name)?$",
+        r"^(sachbearbeiter|mitarbeiter|utilisateur|usuario|recurso|autore?|auteur|utente|gebruiker)$",
+        r"(performed|executed|updated|changed|edited|handled|done) by( id| name)?$|^geändert von$",
         r"^(assigned to|assignee|owner|responsable)$",
+        r"^created by( id| name)?$",
     ),
     "role": (r"^org role$", r"^(role|rolle|rôle|rol|ruolo)$", r"\brole$|^(agent|job) (position|title)$"),
     "lifecycle": (r"life ?cycle",),
     "instance": (r"^concept instance$|^activity instance( id)?$",),
     "sorting": (r"^(\.order|sorting|sort( ?(key|order|index))?|event (order|index|sequence))$",),
 }
-NOT_WHEN_IT_HAPPENED = r"plan|due|deadline|expect|target|schedul|birth|^case "
+NOT_WHEN_IT_HAPPENED = (
+    r"plan|due|deadline|expect|target|schedul|birth|fällig|frist|soll|échéance|prévu|vencim|scadenza|prazo|"
+    r"^case |sync|\b(load|export|extract|ingest|etl)"
+)
 BEFORE_THE_CHANGE = r"^(from|old|prev(ious)?|prior)( |value|stat)| (from|old|before)$"
 """A history of changes has the old status beside the new one."""
 
@@ -104,7 +120,8 @@ def guess_roles(table: Table, options: ReadOptions) -> tuple[dict[str, str], lis
         del roles["start"]
     if len({roles.get(role, role) for role in REQUIRED}) < len(REQUIRED):
         raise InputError("The case, activity and time need a column each.", "Check {case}, {activity} and {timestamp}.")
-    guesser = _Guesser(table.head(SAMPLE_ROWS), roles, {table.find(name) for name in options.ignore})
+    left_out = {table.find(name) for name in (*options.ignore, *table.unused)}
+    guesser = _Guesser(table.head(SAMPLE_ROWS), roles, left_out)
     for role in ("case", "timestamp", "start", "lifecycle", "instance", "sorting", "resource", "role", "activity"):
         is_open = role not in roles and (role in REQUIRED or (given[role] is None and role not in known))
         if is_open and (name := guesser.guess(role)):
@@ -115,11 +132,34 @@ def guess_roles(table: Table, options: ReadOptions) -> tuple[dict[str, str], lis
     return {role: roles[role] for role in ROLES if role in roles}, [role for role in REQUIRED if role not in roles]
 
 
-def named_like_case(names: Iterable[str]) -> list[str]:
-    return _named("case", names)
+def opens_cases(case: Array, instants: Array, values: Array) -> bool:
+    """Tell whether cases tend to begin with one value that is rare later, as they do with an activity.
+
+    Rows of one case and time count as one. The value's share of the first must exceed its share of the others by 0.3
+    and by 1 / sqrt(cases), which is at least two standard errors.
+    """
+    order = np.lexsort((values, instants, case))
+    case, instants, values = (array[order[case[order] >= 0]] for array in (case, instants, values + 1))
+    begins_case = np.diff(case, prepend=-1) != 0
+    begins_time = begins_case | (np.diff(instants, prepend=0) != 0)
+    is_first = begins_case[begins_time][np.cumsum(begins_time) - 1]
+    counted = begins_time | (np.diff(values, prepend=-1) != 0)
+    cases, later = begins_case.sum(), (begins_time & ~begins_case).sum()
+    if not later:
+        return False
+    at_first, after = (
+        np.bincount(values[counted & rows], minlength=values.max() + 1) for rows in (is_first, ~is_first)
+    )
+    return bool((at_first / cases - after / later).max() > 0.3 + 1 / np.sqrt(cases))
 
 
-def _named(kind: str, names: Iterable[str]) -> list[str]:
+def rank_as_case(name: str) -> int:
+    """Return 0 for a name that surely means the case, and more the less it does."""
+    patterns = (*NAMES["case"], *NAMES["likely case"], "")
+    return next(rank for rank, pattern in enumerate(patterns) if re.search(pattern, words(name)))
+
+
+def named_like(kind: str, names: Iterable[str]) -> list[str]:
     """Return the names that fit the surest pattern that any fits."""
     spelled = {name: name if name.startswith(".") else words(name) for name in names}
     fitting = ([name for name, text in spelled.items() if re.search(pattern, text)] for pattern in NAMES[kind])
@@ -138,7 +178,7 @@ class _Guesser:
             "start": self._start,
             "lifecycle": self._lifecycle,
         }
-        found = by_contents[role]() if role in by_contents else _named(role, self._free(times=False))
+        found = by_contents[role]() if role in by_contents else named_like(role, self._free(times=False))
         return found[0] if found else None
 
     @cached_property
@@ -162,19 +202,42 @@ class _Guesser:
         return float((np.diff(self.sample[name].codes[order]) != 0)[same_case].mean()) if same_case.any() else 1
 
     def _case(self) -> list[str]:
-        if named := _named("case", self._free(times=False)):
+        if named := named_like("case", self._free(times=False)):
             return named
         others = {
-            name for kind in ("activity", "resource", "role", "instance") for name in _named(kind, self._free(False))
+            name
+            for kind in ("activity", "resource", "role", "instance")
+            for name in named_like(kind, self._free(False))
         }
         names = [name for name in self._filled(self._free(False)) if name not in others and not self._is_amount(name)]
         distinct = {name: len(self.sample[name].values) for name in names}
-        repeating = sorted((n for n in distinct if distinct[n] < 0.95 * len(self.sample)), key=lambda n: -distinct[n])
-        if named := _named("likely case", repeating) or _named("likely case", distinct):
+        repeating = [name for name in distinct if distinct[name] < 0.95 * self.sample[name].filled.sum()]
+        repeating.sort(key=lambda name: -distinct[name])
+        # The id of a change or a document has several rows too, but all at one time.
+        repeating = [name for name in repeating if self._spans_time(name)] or repeating
+        if named := named_like("likely case", repeating):
             return named
-        # Without a name to go by, only rows that come in one block for each value are evidence enough.
+        # Without a name to go by, the evidence is a usual first step, or rows that come in one block for each value.
+        for name in repeating[:MAX_CANDIDATES]:
+            if MIN_CASES <= distinct[name] < len(self.sample) / 1.5 and any(self._openers(name, self._free(False))):
+                return [name]
         blocks = [n for n in repeating if (np.diff(self.sample[n].codes) != 0).sum() + 1 == distinct[n] > 1]
-        return blocks[:1] if len(blocks) == 1 or (blocks and distinct[blocks[0]] > distinct[blocks[1]]) else []
+        clear = len(blocks) == 1 or (blocks and distinct[blocks[0]] > distinct[blocks[1]])
+        return named_like("likely case", distinct) or (blocks if clear else [])
+
+    @cached_property
+    def _instants(self) -> Array:
+        """Of the column with the most times."""
+        times = [column for name, column in self.sample.columns.items() if name in self._times]
+        return rough_instants(max(times, key=lambda one: len(one.values))) if times else np.arange(len(self.sample))
+
+    def _spans_time(self, name: str) -> bool:
+        times = pd.Series(self._instants).groupby(self.sample[name].codes).agg(["nunique", "size"])
+        return bool((times["nunique"] > 1).sum() >= (times["size"] > 1).sum() / 2)
+
+    def _openers(self, case: str, names: list[str]) -> Iterator[str]:
+        cases = self.sample[case].codes
+        return (name for name in names[:MAX_CANDIDATES] if opens_cases(cases, self._instants, self.sample[name].codes))
 
     def _is_amount(self, name: str) -> bool:
         return bool(np.mean(Numerals.of(self.sample[name].text().values[:200]).read(".") % 1 > 0) > 0.5)
@@ -183,12 +246,20 @@ class _Guesser:
         names = [name for name in self._free(times=False) if not re.search(BEFORE_THE_CHANGE, words(name))]
         # An Activity ID with another value in every row names no step.
         names = [name for name in names if len(self.sample[name].values) <= max(20, 0.95 * len(self.sample))]
-        if named := _named("activity", names):
+        if named := named_like("activity", names):
             return named
         rates = {name: self._change_rate(name) for name in self._filled(names) if self._is_label(name)}
         changing = sorted((name for name in rates if rates[name] > 0.2), key=lambda name: -rates[name])
         clear = len(changing) == 1 or (changing and rates[changing[0]] > 1.5 * rates[changing[1]])
-        return _named("likely activity", changing) or (changing if clear else [])
+        clear = clear or ("case" in self.roles and any(self._openers(self.roles["case"], changing[:1])))
+        likely = named_like("likely activity", changing) or (changing if clear else [])
+        return [*self._names_of(likely[0], changing), *likely] if likely else []
+
+    def _names_of(self, code: str, names: list[str]) -> list[str]:
+        """Return the columns that have a name for each value of a column of keys."""
+        codes = self.sample[code].codes.astype(np.int64) * (len(self.sample) + 1)
+        named = [name for name in names if re.search(rf"{_ID}$", words(code)) and re.search("name|label", words(name))]
+        return [name for name in named if len(set(codes + self.sample[name].codes)) == len(set(codes))]
 
     def _is_label(self, name: str) -> bool:
         column = self.sample[name]
@@ -206,15 +277,15 @@ class _Guesser:
         times = self._event_times()
         if not times:
             others = self._free(times=False)
-            return _named("exact moment", others) or [name for name in others if self._holds_epoch(name)]
-        starts = _named("start", times)
+            return named_like("exact moment", others) or [name for name in others if self._holds_epoch(name)]
+        starts = named_like("start", times)
         # In a small export most ends may still be empty.
         ends = [name for name in self._free(True) if starts and re.search(NAMES["end"][0], words(name))]
         ends = [name for name in ends if self._change_rate(name) > 0 or not self._change_rate(starts[0])]
         standard = [name for name in times if name == "time:timestamp"]
         others = [name for name in times if name not in starts]
         ends += [name for name in others if re.search(NAMES["end"][0], words(name))]
-        weaker = _named("exact moment", others) or _named("end", others) or _named("moment", others)
+        weaker = named_like("exact moment", others) or named_like("end", others) or named_like("moment", others)
         return standard or ends or weaker or starts
 
     def _holds_epoch(self, name: str) -> bool:
@@ -225,14 +296,19 @@ class _Guesser:
         if "timestamp" not in self.roles:
             return []
         moving = self._change_rate(self.roles["timestamp"]) > 0
-        times = [name for name in self._filled(self._event_times()) if self._change_rate(name) > 0 or not moving]
+        surely = [name for name in self._free(times=True) if re.search(NAMES["start"][0], words(name))]
+        times = [
+            name
+            for name in dict.fromkeys([*self._filled(self._event_times()), *surely])
+            if self._change_rate(name) > 0 or not moving
+        ]
         times = [name for name in times if not re.search(NOT_WHEN_IT_HAPPENED, words(name))]
         plain = [name for name in times if re.fullmatch(rf"(event|created)?{_WHEN}", words(name))]
-        return _named("start", times) or (plain if _named("end", [self.roles["timestamp"]]) else [])
+        return named_like("start", times) or (plain if named_like("end", [self.roles["timestamp"]]) else [])
 
     def _lifecycle(self) -> list[str]:
         names = self._free(times=False)
-        named = [name for name in _named("lifecycle", names) if not re.search("stage|phase", words(name))]
+        named = [name for name in named_like("lifecycle", names) if not re.search("stage|phase", words(name))]
         return named or [name for name in names if self._starts_and_completes(name)]
 
     def _starts_and_completes(self, name: str) -> bool:

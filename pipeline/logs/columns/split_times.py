@@ -22,7 +22,8 @@ STAGE_WORDS = r"respon|resol|cycle|lead|process|service|run|total|taken|lauf|bea
 def join_dates_and_times(table: Table, options: ReadOptions) -> Table:
     """Return the table with each time of day joined to its date, in a column named 'Date + Time'."""
     date_of = _guess_pairs(table.head(500)) if not options.settled else {}
-    for name in (options.timestamp, options.start, *options.kinds):
+    named = (*options.kinds, *(options.milestones or ()), *(options.present_state or ()))
+    for name in (options.timestamp, options.start, options.created, options.interval_end, *named):
         if name and JOINT in name and name not in table.columns:
             date, clock = (table.find(part) for part in name.split(JOINT, 1))
             date_of |= {clock: date} if clock and date else {}

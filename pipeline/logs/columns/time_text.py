@@ -45,7 +45,7 @@ PATTERNS = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
         rf"(?:[^\W\d_]{{2,10}}\.?,? )??(?P<a>0000|00?|{_NAME}){_GAP}(?P<b>00?|{_NAME}){_GAP}(?P<c>0000|00?)[.日]?"
-        rf"(?:(?:[T:_-]|,?\s+(?:(?:at|à|um|a las|-) )?){CLOCK}{_HALF})?{_ZONE}",
+        rf"(?:(?:[T:_/-]|,?\s+(?:(?:at|à|um|a las|-) )?){CLOCK}{_HALF})?{_ZONE}",
         rf"(?P<a>0000)(?P<b>00)(?P<c>00)(?:[T _]?(?P<hour>00):?(?P<minute>00)(?::?(?P<second>00))?"
         rf"(?:\.(?P<fraction>0{{1,6}})0*)?{_ZONE})?",
         rf"{_NAME} (?P<a>{_NAME}) +(?P<b>00?) {CLOCK}{_ZONE} (?P<c>0000)",

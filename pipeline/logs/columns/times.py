@@ -24,6 +24,8 @@ NO_TIME = r"(?i)^([-?.]+|#?n/?a|null|none|nan|nat|\\N|0+[-/.]00[-/.]0+([ T][0:.]
 EARLIEST, LATEST, LAST_OF_2099 = (
     np.datetime64(day, "us").astype(np.int64) for day in ("1901-01-02", "2900-01-01", "2099-12-31")
 )
+MAX_ZEROS = 3
+"""A zero written in summer and winter time, or in UTC, gives so many times of 1 January 1970."""
 TIME_WORDS = (
     r"time|date|stamp|datum|zeit|fecha|hora|heure|tijd|\b(ts|at|on|when|start|end|epoch|data|ora|e[rn]dat)\b"
     r"|^(due|deadline)$"
@@ -93,6 +95,14 @@ class TimeColumn:
             micros[local], repeated[local] = np.minimum(first, second), first != second
         spread = self.column.spread
         return Times(spread(micros, NEVER), *(spread(flag, False) for flag in (unreadable, placeholder, repeated)))
+
+
+def rough_instants(column: Column, time_format: str | None = None) -> Array:
+    """Return instants that are good enough to compare rows by, without asking anything."""
+    written = TimeColumn.of("", column)
+    with suppress(Question):
+        time_format = time_format or settle_format([written])
+    return written.read(time_format, "UTC").instants
 
 
 def looks_like_times(name: str, column: Column, share: float = 0.7) -> bool:
@@ -201,7 +211,8 @@ def _read_exactly(values: pa.Array, time_format: str) -> Array:
 
 def _placeholders(micros: Array) -> Array:
     """Return the times that systems write for 'none'. The start of 1970 is real in a log that goes on from there."""
-    placeholder = (micros < EARLIEST) | (micros > LATEST) | ((micros >= LAST_OF_2099) & (micros < LAST_OF_2099 + DAY))
-    if not ((micros >= DAY) & (micros < 365 * DAY)).any():
+    placeholder = (micros < EARLIEST) | (micros > LATEST) | ((micros >= LAST_OF_2099) & (micros <= LAST_OF_2099 + DAY))
+    first_day = micros[np.abs(micros) < DAY]
+    if not ((micros >= DAY) & (micros < 365 * DAY)).any() and len(np.unique(first_day)) <= MAX_ZEROS:
         placeholder |= np.abs(micros) < DAY
     return placeholder & (micros < NEVER)

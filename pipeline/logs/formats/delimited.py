@@ -17,11 +17,14 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from pipeline.core.errors import InputError
+from pipeline.logs.formats.shifted_cells import mend_rows
 from pipeline.logs.limits import check_columns
+from pipeline.logs.options import NoEvents
 from pipeline.logs.table import DATE_LIKE, HEADER_SEARCH_ROWS, Column, Table, find_header
 
 SEPARATORS = ",;\t|"
 BLOCK_BYTES = 2**22
+SAMPLE_ROWS = 2_000
 ENCODING_BYTES = 2**24
 CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 GUARDED_FORMULA = r"^'([-+=@])"
@@ -76,13 +79,12 @@ def _read(path: Path, encoding: str, head_bytes: int | None) -> Table:
     rows, last_lines = _first_rows(head, separator)
     header = find_header(rows)
     usual_width = Counter(len(row) for row in rows[header:] if row).most_common(1)[0][0]
-    names = rows[header] + [""] * (0 if any(row[-1] for row in rows if len(row) == usual_width) else usual_width)
-    names = names[: max(usual_width, len(rows[header]))]
+    names = rows[header] + [""] * _unnamed_columns(rows[header], rows[header + 1 :], usual_width)
     check_columns(len(names))
     if len(names) < 2:
         raise InputError("The file has a single column. Separate its cells with commas, semicolons, tabs or bars.")
     if not any(map(any, rows[header + 1 :])) and whole and len(rows) < HEADER_SEARCH_ROWS:
-        raise InputError("The file has a header but no rows. Export the log again.")
+        raise NoEvents("The file has a header but no rows. Export the log again.")
 
     ragged: dict[int, str] = {}
 
@@ -111,11 +113,16 @@ def _read(path: Path, encoding: str, head_bytes: int | None) -> Table:
         )
     numbers = np.arange(skipped + 1, skipped + 1 + len(cells) + len(ragged))
     split = {number: next(csv.reader([text], delimiter=separator), []) for number, text in ragged.items()}
-    overlong = [number for number, row in split.items() if any(map(str.strip, row[len(names) :]))]
+    wide = {number: row for number, row in split.items() if _is_wide(row, len(names), usual_width)}
+    sample = _first_rows(head, separator, SAMPLE_ROWS)[0][header + 1 :] if wide else []
+    mended = mend_rows(
+        wide, [row for row in sample if not _is_wide(row, len(names), usual_width)], len(names), separator
+    )
+    split, overlong = split | mended, [number for number in wide if number not in mended]
     if ragged:
         padded = (row + [""] * len(names) for row in split.values())
-        mended = [pa.array(column, CODED_TEXT) for column in islice(zip(*padded, strict=False), len(names))]
-        cells = pa.concat_tables([cells, pa.table(mended, keys)])
+        whole_rows = [pa.array(column, CODED_TEXT) for column in islice(zip(*padded, strict=False), len(names))]
+        cells = pa.concat_tables([cells, pa.table(whole_rows, keys)])
         numbers = np.concatenate([numbers[~np.isin(numbers, list(ragged))], list(ragged)])
     source_facts = {"format": "CSV", "encoding": encoding, "separator": separator}
     names = [re.sub(GUARDED_FORMULA, r"\1", name) for name in names]
@@ -126,19 +133,32 @@ def _read(path: Path, encoding: str, head_bytes: int | None) -> Table:
     _check_quotes(table, separator, len(names))
     if not (ends_in_line_break or head_bytes):
         _check_last_row(table, split, len(names))
+    joined = [f"row {number} ({ragged[number]})" for number, row in mended.items() if row != wide[number][: len(row)]]
+    table.findings.add("mended_rows", len(joined), "Rows with an unquoted separator within a cell, mended", joined)
     examples = (f"row {number} ({ragged[number]})" for number in overlong)
     table.findings.add("overlong_rows", len(overlong), "Rows skipped for having more cells than the header", examples)
     return replace(table, decimal="." if separator == "," else None)
+
+
+def _unnamed_columns(header: list[str], rows: list[list[str]], usual_width: int) -> int:
+    """Return how many last columns lack a name. If some rows do fit the header, the wider ones are shifted."""
+    if any(len(row) == len(header) and row[-1] and row != header for row in rows):
+        return 0
+    return (usual_width - len(header)) * any(row[-1] for row in rows if len(row) == usual_width)
+
+
+def _is_wide(row: list[str], width: int, usual_width: int) -> bool:
+    return len(row) > max(width, usual_width) or any(map(str.strip, row[width:]))
 
 
 def _unguarded(column: Column) -> Column:
     return column.rewritten(GUARDED_FORMULA, r"\1") if pc.any(pc.starts_with(column.values, "'")).as_py() else column
 
 
-def _first_rows(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
+def _first_rows(text: str, separator: str, count: int = HEADER_SEARCH_ROWS) -> tuple[list[list[str]], list[int]]:
     """Return the first rows, and the line on which each ends."""
     reader = csv.reader(io.StringIO(text[: csv.field_size_limit()], newline=""), delimiter=separator)
-    found = [(row, reader.line_num) for row in islice(reader, HEADER_SEARCH_ROWS)]
+    found = [(row, reader.line_num) for row in islice(reader, count)]
     return [row for row, _ in found], [line for _, line in found]
 
 

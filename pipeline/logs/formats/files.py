@@ -14,24 +14,31 @@ from pipeline.logs import limits
 from pipeline.logs.formats.delimited import read_delimited
 from pipeline.logs.formats.json_records import read_json
 from pipeline.logs.formats.mxml import read_mxml
+from pipeline.logs.formats.ocel import read_ocel
 from pipeline.logs.formats.parquet import read_parquet
 from pipeline.logs.formats.workbook import read_workbook
 from pipeline.logs.formats.xes import read_xes
+from pipeline.logs.formats.xml_traces import refuse_doctype
 from pipeline.logs.options import ReadOptions
 from pipeline.logs.table import Table
 
-GZIP, OLD_EXCEL, PARQUET = b"\x1f\x8b", b"\xd0\xcf\x11\xe0", b"PAR1"
+GZIP, OLD_EXCEL, PARQUET, SQLITE = b"\x1f\x8b", b"\xd0\xcf\x11\xe0", b"PAR1", b"SQLite format 3"
 ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
 WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
-JSON = rb'\{\s*"|\[\s*\{'
+JSON = rb'\{\s*"|\[\s*(\{|\]\s*$)'
 XML = rb"<(\?xml|!|(\w+:)?log\b|WorkflowLog)"
+OCEL_JSON = rb'(?s)\{.*("(object|event)Types"|"relationships"\s*:\s*\[\s*\{\s*"(objectId|qualifier)")'
+OCEL_XML = rb"(?s).*<(object|event)-types"
+OCEL_CSV = rb'"?id"?,"?activity"?,"?timestamp"?,([^\n]*,)?"?ot:'
 ROW_BYTES = 400
 """What a row counts for in the start of a file that is not text."""
+FORMATS = "CSV, Excel, Parquet, JSON, XES or OCEL 2.0"
 NOT_LOGS = {
     rb"(?is)(<\?xml.*?>\s*)?(<!--.*?-->\s*)*<(!doctype html|html|head|body|table|meta)": "a web page, perhaps a login",
     rb"%PDF": "a PDF document",
     rb"\x89PNG|\xff\xd8\xff|GIF8": "a picture",
     rb"7z\xbc\xaf|Rar!|BZh\d1AY|\xfd7zXZ|\(\xb5/\xfd": "an archive other than zip or gzip",
+    rb'(?s)\{.*"ocel:(global-\w+|events)"|<.*<global scope="log">.*"object-types"': "OCEL 1.0",
     rb"version https://git-lfs": "a Git LFS pointer to a file",
 }
 
@@ -87,15 +94,19 @@ def _unpack(path: Path, target: Path, head_bytes: int | None) -> Path:
 def _copy(packed: IO[bytes], target: Path, limit: int, head_bytes: int | None) -> Path:
     with target.open("wb") as plain:
         while block := packed.read(2**22):
-            if not plain.tell() and (
-                block.startswith((*ZIP_STARTS, OLD_EXCEL, PARQUET)) or re.match(JSON, _text(block))
-            ):
-                head_bytes = None  # These cannot be read from their beginning alone.
+            if not plain.tell() and _must_be_whole(block):
+                head_bytes = None
             plain.write(block)
             limits.check_size(plain.tell(), limit, "Unpacked, the file")
             if head_bytes and plain.tell() > head_bytes:
                 break
     return target
+
+
+def _must_be_whole(start: bytes) -> bool:
+    """Tell the formats that cannot be read from their beginning alone."""
+    is_binary = start.startswith((*ZIP_STARTS, OLD_EXCEL, PARQUET, SQLITE))
+    return is_binary or any(re.match(signature, _text(start)) for signature in (JSON, OCEL_XML, OCEL_CSV))
 
 
 def _read_plain(path: Path, options: ReadOptions, head_bytes: int | None, progress: Progress) -> Table:
@@ -109,11 +120,20 @@ def _read_plain(path: Path, options: ReadOptions, head_bytes: int | None, progre
         return read_parquet(path, head_rows)
     for signature, what in NOT_LOGS.items():
         if re.match(signature, start.removeprefix(b"\xef\xbb\xbf").lstrip()):
-            raise InputError(f"This is {what}, not an event log. Export the log as CSV, Excel, Parquet or XES.")
-    if re.match(JSON, _text(start)):
-        return read_json(path, head_bytes)
-    if re.match(XML, _text(start)):
-        if b"<WorkflowLog" in _text(start):
+            raise InputError(f"This is {what}, not an event log that can be read. Export it as {FORMATS}.")
+    text = _text(start)
+    if start.startswith(SQLITE):
+        return read_ocel(path, "SQLite")
+    if re.match(JSON, text):
+        return read_ocel(path, "JSON") if re.match(OCEL_JSON, text) else read_json(path, head_bytes)
+    if re.match(OCEL_CSV, text):
+        return read_ocel(path, "CSV")
+    if re.match(XML, text):
+        if b"<!DOCTYPE" in text:
+            refuse_doctype()
+        if re.match(OCEL_XML, text):
+            return read_ocel(path, "XML")
+        if b"<WorkflowLog" in text:
             return read_mxml(path, head_bytes, progress)
         return read_xes(path, options.activity, head_bytes, progress)
     return read_delimited(path, options.encoding, head_bytes)

@@ -1,13 +1,35 @@
 """Adds the columns of a table with one row for each case to the table of events."""
 
-from dataclasses import replace
+from contextlib import suppress
 
 import numpy as np
 import pyarrow.compute as pc
 
-from pipeline.core.errors import InputError
-from pipeline.logs.columns.roles import named_like_case
+from pipeline.core.errors import InputError, suggest
+from pipeline.logs.columns.roles import named_like, rank_as_case
+from pipeline.logs.options import ReadOptions
 from pipeline.logs.table import Table, words
+
+
+def find_case_sheet(events: Table, case_column: str, options: ReadOptions) -> Table | None:
+    """Return the named sheet, or else one that lists most of the log's ids once each, under the same heading."""
+    if options.case_sheet and options.case_sheet in events.other_sheets:
+        return events.other_sheets[options.case_sheet]()
+    if options.case_sheet and not options.settled:
+        cause = (
+            f"The file has no further sheet {options.case_sheet!r}. {suggest(options.case_sheet, events.other_sheets)}"
+        )
+        raise InputError(cause, option="case_sheet")
+    ids = events[case_column].text().values
+    for read in events.other_sheets.values() if options.case_sheet is None and not options.settled else ():
+        with suppress(InputError):  # It holds no table.
+            sheet = read()
+            for name, column in sheet.columns.items():
+                is_key = words(name) == words(case_column) or rank_as_case(name) < rank_as_case("")
+                listed = pc.sum(pc.is_in(ids, column.text().values), min_count=0).as_py()
+                if is_key and len(column.values) >= 0.95 * column.filled.sum() and listed > len(ids) / 2:
+                    return sheet
+    return None
 
 
 def join_case_table(events: Table, case_column: str, cases: Table) -> Table:
@@ -16,7 +38,7 @@ def join_case_table(events: Table, case_column: str, cases: Table) -> Table:
         name: pc.sum(pc.is_in(ids.values, column.text().values), min_count=0).as_py()
         for name, column in cases.columns.items()
     }
-    named = [name for name in overlap if words(name) == words(case_column)] or named_like_case(overlap)
+    named = [name for name in overlap if words(name) == words(case_column)] or named_like("case", overlap)
     key = max(named or overlap, key=lambda name: (overlap[name], len(cases[name].values)), default="")
     if not overlap.get(key):
         raise InputError(f"No column of the case table holds the ids in {case_column!r}. Is it the right file?")
@@ -41,4 +63,4 @@ def join_case_table(events: Table, case_column: str, cases: Table) -> Table:
         for name, column in cases.columns.items()
         if name != key
     }
-    return replace(events, columns=events.columns | added)
+    return events.with_columns(added)

@@ -17,10 +17,9 @@ from pipeline.logs.columns.times import (
     refuse_other_order,
     resolve_repeated_hour,
     settle_format,
-    tomorrow,
 )
 from pipeline.logs.options import ReadOptions
-from pipeline.logs.table import Table
+from pipeline.logs.table import Table, words
 
 MAX_UNREADABLE_SHARE = 0.2
 NO_NAME = r"(?i)^(\?|#n/a|\\N|[(\[<](null|blank|empty|na)[)\]>])$"
@@ -40,6 +39,15 @@ class Executions:
         return type(self)(*(getattr(self, field.name)[index] for field in fields(self)))
 
 
+def with_unnamed_steps(table: Table, activity: str) -> Table:
+    """Return the table in which an empty ACT_NAME is its ACT_TYPE: process engines leave start and end unnamed."""
+    stem = re.fullmatch(r"(.+) name", words(activity))
+    kinds = [name for name in table.columns if stem and words(name) == f"{stem[1]} type"]
+    if not kinds or table[activity].filled.all():
+        return table
+    return table.with_columns({activity: table[activity].where(table[activity].filled, table[kinds[0]])})
+
+
 def read_event_times(table: Table, roles: dict[str, str], options: ReadOptions) -> tuple[dict[str, Times], str | None]:
     """Return the times of the roles timestamp and start, and the format that they were read with."""
     written = {role: TimeColumn.of(roles[role], table[roles[role]]) for role in ("timestamp", "start") if role in roles}
@@ -52,7 +60,7 @@ def read_event_times(table: Table, roles: dict[str, str], options: ReadOptions) 
 def timed_rows(
     table: Table, roles: dict[str, str], times: dict[str, Times], wanted: Array, settled: bool
 ) -> tuple[Executions, int]:
-    """Return the wanted rows that have a case, an activity and a time; and how many rows hold data at all."""
+    """Return the wanted rows that have a case, an activity and a time; and how many rows are clutter."""
     case, end = table[roles["case"]], times["timestamp"]
     starts = resolve_repeated_hour(times["start"], case.codes) if "start" in times else None
     ends = resolve_repeated_hour(end, case.codes, starts)
@@ -95,23 +103,7 @@ def timed_rows(
         ):
             table.note(kind, np.flatnonzero(keep & odd), message, roles["case"], begin, when)
     rows = np.flatnonzero(keep)
-    return Executions(rows, rows, np.minimum(starts, ends)[rows], ends[rows]), int(data.sum())
-
-
-def note_oddities(table: Table, roles: dict[str, str], found: Executions) -> None:
-    """Point out what is probably wrong but cannot be mended: the id 1.23E+11, or an event in the year 2204."""
-    ids = table[roles["case"]].text()
-    rounded = found.rows[~ids.without(r"^\d[.,]\d+E\+\d+$").filled[found.rows]]
-    message = "Rows whose id a spreadsheet has rounded, which may join different cases (export the ids as text)"
-    table.note("rounded_ids", rounded, message, roles["case"])
-    if re.fullmatch(r"\d{5}([.,]\d+)?", table[roles["timestamp"]].cell(found.rows[0])):  # Or seconds since midnight?
-        table.note("day_numbers", found.rows, "Times read as Excel's day numbers", roles["timestamp"])
-    early, late = np.quantile(found.starts, [0.02, 0.98], method="nearest")
-    margin = max(late - early, 5 * 365 * DAY)
-    latest = min(late + margin, tomorrow() if late <= tomorrow() else NEVER)
-    stray = (found.starts < early - margin) | (np.where(found.ends < NEVER, found.ends, found.starts) > latest)
-    message = "Events in the future or years away from all others, kept (correct them, or leave their cases out)"
-    table.note("stray_dates", found.rows[stray], message, roles["case"], roles["timestamp"])
+    return Executions(rows, rows, np.minimum(starts, ends)[rows], ends[rows]), int((~data).sum())
 
 
 def _clutter(table: Table, roles: dict[str, str], timed: Array) -> Array:
@@ -160,8 +152,11 @@ def pair_transitions(table: Table, roles: dict[str, str], found: Executions) -> 
     return Executions(found.rows, first_rows, starts, ends)[keep]
 
 
-def without_excluded_cases(table: Table, case_column: str, found: Executions, options: ReadOptions) -> Executions:
-    case = table[case_column]
+def without_excluded_cases(
+    table: Table, case_column: str, found: Executions, options: ReadOptions
+) -> tuple[Executions, list[str]]:
+    """Return the events of the other cases, and the ids of the excluded."""
+    case = table[case_column].text()
     excluded = np.zeros(len(case.values) + 1, bool)
     for condition in (*(f"{case_column}={pattern}" for pattern in options.exclude_cases), *options.exclude_where):
         excluded[case.codes[table.matches(condition)]] = True
@@ -174,6 +169,6 @@ def without_excluded_cases(table: Table, case_column: str, found: Executions, op
                 border = to_instant(midnight.tz_localize(options.timezone, ambiguous=True, nonexistent="shift_forward"))
                 excluded[first.index[beyond(first, border)]] = True
     gone = np.unique(of_rows[excluded[of_rows]])
-    examples = (str(case.values[int(code)].as_py()) for code in gone)
-    table.findings.add("excluded_cases", len(gone), "Cases left out on request", examples)
-    return found[~excluded[of_rows]] if len(gone) else found
+    ids = case.values.take(gone[gone >= 0]).to_pylist()
+    table.findings.add("excluded_cases", len(ids), "Cases left out on request", ids)
+    return found[~excluded[of_rows]] if len(gone) else found, ids

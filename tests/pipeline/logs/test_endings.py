@@ -68,7 +68,9 @@ def test_stuck_cases_stay_open_until_the_log_has_watched_them_for_long():
     stuck = {f"s{n}": [("ask", n / 4)] for n in range(30)}
     young = log_of_steps(**answered, **stuck)
     assert finished(young) == set(answered)
-    assert finished(log_of_steps(**answered, **stuck, much_later=[("ask", 100)])) == {*answered, *stuck}
+    assert finished(
+        log_of_steps(**answered, **stuck, much_later=[("ask", 50), ("ask", 75), ("ask", 100), ("ask", 101)])
+    ) == {*answered, *stuck}
 
 
 def test_stored_rules_judge_a_small_later_export():

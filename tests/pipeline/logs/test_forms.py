@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from pipeline.core.errors import InputError
 from pipeline.logs import limits
+from pipeline.logs.options import Question
 from pipeline.logs.preview import preview
 from pipeline.logs.reading import read_log
 from tests.pipeline.logs.forms import NUMBERS, TIMES, ZONE, Form, as_bytes, assert_same_log, export, read_bytes
@@ -127,13 +128,22 @@ def test_a_guessed_encoding_is_reported_when_only_the_header_shows_it(tmp_path):
     assert report.findings[0].examples == ["N° dossier", "Étape", "Date de début"]
 
 
-def test_ragged_rows_keep_their_place_or_are_counted(tmp_path):
+def test_ragged_rows_keep_their_place(tmp_path):
     rows = ["1,a,2024-01-01,x", "1,b,2024-01-01", "1,c,2024-01-01,x,", "1,d,2024-01-01,x,y", "1,e,2024-01-01,x"]
-    text = "\n".join(["case,activity,time,note", *rows])
-    reading = read_bytes(tmp_path, text)
-    assert reading.log.events["activity"].tolist() == ["a", "b", "c", "e"]
-    assert reading.report.rows == 5
+    reading = read_bytes(tmp_path, "\n".join(["case,activity,time,note", *rows]))
+    assert reading.log.events["activity"].tolist() == list("abcde")
+    assert reading.log.attributes["note"].dropna().tolist() == ["x", "x", "x,y", "x"]
     assert "row 5 (1,d," in reading.report.warnings[0]
+
+
+def test_shifted_cells_are_mended_or_asked_about(tmp_path):
+    text = "case|part|activity|time|note\n1|Nut|Open|2024-01-01|\n1|Nut|Close|2024-01-02|\n2|Bolt|M8|{}|2024-01-03|\n"
+    log = read_bytes(tmp_path, text.format("Open")).log
+    assert (log.attributes["part"].iloc[-1], log.events["activity"].iloc[-1]) == ("Bolt|M8", "Open")
+    with pytest.raises(Question, match=r"shifted.*row 4"):
+        read_bytes(tmp_path, text.format("Unseen"))
+    report = read_bytes(tmp_path, text.format("Unseen"), shifted_rows="skip").report
+    assert (report.rows, report.events) == (3, 2)
 
 
 @pytest.mark.parametrize(

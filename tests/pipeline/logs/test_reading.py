@@ -153,14 +153,24 @@ def test_nothing_is_dropped_silently(tmp_path):
     assert reading.log.attributes["due"].max() == pd.Timestamp("2024-02-01", tz="UTC")
 
 
-def test_a_mistyped_year_is_pointed_out():
-    report = read_columns(time=["2024-01-01"] * 40 + ["2204-01-01"]).report
-    assert report.count("stray_dates") == 1 and "2204-01-01" in report.warnings[0]
+@pytest.mark.parametrize("typos", [["2025-02-01"], ["2204-01-01", "2042-01-01"]])
+def test_a_far_date_never_sets_the_clock(typos):
+    days = [*pd.date_range("2024", periods=60).astype("str")]
+    first = read_columns(time=days + typos)
+    assert first.report.last_event.date().isoformat() == days[-1] and first.report.count("far_dates") == len(typos)
+    assert read_columns(first.options.model_dump(), time=days + typos).report.events == len(days)
+    assert read_columns({"far_dates": ()}, time=days + typos).report.events == len(days + typos)
 
 
-def test_an_event_in_the_future_is_pointed_out():
+def test_a_log_that_thins_out_keeps_its_last_events():
+    days = pd.Timestamp("2020") + pd.to_timedelta([*range(100), 110, 130, 170, 260], "D")
+    assert read_columns(time=days).report.events == len(days)
+
+
+def test_an_event_in_the_future_is_skipped_and_one_long_ago_is_pointed_out():
     today = pd.Timestamp.now()
-    assert read_columns(time=[today] * 40 + [today + pd.Timedelta(days=365)]).report.count("stray_dates") == 1
+    report = read_columns(time=[today] * 60 + [today + pd.Timedelta(days=days) for days in (9, -9000)]).report
+    assert (report.count("far_dates"), report.count("stray_dates")) == (1, 1)
 
 
 def test_ids_that_a_spreadsheet_rounded_are_pointed_out():
