@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, get_origin
 
+import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ValidationError
 
@@ -16,11 +17,13 @@ from pipeline.analysis.what_if import WhatIf
 from pipeline.core.errors import InputError, suggest
 from pipeline.explain.scenario import Scenario
 from pipeline.kpis import KpiOptions, define_kpi
-from pipeline.logs import reading
 from pipeline.logs.endings import EndingOptions, EndingRules, mark_endings
 from pipeline.logs.formats.writing import to_table
 from pipeline.logs.intake import Intake, IntakeOptions, LogFiles, ingest, not_ended_by, read_clock
-from pipeline.logs.merging.mismatches import refuse_future
+from pipeline.logs.merging.checks import Known, SuspectExport, examine
+from pipeline.logs.merging.export import read_later, started_too_late, with_activities
+from pipeline.logs.merging.memory import Memory, Renames
+from pipeline.logs.merging.merge import Overlap
 from pipeline.logs.options import ReadOptions
 from pipeline.logs.reading import Source
 from pipeline.logs.simulator import simulate
@@ -91,7 +94,10 @@ def train(log: Log, kpi: str, *, model: ModelName = "catboost", **options: Any) 
     intake, learning = log._intake, _pick(LearningOptions, options)
     defined = define_kpi(kpi, intake.log.as_of(intake.clock), _pick(KpiOptions, options))
     trained = train_model(intake.log, intake.clock, defined, model, learning)
-    return Model(trained, _HowToRead(options=intake.options.reading, rules=intake.rules))
+    how = _HowToRead(
+        options=intake.options.reading, rules=intake.rules, memory=intake.memory, known_until=intake.log.known_until
+    )
+    return Model(trained, how)
 
 
 @dataclass(frozen=True)
@@ -112,19 +118,39 @@ class Model:
         return Causes.of(self._trained, outcome).table()
 
     def forecast(
-        self, source: Log | Source, *, case_table: Source | None = None, as_of: str | pd.Timestamp | None = None
+        self,
+        source: Log | Source,
+        *,
+        case_table: Source | None = None,
+        as_of: str | pd.Timestamp | None = None,
+        map_column: dict[str, str] | None = None,
+        map_activity: dict[str, str] | None = None,
+        force: bool = False,
     ) -> "Forecast":
-        """Forecast the running cases. A file or a DataFrame is read the way that the training log was."""
-        how = self._how
+        """Forecast the running cases. A file or a DataFrame is read the way that the training log was.
+
+        The maps lead from its names to the training log's. A suspect export is refused, unless it is forced.
+        """
+        how, past = self._how, self._trained.past
+        memory = how.memory or Memory.inferred(
+            how.options, self._trained.explainer.forecaster.predictor.plan.activities
+        )
+        renames = Renames(columns=map_column or {}, activities=map_activity or {})
         if isinstance(source, Log):
             _require_attributes(source, how.options)
-            log, warnings = source._intake.log, source.warnings
+            log, warnings, headings = with_activities(source._intake.log, renames.activities), source.warnings, None
             clock = source._intake.clock if as_of is None else read_clock(_clock_text(as_of), log)
         else:
-            read = reading.read_log(source, how.options, case_table=case_table)
-            refuse_future(read.log, pd.Timestamp(self._trained.info.trained_at))
-            clock, warnings = read_clock(_clock_text(as_of), read.log), read.report.warnings
-            log = mark_endings(read.log, how.rules, max(clock, read.log.latest_time))[0]
+            export = read_later(source, how.options, memory, renames=renames, case_table=case_table)
+            log = export.log or past.select(np.arange(0))
+            log = log.where(~log.cases["id"].isin(started_too_late(log.cases, how.options)))
+            warnings, headings, clock = export.warnings, export.headings, pd.Timestamp(self._trained.info.trained_at)
+            if len(log.cases):
+                clock = read_clock(_clock_text(as_of), log)
+                log = mark_endings(log, how.rules, max(clock, log.latest_time))[0]
+        known = Known(how.known_until or past.known_until, memory.activities, lambda *_: past, continues=False)
+        if len(log.cases) and not force and (found := examine(Overlap.of(past, log), known, headings, adds=False)):
+            raise SuspectExport(found)
         return Forecast(warnings, forecast(self._trained, not_ended_by(log, clock), clock))
 
     def save(self, folder: str | Path) -> None:
@@ -192,6 +218,9 @@ class Forecast:
 class _HowToRead(BaseModel, frozen=True):
     options: ReadOptions
     rules: EndingRules
+    memory: Memory | None = None
+    known_until: int | None = None
+    """The instant of the training log's last event. Version 0.1.0 stored neither of these."""
     format: int = FORMAT
 
 

@@ -35,6 +35,10 @@ def export_at(day, since=None):
     return rows.assign(End=rows["End"].where(rows["End"] <= day), Cost=rows["Cost"].where(rows["End"] <= day))
 
 
+def renaming(export, activity, name):
+    return export.assign(Activity=export["Activity"].cat.rename_categories({activity: name}))
+
+
 def running_in(export):
     finished = export.loc[export["Activity"].isin(OUTCOMES) & export["End"].notna(), "Case ID"]
     return set(export["Case ID"]) - set(finished)

@@ -1,12 +1,11 @@
 """Sending data, training, and following the jobs that come of it."""
 
-import io
 import json
 from datetime import datetime
 from typing import Annotated, Any, Self
 
 from flask import request
-from pydantic import Field, StrictBool, StrictFloat, StrictInt, model_validator
+from pydantic import Field, model_validator
 
 from dashboard.api.operation import Answer, Given, operation
 from dashboard.frame import actions
@@ -15,17 +14,13 @@ from pipeline.core.errors import InputError
 from pipeline.kpis import KpiOptions
 from pipeline.logs.endings import EndingOptions
 from pipeline.logs.intake import IntakeOptions
-from pipeline.logs.limits import check_columns
 from pipeline.logs.options import ReadOptions
 from pipeline.models.fitting import LearningOptions
 from pipeline.models.predictor import ModelName
 from pipeline.services.jobs import JobStatus, State
+from pipeline.services.replacing import kept_kpis, kept_reading
 from pipeline.services.train import TrainingSettings
 from pipeline.workspace import uploads
-
-MAX_EVENTS = 100_000
-
-Cell = str | StrictBool | StrictInt | StrictFloat | None
 
 
 class FileName(Given, frozen=True):
@@ -54,6 +49,8 @@ class Training(Given, frozen=True):
     reading: ReadOptions = ReadOptions()
     endings: EndingOptions = EndingOptions()
     as_of: str | None = None
+    afresh: bool = False
+    """With a `log`: forget the project's KPIs, targets and exclusions, which are otherwise kept."""
 
     @model_validator(mode="after")
     def _has_finite_numbers(self) -> Self:
@@ -71,20 +68,6 @@ class Training(Given, frozen=True):
         return {name: value for name, value in given.items() if value}
 
 
-class Events(Given, frozen=True):
-    events: Annotated[list[dict[str, Cell]], Field(min_length=1, max_length=MAX_EVENTS)] | None = None
-    """Rows with the columns of the project's log."""
-    log: str | None = None
-    """Or an upload's id: new events, or a newer export."""
-    case_table: str | None = None
-
-    @model_validator(mode="after")
-    def _has_one_source(self) -> Self:
-        if bool(self.events) == bool(self.log):
-            raise ValueError("give either `events` or `log`")
-        return self
-
-
 class Job(Answer):
     id: str
     project_id: str | None
@@ -96,14 +79,9 @@ class Job(Answer):
     """From 0 to 1."""
     error: str | None
     result: dict[str, Any]
-    """Its `warnings`, and for added events the `run` by number and the reason for each upload that was `refused`."""
+    """Its `warnings`, and for added events the `run` by number, the `change`, and why each upload was `refused`."""
     submitted_at: datetime
     updated_at: datetime
-
-
-class AddingJob(Job):
-    upload: str
-    """This request's events, as they would be named in `result.refused`."""
 
 
 class Jobs(Answer):
@@ -129,11 +107,16 @@ def train(app: AppContext, context: PageContext, body: Training) -> Job:
 
     The job is done when the first forecasts are published. The LSTM's follow in jobs of their own.
     """
-    files = _uploads(app, log=body.log, case_table=body.case_table, running=body.running)
+    files = named_uploads(app, log=body.log, case_table=body.case_table, running=body.running)
     if body.log:
-        if not body.kpis:
+        choices, intake = body.choices, body.intake
+        if (run := app.workspace.latest_run(context.project)) and not body.afresh:
+            earlier = TrainingSettings.of(run.training)
+            choices["kpis"] = kept_kpis(earlier, choices["kpis"]) if body.kpis else earlier.kpis
+            intake = intake.model_copy(update={"reading": kept_reading(earlier, intake.reading)})
+        if "kpis" not in choices:
             raise InputError('Say what to forecast, such as "kpis": ["remaining-time"].')
-        settings = TrainingSettings(intake=body.intake, **body.choices)
+        settings = TrainingSettings(intake=intake, **choices)
         return Job.model_validate(app.jobs.train(context.project, settings=settings, **files))
     if files or body.intake != IntakeOptions():
         raise InputError("case_table, running, reading, endings and as_of belong to a new `log`. Name its upload too.")
@@ -141,22 +124,6 @@ def train(app: AppContext, context: PageContext, body: Training) -> Job:
     return Job.model_validate(
         actions.retrain(context, stored.model_copy(update=body.choices) if body.choices else None)
     )
-
-
-@operation("POST", "/projects/{project}/events", "editor", 202)
-def add_events(app: AppContext, context: PageContext, body: Events) -> AddingJob:
-    """Add events, and rescore the running cases.
-
-    Rows that the project already holds count once, so a request is safe to repeat. Your requests that arrive while a
-    job of yours waits join it, and get its id.
-    """
-    if not app.workspace.latest_run(context.project) and not any(job.is_active for job in app.jobs.of(context.project)):
-        raise InputError("Events are added to a trained project. Train it first.")
-    files = _uploads(app, log=body.log, case_table=body.case_table)
-    if body.events:
-        files["log"] = app.receive("events.json", _as_file(body.events))
-    job = Job.model_validate(actions.add_events(context, files, is_feed=True))
-    return AddingJob(**dict(job), upload=files["log"].id)
 
 
 @operation("GET", "/projects/{project}/jobs", "viewer")
@@ -178,13 +145,8 @@ def cancel_job(app: AppContext, job: JobStatus) -> Job:
     return Job.model_validate(app.job(job.id))
 
 
-def _uploads(app: AppContext, **ids: str | None) -> dict[str, uploads.Upload]:
+def named_uploads(app: AppContext, **ids: str | None) -> dict[str, uploads.Upload]:
     return {role: app.upload(upload_id) for role, upload_id in ids.items() if upload_id}
 
 
-def _as_file(events: list[dict[str, Cell]]) -> io.BytesIO:
-    check_columns(len(set().union(*events)))
-    return io.BytesIO(json.dumps(events).encode())
-
-
-OPERATIONS = (upload_file, train, add_events, list_jobs, get_job, cancel_job)
+OPERATIONS = (upload_file, train, list_jobs, get_job, cancel_job)

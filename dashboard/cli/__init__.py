@@ -19,6 +19,7 @@ COMMANDS = (
     reporting.causes,
     reporting.report,
     scoring.add,
+    scoring.undo,
     sources.source,
     sources.pull,
     training.retrain,

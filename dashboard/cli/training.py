@@ -1,6 +1,6 @@
 """Commands that train: train and retrain."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -13,36 +13,47 @@ from pipeline.core.errors import InputError
 if TYPE_CHECKING:
     from pipeline.results.forecast_set import ForecastSet
     from pipeline.services.train import TrainingPlan
-    from pipeline.workspace import Workspace
+    from pipeline.workspace import Project, Workspace
 
 
 def train(
     log: options.LogArgument,
     project: Annotated[str, typer.Option(metavar="NAME", help="A new project, or one that gets this log instead.")],
-    kpi: Annotated[list[str], typer.Option(metavar="KPI", help=f"Repeatable: {options.KPI_HELP}")],
     reading: options.Reading,
     endings: options.Endings,
     choices: options.KpiChoices,
     learning: options.Learning,
     location: options.Location,
+    kpi: Annotated[list[str] | None, typer.Option(metavar="KPI", help=f"Repeatable: {options.KPI_HELP}")] = None,
     more_kpis: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
     running: options.RunningOption = None,
     as_of: options.AsOfOption = None,
     model: Annotated[
         Literal["catboost", "lstm", "both"], typer.Option(help="With both, CatBoost's results are published first.")
     ] = "both",
+    afresh: Annotated[
+        bool, typer.Option("--afresh", help="Forget an existing project's KPIs, targets and exclusions.")
+    ] = False,
 ) -> None:
     """Learn from a log's finished cases, then forecast and explain its running ones."""
     from pipeline.services import train as training
+    from pipeline.services.replacing import kept_kpis, kept_reading
     from pipeline.workspace.workspace import project_name
 
     workspace, name = location.open(), project_name(project)
+    given = reading.options(endings, as_of)
+    kpis: dict[str, Any] = dict.fromkeys([*kpi, *(more_kpis or ())] if kpi else (), choices.options())
+    if not afresh and (found := workspace.find_project(name)) and (run := workspace.latest_run(found)):
+        earlier = training.TrainingSettings.of(run.training)
+        kpis = kept_kpis(earlier, kpis or dict.fromkeys(earlier.kpis, choices.options()))
+        given = given.model_copy(update={"reading": kept_reading(earlier, given.reading)})
+        say("The project keeps its targets and what it leaves out, unless you give --afresh.")
+    if not kpis or (more_kpis and not kpi):
+        raise InputError("Say what to forecast, such as --kpi remaining-time.")
     settings = training.TrainingSettings(
-        kpis=dict.fromkeys([*kpi, *(more_kpis or ())], choices.options()),
-        models=training.models_named(model),
-        learning=learning.options(reading),
+        kpis=kpis, models=training.models_named(model), learning=learning.options(reading)
     )
-    intake = read(reading.files(log, running), reading.options(endings, as_of))
+    intake = read(reading.files(log, running), given)
     describe_cases(intake)
     with progress_bar() as progress:
         trained = training.train(workspace, name, intake, settings, progress)
@@ -51,13 +62,15 @@ def train(
 
 def retrain(project: options.ProjectArgument, location: options.Location) -> None:
     """Train again with the same settings, on the stored log and every event added since."""
+    workspace = location.open()
+    retrain_project(workspace, workspace.project(project))
+
+
+def retrain_project(workspace: "Workspace", project: "Project") -> None:
     from pipeline.services import train as training
 
-    workspace = location.open()
     with progress_bar() as progress:
-        trained = training.train_first(
-            workspace, training.start_retraining(workspace, workspace.project(project)), progress
-        )
+        trained = training.train_first(workspace, training.start_retraining(workspace, project), progress)
     _finish(workspace, trained)
 
 

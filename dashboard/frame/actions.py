@@ -4,8 +4,10 @@ from dashboard.frame.context import AppContext, PageContext
 from dashboard.frame.selection import Selection
 from pipeline.services import demo
 from pipeline.services.jobs import JobStatus
+from pipeline.services.jobs.adding import Adding
 from pipeline.services.refresh import require_run
 from pipeline.services.train import TrainingSettings
+from pipeline.services.undo import Undoable, undo
 from pipeline.workspace.uploads import Upload
 
 
@@ -33,11 +35,16 @@ def retrain(context: PageContext, settings: TrainingSettings | None = None) -> J
     return context.app.jobs.retrain(context.project, settings)
 
 
-def add_events(context: PageContext, files: dict[str, Upload], *, is_feed: bool = False) -> JobStatus:
+def add_events(context: PageContext, files: dict[str, Upload], adding: Adding, *, is_feed: bool = False) -> JobStatus:
     """A program's requests may share a job with its account's others. A file from a page has a job of its own."""
-    log, case_table = files["log"], files.get("case_table")
-    sender = context.app.visitor.id if is_feed else log.id
-    return context.app.jobs.add_events(context.project, log, case_table=case_table, sender=sender)
+    sender = context.app.visitor.id if is_feed else min(upload.id for upload in files.values())
+    return context.app.jobs.add_events(context.project, adding=adding.model_copy(update={"sender": sender}), **files)
+
+
+def undo_update(context: PageContext, latest_run: str, *, force: bool) -> Undoable:
+    undone = undo(context.app.workspace, context.project, latest_run=latest_run, force=force)
+    context.app.jobs.complete(undone.restored)
+    return undone
 
 
 def cancel_job(app: AppContext, job_id: str) -> None:

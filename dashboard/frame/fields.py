@@ -121,6 +121,10 @@ def day(label: str, field: Field, **props: Any) -> dmc.DateInput:
     return dmc.DateInput(**control, valueFormat="D MMM YYYY", clearable=True, **_labelled(label, props))
 
 
+def time_of_day(label: str, field: Field, **props: Any) -> dmc.TimeInput:
+    return dmc.TimeInput(**field.control(), **_labelled(label, props))
+
+
 def one_of(field: Field, choices: Mapping[str, tuple[str, str]], name: str) -> dmc.RadioGroup:
     """The choices have a label and a description."""
     radios = [dmc.Radio(value=value, label=label, description=more) for value, (label, more) in choices.items()]

@@ -19,6 +19,9 @@ CONTROLS = {
     "as_of": "“Day to replay”",
     "due": "“Due date”",
     "rates": "“My rates”",
+    "force": "“Add it anyway”",
+    "map_column": "“Renamed?”",
+    "map_activity": "“Renamed?”",
     "model": "“Explain with”",
 }
 """The labels that differ from their option's name."""

@@ -31,6 +31,8 @@ class Schema(BaseModel, frozen=True):
     """Attributes that are there from a case's first event and never change."""
     timezone: str = "UTC"
     """Where hours and weekdays are read."""
+    overwritten: tuple[str, ...] = ()
+    """Attributes that a later export showed with other values on old rows."""
 
     @property
     def known_at_start(self) -> set[str]:

@@ -1,5 +1,6 @@
 """From a user's files to a log that knows its finished cases, and a clock."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -11,6 +12,8 @@ from pipeline.core.errors import InputError
 from pipeline.core.event_log import EventLog
 from pipeline.core.progress import Progress, silent, within
 from pipeline.logs.endings import EndingCounts, EndingOptions, EndingRules, learn_endings, mark_endings
+from pipeline.logs.merging.export import HeadingReader, attributes_without_column
+from pipeline.logs.merging.memory import Memory
 from pipeline.logs.merging.overlay import overlay
 from pipeline.logs.reading import ReadOptions, Source, read_log
 from pipeline.logs.report import Report
@@ -43,6 +46,9 @@ class Intake:
     """For the cases of later exports."""
     counts: EndingCounts
     """Of the whole file, whatever the clock."""
+    memory: Memory
+    left_out: Collection[str]
+    """The ids of the cases that the exclusions dropped."""
 
     @property
     def running_cases(self) -> int:
@@ -63,19 +69,32 @@ def findings(report: dict[str, Any], rules: EndingRules, counts: EndingCounts) -
 
 
 def ingest(files: LogFiles, options: IntakeOptions, progress: Progress = silent) -> Intake:
-    reading = read_log(files.log, options.reading, case_table=files.case_table, progress=within(progress, 0, 0.8))
+    headings, share = HeadingReader(), within(progress, 0, 0.8)
+    reading = read_log(files.log, options.reading, case_table=files.case_table, progress=share, adjust=headings)
     options = options.model_copy(update={"reading": reading.options})
-    log, report = reading.log, reading.report
+    log, report, left_out = reading.log, reading.report, list(reading.left_out)
+    lacked = attributes_without_column(reading.options, headings.found)
+
+    def remembered(log: EventLog) -> Memory:
+        return Memory(
+            headings=tuple(dict.fromkeys(headings.found)),
+            activities=tuple(log.events["activity"].cat.categories),
+            lacked=lacked,
+            takes_running=files.running is not None,
+        )
+
     progress("Finding the finished cases", 0.8)
     if files.running is None and not options.endings.all_finished:
         clock = read_clock(options.as_of, log)
         rules = learn_endings(log, options.endings)
         log, counts = mark_endings(log, rules, max(clock, log.latest_time))
-        return Intake(log, clock, options, report, rules, counts)
+        return Intake(log, clock, options, report, rules, counts, remembered(log), left_out)
 
     log, counts = mark_endings(log, EndingRules(all_finished=True))
     if files.running is not None:
-        running = read_log(files.running, reading.options.changed(far_dates=None), case_table=files.case_table)
+        alike = reading.options.changed(far_dates=None)
+        running = read_log(files.running, alike, case_table=files.case_table, adjust=headings)
+        left_out += running.left_out
         warnings = [f"In the file of running cases: {warning}" for warning in running.report.warnings]
         if in_both := int(log.cases["id"].isin(running.log.cases["id"]).sum()):
             warnings.append(f"Cases in both files, taken from the file of running cases: {in_both:,}.")
@@ -91,7 +110,7 @@ def ingest(files: LogFiles, options: IntakeOptions, progress: Progress = silent)
     rules = learn_endings(log, options.endings.model_copy(update={"all_finished": False}))
     if rules.learned:  # This user knows which cases run, so no later one is presumed finished for its silence.
         rules = rules.model_copy(update={"closed_after_days": None, "final_silences": ()})
-    return Intake(log, read_clock(options.as_of, log), options, report, rules, counts)
+    return Intake(log, read_clock(options.as_of, log), options, report, rules, counts, remembered(log), left_out)
 
 
 def without_endings(log: EventLog, rules: EndingRules) -> EventLog:

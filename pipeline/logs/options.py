@@ -74,6 +74,8 @@ class ReadOptions(BaseModel, frozen=True, extra="forbid"):
     """COLUMN=PATTERN: keep the rows that match all of these. Patterns have * ? and |, and ignore case."""
     ignore: tuple[str, ...] = ()
     """Columns to leave out."""
+    may_lack: tuple[str, ...] = ()
+    """Those of them that an earlier log of the project had, and this one need not have."""
     exclude_cases: tuple[str, ...] = ()
     """Patterns of case ids to leave out."""
     exclude_where: tuple[str, ...] = ()

@@ -66,7 +66,8 @@ def read_log(
     progress("Reading the file", 0)
     table = _table_of(source, options, within(progress, 0, 0.6))
     table = adjust(table) if adjust else table
-    return interpret(table, options, read_case_table(case_table, options), within(progress, 0.6, 1))
+    cases = read_case_table(case_table, options)
+    return interpret(table, options, adjust(cases) if adjust and cases else cases, within(progress, 0.6, 1))
 
 
 def read_case_table(source: Source | None, options: ReadOptions) -> Table | None:
@@ -209,7 +210,7 @@ def _read_attributes(
     table: Table, found: Executions, roles: dict[str, str], used: set[str], options: ReadOptions
 ) -> Typed:
     look_up = table.find if options.settled else table.resolve
-    ignored = {look_up(name) or name for name in options.ignore}
+    ignored = {(table.find if name in options.may_lack else look_up)(name) or name for name in options.ignore}
     kinds: dict[str, Kind] = {roles[role]: "text" for role in ("resource", "role") if role in roles}
     sources: dict[str, str | None] = {name: name for name in table.columns if name not in used | ignored | table.unused}
     if options.settled:

@@ -1,18 +1,26 @@
 """What new events do to a stored log. Of the finished cases, only those that the events name are read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
-from pipeline.core.arrays import Array
+from pipeline.core.arrays import Array, to_instant
 from pipeline.core.errors import InputError
 from pipeline.core.event_log import EventLog
+from pipeline.logs import running_list
 from pipeline.logs.endings import EndingCounts, EndingOptions, EndingRules, learn_endings, mark_endings
 from pipeline.logs.intake import IntakeOptions, ended_by, not_ended_by, read_clock, without_endings
-from pipeline.logs.merging.merge import merge
-from pipeline.logs.merging.mismatches import refuse_future, refuse_moved_times, refuse_respelled_ids
+from pipeline.logs.merging.change import Change
+from pipeline.logs.merging.checks import Known, SuspectExport, Suspicion, examine
+from pipeline.logs.merging.export import Export, started_too_late
+from pipeline.logs.merging.memory import Memory, digests
+from pipeline.logs.merging.merge import Overlap, merge
 from pipeline.logs.merging.overlay import overlay
+from pipeline.logs.merging.overwritten import overwritten_columns
+from pipeline.logs.options import ReadOptions
 from pipeline.workspace import LogVersion
 from pipeline.workspace.log_store import LogStore
 
@@ -22,12 +30,19 @@ class Update:
     current: EventLog
     archived: EventLog
     """The cases to lay over the archive."""
-    clock: pd.Timestamp
     rules: EndingRules
     counts: EndingCounts
+    memory: Memory
+    left_out: Array
+    """The digests of the cases that stay out."""
+    change: Change
+    suspicions: list[Suspicion]
+    """What was found, and accepted by force."""
     changes_nothing: bool
-    set_aside: int = 0
-    """How many running cases a snapshot left out."""
+
+    @property
+    def clock(self) -> pd.Timestamp:
+        return pd.Timestamp(self.change.clock).tz_convert("UTC").as_unit("us")
 
 
 class RejectedExports(InputError):
@@ -38,87 +53,197 @@ class RejectedExports(InputError):
         super().__init__(joined.cause, joined.remedy)
         self.reasons = reasons
 
+    @property
+    def suspicions(self) -> list[Suspicion]:
+        return [one for error in self.reasons.values() if isinstance(error, SuspectExport) for one in error.suspicions]
 
-def with_events(store: LogStore, base: LogVersion, exports: list[EventLog], options: IntakeOptions) -> Update:
-    """Add events to the stored cases. The clock moves on to the latest of them, in a replay too."""
-    stored = store.current(base)
-    archived = store.archived(base, {case for export in exports for case in export.cases["id"]})
-    log = known = overlay([archived, stored])
-    reasons = {}
-    for position, export in enumerate(exports):
-        try:
-            refuse_future(export, base.latest_event)
-            refuse_respelled_ids(export, stored)
-            refuse_moved_times(export, log)
-            log = merge(log, without_endings(export, _stored_rules(base)))
-        except InputError as error:
-            reasons[position] = error
-    if reasons:
-        raise RejectedExports(reasons)
-    clock = max([base.clock, *(export.latest_time for export in exports)])
-    if options.as_of is not None and (clock := read_clock(options.as_of, log)) < base.clock:
-        raise InputError(
-            f"The project's clock stands at {base.clock:%Y-%m-%d %H:%M} UTC, and adding events cannot turn it back.",
-            "Choose a later {as_of}, or train again to replay an earlier time.",
+
+class Updater:
+    """Works out one update of a stored log by some exports, and stores nothing."""
+
+    def __init__(
+        self, store: LogStore, base: LogVersion, memory: Memory, first: ReadOptions, exports: Sequence[Export]
+    ) -> None:
+        self._store, self._base, self._memory, self._exports = store, base, memory, exports
+        self._rules = EndingRules.model_validate(base.endings["rules"])
+        self._suspicions: list[Suspicion] = []
+        self._overwritten: list[str] = []
+        self._new_events = self._known_events = 0
+
+        self._stored = store.current(base)
+        dropped = {case for export in exports for case in export.left_out}
+        named = {case for export in exports if export.log for case in export.log.cases["id"]}
+        self._archived = store.archived(base, named | dropped)
+        self._known = overlay([self._archived, self._stored])
+        cases = pd.concat([self._known.cases, *(export.log.cases for export in exports if export.log)])
+        too_late = set(started_too_late(cases, first))
+        self._left_out_before = store.left_out(base)
+        self._left_out = np.union1d(self._left_out_before, digests(dropped | too_late))
+        self._dropped = len(dropped | set(pd.Index(list(named))[self._is_left_out(list(named))]))
+
+    def with_events(self, options: IntakeOptions, *, force: bool = False) -> Update:
+        """Add events to the stored cases. The clock moves on to the latest of them, in a replay too."""
+        base, log, reasons = self._base, self._kept(self._known), {}
+        for position, export in self._logs.items():
+            try:
+                log = merge(self._examined(position, Overlap.of(log, without_endings(export, self._rules)), force))
+            except InputError as error:
+                reasons[position] = error
+        if reasons:
+            raise RejectedExports(reasons)
+        clock = max([base.clock, *(export.latest_time for export in self._logs.values())])
+        if options.as_of is not None and (clock := read_clock(options.as_of, log)) < base.clock:
+            raise InputError(
+                f"The project's clock stands at {base.clock:%Y-%m-%d %H:%M} UTC, and adding cannot turn it back.",
+                "Choose a later {as_of}, or train again to replay an earlier time.",
+            )
+        marked, rules, counts = self._mark(log, options, max(clock, base.latest_event))
+        absent = marked.select(np.arange(0))
+        if (listed := self._listed_as_running(marked, force)) is not None:
+            marked, absent = running_list.apply(log, marked, listed, self._named(lists_running=False), rules, clock)
+        return self._update(marked, absent, clock, rules, counts)
+
+    def with_snapshot(self, options: IntakeOptions, *, force: bool = False) -> Update:
+        """Take the running cases from one export alone. Its finished cases join the history, which never shrinks."""
+        if not self._logs:
+            return self.with_events(options)
+        export, known, stored = self._logs[0], self._known, self._kept(self._stored)
+        self._examined(0, Overlap.of(known, without_endings(export, self._rules)), force, adds=False)
+        clock, log = read_clock(options.as_of, export), replace(export, schema=stored.schema)
+        if (beginning_lost := running_list.begin_later(export, known)).any():
+            log = merge(Overlap.of(known.where(beginning_lost), without_endings(log, self._rules)))
+        log, rules, counts = self._mark(log, options, clock)
+        absent = stored.where(~stored.cases["id"].isin(export.cases["id"]))
+        return self._update(log, absent, clock, rules, counts)
+
+    @cached_property
+    def _logs(self) -> dict[int, EventLog]:
+        """What is left of each export, by its position."""
+        kept = {position: self._kept(export.log) for position, export in enumerate(self._exports) if export.log}
+        return {position: log for position, log in kept.items() if len(log.cases)}
+
+    def _named(self, *, lists_running: bool) -> set[str]:
+        logs = (log for position, log in self._logs.items() if self._exports[position].lists_running == lists_running)
+        return {case for log in logs for case in log.cases["id"]}
+
+    def _is_left_out(self, case_ids: Sequence[str] | pd.Series) -> Array:
+        return np.isin(digests(case_ids), self._left_out) if len(self._left_out) else np.zeros(len(case_ids), bool)
+
+    def _kept(self, log: EventLog) -> EventLog:
+        return log.where(~out) if (out := self._is_left_out(log.cases["id"])).any() else log
+
+    def _examined(self, position: int, overlap: Overlap, force: bool, *, adds: bool = True) -> Overlap:
+        """Return the overlap, unless the export is suspect; and note what it shows."""
+        export = self._exports[position]
+        known = Known(
+            latest=to_instant(self._base.latest_event),
+            activities=self._memory.activities,
+            between=partial(self._store.between, self._base),
+            bridges=[log.starts for other, log in self._logs.items() if other != position],
+            continues=adds,
         )
-    log, rules, counts = _mark(log, known, base, options.endings, max(clock, base.latest_event))
-    current, ended = not_ended_by(log, clock), ended_by(log, clock)
-    ended = ended.where(~_same_cases(ended, archived))
-    same = clock == base.clock and not len(ended.cases) and _same_cases(current, stored).all()
-    return Update(current, ended, clock, rules, counts, changes_nothing=bool(same) and rules == _stored_rules(base))
+        self._heed(examine(overlap, known, export.headings, adds=adds), force)
+        self._overwritten += overwritten_columns(overlap, self._remembered.lacked)
+        self._new_events += len(overlap.added)
+        self._known_events += len(overlap.newer)
+        return overlap
+
+    def _heed(self, suspicions: list[Suspicion], force: bool) -> None:
+        if suspicions and not force:
+            raise SuspectExport(suspicions)
+        self._suspicions += suspicions
+
+    @cached_property
+    def _remembered(self) -> Memory:
+        memory = self._memory
+        for export in self._exports:
+            activities = export.log.events["activity"].unique() if export.log else ()
+            memory = Memory(
+                headings=tuple(dict.fromkeys([*memory.headings, *export.headings.new])),
+                activities=tuple(dict.fromkeys([*memory.activities, *activities])),
+                renames=memory.renames.then(export.renames),
+                lacked=tuple(dict.fromkeys([*memory.lacked, *export.lacked])),
+                takes_running=memory.takes_running or export.lists_running,
+            )
+        return memory
+
+    def _listed_as_running(self, marked: EventLog, force: bool) -> EventLog | None:
+        """Return the file of running cases, if the user has named one, or brings one as they usually do."""
+        named = [position for position in self._logs if self._exports[position].lists_running]
+        if not named:
+            if not (self._memory.takes_running and len(self._logs) == 1):
+                return None
+            named = list(self._logs)
+            if not running_list.looks_complete(self._logs[named[0]], self._kept(self._stored), marked):
+                return None
+        listed = overlay([self._logs[position] for position in named])
+        try:
+            self._heed(running_list.outdated(listed, self._known), force)
+        except SuspectExport as error:
+            raise RejectedExports(dict.fromkeys(named, error)) from None
+        return listed
+
+    def _mark(
+        self, log: EventLog, options: IntakeOptions, now: pd.Timestamp
+    ) -> tuple[EventLog, EndingRules, EndingCounts]:
+        """Return the log with its endings, the rules to keep, and the counts."""
+        rules = self._rules
+        if not len(log.cases):
+            if not self._exports:
+                raise InputError("The project has no running cases to rescore. Add an export that holds some.")
+            return log, rules, EndingCounts.model_validate(self._base.endings["counts"])
+        now = max(now, log.latest_time)
+        if options.endings != EndingOptions():
+            given = _given_rules(log, options.endings, rules)
+            log, counts = mark_endings(log, given, now)
+            return log, rules if given.all_finished else given, counts
+        log, counts = mark_endings(log, rules, now)
+        # The user may have said what the rules cannot see, so only news or silence changes a case's state.
+        before = _ends_in(self._known, log)
+        holds = _same_cases(log, self._known) & (before.notna() | (rules.closed_after_days is None))
+        return replace(log, cases=log.cases.assign(end=log.cases["end"].mask(holds, before))), rules, counts
+
+    def _update(
+        self, log: EventLog, absent: EventLog, clock: pd.Timestamp, rules: EndingRules, counts: EndingCounts
+    ) -> Update:
+        """The `absent` cases leave the run without a known end. They are kept, in case that news of them comes."""
+        base, stored, memory = self._base, self._stored, self._remembered
+        archived = overlay([self._store.archived(base, absent.cases["id"]), self._archived])
+        overwritten = tuple(dict.fromkeys(self._overwritten))
+        schema = stored.schema.model_copy(update={"overwritten": (*stored.schema.overwritten, *overwritten)})
+        current, leaving = replace(not_ended_by(log, clock), schema=schema), overlay([absent, ended_by(log, clock)])
+        is_whole = _lengths(leaving) >= _lengths(archived).reindex(leaving.cases["id"], fill_value=0)
+        is_there = _same_cases(leaving, archived) & (_ends_in(archived, leaving).notna() | ~leaving.finished)
+        # A finished case that is left out from now on is covered by a copy without an end, which nothing learns from.
+        withdrawn = _unfinished(archived.where(archived.finished & self._is_left_out(archived.cases["id"])))
+        leaving = overlay([withdrawn, leaving.where(is_whole.to_numpy() & ~is_there)])
+
+        was_over, is_over = _ends_in(self._known, log) <= base.clock, log.cases["end"] <= clock
+        had_started = log.cases["id"].isin(self._known.cases["id"][self._known.cases["start"] <= base.clock])
+        change = Change(
+            clock_before=base.clock,
+            clock=clock,
+            new_events=self._new_events,
+            known_events=self._known_events,
+            new_cases=(~had_started & (log.cases["start"] <= clock)).sum(),
+            finished_cases=(is_over & ~was_over).sum(),
+            reopened_cases=(was_over & ~is_over).sum(),
+            absent_cases=len(absent.running_at(base.clock)),
+            left_out_cases=self._dropped,
+            new_activities=memory.activities[len(self._memory.activities) :],
+            overwritten=overwritten,
+        )
+        same = (
+            (clock, rules, schema, memory.renames) == (base.clock, self._rules, stored.schema, self._memory.renames)
+            and (len(leaving.cases), len(current.cases)) == (0, len(stored.cases))
+            and len(self._left_out) == len(self._left_out_before)
+            and _same_cases(current, stored).all()
+        )
+        return Update(current, leaving, rules, counts, memory, self._left_out, change, self._suspicions, bool(same))
 
 
-def with_snapshot(store: LogStore, base: LogVersion, export: EventLog, options: IntakeOptions) -> Update:
-    """Take the running cases from one export alone. Its finished cases join the history, which never shrinks."""
-    stored = store.current(base)
-    refuse_future(export, base.latest_event)
-    refuse_respelled_ids(export, stored)
-    absent = stored.where(~stored.cases["id"].isin(export.cases["id"]))
-    archived = store.archived(base, [*export.cases["id"], *absent.cases["id"]])
-    known, clock = overlay([archived, stored]), read_clock(options.as_of, export)
-    log = replace(export, schema=stored.schema)
-    if (beginning_lost := _begin_later(export, known)).any():
-        log = merge(known.where(beginning_lost), without_endings(log, _stored_rules(base)))
-    log, rules, counts = _mark(log, known, base, options.endings, clock)
-    current, ended = not_ended_by(log, clock), ended_by(log, clock)
-    leaving = overlay([absent, ended])
-    is_whole = _lengths(leaving) >= _lengths(archived).reindex(leaving.cases["id"], fill_value=0)
-    leaving = leaving.where(is_whole.to_numpy() & ~_same_cases(leaving, archived))
-    same = clock == base.clock and not len(leaving.cases) + len(absent.cases) and _same_cases(current, stored).all()
-    same = same and len(current.cases) == len(stored.cases) and rules == _stored_rules(base)
-    return Update(current, leaving, clock, rules, counts, bool(same), len(absent.running_at(base.clock)))
-
-
-def _begin_later(export: EventLog, known: EventLog) -> Array:
-    """Return the known cases that the export takes up in their middle, as one of the last few days would."""
-    old, new = (
-        log.cases.assign(activity=log.events["activity"].array.take(log.bounds[:-1]).astype(str))
-        for log in (known, export)
-    )
-    both = old.merge(new, on="id", how="left", suffixes=("", "_new"))
-    return ((both["start_new"] > both["start"]) & (both["activity_new"] != both["activity"])).to_numpy()
-
-
-def _stored_rules(base: LogVersion) -> EndingRules:
-    return EndingRules.model_validate(base.endings["rules"])
-
-
-def _mark(
-    log: EventLog, known: EventLog, base: LogVersion, options: EndingOptions, now: pd.Timestamp
-) -> tuple[EventLog, EndingRules, EndingCounts]:
-    """Return the log with its endings, the rules to keep, and the counts."""
-    if not len(log.cases):
-        raise InputError("The project has no running cases to rescore. Add an export that holds some.")
-    rules, now = _stored_rules(base), max(now, log.latest_time)
-    if options != EndingOptions():
-        given = _given_rules(log, options, rules)
-        log, counts = mark_endings(log, given, now)
-        return log, rules if given.all_finished else given, counts
-    log, counts = mark_endings(log, rules, now)
-    # The user may have said what the rules cannot see, so only news or silence changes a case's state.
-    before = known.cases.set_index("id")["end"].reindex(log.cases["id"]).reset_index(drop=True)
-    holds = _same_cases(log, known) & (before.notna() | (rules.closed_after_days is None))
-    return replace(log, cases=log.cases.assign(end=log.cases["end"].mask(holds, before))), rules, counts
+def _unfinished(log: EventLog) -> EventLog:
+    return replace(log, cases=log.cases.assign(end=log.cases["end"].where(np.zeros(len(log.cases), bool))))
 
 
 def _given_rules(log: EventLog, options: EndingOptions, stored: EndingRules) -> EndingRules:
@@ -126,6 +251,11 @@ def _given_rules(log: EventLog, options: EndingOptions, stored: EndingRules) -> 
     known = log.events["activity"].cat.categories.union([*stored.end_activities, *stored.closing_activities])
     log = replace(log, events=log.events.assign(activity=log.events["activity"].cat.set_categories(known)))
     return learn_endings(log, options).model_copy(update={"instant_activities": stored.instant_activities})
+
+
+def _ends_in(other: EventLog, log: EventLog) -> pd.Series:
+    """Return the end that the other log has for each of this log's cases."""
+    return other.cases.set_index("id")["end"].reindex(log.cases["id"]).reset_index(drop=True)
 
 
 def _lengths(log: EventLog) -> pd.Series:

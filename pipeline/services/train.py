@@ -1,6 +1,6 @@
 """A log and KPIs in, trained models and a first run out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, Self
 
@@ -10,6 +10,7 @@ from pipeline.core.event_log import EventLog
 from pipeline.core.progress import Progress, shares, silent, within
 from pipeline.kpis import AnyKpi, KpiOptions, KpiRequest, define_kpis
 from pipeline.logs.intake import Intake, IntakeOptions, ended_by, not_ended_by
+from pipeline.logs.merging.memory import digests
 from pipeline.models.fitting import LearningOptions
 from pipeline.models.kinds import MODELS
 from pipeline.models.predictor import ModelName
@@ -73,8 +74,17 @@ def _start(
     workspace: Workspace, project: Project, intake: Intake, settings: TrainingSettings, kpis: dict[str, AnyKpi]
 ) -> TrainingPlan:
     log, clock = intake.log, intake.clock
+    if run := workspace.latest_run(project):  # A single export cannot show again that a column is overwritten.
+        proven = workspace.log_store.current(run.log).schema.overwritten
+        log = replace(log, schema=log.schema.model_copy(update={"overwritten": proven}))
     version = workspace.log_store.add(
-        project.id, not_ended_by(log, clock), ended_by(log, clock), clock, **intake.findings
+        project.id,
+        not_ended_by(log, clock),
+        ended_by(log, clock),
+        clock,
+        left_out=digests(intake.left_out),
+        memory=intake.memory.model_dump(mode="json"),
+        **intake.findings,
     )
     settings = settings.model_copy(update={"intake": intake.options})
     return TrainingPlan(_add_training(workspace, version, settings, kpis, replaces_log=True), log, kpis)

@@ -64,6 +64,8 @@ class Alert(Identified, Record):
     closed_at: Mapped[pd.Timestamp | None]
     ending: Mapped[str | None]
     """Why it closed: an `Ending`. Version 0.1.0 did not store that."""
+    closed_run: Mapped[int | None]
+    """The number of the run that closed it."""
 
     rule: Mapped[Rule] = relationship(lazy="joined", viewonly=True)
 
@@ -108,6 +110,8 @@ class AlertStore:
         `checks` are by rule id. Muted cases raise no new alert.
         """
         with changing(self._database, run.project_id) as session:
+            if not session.get(Run, run.id):  # It has been undone while it was checked.
+                return
             due = sa.select(Rule).where(Rule.id.in_(checks), Rule.checked_run < run.number).order_by(Rule.created_at)
             news: News = {}
             for rule in session.scalars(due).all():
@@ -128,6 +132,24 @@ def open_alerts(session: Session, project: Project, muted: Collection[str]) -> N
     return news
 
 
+def rewind_alerts(session: Session, run: Run, since: pd.Timestamp) -> None:
+    """Put a project's alerts back as this run left them, and drop the digests that wait to tell of the later runs.
+
+    Those were made `since` a time. A rule that was added after it has yet to be checked against this run.
+    """
+    rules = sa.select(Rule.id).filter_by(project_id=run.project_id)
+    session.execute(sa.delete(Alert).where(Alert.rule_id.in_(rules), Alert.run_number > run.number))
+    # Version 0.1.0 stored only the time of closing.
+    is_later = sa.case((Alert.closed_run.is_(None), Alert.closed_at >= since), else_=Alert.closed_run > run.number)
+    reopen = sa.update(Alert).where(Alert.rule_id.in_(rules), is_later)
+    session.execute(reopen.values(closed_at=None, closed_run=None, ending=None))
+    for rule in session.scalars(sa.select(Rule).filter_by(project_id=run.project_id)):
+        rule.checked_run = 0 if rule.created_at >= since else min(rule.checked_run, run.number)
+    channels = sa.select(Channel.id).filter_by(project_id=run.project_id)
+    waiting = Delivery.channel_id.in_(channels), Delivery.sent_at.is_(None), Delivery.created_at >= since
+    session.execute(sa.delete(Delivery).where(*waiting))
+
+
 def _is_closed(closed: bool) -> sa.ColumnElement[bool]:
     return Alert.closed_at.is_not(None) if closed else Alert.closed_at.is_(None)
 
@@ -139,7 +161,8 @@ def _update_alerts(session: Session, rule: Rule, run: Run, checked: Checked, mut
     known = {row.case_id: row.id for row in rows}
     matching, closed_at = checked.matches, now()
     if over := known.keys() - matching.keys():
-        endings = [{"id": known[case], "closed_at": closed_at, "ending": checked.ending(case)} for case in over]
+        closing = {"closed_at": closed_at, "closed_run": run.number}
+        endings = [{"id": known[case], "ending": checked.ending(case), **closing} for case in over]
         session.execute(sa.update(Alert), endings)
     new = [case_id for case_id in matching if case_id not in known and case_id not in muted]
     common = {"rule_id": rule.id, "run_number": run.number, "clock": run.clock}

@@ -16,6 +16,8 @@ MAX_CRASHES = 3
 KEPT_FOR = pd.Timedelta(days=30)
 PULLS_KEPT_FOR = pd.Timedelta(days=2)
 """A schedule may bring one every minute."""
+PREVIEW = "preview"
+"""The one kind of a project's jobs that changes nothing, and so needs no turn."""
 KEEPS_CRASHING = (
     f"This job stopped unexpectedly {MAX_CRASHES} times. If the machine ran out of memory, "
     "leave out old cases or unused columns; otherwise see the worker's log."
@@ -166,7 +168,7 @@ def _like_job(session: Session, job: Job) -> Job | None:
     Other senders' added events do not count as the end, since their order makes no difference.
     """
     line = sa.select(Job.family).where(Job.project_id == job.project_id, Job.state.in_(ACTIVE), ~Job.background)
-    for family in dict.fromkeys(session.scalars(line.order_by(Job.submitted_at.desc()))):
+    for family in dict.fromkeys(session.scalars(line.where(Job.kind != PREVIEW).order_by(Job.submitted_at.desc()))):
         other = fetch(session, Job, family, lock=True)
         if (other.kind, other.arguments) == (job.kind, job.arguments):
             return other if other.state == State.QUEUED or set(job.uploads or ()) <= set(other.uploads) else None
@@ -179,9 +181,13 @@ def _is_ready() -> sa.ColumnElement[bool]:
     other = aliased(Job)
     comes_first = sa.case((Job.background, other.family == Job.family), else_=other.submitted_at < Job.submitted_at)
     in_the_way = sa.exists().where(
-        other.project_id == Job.project_id, other.state.in_(ACTIVE), ~other.background, comes_first
+        other.project_id == Job.project_id,
+        other.state.in_(ACTIVE),
+        ~other.background,
+        other.kind != PREVIEW,
+        comes_first,
     )
-    return (Job.state == State.QUEUED) & ~in_the_way
+    return (Job.state == State.QUEUED) & ((Job.kind == PREVIEW) | ~in_the_way)
 
 
 def _update(session: Session, job: Job, **values: Any) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pipeline.core.arrays import Array, to_times
 from pipeline.core.event_log import EventLog
 from pipeline.logs.merging.overlay import overlay
 from pipeline.workspace.database import Database, new_id
@@ -17,6 +18,7 @@ from pipeline.workspace.storage import Storage
 
 MAX_FOLDERS = 32
 """Each slows the search for a case, so those of the updates are then joined. The first, large one stays as it is."""
+LEFT_OUT_FILE, NOBODY = "left_out.npy", np.zeros(0, np.uint64)
 
 
 class LogStore:
@@ -34,6 +36,9 @@ class LogStore:
         report: dict[str, Any],
         endings: dict[str, Any],
         base: LogVersion | None = None,
+        left_out: Array = NOBODY,
+        memory: dict[str, Any] | None = None,
+        change: dict[str, Any] | None = None,
     ) -> LogVersion:
         """Store a version whose archive is that of `base`, if any, with the `archived` cases laid over it."""
         version = LogVersion(
@@ -41,10 +46,12 @@ class LogStore:
             origin=base.origin if base else new_id(),
             clock=clock,
             latest_event=max(clock, current.latest_time) if len(current.cases) else clock,
-            current=self._put(project_id, current),
+            current=self._put(project_id, current, left_out),
             archive=self._extend_archive(project_id, base, archived),
             report=report,
             endings=endings,
+            memory=memory,
+            change=change,
             running_cases=len(current.running_at(clock)),
             finished_cases=self._count_finished(base, current, archived),
         )
@@ -70,6 +77,21 @@ class LogStore:
         folders = self._archived_ends(version, case_ids).groupby("folder")["id"]
         copies = [self._load(version, str(folder), ids.tolist()) for folder, ids in folders]
         return overlay(copies or [self._load(version, version.current, [])])
+
+    def between(self, version: LogVersion, since: int, until: int, most: int | None = None) -> EventLog:
+        """Read the cases that were open at some time between two instants, or a sample of at most so many."""
+        first, last = to_times(np.array([since, until]))
+        wanted, current = [("end", ">=", first), ("start", "<=", last)], self.current(version)
+        started = current.cases["id"][current.cases["start"] <= last]
+        ids = pd.concat([started, *(self._list(version, folder, wanted)["id"] for folder in version.archive)])
+        ids = ids.drop_duplicates()
+        ids = ids.sample(most, random_state=0) if most and most < len(ids) else ids
+        return overlay([self.archived(version, ids), current.where(current.cases["id"].isin(ids))])
+
+    def left_out(self, version: LogVersion) -> Array:
+        """Read the digests of the cases that the project's exclusions have dropped."""
+        file = self._storage.local(version.project_id, version.current) / LEFT_OUT_FILE
+        return np.load(file) if file.exists() else NOBODY
 
     def _count_finished(self, base: LogVersion | None, current: EventLog, archived: EventLog) -> int:
         """Count the archive's finished cases, less those that run again, by looking only at the cases that move."""
@@ -107,7 +129,9 @@ class LogStore:
     def _load(self, version: LogVersion, folder: str, case_ids: Collection[str] | None = None) -> EventLog:
         return EventLog.load(self._storage.local(version.project_id, folder), case_ids)
 
-    def _put(self, project_id: str, log: EventLog) -> str:
+    def _put(self, project_id: str, log: EventLog, left_out: Array = NOBODY) -> str:
         with TemporaryDirectory() as scratch:
             log.save(Path(scratch))
+            if len(left_out):
+                np.save(Path(scratch, LEFT_OUT_FILE), left_out)
             return self._storage.put(project_id, Path(scratch))

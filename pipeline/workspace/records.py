@@ -73,6 +73,10 @@ class LogVersion(Identified, Record):
     """The `rules` that tell finished cases from running ones, and the `counts` that they gave."""
     running_cases: Mapped[int]
     finished_cases: Mapped[int]
+    memory: Mapped[dict[str, Any] | None]
+    """A `Memory` of the exports so far. Version 0.1.0 stored none."""
+    change: Mapped[dict[str, Any] | None]
+    """The `Change` from the version before, if there was one."""
 
     @property
     def is_replay(self) -> bool:

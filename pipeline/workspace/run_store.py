@@ -114,6 +114,7 @@ class RunStore:
         try:
             with changing(self._database, training.project_id) as session:
                 fetch(session, Training, training.id)
+                fetch(session, LogVersion, names.get("log_id", training.log_id))  # Its update may have been undone.
                 row = session.scalar(sa.select(kind).filter_by(training_id=training.id, **names))
                 if row is None:
                     session.add(row := kind(id=stored, training_id=training.id, **names))
@@ -145,6 +146,14 @@ class RunStore:
                 | (LogVersion.created_at < long_ago),
             )
         )
+
+
+def take_back(session: Session, runs: list[Run], restored: Run) -> None:
+    """Delete the runs after `restored`, which share one log version, with that and the trainings that are theirs."""
+    trainings = {run.training_id for run in runs} - {restored.training_id}
+    with _discarding(session, restored.project_id):
+        session.execute(sa.delete(Training).where(Training.id.in_(trainings)))
+        session.execute(sa.delete(LogVersion).filter_by(id=runs[0].log_id))
 
 
 @contextmanager

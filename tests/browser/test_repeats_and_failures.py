@@ -212,7 +212,7 @@ def test_each_control_acts_once_on_what_was_shown_and_says_when_it_failed(tab, t
     content = io.BytesIO(export_at(DAYS[1]).to_csv(index=False).encode())
     listed = controls(team, team.uploads.add("log.csv", content, account_id=owner.id), webhook)
     outputs = [json.loads(name.rpartition(".")[0]) for name in create_app(team).callback_map if '"answer"' in name]
-    elsewhere = {"delete-project", "demo"}  # Tested below.
+    elsewhere = {"delete-project", "demo", "undo"}  # Tested below, and in test_updating.
     assert {output["answer"] for output in outputs} - ONLY_LOOK - elsewhere <= {control.form for control in listed}
     stale = tab.context.new_page()
     visit(stale, tab.url)
@@ -224,7 +224,7 @@ def test_each_control_acts_once_on_what_was_shown_and_says_when_it_failed(tab, t
     for control in listed:
         team.rename_project(other, "Zulu")
         go(tab, control.address)
-        if reading := [job for job in team.job_store.ready() if not job.project_id]:
+        if reading := [job for job in team.job_store.ready() if not job.project_id or job.kind == "preview"]:
             do_job(team, team.job_store.claim(reading[0].id))
         for page in (tab, stale):
             go(page, control.address)

@@ -85,9 +85,22 @@ def test_shaps_own_plots_draw_a_forecast(kpi):
         plt.close("all")
 
 
-def test_an_event_in_the_future_is_refused_as_it_is_in_a_project():
+def test_a_model_refuses_the_exports_that_a_project_would():
     export = api.simulate(150)
     model = api.train(api.read_log(export), "remaining-time", effort="quick")
-    export.loc[export.index[-1], ["Start", "End"]] = pd.Timestamp("2090-01-01", tz="UTC")
-    with pytest.raises(api.InputError, match="future"):
-        model.forecast(export)
+    shouted = export.assign(Activity=export["Activity"].str.upper())
+    last = export.index == export["End"].idxmax()
+    suspects = {
+        "future": export.assign(End=export["End"].mask(last, pd.Timestamp("2090-01-01", tz="UTC"))),
+        "without any event": export.assign(End=export["End"].mask(last, export["End"] + pd.DateOffset(years=1))),
+        "another process": export.assign(Activity=export["Activity"].str[::-1], **{"Case ID": "X"}).head(9),
+        "activities differently": shouted,
+        "lacks 'Channel'": export.rename(columns={"Channel": "Source"}),
+    }
+    for reason, suspect in suspects.items():
+        with pytest.raises(api.InputError, match=reason):
+            model.forecast(suspect)
+    names = {name.upper(): name for name in export["Activity"].unique()}
+    mapped = model.forecast(shouted.rename(columns={"End": "Done"}), map_column={"Done": "End"}, map_activity=names)
+    pd.testing.assert_frame_equal(mapped.cases, model.forecast(export).cases)
+    assert len(model.forecast(shouted, force=True).cases) and model.forecast(export[:0]).cases.empty

@@ -5,20 +5,19 @@ from dash import html
 
 from dashboard.frame import actions
 from dashboard.frame.context import AppContext, PageContext
-from dashboard.frame.fields import Field, draft_store, folded, row, text
+from dashboard.frame.fields import draft_store, folded, row, text
 from dashboard.frame.forms import Form, Handler, Submission, handling
 from dashboard.frame.messages import failure, worded
 from dashboard.frame.page import Page
 from dashboard.frame.selection import DATA, NEW_PROJECT, OVERVIEW, PROJECTS, Selection
-from dashboard.pages.data import source
+from dashboard.pages.data import source, updating
 from dashboard.pages.data.history import jobs_card, runs_card
 from dashboard.pages.data.names import names_card
 from dashboard.pages.panels.job_progress import HOME, job_progress
 from dashboard.pages.panels.log_report import ROLE_NAMES, chips, how_cases_end, what_was_read, what_was_skipped
 from dashboard.pages.setup import kpis
 from dashboard.pages.setup.draft import Draft, SetupAddress
-from dashboard.pages.setup.uploading import drop_zone
-from dashboard.ui.components import Children, button, card, empty_state, facts_list, notice
+from dashboard.ui.components import Children, button, card, empty_state, facts_list
 from dashboard.ui.wording import count_of, write_time
 from pipeline.core.errors import InputError
 from pipeline.logs.report import Report
@@ -27,21 +26,22 @@ from pipeline.services.train import TrainingSettings
 
 SEPARATORS = {",": "Comma", ";": "Semicolon", "\t": "Tab", "|": "Bar"}
 NEWS_FOR = pd.Timedelta(minutes=15)
-ADD, RETRAIN = Form("add-events", "editor"), Form("retrain", "editor")
+RETRAIN = Form("retrain", "editor")
 RENAME, DELETE = Form("rename-project", "owner"), Form("delete-project", "owner")
 
 
 def layout(app: AppContext, selection: Selection) -> Children:
-    context, draft = app.open(selection), Draft.parse(SetupAddress.of(selection).draft)
+    context, draft = app.open(selection), updating.Incoming.parse(SetupAddress.of(selection).draft)
     its_jobs, runs = app.jobs.of(context.project), app.workspace.runs(context.project)
     last = next((job for job in its_jobs if not job.background), None)
     if not runs:
         return [html.Header(html.H1(context.project.name), className="heading"), *_untrained(context, last)]
     timezone = TrainingSettings.of(context.run.training).intake.reading.timezone
     active = [job_progress(job, can_cancel=context.may("editor")) for job in reversed(its_jobs) if job.is_active]
-    adding = _add_card(context, draft) if context.may("editor") else None
+    adding = updating.add_card(context, draft, timezone) if context.may("editor") else None
     left = [adding, source.source_card(context, timezone), _read_card(context, timezone), _endings_card(context)]
     right = [
+        updating.undo_card(context, runs, timezone),
         _models_card(context, timezone),
         names_card(context),
         runs_card(runs, timezone),
@@ -55,11 +55,6 @@ def layout(app: AppContext, selection: Selection) -> Children:
         html.Div([html.Div(left, className="stack"), html.Div(right, className="stack")], className="halves"),
         draft_store(draft),
     ]
-
-
-def _add_events(sent: Submission) -> str:
-    actions.add_events(sent.context, Draft.parse(sent["draft"]).uploads(sent.app))
-    return sent.context.selection.link_to(DATA)
 
 
 def _retrain(sent: Submission) -> None:
@@ -116,24 +111,11 @@ def _news(context: PageContext, last: jobs.JobStatus | None) -> Children:
         return failure(f"{last.title} failed, so the forecasts stay as they were. {worded(last.failure)}", again)
     if not last or last.state is not jobs.State.DONE or pd.Timestamp.now("UTC") - last.updated_at > NEWS_FOR:
         return None
-    if last.kind in ("add", "pull") and context.run.created_at < last.submitted_at:
-        origin = "file" if last.kind == "add" else "pull"
-        return notice(f"The last {origin} held nothing new, so the forecasts stay as they were.")
+    if last.kind in ("add", "pull") and (news := updating.news_of(last, context.run)):
+        return news
     summary = f"The forecasts are up to date, with {count_of(context.run.log.running_cases, 'running case')}."
     overview = button("See the forecasts", Selection(project=context.project.name).link_to(OVERVIEW), primary=True)
     return html.Div([html.P(summary), overview], className="notice success", role="status")
-
-
-def _add_card(context: PageContext, draft: Draft) -> html.Section:
-    files, app = Field(draft)["files"], context.app
-    advice = "Rows that are already here count once. Running cases are rescored without retraining."
-    parts = [drop_zone(app, files["log"], "Drop new events or a newer export", advice)]
-    if "log" in draft.files:
-        parts.append(drop_zone(app, files["case_table"], "Add its case table", "If the export comes with one"))
-        if context.run.log.is_replay:
-            parts.append(notice("This project replays a past day. Its clock will move on to the file's last event."))
-        parts += [ADD.answer(), html.Div(ADD.button("Add and rescore", look="primary"))]
-    return card("Add events", *parts)
 
 
 def _read_card(context: PageContext, timezone: str) -> html.Section:
@@ -174,7 +156,7 @@ def _manage(context: PageContext) -> html.Section | None:
         return None
     name = text("Project name", RENAME.field("name", context.project.name))
     warning = html.P(f"This deletes {context.project.name} with its log, models and forecasts. It cannot be undone.")
-    another = "Start over with another file, columns or rules. It takes the place of every event that is here."
+    another = "Another file takes the place of every event that is here. The KPIs, targets and exclusions are kept."
     bring = html.Div(button("Bring a log", context.selection.link_to(NEW_PROJECT)))
     replace = folded("Replace the log", html.P(another), bring)
     if not context.may("owner"):
@@ -190,5 +172,5 @@ def _manage(context: PageContext) -> html.Section | None:
     )
 
 
-FORMS: dict[Form, Handler] = {ADD: _add_events, RETRAIN: _retrain, RENAME: _rename, DELETE: _delete}
-PAGE = Page(DATA, "Data", layout, handling(FORMS | source.FORMS), scope="project", icon="data")
+FORMS: dict[Form, Handler] = {RETRAIN: _retrain, RENAME: _rename, DELETE: _delete}
+PAGE = Page(DATA, "Data", layout, handling(FORMS | updating.FORMS | source.FORMS), scope="project", icon="data")

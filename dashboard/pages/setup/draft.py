@@ -17,6 +17,7 @@ from pipeline.logs.endings import EndingOptions
 from pipeline.logs.intake import IntakeOptions
 from pipeline.logs.options import ReadOptions
 from pipeline.models.fitting import LearningOptions
+from pipeline.services.replacing import kept_reading
 from pipeline.services.train import TrainingSettings, models_named
 from pipeline.workspace.uploads import Upload
 
@@ -34,6 +35,13 @@ class Rules(BaseModel, frozen=True):
     silent_days: Typed | None = None
 
 
+def kept_uploads(app: AppContext, files: dict[FileRole, str]) -> dict[str, Upload]:
+    try:
+        return {role: app.upload(upload_id) for role, upload_id in files.items()}
+    except InputError:
+        raise InputError("The uploaded file is no longer kept. Upload it again.") from None
+
+
 class Draft(BaseModel, frozen=True):
     """None stands for our guess, until the form that shows it is drawn."""
 
@@ -44,6 +52,7 @@ class Draft(BaseModel, frozen=True):
     rules: Rules | None = None
     clock: Literal["latest", "replay"] = "latest"
     as_of: str | None = None
+    time_of_day: str = ""
     kpis: dict[int, KpiChoice] | None = None
     name: str | None = None
     models: Literal["both", "catboost", "lstm"] = "both"
@@ -77,11 +86,17 @@ class Draft(BaseModel, frozen=True):
             endings="all" if given.all_finished else "learned" if rules == Rules() else "rules",
             rules=None if rules == Rules() else rules,
             clock="replay" if intake.as_of else "latest",
-            as_of=intake.as_of,
+            as_of=intake.as_of and intake.as_of[:10],
+            time_of_day=(intake.as_of or "")[11:],
             kpis=dict(enumerate(kpis)),
             models="both" if len(settings.models) > 1 else settings.models[0],
             learning=settings.learning,
         )
+
+    def following(self, earlier: TrainingSettings) -> Self:
+        """Return this draft of a project's next log, with the choices that do not depend on the file."""
+        reading = kept_reading(earlier, self.reading).changed(timezone=earlier.intake.reading.timezone)
+        return self.of(earlier, self.files).changed(reading=reading, clock="latest", as_of=None, time_of_day="")
 
     @property
     def text(self) -> str:
@@ -93,10 +108,7 @@ class Draft(BaseModel, frozen=True):
     def uploads(self, app: AppContext) -> dict[str, Upload]:
         if "log" not in self.files:
             raise InputError("Choose a file first.")
-        try:
-            return {role: app.upload(upload_id) for role, upload_id in self.files.items()}
-        except InputError:
-            raise InputError("The uploaded file is no longer kept. Upload it again.") from None
+        return kept_uploads(app, self.files)
 
     def intake(self) -> IntakeOptions:
         rules = (self.endings == "rules" and self.rules) or Rules()
@@ -107,7 +119,7 @@ class Draft(BaseModel, frozen=True):
             closed_after=f"{silent_days:f}d" if silent_days else None,
             all_finished=self.endings == "all",
         )
-        as_of = self.as_of if self.clock == "replay" else None
+        as_of = f"{self.as_of} {self.time_of_day}".strip() if self.as_of and self.clock == "replay" else None
         return IntakeOptions(reading=self.reading, endings=endings, as_of=as_of)
 
     def settings(self, app: AppContext) -> TrainingSettings:

@@ -6,7 +6,7 @@ import pandas as pd
 from dash import html
 
 from dashboard.frame.context import AppContext
-from dashboard.frame.fields import Field, action, day, leads_to, number, one_of, row, select_several
+from dashboard.frame.fields import Field, action, day, leads_to, number, one_of, row, select_several, time_of_day
 from dashboard.frame.messages import failure, worded
 from dashboard.frame.selection import Selection
 from dashboard.pages.panels.log_report import how_cases_end, what_was_read, what_was_skipped, why_finished
@@ -84,7 +84,8 @@ def _form(draft: Draft, profile: LogProfile) -> html.Div:
     endings = [one_of(fields["endings"], ENDINGS, "Finished cases"), *(own_rules if draft.endings == "rules" else ())]
     if "running" in draft.files:
         endings = [html.P("Every case in the log is, and those in the file of running cases are not.")]
-    replay = row(day("Day to replay", fields["as_of"]), recount) if draft.clock == "replay" else None
+    hour = time_of_day("Time of day", fields["time_of_day"], description=f"In {draft.reading.timezone}; else 00:00")
+    replay = row(day("Day to replay", fields["as_of"]), hour, recount) if draft.clock == "replay" else None
     why = "Models learn from finished cases, and forecast the running ones."
     cards = [
         card("Which cases are finished?", *endings, help=why),

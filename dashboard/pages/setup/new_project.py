@@ -20,6 +20,7 @@ from dashboard.pages.setup.forecasts import forecasts_step
 from dashboard.pages.setup.step import Step
 from dashboard.ui.components import Children, attributes
 from pipeline.core.errors import InputError
+from pipeline.services.train import TrainingSettings
 
 FORM = Form("train", "editor")
 STEPS = {
@@ -35,6 +36,8 @@ def layout(app: AppContext, selection: Selection) -> Children:
     title = f"A log for {app.open(selection, 'editor').project.name}" if selection.project else "New project"
     selection = SetupAddress.of(selection)
     draft, names = Draft.parse(selection.draft), list(STEPS)
+    if selection.project and draft.kpis is None and (run := app.workspace.latest_run(app.open(selection).project)):
+        draft = draft.following(TrainingSettings.of(run.training))
     place = names.index(selection.tab) if selection.tab in STEPS and "log" in draft.files else 0
     try:
         step = STEPS[names[place]][1](app, selection, draft)

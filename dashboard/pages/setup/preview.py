@@ -80,14 +80,14 @@ def read_whole(app: AppContext, draft: Draft) -> JobStatus:
         app.cache.set(newest, job.id)
         return job
 
-    return _once(app, cache_key("read_whole", draft.files, options), submit)
+    return once(app, cache_key("read_whole", draft.files, options), submit)
 
 
 def profile_stored(context: PageContext) -> JobStatus:
-    return _once(context.app, cache_key("profile", context.run.log_id), lambda: context.app.jobs.outline(context.run))
+    return once(context.app, cache_key("profile", context.run.log_id), lambda: context.app.jobs.outline(context.run))
 
 
-def _once(app: AppContext, key: str, submit: Callable[[], JobStatus]) -> JobStatus:
+def once(app: AppContext, key: str, submit: Callable[[], JobStatus]) -> JobStatus:
     job = _remembered(app, key)
     if job is None or job.state is State.CANCELLED:
         app.cache.set(key, (job := submit()).id)

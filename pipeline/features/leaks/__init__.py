@@ -12,6 +12,7 @@ from pipeline.kpis.times import Timed
 SAMPLE_CASES = 10_000
 CHECKS: list[Callable[[Column], str | None]] = [
     identity.is_the_kpi,
+    overwritten.changed_on_old_rows,
     dates.holds_a_later_time,
     identity.is_an_id,
     overwritten.is_missing_while_running,
@@ -32,12 +33,15 @@ CHECKS: list[Callable[[Column], str | None]] = [
 """Each returns its reason against a column, and the first reason is reported."""
 
 
+def trusted_columns(history: EventLog, kpi: Kpi, keep: Collection[str]) -> set[str]:
+    """Return the attributes that no check can exclude."""
+    due = kpi.deadline.due if isinstance(kpi, Timed) else None
+    return {require_column(history, name) for name in keep} | ({due} if due else set())
+
+
 def screen_columns(history: EventLog, kpi: Kpi, keep: Collection[str] = ()) -> tuple[list[str], dict[str, str]]:
     """Return the attributes to learn from, and for each one that is left out, the reason."""
-    trusted = {require_column(history, name) for name in keep}
-    if isinstance(kpi, Timed) and kpi.deadline.due:
-        trusted.add(kpi.deadline.due)
-    log = history.sample(SAMPLE_CASES)
+    log, trusted = history.sample(SAMPLE_CASES), trusted_columns(history, kpi, keep)
     facts, usable, left_out = Facts(log, kpi), [], {}
     for name in log.attributes.columns.drop(kpi.source, errors="ignore") if kpi.source else log.attributes.columns:
         column = Column(name, facts)

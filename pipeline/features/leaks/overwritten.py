@@ -23,6 +23,12 @@ EARLIER_CLOCKS = 30
 QUIET_CLOCKS = 0.1
 
 
+def changed_on_old_rows(column: Column) -> str | None:
+    if column.name in column.log.schema.overwritten:
+        return "A later export had other values in it on old rows, so it does not show what was known at the time."
+    return None
+
+
 def is_missing_while_running(column: Column) -> str | None:
     log, filled = column.log, column.at_first_event.notna().to_numpy()
     # Cases that ended at once were never at that stage.

@@ -1,6 +1,8 @@
 """Adds a newer export to a log. Exports overlap, and real logs repeat rows, so they merge as multisets."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -11,22 +13,57 @@ from pipeline.logs.assembly import assemble, constant_in_cases, event_order, sta
 from pipeline.logs.columns import lifecycle
 
 
-def merge(old: EventLog, new: EventLog) -> EventLog:
-    """Return both logs as one, with the old one's schema. Read `new` with the old reading's settled options.
+@dataclass(frozen=True, eq=False)
+class Overlap:
+    """A log and a newer export, with the rows of each that record the same executions."""
 
-    Where both hold an event, the newer values win. A case that `new` mentions takes its end from `new`, so that it
-    runs until it is judged again; the others keep theirs.
+    old: EventLog
+    new: EventLog
+    older: Array
+    newer: Array
+
+    @classmethod
+    def of(cls, old: EventLog, new: EventLog) -> Self:
+        """Read `new` with the old reading's settled options."""
+        _, old_cases, new_cases, case = _joint_cases(old, new)
+        activity = stack([old.events, new.events], "activity")
+        starts, ends = np.concatenate([old.starts, new.starts]), np.concatenate([old.ends, new.ends])
+        is_new = np.arange(len(case)) >= len(old.events)
+        step = case * len(activity.cat.categories) + activity.cat.codes.to_numpy()
+        shared = np.isin(case, np.intersect1d(old_cases, new_cases))
+        older, newer = _same_executions(step, starts, ends, is_new, shared, by_lifecycle=bool(old.schema.lifecycle))
+        return cls(old, new, older, newer - len(old.events))
+
+    @cached_property
+    def added(self) -> Array:
+        """The export's rows that the log lacks."""
+        return np.delete(np.arange(len(self.new.events)), self.newer)
+
+    @cached_property
+    def lacking(self) -> Array:
+        """The log's rows that the export lacks, of the cases that both hold."""
+        unmatched = self.old.cases["id"].isin(self.new.cases["id"]).to_numpy()[self.old.case_of]
+        unmatched[self.older] = False
+        return np.flatnonzero(unmatched)
+
+    @cached_property
+    def skipped(self) -> Array:
+        """For each of the log's rows, whether the export repeats an event that ended before this one began."""
+        old, repeated_from = self.old, np.full(len(self.old.cases), NEVER)
+        np.minimum.at(repeated_from, old.case_of[self.older], old.ends[self.older])
+        return old.starts > repeated_from[old.case_of]
+
+
+def merge(overlap: Overlap) -> EventLog:
+    """Return both logs as one, with the old one's schema.
+
+    Where both hold an event, the newer values win. A case that the export mentions takes its end from there, so that
+    it runs until it is judged again; the others keep theirs.
     """
-    ids = pd.Index(old.cases["id"]).union(pd.Index(new.cases["id"])).sort_values()
-    old_cases, new_cases = ids.get_indexer(old.cases["id"]), ids.get_indexer(new.cases["id"])
-    case = np.concatenate([old_cases[old.case_of], new_cases[new.case_of]])
+    old, new, older, newer = overlap.old, overlap.new, overlap.older, overlap.newer + len(overlap.old.events)
+    ids, old_cases, new_cases, case = _joint_cases(old, new)
     activity = stack([old.events, new.events], "activity")
     starts, ends = np.concatenate([old.starts, new.starts]), np.concatenate([old.ends, new.ends])
-    is_new = np.arange(len(case)) >= len(old.events)
-    step = case * len(activity.cat.categories) + activity.cat.codes.to_numpy()
-    shared = np.isin(case, np.intersect1d(old_cases, new_cases))
-    older, newer = _same_executions(step, starts, ends, is_new, shared, by_lifecycle=bool(old.schema.lifecycle))
-
     both_ended = np.maximum(ends[older], ends[newer]) < NEVER
     starts[older] = np.minimum(starts[older], starts[newer])
     ends[older] = np.where(both_ended, np.maximum(ends[older], ends[newer]), np.minimum(ends[older], ends[newer]))
@@ -54,6 +91,13 @@ def merge(old: EventLog, new: EventLog) -> EventLog:
     finished[old_cases], finished[new_cases] = old.finished, new.finished
     last_end = log.ends[log.bounds[1:] - 1]
     return replace(log, cases=log.cases.assign(end=to_times(np.where(finished, last_end, NEVER))))
+
+
+def _joint_cases(old: EventLog, new: EventLog) -> tuple[pd.Index, Array, Array, Array]:
+    """Return the ids of both logs, and the position among them of each one's cases, and of all their rows."""
+    ids = pd.Index(old.cases["id"]).union(pd.Index(new.cases["id"])).sort_values()
+    old_cases, new_cases = ids.get_indexer(old.cases["id"]), ids.get_indexer(new.cases["id"])
+    return ids, old_cases, new_cases, np.concatenate([old_cases[old.case_of], new_cases[new.case_of]])
 
 
 def _same_executions(

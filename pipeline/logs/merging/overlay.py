@@ -1,6 +1,7 @@
 """Several logs of one process as one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,10 +12,10 @@ from pipeline.logs.assembly import stack
 
 
 def overlay(logs: Sequence[EventLog]) -> EventLog:
-    """Return the cases of all the logs, each as the last log that holds it has it."""
+    """Return the cases of all the logs, each as the last log that holds it has it, and the last log's schema."""
     filled = [log for log in logs if len(log.cases)] or [logs[-1]]
     if len(filled) == 1:
-        return filled[0]
+        return filled[0] if filled[0].schema == logs[-1].schema else replace(filled[0], schema=logs[-1].schema)
     cases = pd.concat([log.cases for log in filled], ignore_index=True)
     lengths = np.concatenate([np.diff(log.bounds) for log in filled])
     stops = np.cumsum(lengths)
@@ -25,7 +26,7 @@ def overlay(logs: Sequence[EventLog]) -> EventLog:
         events=_take([log.events for log in filled], rows).assign(case=case),
         attributes=_take([log.attributes for log in filled], rows),
         cases=cases.take(kept).reset_index(drop=True),
-        schema=filled[-1].schema,
+        schema=logs[-1].schema,
     )
 
 

@@ -2,17 +2,18 @@
 
 from collections import defaultdict
 from functools import cached_property
-from typing import Any
 
 from pipeline.logs.intake import IntakeOptions
 from pipeline.services import demo
+from pipeline.services.jobs.adding import Adding
 from pipeline.services.jobs.dispatch import Dispatcher
 from pipeline.services.jobs.status import JobStatus
-from pipeline.services.refresh import AS_STORED
 from pipeline.services.train import TrainingSettings
 from pipeline.workspace import Project, Run, Workspace
-from pipeline.workspace.job_store import Job
+from pipeline.workspace.job_store import PREVIEW, Job
 from pipeline.workspace.uploads import Upload
+
+AS_USUAL = Adding()
 
 
 class Jobs:
@@ -58,28 +59,25 @@ class Jobs:
         return self.submit(Job(project_id=project.id, kind="retrain", title="Retrain", arguments=arguments), merge=True)
 
     def add_events(
-        self,
-        project: Project,
-        log: Upload | None,
-        options: IntakeOptions = AS_STORED,
-        *,
-        case_table: Upload | None = None,
-        sender: str | None = None,
+        self, project: Project, log: Upload | None = None, adding: Adding = AS_USUAL, **others: Upload | None
     ) -> JobStatus:
-        """Add a file and rescore, or with no file just move the clock.
+        """Add a file, with any `case_table` and file of `running` cases, and rescore; or with none just move the clock.
 
-        Files that come from one `sender` while a job waits join it. Nobody else's do, so cancelling it loses none.
+        Files that come from one sender while a job waits join it. Nobody else's do, so cancelling it loses none.
 
-        The result has the number of the `run`, the `warnings`, and the reason for each upload that was `refused`.
+        The result has the number of the `run`, the `change`, the `warnings`, and why each upload was `refused`.
         """
-        arguments: dict[str, Any] = {
-            "options": options.model_dump(mode="json", exclude_unset=True),
-            "case_table": case_table and case_table.id,
-            "sender": sender,
-        }
-        uploads = [*_named(log=log, case_table=case_table).values()]
-        job = Job(project_id=project.id, kind="add", title="Add events", arguments=arguments, uploads=uploads)
-        return self.submit(job, merge=True)
+        return self.submit(_adding_job(project, "add", "Add events", adding, log=log, **others), merge=True)
+
+    def preview(self, project: Project, adding: Adding = AS_USUAL, **files: Upload | None) -> JobStatus:
+        """Work out what `add_events` would do. The result is a `Preview`."""
+        return self.submit(_adding_job(project, PREVIEW, "Preview the events", adding, **files))
+
+    def complete(self, run: Run) -> None:
+        """Give a run the forecasts of its slower models, if it lacks any."""
+        for job in after_update(self._workspace, run):
+            job.project_id = run.project_id
+            self.submit(job)
 
     def pull(self, project: Project) -> JobStatus:
         """Add what the project's source has gained. The result has the `run`, the `rows` read and the `warnings`."""
@@ -104,8 +102,8 @@ class Jobs:
         return JobStatus.of(next((job for job in family if job.id == job_id), None) or store.get(job_id), family)
 
     def of(self, project: Project) -> list[JobStatus]:
-        """Return the project's jobs of the last month, newest first."""
-        jobs = self._workspace.job_store.find(Job.project_id == project.id)
+        """Return the project's jobs of the last month, newest first, without the previews."""
+        jobs = self._workspace.job_store.find(Job.project_id == project.id, Job.kind != PREVIEW)
         families = defaultdict(list)
         for job in jobs:
             families[job.family].append(job)
@@ -119,6 +117,19 @@ class Jobs:
     @cached_property
     def _dispatcher(self) -> Dispatcher:
         return Dispatcher(self._workspace)
+
+
+def after_update(workspace: Workspace, run: Run) -> list[Job]:
+    """Return the job that gives a run the forecasts of its slower models, if it lacks any."""
+    if not workspace.run_store.unscored(run.training, run.log):
+        return []
+    return [Job(kind="score", title="Update the timelines", arguments={"training": run.training_id}, background=True)]
+
+
+def _adding_job(project: Project, kind: str, title: str, adding: Adding, **files: Upload | None) -> Job:
+    ids = _named(**files)
+    arguments = adding.model_copy(update={role: ids.get(role) for role in ("case_table", "running")}).arguments()
+    return Job(project_id=project.id, kind=kind, title=title, arguments=arguments, uploads=[*ids.values()])
 
 
 def _named(**uploads: Upload | None) -> dict[str, str]:

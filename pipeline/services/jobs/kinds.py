@@ -5,19 +5,18 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pipeline.analysis.log_profile import LogProfile
-from pipeline.core.errors import InputError
-from pipeline.core.progress import Progress, shares, within
+from pipeline.core.progress import Progress, within
 from pipeline.logs.intake import Intake, IntakeOptions, LogFiles, ingest
 from pipeline.logs.options import Question
 from pipeline.models.kinds import MODELS
 from pipeline.services import demo
-from pipeline.services.jobs.client import Jobs
-from pipeline.services.log_update import RejectedExports
-from pipeline.services.refresh import add_events, publish_pending, read_export
+from pipeline.services.jobs.adding import add_uploads, preview_uploads
+from pipeline.services.jobs.client import Jobs, after_update
+from pipeline.services.refresh import publish_pending
 from pipeline.services.sources import pulling
 from pipeline.services.train import TrainingPlan, TrainingSettings, resume, start_retraining, start_training, train_one
-from pipeline.workspace import Project, Run, Training, Workspace
-from pipeline.workspace.job_store import Job
+from pipeline.workspace import Project, Training, Workspace
+from pipeline.workspace.job_store import PREVIEW, Job
 
 
 @dataclass(frozen=True)
@@ -79,33 +78,15 @@ def learn(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
 
 
 def add(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
-    """A file that cannot be read, or does not fit the log, does not keep out the others of its burst."""
-    project, options = _project(workspace, job), IntakeOptions.model_validate(job.arguments["options"])
-    case_table = job.arguments["case_table"]
-    exports, refusals, scored = {}, {}, None
-
-    def refuse(upload_id: str, reason: InputError) -> None:
-        refusals[upload_id] = reason.about(workspace.uploads.get(upload_id).name)
-
-    for upload_id, share in shares([name for name in job.uploads if name != case_table], within(progress, 0, 0.3)):
-        try:
-            files = _files(workspace, {"log": upload_id, "case_table": case_table})
-            exports[upload_id] = read_export(workspace, project, files, options.reading, share)
-        except InputError as error:
-            refuse(upload_id, error)
-    while scored is None:
-        left = [upload_id for upload_id in exports if upload_id not in refusals]
-        if refusals and not left:
-            raise InputError.joined(refusals.values())
-        try:
-            scored = add_events(workspace, project, [exports[name] for name in left], options, within(progress, 0.3, 1))
-        except RejectedExports as rejected:
-            for position, reason in rejected.reasons.items():
-                refuse(left[position], reason)
+    project = _project(workspace, job)
+    scored, refusals = add_uploads(workspace, project, job, progress)
+    if scored.must_retrain:
+        Jobs(workspace).retrain(project)
     # A burst's files tend to be alike.
     warnings = list(dict.fromkeys([*(error.cause for error in refusals.values()), *scored.warnings]))
     refused = {upload_id: str(error) for upload_id, error in refusals.items()}
-    result = {"run": scored.run.number, "refused": refused, "warnings": warnings}
+    change = scored.change.model_dump(mode="json")
+    result = {"run": scored.run.number, "change": change, "refused": refused, "warnings": warnings}
     spent = [name for name in job.uploads if name not in refusals and _leaves_out(scored.run.training)]
     return Outcome(result, after_update(workspace, scored.run), spent)
 
@@ -121,11 +102,8 @@ def pull(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
     return Outcome(result, after_update(workspace, pulled.run))
 
 
-def after_update(workspace: Workspace, run: Run) -> list[Job]:
-    """Return the job that gives a new run the forecasts of its slower models, if it has any."""
-    if not workspace.run_store.unscored(run.training, run.log):
-        return []
-    return [Job(kind="score", title="Update the timelines", arguments={"training": run.training_id}, background=True)]
+def preview(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
+    return Outcome(preview_uploads(workspace, _project(workspace, job), job, progress).model_dump(mode="json"))
 
 
 def score(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
@@ -142,6 +120,7 @@ KINDS: dict[str, Callable[[Workspace, Job, Progress], Outcome]] = {
     "learn": learn,
     "add": add,
     "pull": pull,
+    PREVIEW: preview,
     "score": score,
 }
 

@@ -9,7 +9,7 @@ from pipeline.core.progress import Progress, shares, silent, within
 from pipeline.logs.intake import LogFiles
 from pipeline.logs.sources.connector import Export
 from pipeline.services.log_update import RejectedExports
-from pipeline.services.refresh import add_events, read_export, require_run
+from pipeline.services.refresh import add_events, learnt_from, read_export, require_run
 from pipeline.services.sources.connecting import address_of, connector_for, in_time, require_source
 from pipeline.services.sources.freshness import announce_state
 from pipeline.services.sources.settings import SourceSettings, length
@@ -57,6 +57,8 @@ def pull(workspace: Workspace, project: Project, progress: Progress = silent, *,
 def reason_to_retrain(workspace: Workspace, project: Project) -> str | None:
     """Say why the project should be retrained now, if it should, and note that it has been asked for."""
     source, run = require_source(workspace, project), require_run(workspace, project)
+    if run.log.change and learnt_from(workspace, run, run.log.change["overwritten"]):
+        return "The models have learnt from a column that the source overwrites."
     settings = SourceSettings.of(source)
     every = length(settings.retrain_every)
     pause = min(every or RETRAIN_PAUSE, RETRAIN_PAUSE)
@@ -122,7 +124,7 @@ def _add(
                 del readings[export]
         else:
             pulled.run, pulled.warnings = scored.run, pulled.warnings + scored.warnings
-            pulled.rows += sum(reading.report.rows for reading in readings.values())
+            pulled.rows += sum(reading.report.rows for reading in readings.values() if reading.report)
             break
     pulled.warnings = list(dict.fromkeys([*pulled.warnings, *(export.note for export in batch if export.note)]))
     return [export for export in batch if export.content is None or export in readings]

@@ -108,6 +108,7 @@ class Walk:
             "api.rename_project": {"name": "Renamed"},
             "api.train": {"models": ["catboost"]},
             "api.add_events": {"events": [{"Case ID": "1"}]},
+            "api.preview_events": {"events": [{"Case ID": "1"}]},
         }
         for rule in self.app.server.url_map.iter_rules():
             path = re.sub(r"<any\((\w+)[^>]*>", r"\1", rule.rule)
@@ -194,7 +195,8 @@ def test_nobody_reads_or_changes_what_is_not_theirs(walk, webhook):
     changing = [(step.name, changes) for step, _, changes in walk.as_("owner") if changes]
     assert set().union(*(changes for _, changes in changing)) >= by_editor | {"projects", "members", "channels"}
     assert "api.set_source" not in {name for name, _ in changing}  # It takes an administrator.
-    assert {"api.set_source", *(name for name, _ in changing)} >= {
+    # Undoing waits for the job that is under way here; test_http_api has an editor do it.
+    assert {"api.set_source", "api.undo_update", *(name for name, _ in changing)} >= {
         "frame.forms.pressed",
         "pages.panels.job_progress.follow",
         *(f"api.{operation.name}" for operation in OPERATIONS if operation.role in ("editor", "owner")),

@@ -19,7 +19,7 @@ from pipeline.services.jobs import Jobs
 from pipeline.services.sources.connecting import connect
 from pipeline.services.sources.settings import SourceSettings
 from pipeline.workspace import Workspace
-from tests.exports import DAYS, do_jobs, export_at, forecasts, latest, running_in, stored_events, train_on
+from tests.exports import DAYS, do_jobs, export_at, forecasts, latest, renaming, running_in, stored_events, train_on
 from tests.team import client_of, join
 
 API = "/api/v1"
@@ -48,7 +48,7 @@ def test_numbers_times_and_zones_of_a_german_project(tmp_path):
     client = client_of(create_app(workspace), workspace, "robot")
     times, costs = ["soon", "later", *[DAYS[0].isoformat()] * 4], [1, 1, 1.125, "", "2,5", None]
     events = [{"Case ID": "New", "Activity": f"Step {n}", "End": times[n], "Cost": costs[n]} for n in range(6)]
-    job = client.post(f"{LOANS}/events", json={"events": events}).json
+    job = client.post(f"{LOANS}/events", json={"events": events, "force": True}).json
     do_jobs(workspace)
     assert "not a time: 2" in " ".join(client.get(f"{API}/jobs/{job['id']}").json["result"]["warnings"])
     log = workspace.log_store.current(latest(workspace).log)
@@ -179,3 +179,23 @@ def test_causes_are_those_of_the_page(loans):
     answer = client.get(f"{LOANS}/causes").json
     assert answer["items"] == causes.table().to_dict("records") != [] and answer["cases"] == len(causes.cohort)
     assert client.get(f"{LOANS}/causes?outcome=Paid").status_code == 400
+
+
+def test_suspect_events_are_previewed_refused_mapped_and_undone(loans):
+    join(loans, "robot", "editor")
+    client = client_of(create_app(loans), loans, "robot")
+
+    def job(path, body):
+        sent = client.post(f"{LOANS}/{path}", json=body).json
+        do_jobs(loans)
+        return client.get(f"{API}/jobs/{sent['id']}").json
+
+    before, odd = forecasts(loans), as_events(renaming(export_at(DAYS[1]), "Check documents", "Verify"))
+    (suspicion,) = job("previews", odd)["result"]["suspicions"]
+    assert "`force`" in job("events", odd)["error"] and latest(loans).number == 1
+    assert job("events", {"events": []})["result"]["run"] == 1
+    change = job("events", odd | {"map_activity": suspicion["suggested"]["activities"]})["result"]["change"]
+    assert change["new_events"] == len(export_at(DAYS[1])) - len(export_at(DAYS[0]))
+    undone, again = (client.post(f"{LOANS}/undo", json={"run": 2}) for _ in range(2))
+    assert (undone.json["change"], undone.json["run"]["number"], again.status_code) == (change, 1, 400)
+    pd.testing.assert_frame_equal(forecasts(loans), before)

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import pandas as pd
@@ -10,7 +11,7 @@ from dashboard.cli import main
 from pipeline.logs.simulator import HOURLY_RATES, STEPS
 from pipeline.workspace import Workspace
 from pipeline.workspace.settings import Settings
-from tests.exports import DAYS, export_at, latest, running_in, saved
+from tests.exports import DAYS, export_at, latest, renaming, running_in, saved, stored_events
 
 QUICK = "--model catboost --effort quick"
 
@@ -158,3 +159,28 @@ def test_causes_are_said_and_written(casecast, loans):
     assert causes.set_index("cause").at["Loan type = Mortgage", "attribute"] == "Loan type"
     assert f"1. {causes['cause'][0]} in {causes['cases'][0]} cases" in said
     assert "--outcome" in casecast("causes Loans --outcome Paid", status=2).err
+
+
+def test_a_suspect_file_is_previewed_refused_mapped_and_undone(casecast, loans):
+    saved(renaming(export_at(DAYS[1]), "Check documents", "a=b").rename(columns={"End": "Done"}), "odd.csv")
+    assert "'Done' for 'End'" in casecast("add Loans odd.csv", status=2).err
+    seen = casecast("add Loans odd.csv --timestamp Done --preview", status=2)
+    assert "New events" in seen.out and "--map-activity, or accept it as it is with --force" in seen.err
+    casecast("add Loans odd.csv --map-column Done=End", status=2)
+    assert latest(loans).number == 1
+    for way in (["--map-suggested"], ["--map-column", "Done=End", "--map-activity", "a=b=Check documents"]):
+        casecast("add Loans odd.csv", *way)
+        assert stored_events(loans) == len(export_at(DAYS[1]))
+        assert "Took back run 2" in casecast("undo Loans").out
+    casecast("add Loans odd.csv --map-column Done=End --force")
+    assert stored_events(loans) > len(export_at(DAYS[1]))
+
+
+def test_another_log_keeps_the_projects_choices_unless_it_starts_afresh(casecast):
+    casecast(f"train log.csv --project Loans --kpi late --target 20d --ignore Region {QUICK}")
+    workspace = Workspace(Path("workspace"))
+    first = latest(workspace).training.settings
+    casecast(f"train log.csv --project Loans {QUICK}")
+    assert latest(workspace).training.settings["kpis"] == first["kpis"]
+    assert "Region" not in workspace.log_store.current(latest(workspace).log).attributes
+    assert "--kpi" in casecast("train log.csv --project Loans --afresh", status=2).err

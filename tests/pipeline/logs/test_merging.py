@@ -5,11 +5,15 @@ from hypothesis import strategies as st
 
 from pipeline.core.event_log import EventLog
 from pipeline.logs.endings import EndingOptions, learn_endings, mark_endings
-from pipeline.logs.merging.merge import merge
+from pipeline.logs.merging import merge as merging
 from pipeline.logs.reading import read_log
 from tests.pipeline.logs.forms import assert_same_log, export
 
 clocks = st.deferred(lambda: st.sampled_from(sorted(export()["Start"])[5:]))
+
+
+def merge(old, new):
+    return merging.merge(merging.Overlap.of(old, new))
 
 
 @pytest.fixture(scope="module")

@@ -57,7 +57,7 @@ def test_a_column_that_was_left_out_is_no_news_when_another_is_left_out_later(tm
     workspace, export = Workspace(tmp_path / "workspace"), saved(export_at(DAYS[0]), tmp_path / "log.csv")
     train_on(workspace, export, reading=ReadOptions(ignore=("Region",)))
     later = read_export(workspace, workspace.project("Loans"), LogFiles(export), ReadOptions(ignore=("Channel",)))
-    assert not later.report.warnings and later.log.attributes["Channel"].isna().all()
+    assert not later.warnings and later.log.attributes["Channel"].isna().all()
 
 
 def test_daily_updates_end_where_one_whole_export_would(loans, first_training, bring, tmp_path, monkeypatch):
