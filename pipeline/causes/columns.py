@@ -7,11 +7,24 @@ import numpy as np
 import pandas as pd
 
 from pipeline.causes.cohort import Cohort
-from pipeline.causes.conditions import AnyCondition, HandedOver, HandledBy, HasValue, InRange, Skips, Step, changes
+from pipeline.causes.conditions import (
+    AnyCondition,
+    HandedOver,
+    HandledBy,
+    HasValue,
+    InRange,
+    IsMissing,
+    LacksValue,
+    Skips,
+    Step,
+    changes,
+)
 from pipeline.core.arrays import Array
 
 MIN_CASES = 10
 """On either side of a condition."""
+USUAL = 0.75
+"""What more cases than this have is the rule, which nobody can do without. The exception to it is named instead."""
 MAX_VALUES = 100
 """Of one column, the commonest."""
 FEW_NUMBERS = 8
@@ -19,7 +32,9 @@ FEW_NUMBERS = 8
 LIMITS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 LEEWAY = 0.025
 """A range ends near one of those quantiles, on the roundest number within this share of the cases."""
-HANDLER_NAME = re.compile("assign|owner|team|queue|resource|(work|support|org)[ _:]?group", re.IGNORECASE)
+HANDLER_NAME = re.compile(
+    "assign|owner|team|queue|resource|department|agent|operator|approver|(work|support|org)[ _:]?group", re.IGNORECASE
+)
 
 
 def handler_columns(cohort: Cohort) -> list[str]:
@@ -57,6 +72,8 @@ def values_of(cohort: Cohort, column: str) -> Iterator[AnyCondition]:
             yield InRange(column=column, limit=limit, above=(values >= limit).mean() <= 0.5)
     else:
         yield from (HasValue(column=column, value=value) for value in common_values(values))
+    if len(cohort) / 2 <= len(values) <= len(cohort) - MIN_CASES:
+        yield IsMissing(column=column)
 
 
 def handlers_of(cohort: Cohort, column: str, apart_from: tuple[str, ...]) -> Iterator[AnyCondition]:
@@ -73,14 +90,18 @@ def common_values(values: pd.Series) -> list[str]:
 
 
 def opposite(condition: AnyCondition, cohort: Cohort) -> AnyCondition | None:
-    """Return the condition that the other cases meet, if there is just one. Only a usual step can be skipped."""
-    if isinstance(condition, InRange):
-        return condition.model_copy(update={"above": not condition.above})
-    if isinstance(condition, Step) and condition.times == 1 and condition.holds(cohort).mean() > 0.5:
-        return Skips(column=condition.column, activity=condition.activity)
-    if isinstance(condition, HasValue):
-        others = [value for value in common_values(cohort.first_values(condition.column)) if value != condition.value]
-        return condition.model_copy(update={"value": others[0]}) if len(others) == 1 else None
+    """Return the condition that the other cases meet, where that is a natural thing to say."""
+    column, share = condition.column, condition.holds(cohort).mean()
+    match condition:
+        case InRange():
+            return condition.model_copy(update={"above": not condition.above})
+        case Step(times=1) if share > 0.5:
+            return Skips(column=column, activity=condition.activity)
+        case HasValue():
+            others = [other for other in values_of(cohort, column) if other != condition]
+            if len(others) == 1 and (1 - share - others[0].holds(cohort).mean()) * len(cohort) < MIN_CASES:
+                return others[0]
+            return LacksValue(column=column, value=condition.value) if share > USUAL else None
     return None
 
 

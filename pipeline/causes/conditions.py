@@ -60,6 +60,31 @@ class HasValue(Condition, frozen=True):
         return f"{self.column} = {self.value}"
 
 
+class LacksValue(Condition, frozen=True):
+    kind: Literal["other-value"] = "other-value"
+    value: str
+
+    def rows(self, cohort: Cohort) -> Array:
+        return cohort.log.bounds[:-1][~HasValue(column=self.column, value=self.value).holds(cohort)]
+
+    @property
+    def text(self) -> str:
+        return f"{self.column} ≠ {self.value}"
+
+
+class IsMissing(Condition, frozen=True):
+    """The column never has a value."""
+
+    kind: Literal["missing"] = "missing"
+
+    def rows(self, cohort: Cohort) -> Array:
+        return cohort.log.bounds[:-1][~cohort.having(cohort.first_values(self.column).index.to_numpy())]
+
+    @property
+    def text(self) -> str:
+        return f"{self.column} is missing"
+
+
 class InRange(Condition, frozen=True):
     """The column's first value is at least the limit, or else below it."""
 
@@ -148,7 +173,9 @@ class HandedOver(Handling, frozen=True):
         return f"{self.column} changes" + (f" {self.times} times or more" if self.times > 1 else " along the way")
 
 
-AnyCondition = Annotated[HasValue | InRange | Step | Skips | HandledBy | HandedOver, Field(discriminator="kind")]
+AnyCondition = Annotated[
+    HasValue | LacksValue | IsMissing | InRange | Step | Skips | HandledBy | HandedOver, Field(discriminator="kind")
+]
 
 
 def changes(cohort: Cohort, column: str, apart_from: tuple[str, ...] = ()) -> Array:

@@ -9,8 +9,8 @@ from pydantic import BaseModel
 
 from pipeline.causes.candidates import Candidates, Factor
 from pipeline.causes.cohort import Cohort
-from pipeline.causes.columns import MIN_CASES, opposite
-from pipeline.causes.conditions import AnyCondition, Condition, HasValue, InRange
+from pipeline.causes.columns import MIN_CASES, USUAL, opposite
+from pipeline.causes.conditions import AnyCondition, Condition, HasValue, InRange, IsMissing
 from pipeline.causes.regression import Z_95, Estimate, LeastSquares
 from pipeline.core.arrays import Array
 from pipeline.core.units import Unit
@@ -26,8 +26,6 @@ MAX_SCREENED = 150
 MAX_PERIODS, PERIOD_CASES = 6, 100
 GOOD_OVERLAP = 2 / 3
 """The tolerance from which a condition's cases have enough others like them."""
-MAX_BLAMED = 0.75
-"""Of two opposites the worse is named, unless more cases than this have it: then the other is the exception."""
 
 
 class Cause(BaseModel, frozen=True):
@@ -91,6 +89,7 @@ class _Search:
         named = {
             f: self._worse_side(f, sign) for f, sign in chosen.items() if first_ranges.get(f.condition.column, f) is f
         }
+        named = {tested: factor for tested, factor in named.items() if factor.holds.mean() <= USUAL}
         if not named:
             return
         others = [*chosen, *self.found.gates]
@@ -125,13 +124,13 @@ class _Search:
         return bool(is_sure and np.sign(test.effect) * size.effect > Z_95 * size.error)
 
     def _worse_side(self, factor: Factor, sign: float) -> Factor:
-        """Return the factor or its opposite, which say the same."""
+        """Return the factor or its opposite, which say the same: the worse one, unless that is the rule."""
         condition = opposite(factor.condition, self.cohort)
         if condition is None:
             return factor
         sides = [factor, Factor.of(condition, self.cohort)]
         worse, better = sides if sign == self.cohort.kpi.worse else sides[::-1]
-        return worse if worse.holds.mean() <= MAX_BLAMED else better
+        return worse if worse.holds.mean() <= USUAL else better
 
 
 def _last_values(factors: list[Factor], chosen: Collection[Factor]) -> Iterator[Factor]:
@@ -161,5 +160,5 @@ def _periods(cohort: Cohort) -> list[Array]:
 
 def _are_siblings(one: Condition, other: Condition) -> bool:
     """A value is compared with all the rest of its column, so the column's other values are not held equal."""
-    is_trait = isinstance(one, HasValue | InRange) and isinstance(other, HasValue | InRange)
+    is_trait = all(isinstance(condition, HasValue | IsMissing | InRange) for condition in (one, other))
     return one == other or (is_trait and one.column == other.column)

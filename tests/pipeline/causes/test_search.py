@@ -118,6 +118,17 @@ def test_a_slow_person_a_hand_over_and_a_limit_on_a_number_are_found():
     assert next(iter(causes_of(log))) == "Resource changes along the way"
 
 
+def test_the_exception_is_named_and_not_the_rule_and_so_is_a_missing_value():
+    is_normal, lacks_order = some(0.9, 1), some(0.15, 2)
+    priority = np.where(is_normal, "normal", np.random.default_rng(7).choice(list("abcdefgh"), CASES))
+    order = pd.Series(np.where(some(0.5, 3), "paper", "portal")).mask(lacks_order)
+    found = causes_of(process(("Close", 2 + 3 * is_normal + 4 * lacks_order, True), Priority=priority, Order=order))
+    assert {name: round(cause.effect) for name, cause in found.items()} == {
+        "Order is missing": 4,
+        "Priority ≠ normal": -3,
+    }
+
+
 def test_what_was_common_in_a_slow_period_is_not_blamed_for_it():
     random = np.random.default_rng(0)
     starts = np.sort(random.uniform(0, 600, CASES))
