@@ -25,6 +25,8 @@ STEPS = {
     "Sort": "#cases th a:has-text('Waiting')",
     "Next page": "#cases .pager a:has-text('Next')",
     "Open a case": "tr.case td.id a",
+    "Open Causes": "#navigation a:has-text('Causes')",
+    "Open the map": "#navigation a:has-text('Process')",
 }
 TIMED_CLICK = f"""async (link) => {{
     const started = performance.now();

@@ -13,7 +13,7 @@ from dashboard.frame.selection import CASE, FINISHED, OVERVIEW, PROCESS, Selecti
 from dashboard.pages.panels.filter_bar import filter_bar
 from dashboard.pages.panels.groups import group_table
 from dashboard.ui.averages import write_mean
-from dashboard.ui.cause_words import coverage_sentence
+from dashboard.ui.cause_words import cohort_sentence
 from dashboard.ui.components import Children, attributes, button, card, empty_state, menu, removable_chip, switch
 from dashboard.ui.figures.graph_layout import Layout
 from dashboard.ui.figures.process_map import WORST, MapFigure, Measure, map_layout
@@ -76,12 +76,14 @@ def _followed(address: MapAddress) -> list[Children]:
 
 
 def _map_card(context: PageContext, address: MapAddress, figure: MapFigure) -> html.Section:
-    process = figure.process
+    process, cohort = figure.process, context.forecast_set.model.cohort
 
     def link(node: Any) -> str | None:
         if address.measure == "risk" and node.cases:
             return _link_to_waiting(address, node.key)
-        return address.link_to(FINISHED, listing="step", named=node.key) if node.finished else None
+        # The lists of Causes stop at a milestone, and leave out cases without the KPI.
+        is_listed = node.finished and cohort.log is cohort.whole
+        return address.link_to(FINISHED, listing="step", named=node.key) if is_listed else None
 
     def zoom(sign: str, step: int, name: str) -> html.A:
         href = address.link(zoom=address.zoom + step) if abs(address.zoom + step) <= MAX_ZOOM_STEPS else None
@@ -95,7 +97,7 @@ def _map_card(context: PageContext, address: MapAddress, figure: MapFigure) -> h
         zoom("+", 1, "Zoom in"),
     ]
     meaning = (
-        f"Which activity follows which. {coverage_sentence(context.forecast_set.model.cohort)} Arrows lead straight "
+        f"Which activity follows which. {cohort_sentence(cohort)} Arrows lead straight "
         "through hidden activities. Those that connect the map or take much of the time always stay. Filters choose "
         "the cases on the activities, and those on case attributes choose the finished cases too. Click an activity "
         "to see its cases."

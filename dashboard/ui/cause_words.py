@@ -41,17 +41,19 @@ def average_sentence(causes: Causes) -> str:
 
 
 def saving_sentence(causes: Causes, cause: Cause) -> str:
-    direction = "fall" if cause.effect > 0 else "rise"
+    direction = "falls" if cause.effect > 0 else "rises"
     size = write_difference(causes.cohort.kpi, abs(cause.saving)).removeprefix("+")
-    return f"Without it the average would {direction} by {size}"
+    subject = "chance" if causes.cohort.kpi.unit is Unit.PROBABILITY else "average"
+    return f"Without it the {subject} {direction} by {size}"
 
 
 def cause_sentence(causes: Causes, cause: Cause) -> str:
     kpi, share = causes.cohort.kpi, write_share(cause.cases / len(causes.cohort))
     text = cause.condition.worded(causes.names)
+    masked = f", but {write_difference(kpi, cause.effect)} among cases that are otherwise alike" * cause.is_masked
     return (
         f"{text} in {count_of(cause.cases)} ({share}): {write_mean(kpi, cause.mean_with)} against "
-        f"{write_mean(kpi, cause.mean_without)} for the others. {saving_sentence(causes, cause)}."
+        f"{write_mean(kpi, cause.mean_without)} for the others{masked}. {saving_sentence(causes, cause)}."
     )
 
 
@@ -83,7 +85,7 @@ def findings(causes: Causes) -> list[str]:
     return list(dict.fromkeys(filter(None, ranked)))[:FINDINGS]
 
 
-def coverage_sentence(cohort: Cohort) -> str:
+def cohort_sentence(cohort: Cohort) -> str:
     coverage, timezone = cohort.coverage, cohort.log.schema.timezone
     if not coverage.started_by and coverage.eligible < coverage.finished:
         return (
@@ -98,9 +100,12 @@ def coverage_sentence(cohort: Cohort) -> str:
         sentences.append("Of later ones only the quick have ended, so they are left out.")
     if coverage.still_open:
         sentences.append(f"Not counted: {count_of(coverage.still_open)} as old that have not ended.")
-    if lacking := len(cohort.whole.cases) - len(cohort):
-        sentences.append(f"Not counted: {count_of(lacking)} without a value of this KPI.")
     return " ".join(sentences)
+
+
+def coverage_sentence(cohort: Cohort) -> str:
+    lacking = len(cohort.whole.cases) - len(cohort)
+    return cohort_sentence(cohort) + f" Not counted: {count_of(lacking)} without a value of this KPI." * bool(lacking)
 
 
 def period_name(period: pd.Period) -> str:

@@ -7,6 +7,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import BaseModel, model_validator
 
+from pipeline.core.arrays import Array
 from pipeline.core.event_log import EventLog
 from pipeline.kpis.base import at_end
 from pipeline.kpis.targets import has_value
@@ -43,7 +44,10 @@ class Filters(BaseModel, frozen=True):
         return list(zip(self.attribute, self.value, strict=True))
 
     def narrow(self, finished: EventLog) -> EventLog:
-        """Keep the cases that pass the filters on case attributes. The others describe a moment, not a whole case."""
+        return finished.where(self.passing(finished))
+
+    def passing(self, finished: EventLog) -> Array:
+        """Return which cases pass the filters on case attributes. The others describe a moment, not a whole case."""
         wanted = np.ones(len(finished.cases), dtype=bool)
         for name in set(self.attribute) & set(finished.schema.case_attributes):
             values, column = tuple(value for other, value in self.pairs if other == name), at_end(finished).value(name)
@@ -51,7 +55,7 @@ class Filters(BaseModel, frozen=True):
             for ends in filter(None, map(range_in, values)) if column.dtype.kind == "f" else ():
                 passes = passes | column.between(*ends, inclusive="left").to_numpy()
             wanted &= passes
-        return finished.where(wanted)
+        return wanted
 
 
 def range_in(value: str) -> tuple[float, float] | None:

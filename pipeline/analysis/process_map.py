@@ -8,12 +8,9 @@ import numpy as np
 import pandas as pd
 
 from pipeline.analysis.cases import Cases
-from pipeline.analysis.filters import Filters
 from pipeline.analysis.groups import groups
-from pipeline.causes.cohort import Cohort
 from pipeline.core.arrays import DAY, Array
 from pipeline.core.event_log import EventLog
-from pipeline.kpis.targets import has_value
 
 START, END = -1, -2
 USUAL_ACTIVITIES, MAX_ACTIVITIES = 14, 80
@@ -21,6 +18,8 @@ USUAL_PATHS, MAX_PATHS = 1.3, 150
 """The first is for each activity."""
 ALL_FIT, TANGLED = 24, 3
 """A process is shown whole if it has no more activities than this, and no more paths than this for each."""
+NOTABLE = 0.001
+"""An activity with less than this share of the events and of the time is left off at first, unless a case is there."""
 SLOW_PATH = 0.05
 """A path that takes this share of all the time is drawn however rare it is."""
 
@@ -54,7 +53,7 @@ class ProcessMap:
         activities are always shown, and those of a case's `path` come first.
         """
         cohort = cases.forecast_set.model.cohort
-        passing = _passing(cohort, cases.filters)
+        passing = cases.filters.passing(cohort.whole)
         log, values = cohort.whole if passing.all() else cohort.whole.where(passing), cohort.truth[passing]
         nodes = _activities(log).join(groups(cases, None).set_index("value"), how="outer").rename_axis("activity")
         counts = ["cases", "at_risk", "finished", "times"]
@@ -64,7 +63,8 @@ class ProcessMap:
         # Where cases wait now, what finished cases did, and where their time went all count alike.
         weight = sum(nodes[name].fillna(0) / (nodes[name].sum() or 1) for name in ("cases", "finished", "spent"))
         weight = weight + 4 * nodes.index.isin(path) + 4 * nodes.index.isin(path[-1:])
-        shown = min(shown or _readable(log, len(nodes), len(set(path))), MAX_ACTIVITIES)
+        is_notable = (weight >= NOTABLE) | (nodes["cases"] > 0) | nodes["is_own"]
+        shown = min(shown or min(_readable(log, len(nodes), len(set(path))), is_notable.sum()), MAX_ACTIVITIES)
         kept = nodes.loc[weight.mask(nodes["is_own"], np.inf).nlargest(max(shown, nodes["is_own"].sum())).index]
 
         edges = _directly_follows(log, kept.index, values)
@@ -87,17 +87,6 @@ class ProcessMap:
             mean_value=pd.Series(values).mean(),
             hidden_cases=int(nodes["cases"].sum() - kept["cases"].sum()),
         )
-
-
-def _passing(cohort: Cohort, filters: Filters) -> Array:
-    """Return which cases pass the filters on case attributes. The others describe a moment, not a finished case."""
-    log = cohort.whole
-    wanted = np.ones(len(log.cases), dtype=bool)
-    for name in set(filters.attribute) & set(log.schema.case_attributes):
-        values = tuple(value for other, value in filters.pairs if other == name)
-        column = log.attributes[name].take(log.bounds[:-1])
-        wanted &= has_value(column, values) | (column.isna().to_numpy() & ("" in values))
-    return wanted
 
 
 def _activities(log: EventLog) -> pd.DataFrame:

@@ -25,7 +25,7 @@ from pipeline.targets.window import exported_since
 ENDED_SHARE = 0.95
 """A case started early enough if this share of all cases end within the time that it has had."""
 MAX_CASES, MAX_EVENTS = 50_000, 300_000
-"""A larger cohort is sampled: at this size a mean is known to about 1% of a standard deviation, and pages stay quick."""
+"""A larger cohort is sampled: means are still good to about 1% of a standard deviation, and pages stay quick."""
 
 
 class Coverage(BaseModel, frozen=True):

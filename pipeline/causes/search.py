@@ -43,6 +43,11 @@ class Cause(BaseModel, frozen=True):
     saving: float
     """How much better the average case would be without it: effect × share of the cases. Negative if it helps."""
 
+    @property
+    def is_masked(self) -> bool:
+        """Whether the plain difference points the other way, because these cases differ in more than this."""
+        return self.effect * (self.mean_with - self.mean_without) < 0
+
 
 def find_causes(cohort: Cohort, outcome: str = "") -> list[Cause]:
     """Return the conditions that change the KPI beyond chance, the largest saving first."""

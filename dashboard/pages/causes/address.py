@@ -20,7 +20,7 @@ from pipeline.core.errors import InputError
 Tab = Literal["steps", "rework", "variants", "trend", "compare"]
 Listing = Literal["all", "cause", "step", "rework", "variant", "period", "first", "second"]
 
-STALE = "The project may have been trained again since this link was made."
+STALE = "The link may be for another KPI, or from before the latest training."
 
 
 class CausesAddress(Selection, frozen=True):

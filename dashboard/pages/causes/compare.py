@@ -10,16 +10,21 @@ from dashboard.pages.causes.address import CausesView, Group, Listing
 from dashboard.pages.causes.tabs import is_cost, open_cases_note, write_amount
 from dashboard.ui.averages import days_change, write_difference, write_mean
 from dashboard.ui.cause_words import measure_in_words
-from dashboard.ui.components import Children, empty_state, figure_head, menu, table
+from dashboard.ui.components import Children, button, empty_state, figure_head, menu, table
 from dashboard.ui.wording import count_of, tone, write_share
 from pipeline.causes.comparison import Comparison
+from pipeline.core.errors import InputError
 
 ROWS = 6
 MIN_CASES = 2
 
 
 def compare_tab(view: CausesView) -> list[Children]:
-    causes, sides = view.causes, view.sides()
+    try:
+        causes, sides = view.causes, view.sides()
+    except InputError as error:  # Another KPI may have other columns and periods, and the rest of the page still holds.
+        afresh = button("Compare periods", view.address.link(by="", first="", second=""))
+        return [empty_state("Nothing to compare", str(error), afresh)]
     cohort, kpi = causes.cohort, causes.cohort.kpi
     controls = _controls(view, sides)
     if sides is None or min(side.cases.sum() for side in sides) < MIN_CASES:

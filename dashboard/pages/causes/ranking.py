@@ -56,7 +56,7 @@ def _line(view: CausesView, cause: Cause, largest: float, has_running_cases: boo
         html.A(f"{count_of(cause.cases)} ({share})", href=address.link_to_cases("cause", condition.key)),
         html.A("Hide trend" if is_open else "Trend", href=address.link(cause="" if is_open else condition.key)),
     ]
-    if has_running_cases and isinstance(condition, HasValue):
+    if has_running_cases and isinstance(condition, HasValue) and _is_text(view, condition.column):
         chosen = {"attribute": (condition.column,), "value": (condition.value,)}
         links.append(html.A("Running cases", href=address.link_to(OVERVIEW, view="running", **chosen)))
     twins = "; ".join(twin.worded(causes.names) for twin in cause.twins[:TWINS]) + "; …" * (len(cause.twins) > TWINS)
@@ -75,7 +75,7 @@ def _line(view: CausesView, cause: Cause, largest: float, has_running_cases: boo
                 html.Span(
                     [html.B(write_mean(kpi, cause.mean_with)), f" against {write_mean(kpi, cause.mean_without)}"]
                 ),
-                html.Small("with and without it"),
+                html.Small("but these cases differ in other ways" if cause.is_masked else "with and without it"),
             ]
         ),
         html.Div(
@@ -88,6 +88,10 @@ def _line(view: CausesView, cause: Cause, largest: float, has_running_cases: boo
         _trend(view, cause) if is_open else None,
     ]
     return html.Li(parts, **attributes(aria_current="true" if is_open else None))
+
+
+def _is_text(view: CausesView, column: str) -> bool:
+    return view.causes.cohort.log.attributes[column].dtype == "category"
 
 
 def _trend(view: CausesView, cause: Cause) -> html.Div:

@@ -202,7 +202,8 @@ def test_names_stay_as_typed_and_each_class_can_be_chosen(odd_workspace):
     ],
 )
 def test_a_stale_link_says_so(demo_workspace, stale):
-    assert "trained again since this link" in text(page_at(demo_workspace, path=FINISHED, **stale))
+    assert "before the latest training" in text(page_at(demo_workspace, path=FINISHED, **stale))
+    assert "The largest cause" in text(page_at(demo_workspace, tab="compare", **stale))
 
 
 def test_the_report_opens_with_three_findings(raw):

@@ -48,6 +48,8 @@ def test_filters_choose_the_running_cases_and_the_finished_ones(raw_demo):
     assert list(process.nodes["at_risk"]) == list(at_risk.reindex(process.nodes["activity"], fill_value=0))
     assert process.nodes["cases"].sum() + process.hidden_cases == len(running)
     assert process.finished_cases == raw_demo.events.query("`Loan type` == 'Mortgage'")["case"].nunique()
+    large = Cases(raw_demo.forecast_set, filters=Filters(attribute=("Amount",), value=("50000..",)))
+    assert ProcessMap.of(large).finished_cases == raw_demo.events.query("Amount >= 50000")["case"].nunique()
     nobody = Filters(attribute=("Loan type",), value=("Boat",))
     assert ProcessMap.of(Cases(raw_demo.forecast_set, filters=nobody)).nodes.empty
 

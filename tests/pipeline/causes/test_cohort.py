@@ -1,10 +1,12 @@
 """Which finished cases are compared, and what is counted for each."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from pipeline.causes import cohort as cohorts
 from pipeline.causes.cohort import Cohort
+from pipeline.causes.search import find_causes
 from pipeline.kpis import define_kpi
 from pipeline.logs.endings import EndingRules, mark_endings
 from pipeline.logs.simulator import simulated_log
@@ -56,3 +58,12 @@ def test_time_in_which_activities_overlap_counts_once():
 def test_the_next_activity_is_explained_as_the_duration():
     log = simulated_log(100)
     assert list(cohort_of(log, "next-activity").values()) == list(cohort_of(log).values())
+
+
+def test_a_milestone_that_only_the_latest_cases_reached_leaves_nothing_to_explain():
+    starts = np.arange(200.0)
+    rows = two_steps(starts, np.where(starts < 190, 20, 1 + starts % 3))
+    reached = rows[rows["Activity"].eq("Close") & (rows["Case"] >= "00190")].assign(Activity="Notify")
+    log = log_of(pd.concat([reached, rows])).as_of(day(205))
+    cohort = cohort_of(log, "time-until:Notify")
+    assert len(cohort.whole.cases) > 150 and not len(cohort) and find_causes(cohort) == []
