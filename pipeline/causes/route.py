@@ -33,13 +33,7 @@ class Route:
         names = most_frequent(log.events["activity"], MAX_ACTIVITIES)
         counts = pd.DataFrame({name: cohort.counts(log.rows_of(name)) for name in names})
         did, is_last = counts > 0, ~log.has_successor
-        closes = log.ends[is_last][log.case_of] - log.starts <= at_once(log)
-        final = [
-            name
-            for name in names
-            if is_last[log.rows_of(name)].mean() >= END_SHARE
-            or closes[cohort.nth_rows(log.rows_of(name))].mean() >= CLOSING_SHARE
-        ]
+        final = _final_activities(cohort, did)
         stopped_at = log.events["activity"][is_last].reset_index(drop=True).where(~did[final].any(axis=1))
         ways = [did[name].to_numpy() for name in final]
         ways += [(stopped_at == name).to_numpy() for name in most_frequent(stopped_at)]
@@ -52,6 +46,21 @@ class Route:
         did = self.counts > 0
         needed = np.any([did[way].mean().to_numpy() >= NEARLY_ALL for way in ways if way.mean() < NEARLY_ALL], axis=0)
         return list(did.columns[np.broadcast_to(needed, did.shape[1])])
+
+
+def _final_activities(cohort: Cohort, did: pd.DataFrame) -> list[str]:
+    """Return the activities that mostly come last, and those after which a case is over at once."""
+    log, is_last = cohort.log, ~cohort.log.has_successor
+    is_at_the_end = log.ends[is_last][log.case_of] - log.starts <= at_once(log)
+    last = [name for name in did if is_last[log.rows_of(name)].mean() >= END_SHARE]
+    closing = [
+        name
+        for name in did.columns.drop(last)
+        if is_at_the_end[cohort.nth_rows(log.rows_of(name))].mean() >= CLOSING_SHARE
+    ]
+    # Where every case ends anyway and only some do such a step, it is a last detour, whose time or money counts.
+    is_detour = did[last].any(axis=1).mean() >= NEARLY_ALL > did[closing].any(axis=1).mean()
+    return last if cohort.accrues and is_detour else last + closing
 
 
 def correlations(first: Array, second: Array) -> Array:

@@ -177,7 +177,7 @@ def test_every_kpi_reads_well_in_every_tab_and_on_the_map(request, name):
         pages = [page_at(workspace, kpi=kpi, tab=one, cause=key) for one in TABS]
         pages += [page_at(workspace, kpi=kpi, path=PROCESS, measure=one) for one in ("frequency", "time", "risk")]
         listing = page_at(workspace, kpi=kpi, path=FINISHED)
-        pages.append(page_at(workspace, parts(listing, html.Tbody)[0].children[0].children[0].children.href))
+        pages.append(page_at(workspace, parts(parts(listing, html.Tbody)[0], html.A)[0].href))
         for page in pages:
             assert not re.findall(r"\b(nan|NaT|None(?! of)|inf)\b|\d\.\d{7}|Nothing to show", text(page))
         assert "Waiting before it" in text(pages[-1])

@@ -164,6 +164,15 @@ def test_getting_further_is_no_cause_and_each_class_has_its_own():
         assert cause.condition == slower.condition and cause.effect == pytest.approx(effect, abs=0.02)
 
 
+def test_a_slow_last_step_is_a_cause_unless_it_is_how_the_case_ends():
+    chosen = some(0.25, 1)
+    log = process(("Work", 2, True), ("Review", 9, chosen), ("Close", 1e-4, True))
+    assert list(causes_of(log)) == ["Review happens"]
+    assert not causes_of(
+        process(("Work", 2, True), ("Reject", 9, chosen), ("Accept", 1, ~chosen), ("Close", 1e-4, True))
+    )
+
+
 def test_only_what_comes_before_a_milestone_counts_and_more_can_be_better():
     early, late = some(0.3, 1), some(0.3, 2)
     log = process(("Query", 4, early), ("Offer", 2, True), ("Dispute", 9, late), ("Close", 1, True))
