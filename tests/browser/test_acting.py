@@ -109,14 +109,14 @@ def test_alerts_go_out_and_changes_show_after_a_run(page, serve, loans, webhook)
 
 def test_evidence_what_if_and_similar_cases(warm_page, demo_url, demo_workspace):
     page, forecast_set = warm_page, part_of(demo_workspace)
-    kpi, evidence = forecast_set.info.kpi, Evidence.of(forecast_set.model, "text:Loan type", "text:Loan type=Mortgage")
+    kpi, evidence = forecast_set.info.kpi, Evidence.of(forecast_set.model, "text:Loan type=Mortgage")
     visit(page, demo_url + OVERVIEW)
     expect(page.locator("#evidence")).to_have_count(0)
     click(page, page.locator("a.bar", has_text="Loan type = Mortgage"))
     expect(page.locator("#evidence strong")).to_have_text(
-        [kpi.write(evidence.having.mean), kpi.write(evidence.lacking.mean)]
+        [kpi.write(evidence.own["actual"]), kpi.write(evidence.own["others_actual"])]
     )
-    expect(page.locator("#evidence .badge")).to_have_text("Borne out")
+    expect(page.locator("#evidence .badge")).to_have_text("Past cases agree")
     page.get_by_text("Compare all values").click()
     expect(page.locator("#evidence tbody tr")).to_have_count(4)
 
@@ -131,7 +131,7 @@ def test_evidence_what_if_and_similar_cases(warm_page, demo_url, demo_workspace)
     expect(page.locator("#what-if-moves tbody tr").first).to_contain_text("Loan type = Personal (was Mortgage)")
     page.get_by_label("Days pass").fill("200")
     press(page, "Forecast")
-    expect(page.locator("#rare")).to_contain_text("Rarely seen: 0 of")
+    expect(page.locator("#rare")).to_contain_text("Rarely seen. At most 0 of")
     assert "Personal" in page.url
     step = page.locator("#next-steps tr.case").first
     promised = step.locator("td.strong").inner_text()

@@ -5,17 +5,18 @@ import pytest
 from playwright.sync_api import expect
 
 from dashboard.frame.selection import CASE, OVERVIEW, Selection
+from pipeline.logs.simulator import simulate
 from pipeline.services import demo
 from pipeline.workspace import Workspace
 from tests.browser.visiting import click, follow, settle, visit
-from tests.workspaces import LONG_CASE, ODD_ACTIVITY, ODD_COLUMN, ODD_PROJECT, ODD_VALUE, OUTCOME, SHORT_CASE
+from tests.workspaces import LONG_CASE, ODD_ACTIVITY, ODD_COLUMN, ODD_PROJECT, ODD_VALUE, OUTCOME, SHORT_CASE, part_of
 
 
 def add_filter(page, column, value):
     page.get_by_role("button", name="Add filter").click()
     page.get_by_placeholder("Choose a column").click()
     page.get_by_role("option", name=column, exact=True).click()
-    page.get_by_placeholder("Choose a value").click()
+    page.get_by_placeholder("Choose or type a value").click()
     page.keyboard.type(value[:4])
     page.get_by_role("option", name=value).click()
     expect(page.locator("#filters .chip", has_text=value)).to_be_visible()
@@ -104,7 +105,8 @@ def test_short_and_long_cases_fit_the_screen(page, serve, odd_workspace, case, e
     visit(page, serve(odd_workspace) + Selection(path=CASE, case=case, kpi=OUTCOME).link())
     follow(page, "By order")
     expect(page.locator("#timeline .subplot.xy .point")).to_have_count(events)
-    assert page.locator("#timeline").bounding_box()["height"] < 720 - 52
+    assert page.locator("#timeline-figure").bounding_box()["height"] < 720 - 52
+    assert page.locator("#segments").bounding_box()["height"] < 200
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
@@ -120,4 +122,22 @@ def test_a_page_that_fails_says_so(page, serve, demo_copy):
     part = demo_copy.forecast_set(demo_copy.latest_run(demo_copy.project(demo.NAME)))
     part.view().effects.source.write_bytes(b"damaged")
     page.goto(serve(demo_copy) + OVERVIEW)
-    expect(page.get_by_text("Something went wrong")).to_be_visible()
+    expect(page.get_by_text("effects.parquet is damaged")).to_be_visible()
+
+
+def test_a_typed_number_filters_by_range(page, demo_url, demo_workspace):
+    visit(page, demo_url + OVERVIEW)
+    page.get_by_role("button", name="Add filter").click()
+    page.get_by_placeholder("Choose a column").click()
+    page.get_by_role("option", name="Amount").click()
+    page.get_by_placeholder("Choose or type a value").fill("50,000")
+    page.get_by_role("option", name="50,000 or more").click()
+    large = (part_of(demo_workspace).running.moments().value("Amount") >= 50_000).sum()
+    expect(page.locator("#case-count .value")).to_have_text(str(large))
+    expect(page.locator("#filters")).to_contain_text("Amount is 50,000 or more")
+    export = simulate(demo.CASES)
+    export = export[
+        export["Case ID"].isin(part_of(demo_workspace).model.past.cases["id"]) & (export["Amount"] >= 50_000)
+    ]
+    average = export.groupby("Case ID", observed=True)["Cost"].sum().mean()
+    expect(page.locator("#average .value")).to_have_text(f"€{average:,.0f}")

@@ -38,7 +38,7 @@ def url(browser, tmp_path_factory):
     train_one(workspace, training, KPI, "lstm")
     project = workspace.project(PROJECT)
     add_events(workspace, project, [read_export(workspace, project, later)])
-    publish_pending(workspace, training)
+    publish_pending(workspace, training.training)
     with serving(workspace) as address:
         yield address
 

@@ -29,6 +29,7 @@ PLAYER_TIPS = {
     "events": "Each event by itself. In a long case the early events are taken together.",
 }
 OTHER_PIECES = {START: "what was known at the start", WAITING: "the time since the last event"}
+MAX_WIDE_BLOCKS = 8
 FEW_EVENTS = 7
 """So short a case is mostly one segment, so its single events say more."""
 NOTABLE = 2
@@ -83,7 +84,8 @@ class Colouring:
     def explanation(self) -> list[Children]:
         caption = html.Span([self._caption(), hint(MEANINGS[self.effects])], id="segment-caption")
         foot = html.Footer([caption, self._shades.legend()], className="legend caption")
-        return [strip(self._shades, self._blocks, self.players, id="segments"), foot]
+        is_crowded = self.players == "events" or len(self._blocks) > MAX_WIDE_BLOCKS
+        return [strip(self._shades, self._blocks, "compact" * is_crowded, id="segments"), foot]
 
     @property
     def _outcome(self) -> str:
