@@ -103,7 +103,7 @@ class AppContext:
 
 @dataclass(frozen=True, eq=False)
 class PageContext:
-    """A selection, resolved for one request. Asking for a run or a part that is not there raises InputError."""
+    """A selection, resolved for one request. Asking for a run or forecasts that are not there raises InputError."""
 
     app: AppContext
     selection: Selection
@@ -184,8 +184,8 @@ class PageContext:
         return len(self.forecast_set.view(self.selection.view).cases)
 
     def ask(self, question: Callable[..., Result], *arguments: Any) -> Result:
-        """Return `question(self.cases, *arguments)`, cached by the part's id, the view, the filters and the arguments,
-        which must be plain values."""
+        """Return `question(self.cases, *arguments)`, cached by the forecasts' id, the view, the filters and the
+        arguments, which must be plain values."""
         asked = (VERSION, question.__module__, question.__qualname__, arguments)
         key = cache_key(self.record.id, self.cases.view, self.cases.filters, asked)
         answer = self.app.cache.get(key)

@@ -9,6 +9,7 @@ from dash import html
 from dashboard.frame.context import PageContext
 from dashboard.frame.fields import number, select
 from dashboard.frame.forms import Form, Submission
+from dashboard.frame.messages import worded
 from dashboard.frame.numbers import write_number
 from dashboard.pages.case.address import NO_SCENARIO, CaseAddress
 from dashboard.ui.components import Children, badge, button, empty_state, figure_head, notice, table
@@ -37,7 +38,7 @@ def what_if_tab(context: PageContext, detail: CaseDetail) -> Children:
     try:
         result = _result(context, what_if, scenario, now)
     except InputError as error:
-        result = [notice(str(error))]
+        result = [notice(worded(error))]
     caution = html.P(CAUTION, className="note")
     answers = html.Div([*result, _next_steps(context, what_if, now), caution], className="answers")
     return html.Div([_form(context, detail, what_if, scenario), answers], id="what-if")

@@ -88,7 +88,7 @@ def layout(app: AppContext, selection: Selection) -> Children:
         card("What should they be called?", row(*fields), pages, help=meaning, controls=controls, id="names"),
         html.Footer(
             [
-                NAMES.answer(html.P("Saved.", role="status") if is_saved else advice),
+                NAMES.answer(html.P("Saved. Save any further change too.", role="status") if is_saved else advice),
                 NAMES.button("Save names", look="primary"),
             ],
             className="onward",
