@@ -27,7 +27,7 @@ from pipeline.workspace import Workspace
 FILES = (
     *("helpdesk.csv.gz", "purchasing_example.csv.gz", "bpic2013_incidents_vinst.csv.gz", "bpic2012.xes.gz"),
     *("servicenow_incidents.csv.gz", "sepsis.xes.gz", "bac_sample.csv.gz", "bpic2015_5.xes.gz"),
-    *("bpic2020_international.xes.gz", "road_traffic_fines.xes.gz", "bpic2017_sample.csv.gz"),
+    *("bpic2020_international.xes.gz", "road_traffic_fines.xes.gz", "bpic2017_w.csv.gz"),
 )
 DAY, DAYS, LATE_SHARE, LATEST_DAYS = pd.Timedelta(days=1), 30, 0.05, 3
 
@@ -103,7 +103,9 @@ def measure(source: Source, folder: Path, late_share: float) -> Project:
     """Print how many honest exports are stopped, and return the project after them."""
     random = np.random.default_rng(0)
     delay = (random.random(len(source.time)) < late_share) * random.uniform(0, LATEST_DAYS, len(source.time))
-    arrival = source.time + pd.to_timedelta(delay, unit="D")
+    # Where rows are late, they are also exported by their start, and so may end after the next day's.
+    arrival = source.rows[source.times[-1]].fillna(source.time) if late_share else source.time
+    arrival = arrival + pd.to_timedelta(delay, unit="D")
     project, stopped = Project(Workspace(folder), source.rows[arrival < source.cut], source.roles), 0
     for day, rows in enumerate(source.daily(arrival), 1):
         update = project.judge(rows)

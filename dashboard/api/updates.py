@@ -37,6 +37,8 @@ class Events(Given, frozen=True):
     """The same for activities."""
     sheet: str | None = None
     """The workbook's sheet, if that has been renamed. It is remembered."""
+    time_format: str | None = None
+    """If this file writes its dates in another order, such as %m/%d/%Y."""
     force: StrictBool = False
     """Accept an export that would be refused as suspect."""
 
@@ -49,7 +51,7 @@ class Events(Given, frozen=True):
     @property
     def adding(self) -> Adding:
         renames = Renames(columns=self.map_column, activities=self.map_activity, sheet=self.sheet)
-        return Adding(renames=renames, force=self.force)
+        return Adding.of(renames, self.time_format, force=self.force)
 
 
 class AddingJob(Job):

@@ -208,9 +208,11 @@ def _score(
     except RejectedExports as rejected:
         if not (rejected.suspicions and sys.stdin.isatty() and messages.is_terminal):
             raise
-        _say_change(refresh.preview_events(workspace, project, exports, options).change, exports[0].options.timezone)
+        if not as_snapshot:
+            seen = refresh.preview_events(workspace, project, exports, options)
+            _say_change(seen.change, exports[0].options.timezone)
         warn(rejected.cause)
-        if not typer.confirm("Add it as it is?", err=True):
+        if not typer.confirm("Accept it as it is?", err=True):
             raise InputError("Nothing was added.", rejected.remedy) from None
         scored = update(force=True)
     if exports:

@@ -19,6 +19,7 @@ from dashboard.pages.setup.uploading import drop_zone
 from dashboard.ui.components import Children, card, facts_list, notice
 from dashboard.ui.wording import count_of
 from pipeline.core.errors import InputError
+from pipeline.logs.columns.times import FORMATS, LABELS
 from pipeline.logs.merging.checks.evidence import suggested_by
 from pipeline.logs.merging.memory import Memory, Renames
 from pipeline.logs.preview import preview
@@ -37,6 +38,7 @@ class Incoming(BaseModel, frozen=True):
 
     files: dict[FileRole, str] = {}
     renames: Renames = Renames()
+    time_format: str | None = None
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -44,6 +46,9 @@ class Incoming(BaseModel, frozen=True):
             return cls.model_validate_json(text or "{}")
         except ValidationError as error:
             raise InputError("This address cannot be read. Open the Data page again.") from error
+
+    def adding(self, *, force: bool = False) -> Adding:
+        return Adding.of(self.renames, self.time_format, force=force)
 
     @property
     def is_ready(self) -> bool:
@@ -60,11 +65,12 @@ def add_card(context: PageContext, incoming: Incoming, timezone: str) -> html.Se
     else:
         parts = [events, None if incoming.is_ready else folded("I have a file of all the running cases", running)]
     if incoming.is_ready:
-        parts.append(drop_zone(app, files["case_table"], "Add its case table", "If the export comes with one"))
         try:
             parts += _preview(context, incoming, timezone)
         except InputError as error:
             parts.append(failure(worded(error)))
+        cases = drop_zone(app, files["case_table"], "Add its case table", "One row a case, with its attributes")
+        parts.append(folded("The export comes with a case table", cases, is_open="case_table" in incoming.files))
     return card("Add events", *parts, id="add-events")
 
 
@@ -85,28 +91,31 @@ def _preview(context: PageContext, incoming: Incoming, timezone: str) -> list[Ch
     job = once(
         app,
         cache_key("preview", context.run.id, incoming),
-        lambda: app.jobs.preview(context.project, Adding(renames=incoming.renames), **uploads),
+        lambda: app.jobs.preview(context.project, incoming.adding(), **uploads),
     )
     if job.is_active:
         return [job_progress(job, when_cancelled=context.selection.link_to(DATA))]
     if job.failure:
-        return [failure(worded(job.failure)), _sheet_choice(app, incoming), _mapping(context, incoming, None)]
+        choices = row(_sheet_choice(app, incoming), _date_choice(incoming))
+        return [failure(worded(job.failure)), choices, _mapping(context, incoming, None)]
     seen = Preview.model_validate(job.result)
     doubts = [failure(suspicion.text) for suspicion in seen.suspicions]
     if seen.change is None:
-        return [*doubts, _mapping(context, incoming, seen), _buttons(context, incoming, seen)]
+        return [*doubts, _buttons(context, incoming, seen), _mapping(context, incoming, seen)]
     replay = context.run.log.is_replay and seen.change.clock != seen.change.clock_before
     notes = [html.P(warning, className="note") for warning in seen.warnings]
+    about_dates = any(one.kind in ("future", "leap", "stray_past") for one in seen.suspicions)
     is_weighty = seen.change.overwritten or seen.change.absent_cases or not seen.change.new_events
     return [
         *doubts,
-        html.H3("What would change"),
+        html.Strong("What would change"),
         facts_list(seen.change.facts(timezone)),
         notice("This project replays a past day. Its clock will move on to the file's last event.") if replay else None,
         folded(count_of(len(notes), "note"), *notes, is_open=bool(is_weighty)) if notes else None,
-        _mapping(context, incoming, seen),
+        row(_date_choice(incoming)) if about_dates or incoming.time_format else None,
         ADD.answer(),
         _buttons(context, incoming, seen),
+        _mapping(context, incoming, seen),
     ]
 
 
@@ -114,8 +123,13 @@ def _sheet_choice(app: AppContext, incoming: Incoming) -> Children:
     upload = app.upload(incoming.files.get("log") or incoming.files["running"])
     with suppress(InputError):
         if sheets := preview(app.workspace.uploads.path(upload)).sheets:
-            return row(select("The sheet with the events", Field(incoming)["renames"]["sheet"], sheets))
+            return select("The sheet with the events", Field(incoming)["renames"]["sheet"], sheets)
     return None
+
+
+def _date_choice(incoming: Incoming) -> Children:
+    orders = {FORMATS[order]: label for order, label in LABELS.items()}
+    return select("Date format", Field(incoming)["time_format"], orders, optional=True, placeholder="As before")
 
 
 def _mapping(context: PageContext, incoming: Incoming, seen: Preview | None) -> Children:
@@ -173,8 +187,7 @@ def _add(sent: Submission) -> str:
         raise InputError("Choose a file first.")
     if sent.press not in ("", sent.context.run.id):
         raise InputError("The project has changed since this preview. Reload the page to compare the file again.")
-    adding = Adding(renames=incoming.renames, force=bool(sent.press))
-    actions.add_events(sent.context, kept_uploads(sent.app, incoming.files), adding)
+    actions.add_events(sent.context, kept_uploads(sent.app, incoming.files), incoming.adding(force=bool(sent.press)))
     return sent.context.selection.link_to(DATA)
 
 

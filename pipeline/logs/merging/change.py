@@ -25,14 +25,14 @@ class Change(BaseModel, frozen=True, use_attribute_docstrings=True):
 
     def facts(self, timezone: str) -> dict[str, str]:
         """Return the figures by their labels, without the rarer ones that are zero."""
-        before, after = (
-            f"{at.astimezone(ZoneInfo(timezone)):%d %b %Y %H:%M}" for at in (self.clock_before, self.clock)
-        )
+        local = (at.astimezone(ZoneInfo(timezone)) for at in (self.clock_before, self.clock))
+        before, after = (f"{at.day} {at:%b %Y %H:%M}" for at in local)
+        names = self.new_activities
         known = f", beside {self.known_events:,} already there" if self.known_events else ""
         rarer = {
             "No longer listed as running": self.absent_cases and f"{self.absent_cases:,}",
             "Cases left out as chosen": self.left_out_cases and f"{self.left_out_cases:,}",
-            "New activities": ", ".join(self.new_activities[:8]) + (", ..." if self.new_activities[8:] else ""),
+            "New activities": f"{len(names):,}, such as {names[0]}" if names[2:] else ", ".join(names),
             "Overwritten columns": ", ".join(self.overwritten),
         }
         return {
@@ -40,5 +40,6 @@ class Change(BaseModel, frozen=True, use_attribute_docstrings=True):
             "New cases": f"{self.new_cases:,}",
             "Finished cases": f"{self.finished_cases:,}",
             "Reopened cases": f"{self.reopened_cases:,}",
-            "Clock": f"stays at {after}" if self.clock == self.clock_before else f"from {before} to {after}",
+            "Clock before": before,
+            "Clock after": after,
         } | {label: text for label, text in rarer.items() if text}

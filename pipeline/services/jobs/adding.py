@@ -1,7 +1,7 @@
 """The uploads of a job that adds events, or previews that, and what its sender said about them."""
 
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel
 
@@ -11,6 +11,7 @@ from pipeline.logs.intake import IntakeOptions, LogFiles
 from pipeline.logs.merging.checks import Suspicion
 from pipeline.logs.merging.export import Export, RenamedColumns
 from pipeline.logs.merging.memory import Renames
+from pipeline.logs.options import ReadOptions
 from pipeline.services.log_update import RejectedExports
 from pipeline.services.refresh import Preview, Scored, add_events, preview_events, read_export
 from pipeline.workspace import Project, Workspace
@@ -27,6 +28,11 @@ class Adding(BaseModel, frozen=True):
     running: str | None = None
     """The upload that lists the running cases."""
     sender: str | None = None
+
+    @classmethod
+    def of(cls, renames: Renames, time_format: str | None, *, force: bool) -> Self:
+        options = IntakeOptions(reading=ReadOptions(time_format=time_format)) if time_format else IntakeOptions()
+        return cls(options=options, renames=renames, force=force)
 
     def arguments(self) -> dict[str, Any]:
         # Only the reading options that were set take the place of the project's.

@@ -11,6 +11,7 @@ import pandas as pd
 from pipeline.core.arrays import DAY, NEVER, Array
 from pipeline.core.event_log import EventLog
 from pipeline.logs.merging.checks.evidence import (
+    NEARLY_ALL,
     Known,
     Suspicion,
     fill_the_holes,
@@ -26,8 +27,10 @@ SIGNIFICANCE = 0.005
 PRIOR = 0.1
 """Chances are estimated as (hits + PRIOR) / (trials + 2 PRIOR), so 20 trials without a hit make one hit telling."""
 MINUTE = DAY // 1440
-SHIFTS = (MINUTE, DAY + 120 * MINUTE, NEVER)
-"""How far a fault moves an event: by lost seconds, by a time zone, or by a wrong date."""
+SHIFTS = (MINUTE, DAY)
+"""How far a fault moves an event: by lost seconds, or by a time zone or a lost time of day."""
+MOST_TRIALS = 20
+"""Late rows are no random sample, so among thousands a small excess of repeats must not pass for proof."""
 ALIKE_SHIFTS = 3
 """So many late rows do not lie exactly as far from stored ones by chance."""
 
@@ -114,7 +117,8 @@ def _have_moved(twins: pd.DataFrame, late: pd.DataFrame, known: Known) -> bool:
     if len(twins) < len(late) / 2:
         return False
     shifts = twins.drop_duplicates("start")["shift"]
-    if (shifts[shifts != 0].value_counts() >= max(ALIKE_SHIFTS, len(shifts) / 2)).any():
+    # Daily routines repeat at the same time of day.
+    if (shifts[shifts % DAY != 0].value_counts() >= max(ALIKE_SHIFTS, len(shifts) / 2)).any():
         return True
     usual = known.usual
     rows = pd.DataFrame({"case": usual.case_of, "activity": usual.events["activity"], "start": usual.starts})
@@ -124,8 +128,9 @@ def _have_moved(twins: pd.DataFrame, late: pd.DataFrame, known: Known) -> bool:
     for shift in SHIFTS:
         repeated = (nearest <= shift).groupby(rows["activity"].astype("str")).agg(["sum", "size"])
         repeated = repeated.reindex(late["activity"], fill_value=0)
-        moved, chance = int((twins["size"] <= shift).sum()), _estimate(repeated["sum"], repeated["size"]).mean()
-        if moved >= len(late) / 2 and _is_unlikely(moved, len(late), chance):
+        share, trials = (twins["size"] <= shift).sum() / len(late), min(len(late), MOST_TRIALS)
+        chance = _estimate(repeated["sum"], repeated["size"]).mean()
+        if share >= NEARLY_ALL and _is_unlikely(int(share * trials), trials, chance):
             return True
     return False
 
