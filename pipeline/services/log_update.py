@@ -17,7 +17,7 @@ from pipeline.logs.merging.change import Change
 from pipeline.logs.merging.checks import Known, SuspectExport, Suspicion, examine
 from pipeline.logs.merging.export import Export, started_too_late
 from pipeline.logs.merging.memory import Memory, digests
-from pipeline.logs.merging.merge import Overlap, merge
+from pipeline.logs.merging.merge import Overlap, merge, merged
 from pipeline.logs.merging.overlay import overlay
 from pipeline.logs.merging.overwritten import overwritten_columns
 from pipeline.logs.options import ReadOptions
@@ -86,7 +86,7 @@ class Updater:
         base, log, reasons = self._base, self._kept(self._known), {}
         for position, export in self._logs.items():
             try:
-                log = merge(self._examined(position, Overlap.of(log, without_endings(export, self._rules)), force))
+                log = merged(self._examined(position, Overlap.of(log, without_endings(export, self._rules)), force))
             except InputError as error:
                 reasons[position] = error
         if reasons:
@@ -111,7 +111,7 @@ class Updater:
         self._examined(0, Overlap.of(known, without_endings(export, self._rules)), force, adds=False)
         clock, log = read_clock(options.as_of, export), replace(export, schema=stored.schema)
         if (beginning_lost := running_list.begin_later(export, known)).any():
-            log = merge(Overlap.of(known.where(beginning_lost), without_endings(log, self._rules)))
+            log = merge(known.where(beginning_lost), without_endings(log, self._rules))
         log, rules, counts = self._mark(log, options, clock)
         absent = stored.where(~stored.cases["id"].isin(export.cases["id"]))
         return self._update(log, absent, clock, rules, counts)

@@ -54,7 +54,11 @@ class Overlap:
         return old.starts > repeated_from[old.case_of]
 
 
-def merge(overlap: Overlap) -> EventLog:
+def merge(old: EventLog, new: EventLog) -> EventLog:
+    return merged(Overlap.of(old, new))
+
+
+def merged(overlap: Overlap) -> EventLog:
     """Return both logs as one, with the old one's schema.
 
     Where both hold an event, the newer values win. A case that the export mentions takes its end from there, so that

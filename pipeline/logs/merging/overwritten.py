@@ -18,8 +18,12 @@ def overwritten_columns(overlap: Overlap, lacked: Collection[str]) -> list[str]:
     old, new, older, newer = overlap.old, overlap.new, overlap.older, overlap.newer
     same = (old.starts[older] == new.starts[newer]) & (old.ends[older] == new.ends[newer]) & (old.ends[older] < NEVER)
     # Rows that share a case, an activity and an end may have been matched with each other's copies.
-    same &= ~_has_double(old)[older] & ~_has_double(new)[newer]
+    old_doubles, new_doubles = _has_double(old), _has_double(new)
+    same &= ~old_doubles[older] & ~new_doubles[newer]
     older, newer, found = older[same], newer[same], []
+    # In a log with such rows, a late one looks like the stored one changed, unless the export covers that instant.
+    is_covered = overlap.skipped[older] & (not overlap.skipped[overlap.lacking].any())
+    is_surely_same = is_covered | (not (old_doubles.any() or new_doubles.any()))
     for name in old.attributes.columns.difference(list(old.schema.overwritten), sort=False):
         before, after = (
             log.attributes[name].take(rows).reset_index(drop=True) for log, rows in ((old, older), (new, newer))
@@ -31,7 +35,7 @@ def overwritten_columns(overlap: Overlap, lacked: Collection[str]) -> list[str]:
             # Merging spreads such a value over its case, so one that really changes differs from the stored rows.
             varies = new.attributes[name].groupby(new.case_of).nunique(dropna=False).to_numpy() > 1
             changed &= ~varies[new.case_of[newer]]
-        if changed.any():
+        if (changed & is_surely_same).any() or pd.Series(old.case_of[older[changed]]).duplicated().any():
             found.append(name)
     return found
 

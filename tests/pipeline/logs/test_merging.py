@@ -5,15 +5,13 @@ from hypothesis import strategies as st
 
 from pipeline.core.event_log import EventLog
 from pipeline.logs.endings import EndingOptions, learn_endings, mark_endings
-from pipeline.logs.merging import merge as merging
+from pipeline.logs.merging.merge import Overlap, merge
+from pipeline.logs.merging.overwritten import overwritten_columns
+from pipeline.logs.options import ReadOptions
 from pipeline.logs.reading import read_log
 from tests.pipeline.logs.forms import assert_same_log, export
 
 clocks = st.deferred(lambda: st.sampled_from(sorted(export()["Start"])[5:]))
-
-
-def merge(old, new):
-    return merging.merge(merging.Overlap.of(old, new))
 
 
 @pytest.fixture(scope="module")
@@ -76,3 +74,15 @@ def test_a_file_of_running_cases_joins_a_saved_log_of_finished_ones(table, tmp_p
     assert merged.cases["id"][~merged.finished].tolist() == ["A5", "A6"]
     assert merged.attributes["Note"].count() == running.sum()
     assert merged.cases["end"].dropna().tolist() == merged.events.groupby("case")["end"].max()[merged.finished].tolist()
+
+
+def test_a_late_row_at_the_instant_of_a_stored_one_does_not_prove_a_column_overwritten():
+    rows = pd.DataFrame({"Case": list("aaaabbb"), "Activity": "Edit", "Owner": list("tuvwxyz")})
+    rows = rows.assign(Time=pd.to_datetime([1, 2, 2, 3, 1, 1, 2], unit="D", origin="2024-01-01"))
+    first = read_log(rows.drop(2), ReadOptions(case="Case", activity="Activity", timestamp="Time"))
+
+    def proven(export):
+        return overwritten_columns(Overlap.of(first.log, read_log(export, first.options).log), lacked=())
+
+    assert proven(rows[2:4]) == proven(rows) == []
+    assert proven(rows.replace({"Owner": {"w": "x"}})) == proven(rows[2:4].assign(Owner="x")) == ["Owner"]

@@ -8,9 +8,12 @@ import pytest
 from pipeline.core.errors import InputError
 from pipeline.kpis import KpiOptions
 from pipeline.logs.intake import IntakeOptions, LogFiles, ingest
+from pipeline.logs.merging.checks import Known, examine
 from pipeline.logs.merging.checks.evidence import suggested_by
-from pipeline.logs.merging.export import RenamedColumns
+from pipeline.logs.merging.export import RenamedColumns, read_later
 from pipeline.logs.merging.memory import Renames
+from pipeline.logs.merging.merge import Overlap
+from pipeline.logs.merging.overwritten import overwritten_columns
 from pipeline.logs.options import ReadOptions
 from pipeline.services.jobs import Jobs
 from pipeline.services.log_update import RejectedExports
@@ -32,6 +35,8 @@ from tests.exports import (
     train_on,
     uploaded,
 )
+from tests.pipeline.logs.shapes import CUT_OFF, tickets
+from tests.pipeline.logs.test_shapes import JIRA, WRITERS
 
 DAY = pd.Timedelta(days=1)
 
@@ -243,3 +248,16 @@ def test_another_log_keeps_the_targets_and_exclusions():
     assert kept_kpis(earlier, given) == given | {"total-cost:Cost": KpiOptions(target=("900",), currency="€")}
     log = ingest(LogFiles(export_at(DAYS[1])), IntakeOptions(reading=kept_reading(earlier, ReadOptions()))).log
     assert "Region" not in log.attributes and "L00001" not in set(log.cases["id"])
+
+
+@pytest.mark.parametrize("shape", WRITERS)
+def test_honest_exports_of_other_shapes_are_not_suspect(shape):
+    table, earlier = tickets(), CUT_OFF - pd.Timedelta(days=3)
+    first = ingest(LogFiles(WRITERS[shape](table[table["time"] <= earlier], JIRA)), IntakeOptions())
+    known = Known(first.log.known_until, first.memory.activities, lambda *_: first.log)
+    whole = WRITERS[shape](table, JIRA)
+    when = next(JIRA[name] for name in ("time", "from", "updated") if JIRA[name] in whole)
+    for rows in (whole, whole[whole[when] > earlier - 5 * DAY], whole[whole[when] > earlier]):
+        export = read_later(rows, first.options.reading, first.memory)
+        overlap = Overlap.of(first.log, export.log)
+        assert not examine(overlap, known, export.headings) and not overwritten_columns(overlap, export.lacked)
