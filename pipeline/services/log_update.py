@@ -19,7 +19,7 @@ from pipeline.logs.merging.export import Export, started_too_late
 from pipeline.logs.merging.memory import Memory, digests
 from pipeline.logs.merging.merge import Overlap, merge, merged
 from pipeline.logs.merging.overlay import overlay
-from pipeline.logs.merging.overwritten import overwritten_columns
+from pipeline.logs.merging.overwritten import overwritten_columns, trusting_the_log
 from pipeline.logs.options import ReadOptions
 from pipeline.workspace import LogVersion
 from pipeline.workspace.log_store import LogStore
@@ -143,6 +143,7 @@ class Updater:
             continues=adds,
         )
         self._heed(examine(overlap, known, export.headings, adds=adds), force)
+        overlap = trusting_the_log(overlap, export.options.other_fields or ())
         self._overwritten += overwritten_columns(overlap, self._remembered.lacked)
         self._new_events += len(overlap.added)
         self._known_events += len(overlap.newer)

@@ -1,6 +1,7 @@
 """Columns that the source system rewrites on old rows. Two exports of one event prove it."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,19 @@ from pipeline.logs.merging.merge import Overlap
 
 ROUNDING = 1e-6
 """The relative change that saving a number in another format may cause."""
+
+
+def trusting_the_log(overlap: Overlap, fields: Collection[str]) -> Overlap:
+    """Return the overlap without the export's values of these fields on the rows that have one already.
+
+    A change history's fields are worked out from its changes, and a part of the history may get them wrong.
+    """
+    new, attributes = overlap.new, overlap.new.attributes.copy(deep=False)
+    for name in attributes.columns.intersection(list(fields)):
+        is_known = np.zeros(len(attributes), bool)
+        is_known[overlap.newer] = overlap.old.attributes[name].notna().to_numpy()[overlap.older]
+        attributes[name] = attributes[name].mask(is_known)
+    return replace(overlap, new=replace(new, attributes=attributes)) if fields else overlap
 
 
 def overwritten_columns(overlap: Overlap, lacked: Collection[str]) -> list[str]:

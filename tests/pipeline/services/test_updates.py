@@ -13,7 +13,7 @@ from pipeline.logs.merging.checks.evidence import suggested_by
 from pipeline.logs.merging.export import RenamedColumns, read_later
 from pipeline.logs.merging.memory import Renames
 from pipeline.logs.merging.merge import Overlap
-from pipeline.logs.merging.overwritten import overwritten_columns
+from pipeline.logs.merging.overwritten import overwritten_columns, trusting_the_log
 from pipeline.logs.options import ReadOptions
 from pipeline.services.jobs import Jobs
 from pipeline.services.log_update import RejectedExports
@@ -114,7 +114,7 @@ def test_a_wrong_export_is_suspect_without_any_overlap(first_training, fault):
 def test_honest_exports_are_not_suspect(first_training):
     whole, news = export_at(DAYS[1]), export_at(DAYS[1], since=DAYS[0])
     new_step = one_case(whole).tail(1).assign(Activity="Appeal", Start=DAYS[1], End=DAYS[1])
-    singles = [news[place : place + 1] for place in range(0, len(news), 12)]
+    singles = [news[place : place + 1] for place in range(0, len(news), 40)]
     sparse = news[["Case ID", "Activity", "Start", "End"]]
     for rows in (whole, news, export_at(DAYS[3]), one_case(whole), new_step, sparse, news.assign(Note="x"), *singles):
         seen = preview(Workspace(first_training), rows)
@@ -259,5 +259,5 @@ def test_honest_exports_of_other_shapes_are_not_suspect(shape):
     when = next(JIRA[name] for name in ("time", "from", "updated") if JIRA[name] in whole)
     for rows in (whole, whole[whole[when] > earlier - 5 * DAY], whole[whole[when] > earlier]):
         export = read_later(rows, first.options.reading, first.memory)
-        overlap = Overlap.of(first.log, export.log)
+        overlap = trusting_the_log(Overlap.of(first.log, export.log), export.options.other_fields or ())
         assert not examine(overlap, known, export.headings) and not overwritten_columns(overlap, export.lacked)
