@@ -18,7 +18,10 @@ from pipeline.targets.examples import draw_moments, known_examples
 
 ENOUGH_CASES = 30
 MIN_SHIFT = 0.2
-"""In the share of cases with some value; it must also be four standard errors."""
+"""In the share of cases with some value; it must also be some STANDARD_ERRORS."""
+STANDARD_ERRORS = 4
+MIN_SHARE = 0.01
+"""Rarer values are stored as absent."""
 WORSE_ERROR = 1.5
 REMEMBERED_CASES = 300
 MAX_SENTENCES = 3
@@ -50,15 +53,21 @@ class DriftReference(BaseModel, frozen=True):
     """How things were at training."""
 
     shares: dict[str, float]
-    """Of the open cases, by the key of each attribute value and range of age."""
+    """Of the cases that were open in the time before the training, by the key of each value and range of age."""
+    shares_at_clock: dict[str, float] | None = None
+    """Of those that were open at its very clock, which the model has seen too. Format 1 lacks them."""
     cases: int
     errors: Errors
 
     @classmethod
-    def of(cls, explainer: Explainer, recent: Moments, errors: Errors) -> Self:
+    def of(cls, explainer: Explainer, recent: Moments, running: Moments, errors: Errors) -> Self:
+        def kept(moments: Moments) -> dict[str, float]:
+            shares = _shares(explainer, moments)
+            return shares[shares >= MIN_SHARE].to_dict()
+
         recent = recent[recent.waiting_days > 0]
-        shares = _shares(explainer, recent)
-        return cls(shares=shares[shares >= 0.01].to_dict(), cases=len(np.unique(recent.case)), errors=errors)
+        at_clock = kept(running) if len(running) else None
+        return cls(shares=kept(recent), shares_at_clock=at_clock, cases=len(np.unique(recent.case)), errors=errors)
 
     def changes(self, explainer: Explainer, running: Moments, latest: Errors) -> tuple[str, ...]:
         """Return a sentence for each clear change, the gravest first."""
@@ -80,10 +89,14 @@ class DriftReference(BaseModel, frozen=True):
         ]
 
     def _shifts(self, explainer: Explainer, running: Moments) -> list[str]:
-        now, then = _shares(explainer, running).align(pd.Series(self.shares, dtype=float), fill_value=0)
+        """One day's open cases may differ from those of a whole period, so a share must have left the span of both."""
+        known = {"period": self.shares, "clock": self.shares_at_clock or self.shares}
+        shares = pd.DataFrame({"now": _shares(explainer, running).to_dict(), **known}, dtype=float).fillna(0)
+        now = shares.pop("now")
+        then = now.clip(shares.min(axis=1), shares.max(axis=1))
         pooled, shift = (now + then) / 2, (now - then).abs()
         noise = np.sqrt(pooled * (1 - pooled) * (1 / len(running) + 1 / max(self.cases, 1)))
-        shifted = shift[(shift >= MIN_SHIFT) & (shift >= 4 * noise)].sort_values(ascending=False).index
+        shifted = shift[(shift >= MIN_SHIFT) & (shift >= STANDARD_ERRORS * noise)].sort_values(ascending=False).index
         return [
             f"{now[key]:.0%} of the running cases have {label_of(key)}, against {then[key]:.0%} at training."
             for key in shifted

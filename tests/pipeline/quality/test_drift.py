@@ -1,6 +1,8 @@
 import numpy as np
+import pandas as pd
 import pytest
 
+from pipeline import api
 from pipeline.kpis import define_kpi
 from pipeline.models.fitting import LearningOptions
 from pipeline.quality.drift import Errors
@@ -37,3 +39,18 @@ def test_drift_is_reported_only_when_there_is_some(model, later, expected):
     sentences = " ".join(forecast(model, log, day(300), feedback=Feedback(log, Errors())).info.drift)
     assert bool(sentences) == bool(expected)
     assert all(words in sentences for words in expected), sentences
+
+
+def test_the_cases_that_were_open_at_training_are_no_change_an_hour_later():
+    """A campaign has filled the open cases with one channel, and the model has learned from them."""
+    rush = two_steps(np.linspace(148, 149.9, 200), np.full(200, 9.0), Channel="Web")
+    log = log_of(pd.concat([cases_from(0, seed=0), rush.assign(Case="rush " + rush["Case"])], ignore_index=True))
+    kpi = define_kpi("remaining-time", log.as_of(day(150)))
+    trained = train_model(log, day(150), kpi, "catboost", LearningOptions(effort="quick"))
+    assert forecast(trained, log, day(150 + 1 / 24)).info.drift == ()
+
+
+def test_helpdesk_has_not_changed_an_hour_after_training(real_logs):
+    log = api.read_log(real_logs / "helpdesk.csv.gz", as_of="2012-10-01")
+    found = api.train(log, "remaining-time", effort="quick").forecast(log, as_of="2012-10-01T01:00")
+    assert (len(found.cases), found.quality.drift) == (42, ())
