@@ -11,6 +11,7 @@ import pandas as pd
 from pydantic import BaseModel, ValidationError
 
 from pipeline import FORMAT
+from pipeline.analysis.assessment import Assessment, assess
 from pipeline.analysis.causes import Causes
 from pipeline.analysis.shap_export import shap_explanation
 from pipeline.analysis.what_if import WhatIf
@@ -107,7 +108,10 @@ class Model:
 
     @property
     def quality(self) -> Quality:
-        """The backtest: `error`, `naive_error`, `metric`, `coverage`, the columns `left_out`, and more."""
+        """The `error` to expect on the cases that were open at training, from `error_low` to `error_high`.
+
+        Also `baseline_error`, `naive_error`, `metric`, `coverage`, any `weakness`, the columns `left_out`, and more.
+        """
         return self._trained.quality
 
     def causes(self, outcome: str = "") -> pd.DataFrame:
@@ -151,6 +155,7 @@ class Model:
         known = Known(how.known_until or past.known_until, memory.activities, lambda *_: past, continues=False)
         if len(log.cases) and not force and (found := examine(Overlap.of(past, log), known, headings, adds=False)):
             raise SuspectExport(found)
+        warnings = [*warnings, *filter(None, [self.quality.weakness])]
         return Forecast(warnings, forecast(self._trained, not_ended_by(log, clock), clock))
 
     def save(self, folder: str | Path) -> None:
@@ -174,12 +179,17 @@ class Forecast:
     """The running cases at one clock. Its tables are those that `casecast predict` writes."""
 
     warnings: list[str]
-    """What was skipped or lacking when the cases were read."""
+    """What was skipped or lacking when the cases were read, and whether the model is weak."""
     _forecast_set: ForecastSet
 
     @property
     def cases(self) -> pd.DataFrame:
         return self._forecast_set.view().forecasts()
+
+    @property
+    def quality(self) -> Assessment:
+        """As `casecast quality` gives it: the error to expect on these cases, and in a `replay` the real one."""
+        return assess(self._forecast_set)
 
     def influencers(self) -> pd.DataFrame:
         """Return every effect. Those of a case add up, with its `base`, to its `prediction`."""

@@ -2,12 +2,15 @@
 
 import json
 import lzma
+import re
 import shutil
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
+from dashboard.frame.context import AppContext
+from dashboard.frame.selection import QUALITY, Selection
 from pipeline import api
 from pipeline.analysis.cases import Cases
 from pipeline.analysis.causes import Causes
@@ -21,6 +24,7 @@ from pipeline.services.alerts.destinations import Destination
 from pipeline.services.refresh import add_events, read_export
 from pipeline.services.train import TrainingSettings, resume, start_retraining
 from pipeline.workspace import Workspace
+from tests.dashboard.pages.test_pages import text_at
 
 STORED = Path(__file__).with_name("stored")
 
@@ -121,3 +125,12 @@ def test_causes_come_from_the_finished_cases_that_were_kept(bank, folder):
     assert set(model.cohort.whole.cases["id"]) <= set(model.past.cases["id"])
     assert "Loan type = Mortgage" in list(Causes.of(model).table()["cause"])
     assert "Loan type = Mortgage" in list(api.Model.load(folder / "model").causes()["cause"])
+
+
+def test_its_quality_page_promises_nothing_that_was_not_measured(bank):
+    app = AppContext(bank)
+    for kpi in app.open(Selection()).run.kpis:
+        page = text_at(app, path=QUALITY, kpi=kpi)
+        assert "checked it only on past cases" in page
+        assert not re.search(r"Error to expect|look-up table|\b(None|nan)\b", page)
+        assert not (kpi.startswith("occurs") and " ahead." in page)

@@ -13,12 +13,12 @@ from pydantic import Field
 
 from dashboard.api.operation import PREFIX, Answer, Given, operation
 from dashboard.frame.context import PageContext
+from pipeline.analysis.assessment import Assessment, assess
 from pipeline.analysis.cases import Cases, Sort
 from pipeline.analysis.causes import Causes
 from pipeline.analysis.filters import Filters, Status
 from pipeline.analysis.ranking import rank
 from pipeline.core.errors import NotFound
-from pipeline.quality.report import Quality
 from pipeline.workspace import Run
 
 NEXT_PAGE_WITHIN = pd.Timedelta(minutes=5)
@@ -66,6 +66,8 @@ class About(Answer):
     unit: str
     total: int
     """How many cases pass the filters."""
+    weakness: str | None
+    """Why this model's forecasts should be treated with care, if they should."""
 
 
 class Page(About):
@@ -88,6 +90,9 @@ class Forecast(Case):
     high: float | None
     """With `low`, the 80% range."""
     target: float | None
+    chance_over: float | None
+    """The chance of missing the target, or of the worse answer."""
+    due: datetime | None
     status: Status
     """`heading` for a miss, already `over`, or `ok`."""
     expected_end: datetime | None
@@ -225,6 +230,7 @@ class Reading:
     def about(self) -> dict[str, Any]:
         record, total = self.run.find(self.which.kpi, self.which.model), self.cases.query("SELECT count(*) FROM chosen")
         facts = {"run": self.run.number, "clock": self.run.clock, "kpi": record.kpi, "model": record.model}
+        facts["weakness"] = self.cases.forecast_set.quality.weakness
         return facts | {"unit": self.cases.forecast_set.info.kpi.unit.value, "total": int(total.to_numpy().item())}
 
     def page(self, paging: Paging) -> tuple[dict[str, Any], pd.DataFrame]:
@@ -295,9 +301,9 @@ def read_summary(context: PageContext, query: Chosen) -> Summary:
 
 
 @operation("GET", "/projects/{project}/quality", "viewer")
-def read_quality(context: PageContext, query: Which) -> Quality:
-    """Read how well a model forecast cases that it had not seen, beside a naive baseline."""
-    return Reading(context, query).cases.forecast_set.model.quality
+def read_quality(context: PageContext, query: Which) -> Assessment:
+    """Read the error to expect on the open cases, beside two baselines, and in a replay the real one."""
+    return assess(Reading(context, query).cases.forecast_set)
 
 
 @operation("GET", "/projects/{project}/causes", "viewer")

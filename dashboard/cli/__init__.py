@@ -16,6 +16,7 @@ COMMANDS = (
     logs.convert,
     training.train,
     scoring.predict,
+    reporting.quality,
     reporting.causes,
     reporting.report,
     scoring.add,

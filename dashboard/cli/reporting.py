@@ -1,14 +1,51 @@
-"""The commands that explain a project: causes and report."""
+"""The commands that explain a project: quality, causes and report."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from dashboard.cli.logs import check_outputs
-from dashboard.cli.options import KpiOption, Location, ModelOption, ProjectArgument
-from dashboard.cli.terminal import say
+from dashboard.cli.options import JsonFlag, KpiOption, Location, ModelOption, ProjectArgument
+from dashboard.cli.terminal import say, say_json, warn
 from pipeline.core.errors import InputError
+
+if TYPE_CHECKING:
+    from pipeline.analysis.assessment import Assessment
+
+
+def quality(
+    project: ProjectArgument,
+    location: Location,
+    kpi: KpiOption = None,
+    model: ModelOption = None,
+    as_json: JsonFlag = False,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="The figures, as .csv, .parquet or .xlsx.")] = None,
+) -> None:
+    """Say what error to expect on the cases that are open now, and in a replay what it really was."""
+    from pipeline.analysis.assessment import assess
+    from pipeline.logs.formats.writing import write_table
+    from pipeline.services.refresh import require_run
+
+    check_outputs(filter(None, [out]), [])
+    workspace = location.open()
+    forecast_set = workspace.forecast_set(require_run(workspace, workspace.project(project)), kpi, model)
+    found = assess(forecast_set)
+    if out:
+        write_table(found.table(), out, forecast_set.info.timezone)
+    if as_json:
+        say_json(found.model_dump(mode="json"))
+    else:
+        describe_quality(found)
+        warn(*(f"The process has changed since training. {change}" for change in found.drift))
+
+
+def describe_quality(found: "Assessment", indent: str = "") -> None:
+    from pipeline.quality.report import write_coverage
+
+    coverage = None if found.coverage is None else write_coverage(found.coverage)
+    for sentence in filter(None, (found.weakness, *found.verdict, coverage)):
+        say(indent + sentence)
 
 
 def causes(

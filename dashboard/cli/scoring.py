@@ -88,6 +88,7 @@ def predict(
         tables[segments] = workspace.forecast_set(run, kpi, "lstm").segments()
     for path, table in tables.items():
         write_table(table, path, forecast_set.info.timezone)
+    warn(*filter(None, [forecast_set.quality.weakness]))
     say(f"Wrote the forecasts of {len(forecasts):,} running cases, as of {run.clock:%Y-%m-%d %H:%M} UTC, to {out}.")
 
 

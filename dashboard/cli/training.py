@@ -7,6 +7,7 @@ import typer
 from dashboard.cli import options
 from dashboard.cli.logs import describe_cases, read
 from dashboard.cli.options import flag
+from dashboard.cli.reporting import describe_quality
 from dashboard.cli.terminal import progress_bar, say, warn
 from pipeline.core.errors import InputError
 
@@ -97,14 +98,12 @@ def _finish(workspace: "Workspace", plan: "TrainingPlan") -> None:
 
 
 def _describe(forecast_set: "ForecastSet", *, with_columns: bool) -> None:
-    from pipeline.quality.report import write_coverage
+    from pipeline.analysis.assessment import assess
 
-    kpi, quality = forecast_set.info.kpi, forecast_set.model.quality
-    ours, naive = (quality.write_error(error, kpi) for error in (quality.error, quality.naive_error))
-    say(f"  {quality.metric} {ours}, naive baseline {naive}")
-    say(f"  {quality.verdict(kpi)}")
-    if quality.coverage is not None:
-        say(f"  {write_coverage(quality.coverage)}")
+    kpi, quality = forecast_set.info.kpi, assess(forecast_set)
+    write = "{:.3f}".format if quality.metric == "Brier score" else kpi.write
+    say(f"  {quality.metric} {write(quality.error)}, naive baseline {write(quality.naive_error)}")
+    describe_quality(quality, indent="  ")
     if with_columns:
         if kpi.source:
             how = "a running total, so its last value counts" if getattr(kpi, "running_total", False) else "summed"

@@ -139,7 +139,7 @@ class PageContext:
 
     @property
     def quality(self) -> Quality:
-        return self.forecast_set.model.quality
+        return self.forecast_set.quality
 
     @cached_property
     def kpi(self) -> Kpi:

@@ -37,6 +37,8 @@ class Page:
     """Adds the page's callbacks and routes."""
     scope: Literal["workspace", "project", "kpi", "view"] = "view"
     """What the header lets the user choose; each includes those before it."""
+    shows_forecasts: bool = True
+    """Whether a weak model is announced above a page that is about one KPI."""
     icon: str = ""
     """A file in assets/icons. A page without one is not in the navigation."""
     under: str = ""

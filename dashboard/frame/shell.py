@@ -10,8 +10,8 @@ from dash import ClientsideFunction, Dash, Input, Output, dcc, html, set_props
 from dashboard.frame.context import AppContext, PageContext
 from dashboard.frame.messages import worded
 from dashboard.frame.page import ADDRESS, GO_TO, Page
-from dashboard.frame.selection import CASE, DATA, PROJECTS, Selection
-from dashboard.ui.components import Children, attributes, badge, button, empty_state, icon, menu, switch, tip
+from dashboard.frame.selection import CASE, DATA, PROJECTS, QUALITY, Selection
+from dashboard.ui.components import Children, attributes, badge, button, empty_state, icon, menu, notice, switch, tip
 from dashboard.ui.figures.theme import FONT
 from dashboard.ui.wording import write_time
 from pipeline.core.errors import InputError
@@ -94,6 +94,8 @@ def draw(app: AppContext, pages: Sequence[Page], address: str) -> tuple[Children
             selection, choices = context.selection, _choices(context, page)
         pinned = _pinned(app, page, selection)
         content = page.layout(app, selection)
+        if page.scope in ("kpi", "view") and page.shows_forecasts and (weak := _weak_model(context)):
+            content = [weak, *(content if isinstance(content, list) else [content])]
     except InputError as error:
         way_out = button("See all projects", PROJECTS, primary=True)
         if page and page.under and choices:
@@ -107,6 +109,14 @@ def draw(app: AppContext, pages: Sequence[Page], address: str) -> tuple[Children
         title,
         selection.link(**pinned, page=selection.page),
     )
+
+
+def _weak_model(context: PageContext) -> html.Div | None:
+    with suppress(InputError):  # A page may have something to show before the first run.
+        if weakness := context.quality.weakness:
+            evidence = html.A("See the evidence", href=context.selection.link_to(QUALITY))
+            return notice(f"{weakness} ", evidence, id="weak-model")
+    return None
 
 
 def _pinned(app: AppContext, page: Page, selection: Selection) -> dict[str, str]:

@@ -1,101 +1,169 @@
-"""How far the forecasts can be trusted: a verdict, then the evidence."""
+"""How good the forecasts are: the answer, then the evidence."""
 
 from dash import html
 
 from dashboard.frame.context import AppContext, PageContext
 from dashboard.frame.page import Page
 from dashboard.frame.selection import DATA, QUALITY, Selection
-from dashboard.ui.components import Children, badge, button, card, table, tile
+from dashboard.ui.components import Children, badge, button, card, figure_head, notice, table, tile
 from dashboard.ui.figures.quality import calibration, error_by_age
 from dashboard.ui.figures.theme import graph
-from dashboard.ui.wording import count_of, write_date, write_days, write_share
+from dashboard.ui.kpi_words import words
+from dashboard.ui.wording import MISSING, count_of, write_date, write_days, write_share
+from pipeline.analysis.assessment import Assessment, assess
 from pipeline.core.names import Names
-from pipeline.kpis import Kpi
-from pipeline.kpis.times import Timed
-from pipeline.quality.report import Flagging, Quality
+from pipeline.features.leaks.names import Hint, hint_in
+from pipeline.kpis import Kpi, Quantity, YesNo
+from pipeline.quality.report import FEW_CASES, Flagging, Quality
+from pipeline.quality.verdict import LOOK_UP_TABLE, flags_sentence, going_wrong, simple_guess, write_gain
 
-ERROR_TITLES = {"MAE": "Average error", "Brier score": "Error of the chances", "Error rate": "Wrong answers"}
-ERROR_HELP = {
-    "MAE": "How far the forecast was from what happened, up or down. A time still running counts up to today.",
-    "Brier score": "The Brier score: the squared distance between the chance given and what happened: 0 is perfect.",
-    "Error rate": "How often the likeliest answer was not the one that came.",
-}
+NOTABLY_OPEN = 0.05
+"""With fewer of the checked times still running, that hardly lowers the errors."""
 
 
 def layout(app: AppContext, selection: Selection) -> Children:
     context = app.open(selection)
-    quality, kpi = context.quality, context.kpi
-    age_help = "The error for young and for old cases, beside a guess that knows nothing about the case."
-    cards = [card("Error by case age", graph(error_by_age(quality, kpi)), help=age_help, id="error-by-age")]
-    if quality.chances:
+    found, kpi = assess(context.forecast_set, context.kpi), context.kpi
+    cards = _flag_cards(context, found)
+    if found.chances:
         chance_help = "Of the cases given a 70% chance, about 70% should come true: the line should follow the dots."
-        cards.append(card("Do the chances hold?", graph(calibration(quality)), help=chance_help, id="calibration"))
-    if quality.flagging:
-        cards.append(_flagging(quality.flagging, kpi))
+        cards.append(card("Do the chances hold?", graph(calibration(found)), help=chance_help, id="calibration"))
+    if not isinstance(kpi, YesNo):
+        age_help = "The error for young and for old cases, in the checks on past cases."
+        cards.append(card("Error by case age", graph(error_by_age(found, kpi)), help=age_help, id="error-by-age"))
+    if found.backtests:
+        cards.append(_checks(context, found))
+    tiles = _flag_tiles(kpi, found) if isinstance(kpi, YesNo) else _error_tiles(kpi, found)
     return [
         html.Header(html.H1(f"Quality: {kpi.title}"), className="heading"),
-        _verdict(context),
-        html.Div(_tiles(quality, kpi), className="tiles"),
-        html.Div([*cards, _drift(context), _columns(quality, context.names)], className="evidence-cards"),
+        notice(found.weakness, id="weak-model") if found.weakness else None,
+        _verdict(context, found),
+        html.Div(tiles, className="tiles") if tiles else None,
+        html.Div([*cards, _drift(context), _columns(found, context.names)], className="evidence-cards"),
     ]
 
 
-def _verdict(context: PageContext) -> html.Section:
-    quality, info = context.quality, context.info
-    if quality.is_unproven:
+def _verdict(context: PageContext, found: Assessment) -> html.Section:
+    if found.is_unproven:
         grade = badge("Unproven")
     else:
-        grade = badge("Beats a simple guess", "better") if quality.beats_naive else badge("No gain", "worse")
-    method = (
-        f"A model that knew the log only up to {write_date(quality.held_out_from, info.timezone)} forecast the cases "
-        f"that were open after that. The model in use has also learned from those, up to "
-        f"{write_date(info.trained_at, info.timezone)}."
+        grade = badge("Weak", "worse") if found.weakness else badge("Beats a simple guess", "better")
+    answer, *more = found.verdict
+    if found.model_weight < 1:
+        more.append(f"That table makes up {write_share(1 - found.model_weight)} of the forecasts in use.")
+    retrain = button("Retrain", context.selection.link_to(DATA)) if context.may("editor") else None
+    return card(
+        "How good are the forecasts?",
+        html.P(answer, className="verdict", id="verdict"),
+        html.P(" ".join(more), id="qualifiers"),
+        controls=[grade, retrain if found.error_low is None else None],
     )
-    sentence = html.P(quality.verdict(context.kpi), className="verdict", id="verdict")
-    return card("Verdict", sentence, html.P(method, className="note"), controls=grade)
 
 
-def _tiles(quality: Quality, kpi: Kpi) -> list[Children]:
-    ours, naive = (quality.write_error(error, kpi) for error in (quality.error, quality.naive_error))
-    title, meaning = ERROR_TITLES[quality.metric], ERROR_HELP[quality.metric]
-    tiles = [tile(title, ours, f"a simple guess: {naive}", help=meaning, id="error")]
-    if quality.coverage is not None:
-        meaning = "Every forecast comes with a range that should hold the truth four times out of five."
-        tiles.append(tile("Ranges that held", write_share(quality.coverage), "the aim is 80%", help=meaning, id="held"))
-    if quality.f1 is not None:
-        meaning = "The F1 score, from 0 to 1: high when the cases marked at risk go wrong, and few others do."
-        tiles.append(tile("Score of the warnings", f"{quality.f1:.2f}", "1 is perfect", help=meaning))
-    meaning = "Cases whose outcome the checked model had not seen, each forecast at several moments."
-    return [*tiles, tile("Held-out cases", f"{quality.cases:,}", count_of(quality.moments, "forecast"), help=meaning)]
+def _error_tiles(kpi: Kpi, found: Assessment) -> list[Children]:
+    noun = "Error" if isinstance(kpi, Quantity) else "Wrong answers"
+    meaning = "How far a forecast is from what happens, up or down, on average."
+    meaning = meaning if isinstance(kpi, Quantity) else "How often the likeliest answer is not the one that comes."
+    replay, tiles = found.replay, []
+    if replay and replay.error is not None:
+        cases = f"on {replay.known:,} of {count_of(replay.cases, 'open case')}"
+        tiles.append(tile(f"{noun} in this replay", kpi.write(replay.error), cases, help=meaning, id="real-error"))
+    if found.error_low is None:
+        error = kpi.write(max(found.error, found.full_error or 0))
+        tiles.append(tile(f"{noun} on past cases", error, count_of(found.cases), help=meaning, id="error"))
+    else:
+        limits = f"likely {kpi.write(found.error_low)} to {kpi.write(found.error_high)}"
+        meaning += " The range should hold the real figure 8 times in 10."
+        tiles.append(tile(f"{noun} to expect", kpi.write(found.error), limits, help=meaning, id="error"))
+    if found.baseline_error is not None:
+        meaning = f"The same for {LOOK_UP_TABLE}, and for a simple guess: {simple_guess(kpi)}."
+        guess = f"a simple guess: {kpi.write(found.naive_error)}"
+        tiles.append(tile("With a look-up table", kpi.write(found.baseline_error), guess, help=meaning, id="baseline"))
+    meaning = "Every forecast comes with a range that should hold the truth 8 times in 10."
+    if replay and replay.coverage is not None:
+        tiles.append(_held(replay.coverage, "in this replay", meaning))
+    elif found.coverage is not None:
+        tiles.append(_held(found.coverage, "on past cases", meaning))
+    return tiles
 
 
-def _flagging(flagging: Flagging, kpi: Kpi) -> html.Section:
-    outcome = "ran late" if isinstance(kpi, Timed) and not kpi.higher_is_better else "went wrong"
-    warning = f", with {write_days(flagging.warning_days)} of warning" if flagging.warning_days else ""
-    sentence = f"Of the {count_of(flagging.flagged)} flagged first, {flagging.right:,} {outcome}{warning}."
-    hits = {
-        "Riskiest first": flagging.right,
-        "Oldest first": flagging.oldest_first_right,
-        "At random": round(flagging.flagged * flagging.went_wrong / flagging.cases),
+def _held(coverage: float, where: str, meaning: str) -> html.Div:
+    return tile("Ranges that held", write_share(coverage), f"{where}; the aim is 80%", help=meaning, id="held")
+
+
+def _flag_tiles(kpi: Kpi, found: Assessment) -> list[Children]:
+    real = found.replay.flags if found.replay else None
+    if not (flags := real or found.flags):
+        return []
+    where, wrong = "in this replay" if real else "on past days", going_wrong(kpi)
+
+    def share(title: str, part: int, whole: int, meaning: str, name: str) -> html.Div:
+        value = write_share(part / whole) if whole else MISSING
+        return tile(title, value, f"{part:,} of {whole:,} {where}", help=meaning, id=name)
+
+    return [
+        share("Flags that were right", flags.right, flags.flagged, f"The flagged cases that {wrong}.", "right"),
+        share("Right if all are flagged", flags.went_wrong, flags.cases, f"All cases that {wrong}.", "all"),
+        share("Cases missed", flags.missed, flags.went_wrong, f"Those that {wrong} without a flag.", "missed"),
+    ]
+
+
+def _flag_cards(context: PageContext, found: Assessment) -> list[Children]:
+    kpi, cards = context.kpi, []
+    rule = f"The {words(kpi).target} is {kpi.target_text}."
+    if found.replay and found.replay.flags:
+        about = f"The open cases that could still be saved, and whose outcome the log shows. {rule}"
+        cards.append(_flags(kpi, found.replay.flags, "Were the flags right in this replay?", about, "real-flags"))
+    if found.flags:
+        about = f"The cases that were open on the days of the checks and could still be saved. {rule}"
+        cards.append(_flags(kpi, found.flags, "Were the flags right on past days?", about, "flags"))
+    if found.flagging and not (found.flags and found.flags.flagged >= FEW_CASES):
+        about = "Past cases that could still be saved, each seen at one moment. The riskiest count as flagged."
+        cards.append(_flags(kpi, found.flagging, "Does it point at the right cases?", about, "flagging"))
+    return cards
+
+
+def _flags(kpi: Kpi, flags: Flagging, title: str, about: str, name: str) -> html.Section:
+    ways = {
+        "These forecasts": (flags.flagged, flags.right),
+        "As many, oldest first": (flags.flagged, flags.oldest_first_right),
+        "Flagging all": (flags.cases, flags.went_wrong),
     }
     rows = [
-        html.Div(
-            [
-                html.Span(name),
-                html.Progress(value=str(hit), max=flagging.flagged),
-                html.B(f"{hit} of {flagging.flagged}"),
-            ]
-        )
-        for name, hit in hits.items()
+        _row(way, f"{flagged:,}", f"{right:,}", f"{flags.went_wrong - right:,}")
+        for way, (flagged, right) in ways.items()
     ]
-    meaning = f"Among {count_of(flagging.cases)} held out that could still be saved, each seen at one moment."
+    sentence = flags_sentence(kpi, flags)
+    warning = f" Right flags came about {write_days(flags.warning_days)} ahead." if flags.warning_days else ""
     return card(
-        "Does it point at the right cases?",
-        html.P(sentence),
-        html.Div(rows, className="hits"),
-        help=meaning,
-        id="flagging",
+        title,
+        html.P(f"{sentence[0].upper()}{sentence[1:]}.{warning}"),
+        table(["", *map(figure_head, ("Flagged", "Right", "Missed"))], rows),
+        html.P(about, className="note"),
+        id=name,
     )
+
+
+def _checks(context: PageContext, quality: Quality) -> html.Section:
+    kpi, has_size = context.kpi, not isinstance(context.kpi, YesNo)
+    rows = [
+        _row(
+            write_date(check.clock, context.timezone),
+            f"{check.cases:,}",
+            *[kpi.write(check.error)] * has_size,
+            write_gain(check.error, check.baseline_error),
+        )
+        for check in quality.backtests
+    ]
+    head = ["Trained up to", *map(figure_head, ("Cases", *["Error"] * has_size, "Against the look-up table"))]
+    method = "Each check trains a model on the log as it stood that day, and forecasts the cases that were open later."
+    if quality.cut_off > NOTABLY_OPEN:
+        method += " Times that were still running at training count only up to then, so these errors are low."
+    return card("The checks on past cases", table(head, rows), html.P(method, className="note"), id="checks")
+
+
+def _row(name: str, *figures: str) -> html.Tr:
+    return html.Tr([html.Td(name), *(html.Td(figure, className="figure") for figure in figures)])
 
 
 def _drift(context: PageContext) -> html.Section:
@@ -126,8 +194,14 @@ def _columns(quality: Quality, names: Names) -> html.Section:
         f"Learned from: {', '.join([f'the activities and their times ({quality.encoding})', *columns])}.",
         className="note",
     )
+    doubts = [names.column(name) for name in quality.used if hint_in(name) is Hint.PLAIN]
+    question = html.P(
+        f"By its name, {' or '.join(doubts)} may be filled in as a case ends, but the data does not show that. "
+        "If it is, import the log again without it.",
+        id="doubts",
+    )
     meaning = "Ids, and columns filled in after a case ended, would make a model look good in tests and fail in use."
-    return card("Columns", left_out, used, help=meaning, id="columns")
+    return card("Columns", left_out, question if doubts else None, used, help=meaning, id="columns")
 
 
-PAGE = Page(QUALITY, "Quality", layout, scope="kpi", icon="quality")
+PAGE = Page(QUALITY, "Quality", layout, scope="kpi", icon="quality", shows_forecasts=False)

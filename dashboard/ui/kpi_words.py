@@ -21,7 +21,6 @@ class Words:
     line = "Forecast after each event"
     most_urgent = "The riskiest cases, those that can still be saved first"
     missing_target, progress = "will miss its target", ""
-    above_average = "expected above it"
 
     @property
     def title(self) -> str:
@@ -78,7 +77,6 @@ class Words:
 
 class TimeWords(Words):
     more, less, actual = "Longer to go", "Less to go", "Time it still took"
-    above_average = "expected to take longer"
     line = "Expected time from start to finish"
     progress = " Progress shortens the time left, so look for the stretches that brought little or none."
 
@@ -103,7 +101,6 @@ class YesNoWords(Words):
     forecast, noun, target = "Chance", "chance", "warning level"
     average_actual, average_finished = "Actual rate", "Past rate"
     missed, missing_target = "at risk", "is at risk"
-    above_average = "given a higher chance"
 
     def subject(self, label: str = "") -> str:
         return f"the {self.title}"

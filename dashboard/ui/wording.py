@@ -67,6 +67,12 @@ def write_range(kpi: Kpi, case: pd.Series) -> str:
     return f"{kpi.write(case['low'])} – {kpi.write(case['high'])}"
 
 
+def write_chance_over(case: pd.Series) -> str:
+    """Only what has happened is certain."""
+    chance = write_share(min(max(case["chance_over"], 0.001), 0.999))
+    return "missed" if case["status"] == "over" else f"{chance} risk"
+
+
 def write_actual(kpi: Kpi, case: pd.Series) -> str:
     if pd.isna(case["actual"]):
         return "Not known yet"

@@ -14,7 +14,7 @@ from pipeline.models.fitting import Fitted
 from pipeline.quality import metrics
 from pipeline.quality.baselines import naive_forecasts
 from pipeline.quality.expected_error import expect_error
-from pipeline.quality.flagging import chance_bands, flagging
+from pipeline.quality.flagging import chance_bands, flags_at_past_clocks, riskiest_flagged
 from pipeline.quality.report import ErrorAtAge, PastClock, Quality
 
 AGE_BANDS = 6
@@ -63,7 +63,8 @@ def measure(fitted: Fitted, running: Moments) -> Quality:
         else None,
         by_age=_by_age(pooled(lambda one: one.later.moments.elapsed_days), errors, naive, baseline),
         chances=() if isinstance(kpi, Quantity) else chance_bands(values, came_true),
-        flagging=flagging(fitted),
+        flags=flags_at_past_clocks(fitted),
+        flagging=riskiest_flagged(fitted),
         encoding=str(fitted.forecaster.predictor.plan.encoding)
         if fitted.forecaster.model == "catboost"
         else "whole sequence",

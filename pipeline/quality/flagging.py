@@ -5,13 +5,14 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-from pipeline.core.arrays import Array
+from pipeline.core.arrays import DAY, Array
 from pipeline.core.moments import Moments
 from pipeline.kpis.times import Timed, TimeLeft
 from pipeline.models.fitting import Fitted
-from pipeline.quality.report import ChanceBand, Flagging
+from pipeline.quality.report import FEW_CASES, ChanceBand, Flagging
 
 FLAGGED = 50
+"""About what a team can look into. In a small log it is a quarter of the cases."""
 
 
 def chance_bands(chances: Array, happened: Array) -> tuple[ChanceBand, ...]:
@@ -22,29 +23,48 @@ def chance_bands(chances: Array, happened: Array) -> tuple[ChanceBand, ...]:
     )
 
 
-def flagging(fitted: Fitted) -> Flagging | None:
-    """Only real outcomes count: finished cases, and for a time those whose target has passed."""
-    kpi, backtests = fitted.forecaster.kpi, fitted.backtests
-    moments = reduce(Moments.join, (one.later.moments for one in backtests))
-    values, outcomes, limits = np.concatenate(
-        [(one.forecasts.values, one.outcomes, one.limits) for one in backtests], 1
-    )
-    targets = fitted.forecaster.targets(moments)
-    judged = (targets < limits) & (moments.log.finished[moments.case] | isinstance(kpi, TimeLeft))
-    savable = np.random.default_rng(0).permutation(np.flatnonzero(judged & ~kpi.already_over(moments)))
-    chosen = savable[np.unique(moments.case[savable], return_index=True)[1]]
-    if not (count := min(FLAGGED, len(chosen) // 4)):
-        return None
-    wrong = kpi.worse * (outcomes - targets) > 0
-    riskiest = chosen[np.argsort(-kpi.worse * (values - targets)[chosen], kind="stable")[:count]]
-    oldest = chosen[np.argsort(-moments.elapsed_days[chosen], kind="stable")[:count]]
-    caught = moments[riskiest[wrong[riskiest]]]
-    warnings = kpi.deadline.days_left(caught) if isinstance(kpi, Timed) else caught.days_to_end
-    return Flagging(
-        flagged=count,
-        right=len(caught),
-        oldest_first_right=wrong[oldest].sum(),
-        warning_days=np.median(warnings) if len(caught) else None,
-        cases=len(chosen),
-        went_wrong=wrong[chosen].sum(),
-    )
+def flags_at_past_clocks(fitted: Fitted) -> Flagging | None:
+    """Return how the lists of cases at risk turned out, as they would have stood on the days of the backtests."""
+    days = []
+    for one in fitted.backtests:
+        moments = Moments.running(one.later.moments.log, one.clock)
+        moments = moments[fitted.forecaster.kpi.applies(moments)]
+        days.append(_judged(fitted, moments, one.forecaster.forecast(moments).values))
+    cases = pd.concat(days)
+    return _count(cases, cases["over_by"] > 0) if len(cases) >= FEW_CASES else None
+
+
+def riskiest_flagged(fitted: Fitted) -> Flagging | None:
+    moments = reduce(Moments.join, (one.later.moments for one in fitted.backtests))
+    cases = _judged(fitted, moments, np.concatenate([one.forecasts.values for one in fitted.backtests]))
+    cases = cases.sample(frac=1, random_state=0).drop_duplicates("case")
+    count = min(FLAGGED, len(cases) // 4)
+    return _count(cases, cases["over_by"].rank(method="first", ascending=False) <= count) if count else None
+
+
+def _judged(fitted: Fitted, moments: Moments, forecasts: Array) -> pd.DataFrame:
+    """Return the moments that could still be saved, and whose real outcome can be counted.
+
+    With a deadline, those are the ones whose deadline has passed: going by who has finished would leave out the late.
+    """
+    kpi, targets = fitted.forecaster.kpi, fitted.forecaster.targets(moments)
+    truth, finished = kpi.truth(moments), moments.log.finished[moments.case]
+    days_seen = (fitted.backtests[-1].now - moments.clock) / DAY
+    days_ahead, counts = (kpi.settled(moments) - moments.clock) / DAY, finished
+    if isinstance(kpi, Timed):
+        days_ahead = kpi.deadline.days_left(moments)
+        counts = days_ahead < days_seen
+    if isinstance(kpi, TimeLeft):
+        truth = np.where(finished, truth, np.fmin(truth, days_seen))
+    cases = {
+        "case": moments.case,
+        "over_by": kpi.worse * (forecasts - targets),
+        "wrong": kpi.worse * (truth - targets) > 0,
+        "age": moments.elapsed_days,
+        "days_ahead": days_ahead,
+    }
+    return pd.DataFrame(cases)[counts & ~np.isnan(truth - targets) & ~kpi.already_over(moments)]
+
+
+def _count(cases: pd.DataFrame, flagged: pd.Series) -> Flagging:
+    return Flagging.of(flagged.to_numpy(), *(cases[name].to_numpy() for name in ("wrong", "age", "days_ahead")))

@@ -3,13 +3,21 @@
 from datetime import datetime
 from typing import Self
 
-from pydantic import BaseModel
+import numpy as np
+from pydantic import BaseModel, computed_field
 
-from pipeline.kpis import Kpi
+from pipeline.core.arrays import Array
 from pipeline.kpis.base import Metric
 
 MOSTLY_OPEN = 0.8
+"""With this share of the checks' outcomes still unknown, their errors say more about the clock than about the model."""
 FEW_CASES = 20
+FEW_CAUGHT = 0.1
+"""Flags that catch a smaller share of what goes wrong give a false sense of safety."""
+CLEAR_GAIN = 0.01
+"""Errors that differ by less count as the same."""
+CLEAR_LOSS = 0.1
+"""A model is often a few percent behind the look-up table in one log's checks and ahead in use, but not this far."""
 
 
 class ErrorAtAge(BaseModel, frozen=True):
@@ -36,16 +44,43 @@ class ChanceBand(BaseModel, frozen=True):
 
 
 class Flagging(BaseModel, frozen=True):
-    """The riskiest of the held-out cases that could still be saved, each seen at one moment."""
+    """How flags turned out, among cases that could still be saved and whose outcome is known."""
 
     flagged: int
     right: int
     oldest_first_right: int
     """How many would have gone wrong among as many of the oldest cases."""
     warning_days: float | None
-    """The median time from the flag to the deadline, or else to the end, of those flagged rightly."""
+    """The median time from a right flag to the deadline, to the event that it warned of, or else to the end."""
     cases: int
     went_wrong: int
+
+    @classmethod
+    def of(cls, flagged: Array, wrong: Array, ages: Array, days_ahead: Array | None = None) -> Self:
+        right = flagged & wrong
+        return cls(
+            flagged=flagged.sum(),
+            right=right.sum(),
+            oldest_first_right=wrong[np.argsort(-ages, kind="stable")[: flagged.sum()]].sum(),
+            warning_days=np.median(days_ahead[right]) if days_ahead is not None and right.any() else None,
+            cases=len(wrong),
+            went_wrong=wrong.sum(),
+        )
+
+    @property
+    def missed(self) -> int:
+        return self.went_wrong - self.right
+
+
+class Replay(BaseModel, frozen=True):
+    """What really happened to the cases that were open at a replay's clock."""
+
+    cases: int
+    known: int
+    """Those whose outcome the log shows. The figures cover only them."""
+    error: float | None = None
+    coverage: float | None = None
+    flags: Flagging | None = None
 
 
 class Quality(BaseModel, frozen=True):
@@ -77,7 +112,10 @@ class Quality(BaseModel, frozen=True):
     f1: float | None = None
     by_age: tuple[ErrorAtAge, ...] = ()
     chances: tuple[ChanceBand, ...] = ()
+    flags: Flagging | None = None
+    """Of the cases that were open at the backtests' clocks, flagged as the pages would have flagged them."""
     flagging: Flagging | None = None
+    """Of the 50 riskiest cases in the backtests, each seen at one moment."""
     left_out: dict[str, str] = {}
     """Columns that are not features, with the reason."""
     used: tuple[str, ...] = ()
@@ -96,39 +134,33 @@ class Quality(BaseModel, frozen=True):
 
     @property
     def beats_naive(self) -> bool:
-        return self.error < 0.99 * self.naive_error
-
-    def write_error(self, error: float, kpi: Kpi) -> str:
-        return kpi.write(error) if self.metric != "Brier score" else f"{error:.3f}"
+        return self.error < (1 - CLEAR_GAIN) * self.naive_error
 
     @property
     def is_unproven(self) -> bool:
         """Whether too little has been seen to end for the figures to say much."""
         return self.cut_off > MOSTLY_OPEN or self.cases < FEW_CASES
 
-    def verdict(self, kpi: Kpi) -> str:
-        ours, naive = (self.write_error(error, kpi) for error in (self.error, self.naive_error))
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def weakness(self) -> str | None:
+        """Why these forecasts should be treated with care, if they should."""
+        flags = self.flags if self.metric == "Brier score" else None
         if self.cut_off > MOSTLY_OPEN:
-            return (
-                f"It is too early to say how good these forecasts are: {self.cut_off:.0%} of the held-out ones are "
-                "about cases that have yet to get there. Expect them to be off by about "
-                f"{kpi.write(self.full_error or self.error)}."
-            )
-        measured = {
-            "MAE": f"off by {ours} on average, against {naive} when every case is taken for a typical one",
-            "Brier score": f"a Brier score of {ours} (0 is perfect), against {naive} when all cases get the usual rate",
-            "Error rate": f"wrong in {ours} of forecasts, against {naive} when the commonest answer is always given",
-        }[self.metric]
-        gain = (
-            f"have {1 - self.error / self.naive_error:.0%} less error than"
-            if self.beats_naive
-            else "are no better than"
-        )
-        cases = f"{'only ' * (self.cases < FEW_CASES)}{self.cases:,} held-out case{'s' * (self.cases != 1)}"
-        sentence = f"These forecasts {gain} a simple guess: {measured}, on {cases}."
-        if self.full_error and self.full_error > 1.1 * self.error:
-            sentence += f" Once the slow ones among them have ended, expect about {kpi.write(self.full_error)}."
-        return sentence
+            cause = f"are unproven: {self.cut_off:.0%} of those that were checked are about cases that are still open"
+        elif self.cases < FEW_CASES:
+            cause = f"are unproven: they could be checked on only {self.cases} past case{'s' * (self.cases != 1)}"
+        elif not self.beats_naive:
+            cause = "were no better than a simple guess on past cases"
+        elif self.baseline_error is not None and self.error > (1 + CLEAR_LOSS) * self.baseline_error:
+            cause = "were worse than a look-up table on past cases"
+        elif flags and flags.flagged >= FEW_CASES and flags.right / flags.flagged <= flags.went_wrong / flags.cases:
+            cause = "flagged past cases no better than chance"
+        elif flags and flags.went_wrong >= FEW_CASES and flags.right < FEW_CAUGHT * flags.went_wrong:
+            cause = f"flagged only {flags.right:,} of the {flags.went_wrong:,} past cases that went wrong"
+        else:
+            return None
+        return f"These forecasts {cause}. Treat them with care."
 
 
 def write_coverage(coverage: float) -> str:

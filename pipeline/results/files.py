@@ -128,7 +128,8 @@ class _StoredModel(TrainedModel):
 
     @cached_property
     def quality(self) -> Quality:
-        return _read(Quality, self._folder / "quality.json")
+        quality = _read(Quality, self._folder / "quality.json")
+        return format_1.quality(quality, self.info.kpi) if self._is_format_1 else quality
 
     @cached_property
     def drift_reference(self) -> DriftReference:

@@ -12,9 +12,11 @@ from pipeline.explain.buckets import influencers_in
 from pipeline.explain.influencers import OVERDUE, Explainer, describe
 from pipeline.features.keys import Influencer, Style
 from pipeline.kpis import Kpi, Quantity
+from pipeline.kpis.outcomes import Occurs
 from pipeline.kpis.times import Timed
 from pipeline.models.distribution import Distribution
 from pipeline.quality.drift import DriftReference
+from pipeline.quality.report import Quality
 from pipeline.results.table import Table
 from pipeline.results.trained_model import TrainedModel
 from pipeline.results.view import View
@@ -27,6 +29,13 @@ def explainer(old: Explainer) -> Explainer:
         # An activity that was named like a column got that column's borders.
         borders[str(feature.key)] = (1.0,) if feature.style is Style.COUNT and found[:1] != (1,) else found
     return replace(old, buckets=old.buckets.model_copy(update={"borders": borders}))
+
+
+def quality(old: Quality, kpi: Kpi) -> Quality:
+    """Its days of warning ran to the case's end, even where the flag was about an earlier event."""
+    if old.flagging is None or not isinstance(kpi, Occurs):
+        return old
+    return old.model_copy(update={"flagging": old.flagging.model_copy(update={"warning_days": None})})
 
 
 def drift_reference(old: DriftReference, migrated: Explainer) -> DriftReference:

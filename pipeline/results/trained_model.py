@@ -81,7 +81,7 @@ def train_model(
 
     progress("Checking against held-out cases", 0.75)
     running, last = Moments.running(history, clock), fitted.backtests[-1]
-    quality = measure(fitted, running[kpi.applies(running)])
+    quality = measure(fitted, running := running[kpi.applies(running)])
     quality = quality.model_copy(update={"left_out": left_out, "used": tuple(plan.attributes)})
     past = history.select(latest_finished(history))
     explainer = Explainer.fit(fitted.forecaster, past)
@@ -110,7 +110,7 @@ def train_model(
         explainer=explainer,
         timeline=TimelineExplainer.fit(fitted.forecaster, history, options.segment_penalty),
         quality=quality,
-        drift_reference=DriftReference.of(explainer, last.later.moments, Errors.of(fitted.earlier, sample)),
+        drift_reference=DriftReference.of(explainer, last.later.moments, running, Errors.of(fitted.earlier, sample)),
         evidence=tally_evidence(explainer, history),
         past=past,
         cohort=cohort,

@@ -118,7 +118,7 @@ def test_01_the_meaning_of_the_average_finished_cost(page, average_cost):
 
 def test_02_how_many_cases_will_cost_more_than_the_average(page, running, average_cost):
     dearer = (running.cases["prediction"] > average_cost).sum()
-    expect(page.locator("#above-average")).to_have_text(f"{dearer} of these {len(running.cases)} are expected above it")
+    expect(page.locator("#above-average")).to_have_text(f"{dearer} of {len(running.cases)} expected above")
 
 
 def test_03_the_current_cost_of_a_case(page, case, export):
@@ -132,7 +132,9 @@ def test_04_the_expected_total_cost_of_a_case(page, case):
 def test_05_the_meaning_of_the_column_vs_target(page, case):
     assert euros(find_row(page, case)["vs target"]) == about(case["prediction"] - case["target"])
     meaning = tooltip_of(page, page.get_by_role("link", name="vs target"))
-    assert re.fullmatch(r"The forecast minus the target. The target is €[\d,]+, which nine cases in ten meet.", meaning)
+    assert re.fullmatch(
+        r"The forecast minus the target. The target is €[\d,]+, which nine cases in ten meet.*", meaning
+    )
 
 
 def test_06_the_most_significant_influencer_of_a_case(page, case, running):

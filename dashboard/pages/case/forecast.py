@@ -16,6 +16,7 @@ from dashboard.ui.wording import (
     tone,
     usual_wait,
     write_actual,
+    write_chance_over,
     write_date,
     write_days,
     write_range,
@@ -136,6 +137,10 @@ def _versus(kpi: Kpi, case: pd.Series) -> html.P:
     if isinstance(kpi, TimeLeft):
         side = f"{'later' if difference > 0 else 'earlier'} than its target date"
     text = f"{write_size(kpi, difference)} {side}"
+    if not isinstance(kpi, Quantity):
+        text = side.capitalize()
+    elif case["status"] != "over":
+        text += f"; {write_chance_over(case)} of missing it"
     return html.P([text, hint(words(kpi).versus())], className=f"toned {tone(kpi, difference)}", id="versus")
 
 

@@ -107,4 +107,4 @@ def _events(view: CausesView, case: int) -> list[Children]:
     return [table(head, [line(row) for row in rows[:MAX_EVENTS]]), html.P(more, className="note")]
 
 
-PAGE = Page(FINISHED, "Finished cases", layout, register, scope="kpi", under=CAUSES)
+PAGE = Page(FINISHED, "Finished cases", layout, register, scope="kpi", shows_forecasts=False, under=CAUSES)

@@ -54,4 +54,4 @@ def layout(app: AppContext, selection: Selection) -> Children:
     ]
 
 
-PAGE = Page(CAUSES, "Causes", layout, scope="kpi", icon="causes")
+PAGE = Page(CAUSES, "Causes", layout, scope="kpi", shows_forecasts=False, icon="causes")

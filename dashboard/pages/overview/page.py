@@ -4,7 +4,7 @@ from dash import Dash, html
 
 from dashboard.frame.context import AppContext, PageContext
 from dashboard.frame.page import Page
-from dashboard.frame.selection import CAUSES, DATA, NO_FILTERS, OVERVIEW, QUALITY, Selection
+from dashboard.frame.selection import CAUSES, DATA, NO_FILTERS, OVERVIEW, Selection
 from dashboard.pages.overview import report
 from dashboard.pages.overview.evidence import evidence_card
 from dashboard.pages.overview.tour import tour, tour_button
@@ -18,7 +18,7 @@ def layout(app: AppContext, selection: Selection) -> Children:
     context = app.open(selection)
     title = html.H1(context.kpi.title)
     if not context.unfiltered_total:
-        return [html.Header(title, className="heading"), *_notices(context), _no_cases(context)]
+        return [html.Header(title, className="heading"), _drift(context), _no_cases(context)]
     heading = html.Header(
         [title, filter_bar.filter_bar(context), report.report_button(context), tour_button()], className="heading"
     )
@@ -26,7 +26,7 @@ def layout(app: AppContext, selection: Selection) -> Children:
         clear = button("Clear the filters", selection.link(**NO_FILTERS), primary=True)
         return [heading, empty_state("No case passes these filters", "Remove one of them, or clear them all.", clear)]
     panels = html.Div([influencers.influencer_card(context), case_table.case_card(context)], className="overview")
-    return [heading, tour(), *_notices(context), tiles(context), evidence_card(context), panels]
+    return [heading, tour(), _drift(context), tiles(context), evidence_card(context), panels]
 
 
 def register(dash: Dash, app: AppContext) -> None:
@@ -34,20 +34,12 @@ def register(dash: Dash, app: AppContext) -> None:
         panel.register(dash, app)
 
 
-def _notices(context: PageContext) -> list[Children]:
-    quality, drift, selection = context.quality, context.info.drift, context.selection
-    evidence = html.A("See the evidence", href=selection.link_to(QUALITY))
-    notices = []
-    if quality.is_unproven or not quality.beats_naive:
-        notices.append(notice(f"{quality.verdict(context.kpi)} Treat them with care. ", evidence, id="weak-model"))
-    if drift and context.is_running:
-        retrain = html.A("Retrain", href=selection.link_to(DATA)) if context.may("editor") else None
-        notices.append(
-            notice(
-                f"The process has changed since training. {context.names.within(' '.join(drift))} ", retrain, id="drift"
-            )
-        )
-    return notices
+def _drift(context: PageContext) -> html.Div | None:
+    if not context.info.drift or not context.is_running:
+        return None
+    retrain = html.A("Retrain", href=context.selection.link_to(DATA)) if context.may("editor") else None
+    changes = context.names.within(" ".join(context.info.drift))
+    return notice(f"The process has changed since training. {changes} ", retrain, id="drift")
 
 
 def _no_cases(context: PageContext) -> html.Div:

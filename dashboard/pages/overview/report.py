@@ -21,6 +21,7 @@ from dashboard.ui.figures.timeline import Timeline
 from dashboard.ui.kpi_words import words
 from dashboard.ui.static_html import static_html
 from dashboard.ui.wording import write_time
+from pipeline.analysis.assessment import assess
 from pipeline.analysis.case_detail import LATER, CaseDetail
 from pipeline.analysis.cases import Cases
 from pipeline.analysis.causes import Causes
@@ -83,8 +84,8 @@ def _findings(context: PageContext) -> html.Section | None:
 
 
 def _quality(context: PageContext) -> html.Section:
-    quality, info = context.quality, context.info
-    lines = [quality.verdict(context.kpi)]
+    quality, info = assess(context.forecast_set, context.kpi), context.info
+    lines = [*filter(None, [quality.weakness]), *quality.verdict]
     if quality.coverage is not None:
         lines.append(write_coverage(quality.coverage))
     if info.drift:

@@ -17,6 +17,7 @@ from dashboard.ui.wording import (
     tone,
     usual_wait,
     write_actual,
+    write_chance_over,
     write_date,
     write_days,
     write_range,
@@ -24,7 +25,7 @@ from dashboard.ui.wording import (
 from pipeline.analysis.cases import AnySort, Cases
 from pipeline.core.units import Unit
 from pipeline.features.keys import relabelled
-from pipeline.kpis import TimeLeft
+from pipeline.kpis import Quantity, TimeLeft
 
 FIND = "find-case"
 PAGE_SIZE = 15
@@ -88,7 +89,7 @@ def columns(context: PageContext) -> list[Column]:
 
     def versus(case: pd.Series) -> html.Td:
         difference = case["prediction"] - case["target"]
-        return _figure(kpi.write_change(difference), look=f"toned {tone(kpi, difference)}")
+        return _figure(kpi.write_change(difference), write_chance_over(case), f"toned {tone(kpi, difference)}")
 
     def main(case: pd.Series) -> html.Td:
         if pd.isna(case["influencer"]):
@@ -125,8 +126,9 @@ def columns(context: PageContext) -> list[Column]:
         shown.append(
             Column("expected_end", "Expected on", lambda case: _figure(write_date(case["expected_end"], timezone)))
         )
-    if not kpi.classes:
-        shown.append(Column("over_by", f"vs {words(kpi).target}", versus, words(kpi).versus()))
+    if isinstance(kpi, Quantity):
+        meaning = f"{words(kpi).versus()} Below it is the risk of missing the target."
+        shown.append(Column("over_by", "vs target", versus, meaning))
     if context.knows_outcomes:
         cell = _text if kpi.classes else _figure
         actual = Column(

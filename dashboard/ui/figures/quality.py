@@ -14,11 +14,12 @@ MIN_MOMENTS = 10
 def error_by_age(quality: Quality, kpi: Kpi) -> go.Figure:
     ages = [f"up to {write_days(band.up_to_days)}" for band in quality.by_age]
     figure = new_figure(height=HEIGHT, barmode="group", bargap=0.25, yaxis={"autorange": "reversed", "showgrid": False})
-    for name, colour, errors in (
-        ("These forecasts", ACCENT, [band.error for band in quality.by_age]),
-        ("A simple guess", MUTED, [band.naive_error for band in quality.by_age]),
-    ):
-        texts = [plain(quality.write_error(error, kpi)) for error in errors]
+    rival = ("A simple guess", MUTED, [band.naive_error for band in quality.by_age])
+    if quality.baseline_error is not None:
+        rival = ("A look-up table", MUTED, [band.baseline_error or 0 for band in quality.by_age])
+    ours = [band.error for band in quality.by_age]
+    for name, colour, errors in (("These forecasts", ACCENT, ours), rival):
+        texts = [plain(kpi.write(error)) for error in errors]
         figure.add_bar(
             x=errors,
             y=ages,
@@ -30,9 +31,8 @@ def error_by_age(quality: Quality, kpi: Kpi) -> go.Figure:
             cliponaxis=False,
             hovertemplate=f"{name}: %{{text}}<extra>Cases aged %{{y}}</extra>",
         )
-    largest = max(max(band.error, band.naive_error) for band in quality.by_age)
-    ticks = {} if quality.metric == "Brier score" else value_ticks(kpi, 0, largest)
-    return figure.update_xaxes(ticks | {"range": [0, 1.18 * largest or 1]})
+    largest = max(*ours, *rival[2])
+    return figure.update_xaxes(value_ticks(kpi, 0, largest) | {"range": [0, 1.18 * largest or 1]})
 
 
 def calibration(quality: Quality) -> go.Figure:

@@ -11,6 +11,8 @@ FEWEST_LINES_A_RULE = 3
 def digest_of(workspace: Workspace, project: Project, run: Run, adjective: str) -> Digest:
     """Return the function that writes a channel's digest, which calls its alerts "new" or "open"."""
     timezone = workspace.forecast_set(run).info.timezone
+    kpis = {rule.title: rule.condition["kpi"] for rule in workspace.alert_store.rules(project)}
+    weak = {kpi: workspace.forecast_set(run, kpi).quality.weakness for kpi in run.kpis if kpi in kpis.values()}
 
     def write(channel: Channel, news: News) -> Delivery:
         destination, count = Destination(**channel.destination), sum(map(len, news.values()))
@@ -18,6 +20,7 @@ def digest_of(workspace: Workspace, project: Project, run: Run, adjective: str) 
         lines = [f"As of {run.clock.tz_convert(timezone):%Y-%m-%d %H:%M} {timezone}."]
         for title, alerts in news.items():
             lines += ["", f"{title}: {len(alerts):,} {adjective}"]
+            lines += filter(None, [weak.get(kpis.get(title, ""))])
             lines += [f"- {' '.join(alert.split())}" for alert in alerts[:most]]
             if len(alerts) > most:
                 lines.append(f"... and {len(alerts) - most:,} more, on the Alerts page.")

@@ -14,6 +14,7 @@ from dashboard.frame.forms import Submission
 from dashboard.frame.selection import ALERTS, CASE, CHANGES, PROCESS, WORK, Selection
 from dashboard.pages.alerts.destinations import change_destinations
 from dashboard.pages.overview.report import report_html
+from pipeline.analysis.assessment import assess
 from pipeline.analysis.cases import Cases
 from pipeline.analysis.ranking import rank
 from pipeline.analysis.what_if import WhatIf
@@ -148,7 +149,7 @@ def test_the_report_command(loans, tmp_path, capsys):
     cases, page = forecasts(loans).query("status == 'heading'"), out.read_text(encoding="utf-8")
     assert f"Case {(cases['prediction'] - cases['target']).idxmax()}" in page
     forecast_set = loans.forecast_set(latest(loans))
-    assert forecast_set.model.quality.verdict(forecast_set.info.kpi) in page
+    assert assess(forecast_set).verdict[0] in page
 
 
 def test_starting_up_does_not_import_pm4py():

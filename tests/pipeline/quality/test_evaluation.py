@@ -64,7 +64,7 @@ def test_a_kpi_that_nothing_predicts_is_called_no_better_than_a_guess(tmp_path):
     rows = two_steps(rng.uniform(0, 300, 1500), rng.gamma(8, 1, 1500))
     log = log_of(rows.assign(Luck=np.where(rows["Activity"] == "Close", rng.normal(size=3000), np.nan)))
     kpi = define_kpi("final:Luck", log)
-    assert "no better than a simple guess" in train_model(log, day(300), kpi, "catboost", QUICK).quality.verdict(kpi)
+    assert "no better than a simple guess" in train_model(log, day(300), kpi, "catboost", QUICK).quality.weakness
 
 
 def test_thorough_effort_finds_the_history_that_matters():
