@@ -31,8 +31,14 @@ class Table(Feed):
 
     def holds(self, rows):
         """As a source system keeps them: times without a zone, and a row is updated when its activity ends."""
-        rows = rows.assign(**{name: rows[name].dt.tz_localize(None) for name in ("Start", "End")})
-        rows.to_sql("events", self.engine, if_exists="replace", index=False, dtype={"Cost": sa.Double})
+        rows = rows.assign(**{name: rows[name].dt.tz_localize(None) for name in rows.select_dtypes("datetimetz")})
+        rows.to_sql(
+            "events",
+            self.engine,
+            if_exists="replace",
+            index=False,
+            dtype=dict.fromkeys(rows.select_dtypes("float"), sa.Double),
+        )
 
     def execute(self, *statements):
         with self.engine.begin() as connection:

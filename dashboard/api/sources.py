@@ -8,6 +8,7 @@ from dashboard.api.operation import Answer, operation
 from dashboard.frame.context import AppContext, PageContext
 from pipeline.services.sources.connecting import connect, require_source
 from pipeline.services.sources.freshness import Freshness
+from pipeline.services.sources.pulling import PullOptions
 from pipeline.services.sources.settings import SourceSettings
 from pipeline.workspace import source_store
 
@@ -34,7 +35,8 @@ class Source(Answer):
     def of(cls, app: AppContext, source: source_store.Source) -> Self:
         facts = {name: getattr(source, name) for name in ("kind", "pulled_at", "news_at", "due_at")}
         url, settings = (source.shown, SourceSettings.of(source)) if app.visitor.owns_all else (None, None)
-        return cls(**facts, **vars(Freshness.of(source)), url=url, settings=settings)
+        freshness = Freshness.of(source)
+        return cls(**facts, state=freshness.state, problem=str(freshness.problem or ""), url=url, settings=settings)
 
 
 @operation("GET", "/projects/{project}/source", "viewer")
@@ -61,10 +63,10 @@ def remove_source(app: AppContext, context: PageContext) -> None:
 
 
 @operation("POST", "/projects/{project}/pulls", "editor", 202)
-def pull(app: AppContext, context: PageContext) -> Job:
+def pull(app: AppContext, context: PageContext, body: PullOptions) -> Job:
     """Add what the source has gained, and rescore the running cases."""
     require_source(app.workspace, context.project)
-    return Job.model_validate(app.jobs.pull(context.project))
+    return Job.model_validate(app.jobs.pull(context.project, body))
 
 
 OPERATIONS = (get_source, set_source, remove_source, pull)

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from pipeline.logs.intake import IntakeOptions
     from pipeline.logs.merging.change import Change
     from pipeline.logs.merging.export import Export
+    from pipeline.logs.merging.memory import Renames
     from pipeline.workspace import Project, Run, Workspace
 
 
@@ -149,12 +150,10 @@ def _read(
     from pipeline.logs.merging.checks.evidence import suggested_by
     from pipeline.logs.merging.export import RenamedColumns
     from pipeline.logs.merging.memory import Renames
-    from pipeline.services.refresh import memory_of, preview_events, read_export, require_run
+    from pipeline.services.refresh import preview_events, read_export
 
-    memory, changes = memory_of(workspace, require_run(workspace, project)), reading.options().reading
-    given = Renames(
-        columns=_pairs(doubts.map_column, memory.headings), activities=_pairs(doubts.map_activity, memory.activities)
-    )
+    changes = reading.options().reading
+    given = renames_of(workspace, project, doubts.map_column, doubts.map_activity)
 
     def read(renames: Renames) -> list["Export"]:
         one = partial(read_export, workspace, project, changes=changes, renames=renames)
@@ -173,6 +172,16 @@ def _read(
     for theirs, ours in (given.columns | given.activities).items():
         say(f"Reading {theirs!r} as {ours!r}.")
     return read(given)
+
+
+def renames_of(
+    workspace: "Workspace", project: "Project", columns: list[str] | None, activities: list[str] | None
+) -> "Renames":
+    from pipeline.logs.merging.memory import Renames
+    from pipeline.services.refresh import memory_of, require_run
+
+    memory = memory_of(workspace, require_run(workspace, project))
+    return Renames(columns=_pairs(columns, memory.headings), activities=_pairs(activities, memory.activities))
 
 
 def _pairs(texts: list[str] | None, known: Collection[str]) -> dict[str, str]:

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from dashboard.cli.logs import say_counts
-from dashboard.cli.options import Location, ProjectArgument
+from dashboard.cli.options import Location, ProjectArgument, flag
+from dashboard.cli.scoring import renames_of
 from dashboard.cli.terminal import progress_bar, say, say_table, warn
 from dashboard.cli.training import retrain
 
@@ -70,6 +71,9 @@ def pull(
     project: ProjectArgument,
     location: Location,
     recount: Annotated[bool, typer.Option("--recount", help="Look for late rows in all of a large table now.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Accept rows that would be refused as suspect.")] = False,
+    map_column: Annotated[list[str] | None, typer.Option(metavar="NEW=OLD", help="As for add.")] = None,
+    map_activity: Annotated[list[str] | None, typer.Option(metavar="NEW=OLD", help="As for add.")] = None,
 ) -> None:
     """Add what a project's source has gained, and rescore. A worker does the same on the source's schedule."""
     from pipeline.core.progress import within
@@ -79,9 +83,12 @@ def pull(
 
     workspace = location.open()
     found = workspace.project(project)
+    options = pulling.PullOptions(
+        recount=recount, force=force, renames=renames_of(workspace, found, map_column, map_activity)
+    )
     try:
         with progress_bar() as progress:
-            pulled = pulling.pull(workspace, found, within(progress, 0, 0.6), recount=recount)
+            pulled = pulling.pull(workspace, found, options, within(progress, 0, 0.6))
             publish_pending(workspace, pulled.run.training, within(progress, 0.6, 1))
     finally:
         warn(*deliver(workspace, found))
@@ -107,7 +114,7 @@ def _describe(source: "Source") -> None:
         "Watched columns": ", ".join(settings.watch),
         "Pulled": settings.schedule,
         "Retrained": settings.retraining,
-        "State": f"{freshness.state}. {freshness.problem}" if freshness.problem else freshness.state,
+        "State": f"{freshness.state}. {freshness.problem.worded(flag)}" if freshness.problem else freshness.state,
         **{name: f"{time:%Y-%m-%d %H:%M} UTC" if time else "none yet" for name, time in times.items()},
     }
     say_table([fact for fact in facts.items() if fact[1]])

@@ -193,10 +193,10 @@ def _views(context: PageContext, list_path: str) -> list[Children]:
 
 def _source_warning(context: PageContext) -> html.A | None:
     source = context.app.workspace.source_store.find(context.project)
-    if source is None or (freshness := Freshness.of(source)).state == "fresh":
+    if source is None or (freshness := Freshness.of(source)).problem is None:
         return None
     warning = badge(f"Source {freshness.state}", "worse")
-    return html.A(warning, href=context.selection.link_to(DATA), **tip(freshness.problem))
+    return html.A(warning, href=context.selection.link_to(DATA), **tip(freshness.problem.cause))
 
 
 def _clock(context: PageContext) -> list[Children]:

@@ -23,7 +23,7 @@ from pipeline.logs.reading import ReadOptions
 from pipeline.results.files import open_model, save_forecasts
 from pipeline.results.forecast_set import Feedback, forecast
 from pipeline.services.alerts.checking import raise_alerts
-from pipeline.services.log_update import Update, Updater
+from pipeline.services.log_update import RejectedExports, Update, Updater
 from pipeline.workspace import LogVersion, Project, Run, Training, Workspace
 
 AS_STORED = IntakeOptions()
@@ -113,6 +113,26 @@ def add_events(
     A suspect export raises RejectedExports, unless it is forced.
     """
     return _publish(workspace, project, exports, lambda updater: updater.with_events(options, force=force), progress)
+
+
+def add_each(
+    workspace: Workspace,
+    project: Project,
+    exports: dict[str, Export],
+    options: IntakeOptions = AS_STORED,
+    progress: Progress = silent,
+    *,
+    force: bool = False,
+) -> tuple[Scored | None, dict[str, InputError]]:
+    """Add those of the exports that fit, and say why each other was refused. If all are, there is no run."""
+    refusals: dict[str, InputError] = {}
+    while (left := [name for name in exports if name not in refusals]) or not refusals:
+        try:
+            fitting = [exports[name] for name in left]
+            return add_events(workspace, project, fitting, options, progress, force=force), refusals
+        except RejectedExports as rejected:
+            refusals |= {left[position]: reason for position, reason in rejected.reasons.items()}
+    return None, refusals
 
 
 def score_snapshot(

@@ -34,6 +34,8 @@ class Source(Identified, Record):
     """The last pull that changed the log."""
     error: Mapped[str | None]
     """Of the last pull, if it failed."""
+    remedy: Mapped[str | None]
+    """As InputError's template, so that whoever shows it can word it."""
     announced: Mapped[str] = mapped_column(default="fresh")
     """The state that the project's destinations have last been told."""
     retrained_at: Mapped[pd.Timestamp | None]

@@ -5,15 +5,18 @@ from dash import html
 from dashboard.frame.context import PageContext
 from dashboard.frame.fields import folded, lines, row, select, text
 from dashboard.frame.forms import Form, Handler, Submission
+from dashboard.frame.messages import worded
 from dashboard.ui.components import Children, badge, card, facts_list
 from dashboard.ui.wording import write_time
 from pipeline.core.errors import InputError
 from pipeline.services.sources.connecting import connect, require_source
 from pipeline.services.sources.freshness import Freshness
+from pipeline.services.sources.pulling import PullOptions
 from pipeline.services.sources.settings import NEVER, SourceSettings
 from pipeline.workspace.source_store import Source
 
 PULL, CONNECT, DISCONNECT = Form("pull", "editor"), Form("connect-source", "owner"), Form("disconnect-source", "owner")
+FORCE = "force"
 STATES = {"fresh": ("Working", "better"), "failing": ("Failing", "worse"), "stale": ("Stale", "worse")}
 KINDS = {"database": "A database", "folder": "A folder on the server", "S3": "A bucket in S3"}
 LENGTHS = ("every", "time_limit", "stale_after", "retrain_every")
@@ -43,7 +46,7 @@ def source_card(context: PageContext, timezone: str) -> html.Section:
     disconnect = [DISCONNECT.answer(), html.Div(DISCONNECT.button("Disconnect", source.id, asks=question))]
     return card(
         "Source",
-        html.P(freshness.problem, className="toned worse") if freshness.problem else None,
+        *(_problem(context, freshness.problem) if freshness.problem else ()),
         facts_list(facts),
         PULL.answer(),
         folded("Change the source", *(_editor(source) if is_admin else []), *disconnect)
@@ -53,6 +56,18 @@ def source_card(context: PageContext, timezone: str) -> html.Section:
         help=f"{HELP} Times: {timezone}.",
         id="source",
     )
+
+
+def _problem(context: PageContext, problem: InputError) -> list[Children]:
+    """A renaming is mapped by adding a file that has it, which the project then remembers."""
+    is_suspect, is_renaming = "{force}" in problem.remedy, "{map_" in problem.remedy
+    remedy = "Correct the source." if is_suspect or is_renaming else worded(InputError("", problem.remedy))
+    remedy += " If something was renamed, add one export under “Add events”, and map it there." * is_renaming
+    question = "Accept the source's rows as they are? The pull can be undone."
+    accept = (
+        html.Div(PULL.button("Accept and pull", FORCE, asks=question)) if is_suspect and context.may("editor") else None
+    )
+    return [html.P(f"{problem.cause} {remedy}", className="toned worse"), accept]
 
 
 def _editor(source: Source | None) -> list[Children]:
@@ -114,7 +129,7 @@ def _require_as_shown(sent: Submission) -> None:
 
 def _pull(sent: Submission) -> None:
     require_source(sent.app.workspace, sent.context.project)
-    sent.app.jobs.pull(sent.context.project)
+    sent.app.jobs.pull(sent.context.project, PullOptions(force=sent.press == FORCE))
 
 
 FORMS: dict[Form, Handler] = {PULL: _pull, CONNECT: _connect, DISCONNECT: _disconnect}

@@ -12,8 +12,9 @@ Position = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
-class Export:
+class Extract:
     name: str
+    """Unique within the source."""
     content: Path | pd.DataFrame | None
     """None if there is nothing to read."""
     mark: Position
@@ -38,5 +39,5 @@ class Connector(Protocol):
     def sample(self) -> pd.DataFrame | None:
         """Prove that the source can be read, and return a few rows if it has them at hand."""
 
-    def batches(self, position: Position) -> Iterator[list[Export]]:
+    def batches(self, position: Position) -> Iterator[list[Extract]]:
         """Yield what is new, in batches that fit in memory. Entries that have lost their meaning leave `position`."""

@@ -15,7 +15,7 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from pipeline.core.errors import InputError, suggest
-from pipeline.logs.sources.connector import Export, Position
+from pipeline.logs.sources.connector import Extract, Position
 from pipeline.logs.sources.ranges import Range, WatchedColumn, newest
 
 DRIVERS = {
@@ -41,7 +41,7 @@ class Query:
     url: sa.URL
     sql: str
     watched: Sequence[str]
-    """Columns in which new rows get higher values. With none, every pull reads the whole query."""
+    """Columns in which new rows get higher values."""
     clock: pd.Timestamp
     """Up to here, the project has its events from the file that it was trained on."""
     seconds: float
@@ -68,7 +68,7 @@ class Query:
                 _column(rows, name)
             return _fetch(connection, sa.select(rows).limit(SAMPLE_ROWS))
 
-    def batches(self, position: Position) -> Iterator[list[Export]]:
+    def batches(self, position: Position) -> Iterator[list[Extract]]:
         """Counts are taken before rows are fetched, so a row that arrives in between is fetched twice, never missed."""
         now, known = pd.Timestamp.now("UTC"), position.get("ranges", {})
         counts_all = self.recount or not known or now - pd.Timestamp(position["counted_at"]) > RECOUNT_EVERY
@@ -83,13 +83,13 @@ class Query:
                     condition = column.among(found, self._unknown_at_first(found))
                 ranges[name] = [one.dump() for one in found]
                 conditions.append(condition)
-            wanted = sa.or_(*conditions) if conditions else sa.true()
-            if self.whole_cases and conditions:
+            wanted = sa.or_(*conditions)
+            if self.whole_cases:
                 case = _column(rows, self.whole_cases)
                 wanted = case.in_(sa.select(case).where(wanted).correlate(None))
             frame = _fetch(connection, sa.select(rows).where(wanted).limit(MAX_ROWS + 1))
         counted_at = now.isoformat() if counts_all else position["counted_at"]
-        yield [Export("The query", frame, {"ranges": ranges, "counted_at": counted_at})]
+        yield [Extract("The query", frame, {"ranges": ranges, "counted_at": counted_at})]
 
     def _unknown_at_first(self, ranges: list[Range]) -> list[bool]:
         if sum(one.rows for one in ranges) <= SMALL_TABLE_ROWS:

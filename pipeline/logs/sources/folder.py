@@ -16,7 +16,7 @@ import fsspec
 
 from pipeline.core.errors import InputError
 from pipeline.logs import limits
-from pipeline.logs.sources.connector import Export, Position
+from pipeline.logs.sources.connector import Extract, Position
 
 S3_ADDRESS = r"s3://(?:(?P<key>[^:@/]+):(?P<secret>[^@]*)@)?(?P<path>[^@:/?]+(?:/[^?]*)?)(?:\?(?P<parameters>.*))?"
 S3_PARAMETERS = {"endpoint_url", "region_name"}
@@ -47,7 +47,7 @@ class Folder:
     def sample(self) -> None:
         self._list()
 
-    def batches(self, position: Position) -> Iterator[list[Export]]:
+    def batches(self, position: Position) -> Iterator[list[Extract]]:
         files = self._list()
         for gone in position.keys() - files.keys():
             del position[gone]
@@ -55,7 +55,7 @@ class Folder:
         new.sort(key=lambda path: (_modified(files[path]), path))  # Of two exports of a row, the later counts.
         while new:
             with TemporaryDirectory(prefix="casecast-") as scratch:
-                batch: list[Export] = []
+                batch: list[Extract] = []
                 room = MAX_BATCH_BYTES
                 while new and room > 0 and len(batch) < MAX_BATCH_FILES:
                     facts = files[new.pop(0)]
@@ -78,6 +78,11 @@ class Folder:
         return Path(self.location.removeprefix("file://")).expanduser().absolute().as_posix()
 
     @cached_property
+    def _root(self) -> str:
+        """The path up to its first pattern."""
+        return re.split(r"/[^/]*\*", self._path)[0]
+
+    @cached_property
     def _files(self) -> fsspec.AbstractFileSystem:
         if self.kind != "S3":
             return fsspec.filesystem("file")
@@ -88,7 +93,7 @@ class Folder:
         )
 
     def _list(self) -> dict[str, dict[str, Any]]:
-        root = re.split(r"/[^/]*\*", self._path)[0]
+        root = self._root
         with self._reading():
             # Both ways of listing would call a missing or forbidden folder empty.
             self._files.ls(root.partition("/")[0] if self.kind == "S3" and not self._files.exists(root) else root)
@@ -102,11 +107,12 @@ class Folder:
             and not re.search("/[._]", path.removeprefix(root))
         }
 
-    def _copy(self, facts: dict[str, Any], folder: Path) -> Export:
-        path, name = facts["name"], facts["name"].rpartition("/")[2]
+    def _copy(self, facts: dict[str, Any], folder: Path) -> Extract:
+        path = facts["name"]
+        name = path.removeprefix(f"{self._root}/") if path != self._root else path.rpartition("/")[2]
         limits.check_size(facts["size"], limits.MAX_FILE_BYTES, f"The file {name}")
         if not facts["size"]:
-            return Export(name, None, {path: _stamp(facts)})
+            return Extract(name, None, {path: _stamp(facts)})
         folder.mkdir()
         copy = folder / re.sub(r"[^\w. -]", "_", name)
         with self._reading():
@@ -114,8 +120,8 @@ class Folder:
                 time.sleep(min(QUIET_SECONDS, max(0, _modified(facts) + QUIET_SECONDS - time.time())))
             self._files.get_file(path, str(copy))
             if self.kind != "S3" and (_stamp(self._files.info(path)) != _stamp(facts) or _is_cut_off(copy, facts)):
-                return Export(name, None, {}, f"{name} seems to be still being written, and waits for the next pull.")
-        return Export(name, copy, {path: _stamp(facts)})
+                return Extract(name, None, {}, f"{name} seems to be still being written, and waits for the next pull.")
+        return Extract(name, copy, {path: _stamp(facts)})
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

@@ -12,8 +12,7 @@ from pipeline.logs.merging.checks import Suspicion
 from pipeline.logs.merging.export import Export, RenamedColumns
 from pipeline.logs.merging.memory import Renames
 from pipeline.logs.options import ReadOptions
-from pipeline.services.log_update import RejectedExports
-from pipeline.services.refresh import Preview, Scored, add_events, preview_events, read_export
+from pipeline.services.refresh import Preview, Scored, add_each, preview_events, read_export
 from pipeline.workspace import Project, Workspace
 from pipeline.workspace.job_store import Job
 
@@ -45,14 +44,11 @@ def add_uploads(
     """Return the run, and why each refused upload was. One such file does not keep out the others of its burst."""
     adding = Adding.model_validate(job.arguments)
     exports, refusals = _read(workspace, project, job, within(progress, 0, 0.3))
-    while exports or not refusals:
-        try:
-            share = within(progress, 0.3, 1)
-            scored = add_events(workspace, project, [*exports.values()], adding.options, share, force=adding.force)
-        except RejectedExports as rejected:
-            refusals |= {[*exports][position]: reason for position, reason in rejected.reasons.items()}
-            exports = {upload_id: export for upload_id, export in exports.items() if upload_id not in refusals}
-        else:
+    if exports or not refusals:
+        share = within(progress, 0.3, 1)
+        scored, rejected = add_each(workspace, project, exports, adding.options, share, force=adding.force)
+        refusals |= rejected
+        if scored:
             return scored, _named(workspace, refusals)
     raise InputError.joined(_named(workspace, refusals).values())
 

@@ -8,6 +8,7 @@ from pipeline.services import demo
 from pipeline.services.jobs.adding import Adding
 from pipeline.services.jobs.dispatch import Dispatcher
 from pipeline.services.jobs.status import JobStatus
+from pipeline.services.sources.pulling import AS_SCHEDULED, PullOptions
 from pipeline.services.train import TrainingSettings
 from pipeline.workspace import Project, Run, Workspace
 from pipeline.workspace.job_store import PREVIEW, Job
@@ -79,9 +80,12 @@ class Jobs:
             job.project_id = run.project_id
             self.submit(job)
 
-    def pull(self, project: Project) -> JobStatus:
+    def pull(self, project: Project, options: PullOptions = AS_SCHEDULED) -> JobStatus:
         """Add what the project's source has gained. The result has the `run`, the `rows` read and the `warnings`."""
-        return self.submit(Job(project_id=project.id, kind="pull", title="Pull the source", arguments={}), merge=True)
+        job = Job(
+            project_id=project.id, kind="pull", title="Pull the source", arguments=options.model_dump(mode="json")
+        )
+        return self.submit(job, merge=True)
 
     def start_demo(self, project: Project | None = None) -> Project:
         """Return the demo project, which starts training unless it has been trained or is being."""

@@ -93,7 +93,7 @@ def add(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
 
 def pull(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
     project = _project(workspace, job)
-    pulled = pulling.pull(workspace, project, progress)
+    pulled = pulling.pull(workspace, project, pulling.PullOptions.model_validate(job.arguments), progress)
     if reason := pulling.reason_to_retrain(workspace, project):
         Jobs(workspace).retrain(project)
         pulled.warnings.append(f"{reason} Retraining.")

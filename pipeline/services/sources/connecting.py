@@ -75,9 +75,12 @@ def connector_for(address: str, settings: SourceSettings, run: Run, *, recount: 
     if not settings.query.strip():
         raise InputError("A database needs a query, or the name of a table.", "Give it with {query}.", option="query")
     reading = TrainingSettings.of(run.training).intake.reading
-    times = [name.partition(JOINT)[0] for name in (reading.timestamp, reading.start) if name]
-    watched, seconds = settings.watch or [*dict.fromkeys(times)], parse_duration(settings.time_limit).total_seconds()
-    return Query(parse_url(address), settings.query, watched, run.clock, seconds, recount=recount)
+    times = reading.milestones or (reading.timestamp, reading.start, reading.interval_end, reading.created)
+    watched = settings.watch or [*dict.fromkeys(name.partition(JOINT)[0] for name in times if name)]
+    # A change says nothing of the fields that it leaves alone, and an interval nothing of whether it is the last.
+    whole_cases = reading.case if reading.shape in ("changes", "intervals") else None
+    seconds = parse_duration(settings.time_limit).total_seconds()
+    return Query(parse_url(address), settings.query, watched, run.clock, seconds, whole_cases, recount)
 
 
 def in_time(read: Callable[[], Result], settings: SourceSettings) -> Result:

@@ -16,7 +16,7 @@ def upgrade() -> None:
         *(sa.Column(name, sa.Text, nullable=False) for name in ("kind", "shown", "secrets", "announced")),
         sa.Column("settings", sa.JSON, nullable=False),
         *(sa.Column(name, sa.DateTime) for name in ("due_at", "pulled_at", "news_at", "retrained_at")),
-        sa.Column("error", sa.Text),
+        *(sa.Column(name, sa.Text) for name in ("error", "remedy")),
         sa.UniqueConstraint("project_id"),
     )
     op.create_table(

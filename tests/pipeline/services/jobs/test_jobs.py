@@ -88,7 +88,8 @@ def test_a_file_that_does_not_fit_the_log_keeps_out_no_other(loans):
 
     (burst,) = {jobs.add_events(project, upload).id for upload in (moved, future)}
     do_jobs(loans)
-    assert (jobs.status(burst).state, jobs.status(burst).error) == (State.FAILED, " ".join(refused.values()))
+    assert jobs.status(burst).state == State.FAILED
+    assert all(reason[:50] in jobs.status(burst).error for reason in refused.values())
 
 
 def test_a_burst_gives_each_warning_once(loans):

@@ -9,16 +9,19 @@ from pipeline.logs.intake import IntakeOptions, LogFiles, ingest
 from pipeline.services.jobs import Jobs, State, Worker
 from pipeline.services.sources.connecting import require_source
 from pipeline.services.sources.freshness import Freshness
-from pipeline.services.sources.pulling import pull
+from pipeline.services.sources.pulling import PullOptions, pull
+from pipeline.services.undo import undo
+from pipeline.workspace import Workspace
 from pipeline.workspace.source_store import SourceStore
 from tests.exports import DAYS, export_at, forecasts, latest, running_in, saved, train_on
 from tests.feeds import DATABASES, PLACES
+from tests.pipeline.logs.shapes import CUT_OFF, as_cases, as_changes, as_intervals, headings, tickets
 from tests.pipeline.services.jobs.test_workers import ended, process_of
 from tests.servers import Forwarder, wait_until
 
 
 def pulled(workspace, **options):
-    return pull(workspace, workspace.project("Loans"), **options)
+    return pull(workspace, workspace.project("Loans"), PullOptions(**options))
 
 
 def state_of(workspace):
@@ -90,6 +93,39 @@ def test_a_worker_pulls_on_schedule_and_again_if_the_pull_is_killed(loans, feed)
     assert (len(jobs.of(project)), loans.job_store.get(job.id).crashes) == (1, 1)
     assert require_source(loans, project).due_at > pd.Timestamp.now("UTC") + pd.Timedelta(minutes=50)
     assert_as_one_import(loans, export_at(DAYS[1]))
+
+
+def test_a_suspect_pull_waits_for_a_decision_and_an_undone_one_comes_again(loans, feed):
+    export, before = export_at(DAYS[2]), forecasts(loans)
+    feed.holds(export.astype({"Activity": str}).replace({"Activity": {"Check documents": "CHECK DOCUMENTS"}}))
+    feed.connect(loans)
+    with pytest.raises(InputError, match="map_activity"):
+        pulled(loans)
+    assert pulled(loans, force=True).is_news
+    undo(loans, loans.project("Loans"))
+    pd.testing.assert_frame_equal(forecasts(loans), before)
+    pulled(loans, renames={"activities": {"CHECK DOCUMENTS": "Check documents"}})
+    assert_as_one_import(loans, export)
+
+
+@pytest.mark.parametrize(
+    ("feed", "shape"), [("MariaDB", as_changes), ("PostgreSQL", as_intervals), ("SQLite", as_cases)], indirect=["feed"]
+)
+def test_pulls_of_other_shapes_equal_one_import(feed, shape, tmp_path):
+    def written(days_before):
+        table = tickets(cases=150)
+        return shape(table[table["time"] <= CUT_OFF - pd.Timedelta(days=days_before)], headings("database"))
+
+    workspace = Workspace(tmp_path / "workspace")
+    train_on(workspace, saved(written(9), tmp_path / "first.csv"))
+    for days_before in (6, 3, 0):
+        feed.holds(written(days_before))
+        feed.connect(workspace)
+        rows = pulled(workspace).rows
+    assert 0 < rows < len(written(0)) / 2
+    first = latest(workspace).training.settings["intake"]["reading"]
+    whole = ingest(LogFiles(saved(written(0), tmp_path / "whole.csv")), IntakeOptions(reading=first))
+    assert rows_of(workspace.log_store.whole(latest(workspace).log)) == rows_of(whole.log)
 
 
 def test_a_replaced_log_is_pulled_up_to_date_again(loans, feed, tmp_path):
