@@ -26,7 +26,7 @@ def reasons(log: EventLog, trained_at: pd.Timestamp, clock: pd.Timestamp, seed: 
     cases = Cases(forecast(train_model(log, trained_at, kpi, "catboost", LearningOptions(seed=seed)), log, clock))
     main = cases.query("SELECT case_id, coalesce(key, '') AS key FROM cases LEFT JOIN players ON player = main_player")
     ranked = rank(cases.influencers(), "impact", "reasons")
-    shown = ranked[Floors.of(ranked, len(main), "standard").passed_by(ranked)].head(TOP)
+    shown = ranked[Floors.of(ranked, len(main), "standard", cases.forecast_set.quality).passed_by(ranked)].head(TOP)
     return set(shown["key"]), main.set_index("case_id")["key"].sort_index()
 
 

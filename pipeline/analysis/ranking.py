@@ -7,6 +7,8 @@ from typing import Literal, Self
 import pandas as pd
 
 from pipeline.explain.influencers import STAGE
+from pipeline.kpis import Quantity
+from pipeline.quality.report import Quality
 
 Order = Literal["impact", "mean", "median", "frequency"]
 Kind = Literal["reasons", "all", "log", "derived"]
@@ -15,7 +17,7 @@ FloorName = Literal["standard", "low", "none"]
 FLOOR_HEIGHTS = {"standard": 1.0, "low": 0.2, "none": 0.0}
 SHARE_OF_CASES = 0.02
 MIN_CASES = 3
-SHARE_OF_STRONGEST = 0.05
+SHARE_OF_STRONGEST = SHARE_OF_ERROR = 0.05
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,14 @@ class Floors:
     effect: float
 
     @classmethod
-    def of(cls, influencers: pd.DataFrame, cases: int, name: FloorName) -> Self:
+    def of(cls, influencers: pd.DataFrame, cases: int, name: FloorName, quality: Quality) -> Self:
+        """An effect that is tiny beside the forecasts' own error comes and goes with the seed."""
         height = FLOOR_HEIGHTS[name]
         fewest = min(max(MIN_CASES, SHARE_OF_CASES * cases), cases / 2)
         strongest = influencers.loc[influencers["cases"] >= fewest, "mean"].abs().max()
-        return cls(math.ceil(height * fewest), 0 if pd.isna(strongest) else height * SHARE_OF_STRONGEST * strongest)
+        noise = SHARE_OF_ERROR * quality.error if quality.metric == Quantity.metric else 0
+        effect = 0 if pd.isna(strongest) else min(max(SHARE_OF_STRONGEST * strongest, noise), strongest)
+        return cls(math.ceil(height * fewest), height * effect)
 
     def passed_by(self, influencers: pd.DataFrame) -> pd.Series:
         return (influencers["cases"] >= self.cases) & (influencers["effect"].abs() >= self.effect)

@@ -23,7 +23,7 @@ from tests.exports import DAYS, QUICKLY, export_at, running_in, saved
 
 KPI = f"occurs:{awkward(CANCELLED)}"
 PROJECT = awkward("Loans")
-FORMS = {NEW_PROJECT, "/kpis"}
+FORMS = {"/names", NEW_PROJECT, "/kpis"}
 """They need jobs, and are checked on the way through them in test_own_log.py."""
 
 

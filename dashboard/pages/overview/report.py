@@ -103,7 +103,9 @@ def _influencers(context: PageContext) -> html.Section:
     ranked = rank(influencers, "impact", "reasons")
     bars = [
         Bar(row.influencer, row.effect, row.definition, note=f"{row.cases:,}", darkness=row.cases / total)
-        for row in ranked[Floors.of(ranked, total, "standard").passed_by(ranked)].head(INFLUENCERS).itertuples()
+        for row in ranked[Floors.of(ranked, total, "standard", context.quality).passed_by(ranked)]
+        .head(INFLUENCERS)
+        .itertuples()
     ]
     legend = [*direction_legend(context.kpi), html.Span("Darker: more cases."), html.Span("Associations, not causes.")]
     body = counted_bars(context.kpi, [*bars, stage_bar(stage_effect(influencers, total), None, f"{total:,}")])

@@ -74,7 +74,7 @@ def chart(context: PageContext) -> list[Children]:
     influencers = influencers_of(context)
     folded = selection.kind == "reasons" and not selection.search
     rivals = rank(influencers, "impact", "reasons") if folded else influencers
-    floors = {name: Floors.of(rivals, total, name) for name in get_args(FloorName)}
+    floors = {name: Floors.of(rivals, total, name, context.quality) for name in get_args(FloorName)}
     ranked = rank(influencers, selection.order, selection.kind, selection.search)
     # Whoever searches for an influencer wants it, however small.
     passed = ranked if selection.search else ranked[floors[selection.floors].passed_by(ranked)]
