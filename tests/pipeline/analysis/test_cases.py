@@ -12,6 +12,7 @@ from pipeline.analysis.export import export_table
 from pipeline.analysis.filters import Filters
 from pipeline.analysis.ranking import Floors, rank
 from pipeline.core.errors import InputError
+from pipeline.quality.report import Quality
 from pipeline.results.view import ViewName
 from tests.workspaces import ODD_COLUMN, ODD_PROJECT, ODD_VALUE, OUTCOME, REPLAYED_AT
 
@@ -77,8 +78,9 @@ def test_floors_hide_single_cases_and_negligible_effects_until_lowered():
         {"influencer": ["rare", "idle", "real"], "cases": [1, 900, 200], "mean": [50, 0.01, -2], "definition": ""}
     )
     ranked = rank(table, "mean")
-    assert list(ranked["influencer"][Floors.of(table, 1000, "standard").passed_by(ranked)]) == ["real"]
-    assert Floors.of(table, 1000, "none").passed_by(ranked).all()
+    precise = Quality.model_construct(metric="MAE", error=0)
+    assert list(ranked["influencer"][Floors.of(table, 1000, "standard", precise).passed_by(ranked)]) == ["real"]
+    assert Floors.of(table, 1000, "none", precise).passed_by(ranked).all()
     assert list(rank(table, "impact")["influencer"]) == ["real", "rare", "idle"]
 
 
