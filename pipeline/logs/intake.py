@@ -70,7 +70,10 @@ def findings(report: dict[str, Any], rules: EndingRules, counts: EndingCounts) -
 
 def ingest(files: LogFiles, options: IntakeOptions, progress: Progress = silent) -> Intake:
     headings, share = HeadingReader(), within(progress, 0, 0.8)
-    reading = read_log(files.log, options.reading, case_table=files.case_table, progress=share, adjust=headings)
+    as_of = None if options.as_of is None else parse_clock(options.as_of, options.reading.timezone)
+    reading = read_log(
+        files.log, options.reading, case_table=files.case_table, progress=share, adjust=headings, as_of=as_of
+    )
     options = options.model_copy(update={"reading": reading.options})
     log, report, left_out = reading.log, reading.report, list(reading.left_out)
     lacked = attributes_without_column(reading.options, headings.found)
@@ -122,18 +125,21 @@ def read_clock(text: str | None, log: EventLog) -> pd.Timestamp:
     """Return the time that the user named, in the log's time zone unless it has its own; or the latest event."""
     if text is None:
         return log.latest_time
-    try:
-        clock = pd.Timestamp(datetime.fromisoformat(text.strip())).as_unit("us")
-        if clock.tz is None:
-            clock = clock.tz_localize(log.schema.timezone, ambiguous=True, nonexistent="shift_forward")
-    except (ValueError, OverflowError):
-        raise InputError(f"{text!r} is no time.", "Write {as_of} like 2024-03-31 or 2024-03-31T09:00.") from None
+    clock = parse_clock(text, log.schema.timezone)
     if clock < log.cases["start"].min():
         span = f"{log.cases['start'].min():%Y-%m-%d} to {log.latest_time:%Y-%m-%d}"
         raise InputError(
             f"No case had started by {text}.", f"Choose {{as_of}} within the log, from {span}.", option="as_of"
         )
     return clock.tz_convert("UTC")
+
+
+def parse_clock(text: str, timezone: str) -> pd.Timestamp:
+    try:
+        clock = pd.Timestamp(datetime.fromisoformat(text.strip())).as_unit("us")
+        return clock if clock.tz else clock.tz_localize(timezone, ambiguous=True, nonexistent="shift_forward")
+    except (ValueError, OverflowError):
+        raise InputError(f"{text!r} is no time.", "Write {as_of} like 2024-03-31 or 2024-03-31T09:00.") from None
 
 
 def ended_by(log: EventLog, clock: pd.Timestamp) -> EventLog:

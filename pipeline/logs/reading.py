@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from pipeline.core.arrays import Array
+from pipeline.core.arrays import Array, to_instant
 from pipeline.core.errors import InputError
 from pipeline.core.event_log import EventLog, Schema
 from pipeline.core.progress import Progress, silent, within
@@ -61,13 +61,17 @@ def read_log(
     case_table: Source | None = None,
     progress: Progress = silent,
     adjust: Callable[[Table], Table] | None = None,
+    as_of: pd.Timestamp | None = None,
 ) -> Reading:
-    """Read a log. `adjust` may change its cells, such as the headings, before anything is made of them."""
+    """Read a log. `adjust` may change its cells, such as the headings, before anything is made of them.
+
+    In a replay, only the events up to `as_of` decide the columns' types and which are attributes of the case.
+    """
     progress("Reading the file", 0)
     table = _table_of(source, options, within(progress, 0, 0.6))
     table = adjust(table) if adjust else table
     cases = read_case_table(case_table, options)
-    return interpret(table, options, adjust(cases) if adjust and cases else cases, within(progress, 0.6, 1))
+    return interpret(table, options, adjust(cases) if adjust and cases else cases, within(progress, 0.6, 1), as_of)
 
 
 def read_case_table(source: Source | None, options: ReadOptions) -> Table | None:
@@ -89,7 +93,13 @@ def prepare(table: Table, options: ReadOptions) -> tuple[Table, ReadOptions]:
     return recognise(join_dates_and_times(table, options), options)
 
 
-def interpret(table: Table, given: ReadOptions, cases: Table | None = None, progress: Progress = silent) -> Reading:
+def interpret(
+    table: Table,
+    given: ReadOptions,
+    cases: Table | None = None,
+    progress: Progress = silent,
+    as_of: pd.Timestamp | None = None,
+) -> Reading:
     progress("Reading the times", 0)
     ask_about_shifted_rows(table, given)
     file_rows = len(table)
@@ -114,13 +124,15 @@ def interpret(table: Table, given: ReadOptions, cases: Table | None = None, prog
 
     progress("Reading the attributes", 0.6)
     used = {name for role, name in roles.items() if role not in ("resource", "role", "lifecycle" if refined else "")}
-    typed = _read_attributes(table, found, roles, used, options)
+    past = slice(None) if as_of is None else np.flatnonzero(found.starts <= to_instant(as_of))
+    typed = _read_attributes(table, found, roles, used, options, past)
     names = {role: (options.settled and getattr(options, role)) or roles.get(role) for role in ROLES}
     performers = {role: names[role] if names[role] in typed.kinds else None for role in ("resource", "role")}
     constant = options.case_attributes
     if constant is None:
-        others = (name for name in typed.kinds if name not in performers.values() and typed.frame[name].count())
-        constant = tuple(name for name in others if constant_in_cases(typed.frame[name], case.codes))
+        known = typed.frame.iloc[past]
+        others = (name for name in typed.kinds if name not in performers.values() and known[name].count())
+        constant = tuple(name for name in others if constant_in_cases(known[name], case.codes[past]))
     schema = Schema.model_validate({**names, **performers, "case_attributes": constant, "timezone": options.timezone})
     log = assemble(case, activity.categorical(), found.starts, found.ends, typed.frame, schema)
     ask_about_idle_cases(log, table, roles, given)
@@ -207,7 +219,7 @@ def _refine(activity: Column, detail: Column) -> Column:
 
 
 def _read_attributes(
-    table: Table, found: Executions, roles: dict[str, str], used: set[str], options: ReadOptions
+    table: Table, found: Executions, roles: dict[str, str], used: set[str], options: ReadOptions, past: Array | slice
 ) -> Typed:
     look_up = table.find if options.settled else table.resolve
     ignored = {(table.find if name in options.may_lack else look_up)(name) or name for name in options.ignore}
@@ -227,7 +239,7 @@ def _read_attributes(
     for name, source in sources.items():
         column = table.columns[source] if source else Column.empty(len(table))
         columns[name] = column.take(np.where(column.filled[found.rows], found.rows, found.first_rows))
-    return type_attributes(replace(table, columns=columns, numbers=table.numbers[found.rows]), options, kinds)
+    return type_attributes(replace(table, columns=columns, numbers=table.numbers[found.rows]), options, kinds, past)
 
 
 def _ties(log: EventLog) -> Array:

@@ -29,6 +29,7 @@ MAX_EXACT = 10**15
 ENDS_IN_ZERO = r"\.\d+0$"
 """Declared as text, 1.10 is a version or a clause and differs from 1.1, unless its name says that it is an amount."""
 AMOUNT_WORDS = r"amount|cost|price|total|sum\b|fee|rate\b|betrag|preis|kosten|montant|import[eo]|bedrag"
+EVERY_ROW = slice(None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +39,14 @@ class Typed:
     decimal: DecimalMark | None
 
 
-def type_attributes(table: Table, options: ReadOptions, kinds: Mapping[str, Kind]) -> Typed:
-    """Type every column of the table, guessing those that `kinds` does not name."""
+def type_attributes(
+    table: Table, options: ReadOptions, kinds: Mapping[str, Kind], known: Array | slice = EVERY_ROW
+) -> Typed:
+    """Type every column of the table. Those that `kinds` does not name are guessed from the `known` rows."""
     columns = {name: column.without(NO_TEXT) for name, column in table.columns.items()}
     settled = {
-        name: kinds.get(name) or _guess_kind(name, column, name in table.strings) for name, column in columns.items()
+        name: kinds.get(name) or _guess_kind(name, _sample(column, known), name in table.strings)
+        for name, column in columns.items()
     }
     numerals = {}
     for name, column in columns.items():
@@ -66,6 +70,11 @@ def type_attributes(table: Table, options: ReadOptions, kinds: Mapping[str, Kind
             text = column.rewritten(f"^({THREE_DECIMALS})e0$", r"\1")
             typed[name], settled[name] = _with_plain_booleans(text).categorical(), "text"
     return Typed(pd.DataFrame(typed, index=pd.RangeIndex(len(table)), copy=False), settled, decimal)
+
+
+def _sample(column: Column, known: Array | slice) -> Column:
+    """A column that is empty in the known rows teaches a model nothing, so its other rows may as well tell its type."""
+    return column.take(known) if not isinstance(known, slice) and column.filled[known].any() else column
 
 
 def _holds_numbers(column: Column) -> bool:
