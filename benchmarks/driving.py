@@ -32,6 +32,7 @@ class Usage(NamedTuple):
     """At the peak. Linux reports the parent's size if that is more, so a small figure is an upper bound."""
     stopped: bool
     """Whether it was still running at its limit, so that `seconds` is a lower bound."""
+    cpu_seconds: float
 
     def __str__(self) -> str:
         return f"{'over ' * self.stopped}{self.seconds:.1f} s"
@@ -53,7 +54,7 @@ def measure(command: list[str], limit_seconds: float | None = None) -> Usage:
         if status and not stopped:
             errors.seek(0)
             raise SystemExit(f"{' '.join(command)} failed: {errors.read()[-2000:]}")
-    return Usage(seconds, usage.ru_maxrss * 1024 / 1e9, stopped)
+    return Usage(seconds, usage.ru_maxrss * 1024 / 1e9, stopped, usage.ru_utime + usage.ru_stime)
 
 
 @contextmanager

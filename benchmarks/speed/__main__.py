@@ -1,4 +1,4 @@
-"""python -m benchmarks.speed [scale|pages|lstm|training|features]...  Run it with nothing else on the machine."""
+"""python -m benchmarks.speed [PART]...  Run it with nothing else on the machine."""
 
 from enum import StrEnum
 from functools import cache
@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from benchmarks.speed import features, pages, scale, training
+from benchmarks.speed import features, pages, reading, scale, training
 
 
 class Part(StrEnum):
@@ -17,6 +17,8 @@ class Part(StrEnum):
     LSTM = "lstm"
     TRAINING = "training"
     FEATURES = "features"
+    SHAPES = "shapes"
+    UNIQUE = "unique"
 
 
 def main(
@@ -34,6 +36,10 @@ def main(
                     training.run(Path(scratch), patience)
                 case Part.FEATURES:
                     features.run(Path(scratch))
+                case Part.SHAPES:
+                    reading.run_shapes(Path(scratch))
+                case Part.UNIQUE:
+                    reading.run_unique_values(Path(scratch))
                 case Part.SCALE:
                     scale.run(project(10), project(1), patience)
                 case Part.PAGES:

@@ -45,9 +45,11 @@ def ask_about_idle_cases(log: EventLog, table: Table, roles: dict[str, str], giv
         if len(table.objects) > 1:
             raise Question(cause, "Choose another {object_type}.", "object_type", {one: one for one in table.objects})
         repeating = [
-            name for name, column in others.items() if 1 < len(column.values) < len(table) and name not in times
+            name
+            for name, column in others.items()
+            if MIN_CASES <= len(column.values) < len(table) and name not in times
         ]
-        if times and not given.shape and not repeating:
+        if times and given.shape != "cases" and not repeating:
             remedy = "If its dates are steps, give {shape} cases."
             raise Question(cause, remedy, "shape", {"cases": "Each row is a case, and its dates are its steps"})
         remedy = "Name the column that a case's rows share with {case}, or export the cases' history."

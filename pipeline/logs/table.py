@@ -76,6 +76,9 @@ class Column:
             return column
         # Databases write NUL for empty text, and PostgreSQL cannot store it.
         trimmed = pc.utf8_trim_whitespace(pc.replace_substring(column.values, "\0", ""))
+        if not pc.all(pc.string_is_ascii(trimmed), min_count=0).as_py():
+            composed = pc.utf8_normalize(trimmed, "NFC")  # macOS writes an accent apart from its letter.
+            trimmed = composed if len(composed.unique()) < len(trimmed.unique()) else trimmed
         clean = column.recode(trimmed := pc.if_else(pc.equal(trimmed, ""), None, trimmed))
         if len(clean.values) == len(trimmed) - trimmed.null_count:
             return clean

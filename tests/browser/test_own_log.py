@@ -12,6 +12,7 @@ from pipeline.workspace import Workspace
 from tests.browser.awkward import awkward, made_awkward, names_on
 from tests.browser.visiting import click, follow, pick, settle, visit
 from tests.exports import DAYS, export_at, running_in, uploaded
+from tests.pipeline.logs.shapes import as_cases, as_changes, headings, tickets
 
 AFTER_A_JOB = {"timeout": 120_000}
 
@@ -91,6 +92,27 @@ def test_from_an_empty_workspace_to_daily_use(page, serve, tmp_path):
     assert awkward("Channel") in cases
     assert awkward("Campaign") not in cases
     assert [project.name for project in workspace.projects()] == [name]
+
+
+def test_the_shape_is_shown_and_can_be_changed(page, serve, tmp_path):
+    table, workspace = tickets(), Workspace(tmp_path)
+    with Worker(workspace):
+        visit(page, serve(workspace) + "/new")
+        drop(page, "Drop your event log", "list.csv", as_cases(table, headings("jira")).to_csv(index=False))
+        go_on(page, "Columns")
+        expect(page.get_by_role("textbox", name="Shape")).to_have_value("One row a case")
+        expect(page.locator("#understood tbody tr").first).to_contain_text("T-100New")
+        pick(page, "Shape", "One row an event")
+        expect(page.get_by_role("button", name="Continue")).to_be_disabled()
+
+        visit(page, page.url.partition("?")[0])
+        drop(page, "Drop your event log", "history.csv", as_changes(table, headings("german")).to_csv(index=False))
+        go_on(page, "Columns")
+        expect(page.get_by_role("textbox", name="Status field")).to_have_value("Status")
+        go_on(page, "Leave out")
+        go_on(page, "Finished cases")
+        running = (table.groupby("case")["status"].last() != "Closed").sum()
+        expect(page.locator("#running-count .value")).to_have_text(str(running), **AFTER_A_JOB)
 
 
 def test_what_cannot_be_guessed_is_asked(page, serve, tmp_path):

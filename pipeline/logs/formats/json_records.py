@@ -28,6 +28,7 @@ def read_json(path: Path, head_bytes: int | None) -> Table:
     if head_bytes and (head := _first_lines(path, head_bytes)):
         return _nested_table(head)
     with suppress(duckdb.Error, ValueError), duckdb.connect(config={"autoload_known_extensions": False}) as database:
+        database.execute("SET enable_progress_bar = false")
         cells = database.sql(AS_WRITTEN, params={"file": glob.escape(str(path))}).to_arrow_table()
         columns = [Column.of(column.cast(pa.string())) for column in cells.columns]
         if len(cells) and not any(matching(column.values, r"^(\[\s*)?\{").any() for column in columns):

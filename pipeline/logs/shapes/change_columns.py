@@ -6,7 +6,7 @@ from itertools import permutations
 import numpy as np
 
 from pipeline.logs.columns.numerals import Numerals
-from pipeline.logs.columns.roles import STATUS
+from pipeline.logs.columns.roles import STATUS, named_like
 from pipeline.logs.options import ReadOptions
 from pipeline.logs.shapes.sample import MAX_COLUMNS, Sample
 from pipeline.logs.table import Column, Table, words
@@ -33,6 +33,10 @@ def recognise(sample: Sample, roles: dict[str, str], options: ReadOptions) -> di
     """Return the options `field`, `old_value` and `activity`, if the table has such columns."""
     table = sample.table
     names = [name for name in table.columns if name not in (roles["case"], roles["timestamp"])][:MAX_COLUMNS]
+    # Beside a column named Activity, only changes of a field named Status, old and new, make a history.
+    is_doubtful = not options.shape and bool(named_like("activity", [roles.get("activity", "")]))
+    if is_doubtful and not any(named_status(table[name]) for name in names if len(table[name].values) < MAX_FIELDS):
+        return None
     pairs = _old_and_new(sample, names)
     if options.field is None:
         field = _field_column(sample, [name for name in names if not any(name in pair for pair in pairs)], pairs)
@@ -44,9 +48,15 @@ def recognise(sample: Sample, roles: dict[str, str], options: ReadOptions) -> di
         if status and (is_status := table[field].matches(status)).any():
             sample = sample.take(np.flatnonzero(is_status))
     linked = {new: old for old, new in pairs if _linked(sample, field, old, new) >= MIN_LINKED}
-    candidates = list(linked) or ([*with_name(NEW, names), *_only_of_status(table, field, names)] if field else [])
+    candidates = list(linked)
+    if is_doubtful and not (field and linked and len(sample.table[roles["activity"]].values) <= 2):
+        return None
+    if field and not linked:
+        is_named = options.shape or with_name(FIELD, [field])
+        candidates = [*with_name(NEW, names if is_named else []), *_only_of_status(table, field, names)]
     if options.activity:
-        candidates = [name for name in candidates if name == table.resolve(options.activity)]
+        given = table.resolve(options.activity)
+        candidates = [given] if given in candidates or options.shape else []
     if not (candidates := [name for name in candidates if len(sample.table[name].values)]):
         return None
     # Beside the names of statuses there may be their ids, or their few categories.

@@ -26,19 +26,31 @@ def recognise(sample: Sample, roles: dict[str, str], options: ReadOptions) -> di
 
     Tasks may follow each other at once too, but a finished case's last task has an end, and its last status none.
     """
+    activity = words(roles.get("activity", ""))
+    of_statuses = re.search(rf"\b({STATUS})\b", activity) or options.shape == "intervals"
     moving = [name for name in sample.times if not sample.is_constant(name)][:MAX_TIME_COLUMNS]
     for begin, end in permutations(moving, 2):
         order = np.lexsort((sample.times[end], sample.times[begin], sample.case))
         begins, ends = sample.times[begin][order], sample.times[end][order]
         # A stay may be written to end a second or a day before the next.
         gaps = (begins[1:] - ends[:-1])[~sample.is_last[:-1]]
-        if (((gaps >= 0) & (gaps <= MINUTE)) | (gaps == DAY)).mean() < 0.9 or (begins == NEVER).mean() > 0.05:
+        follows = ((gaps >= 0) & (gaps <= MINUTE)) | (gaps == DAY)
+        if of_statuses and (begin, end) == (roles.get("start"), roles["timestamp"]):
+            follows = gaps >= 0
+        if follows.mean() < 0.9 or (begins == NEVER).mean() > 0.05 or (ends > begins).mean() < 0.3:
             continue
-        is_named = any(re.search(STAYS, words(name)) for name in (roles.get("activity", ""), begin))
-        stays_open = _is_open(ends)[sample.is_last].mean() >= 0.8
-        if (ends > begins).mean() > 0.3 and (is_named or stays_open or options.shape == "intervals"):
+        is_named = of_statuses or any(re.search(STAYS, name) for name in (activity, words(begin)))
+        if is_named or _is_open(ends)[sample.is_last].mean() >= 0.8:
             return {"timestamp": begin, "interval_end": end}
+    # A stay's length may stand in place of its end.
+    columns = sample.table.columns.values() if of_statuses and "start" not in roles else ()
+    if any(present_state.measures(column, _lengths(sample)) for column in columns):
+        return {"timestamp": roles["timestamp"], "interval_end": ""}
     return None
+
+
+def _lengths(sample: Sample) -> Array:
+    return np.where(sample.is_last, np.nan, np.diff(sample.instants, append=0))
 
 
 def _is_open(ends: Array) -> Array:
@@ -49,14 +61,9 @@ def _is_open(ends: Array) -> Array:
 
 def settle(table: Table, roles: dict[str, str], options: ReadOptions) -> ReadOptions:
     """Return the options with the columns that tell how a stay went on."""
-    if not options.interval_end:
-        return options
-    sample, end = (
-        Sample.of(table, roles["case"], roles["timestamp"], options.time_format),
-        table.resolve(options.interval_end),
-    )
-    ends = sample.times.get(end, np.full(len(sample.case), NEVER))
-    lengths = np.where(ends < NEVER, ends - sample.instants, np.nan)
+    sample = Sample.of(table, roles["case"], roles["timestamp"], options.time_format)
+    end = table.resolve(options.interval_end) if options.interval_end else ""
+    ends, lengths = sample.times.get(end, np.full(len(sample.case), NEVER)), _lengths(sample)
 
     def tells_of_later(name: str, column: Column) -> bool:
         value, status = sample.comparable([name, roles["activity"]]).values()

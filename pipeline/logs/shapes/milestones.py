@@ -6,24 +6,27 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from pipeline.core.arrays import NEVER, Array
+from pipeline.core.arrays import DAY, NEVER, Array
 from pipeline.core.errors import InputError
 from pipeline.logs.columns.roles import NOT_WHEN_IT_HAPPENED, rank_as_case
 from pipeline.logs.columns.time_text import MINUTE
 from pipeline.logs.columns.times import NO_TIME, looks_like_times, rough_instants, tomorrow
 from pipeline.logs.options import ReadOptions
 from pipeline.logs.shapes import present_state
+from pipeline.logs.shapes.change_columns import with_name
+from pipeline.logs.shapes.changes import CREATION
 from pipeline.logs.shapes.sample import ROWS
 from pipeline.logs.table import Column, Table, matching, words
 
 ACTIVITY, TIME = "Milestone", "Milestone time"
 NOT_OF_CASES = r"\b(event|row|log|history|change|activity|task|step|index|seq\w*)\b|eid$"
-NO_STEP = rf"{NOT_WHEN_IT_HAPPENED.replace('^case |', '')}|{present_state.UPDATED}"
+PLANNED = rf"{NOT_WHEN_IT_HAPPENED.replace('^case |', '')}|\bsla\b"
+BEGINS = rf"^new$|\b({CREATION})"
 
 
 def is_unique(column: Column) -> bool:
-    """Allow for a footer, and for a few rows that repeat."""
-    return len(column.values) >= 0.95 * column.filled.sum() - 1 and column.filled.mean() > 0.8
+    """Allow for a few rows that repeat."""
+    return len(column.values) >= 0.95 * column.filled.sum() and column.filled.mean() > 0.8
 
 
 def key_of(table: Table) -> str | None:
@@ -63,9 +66,7 @@ def settle(table: Table, roles: dict[str, str], options: ReadOptions) -> ReadOpt
     def shows_the_present(name: str, column: Column) -> bool:
         if name in dates:  # A plan may be missed, or met early. What always lies after the last step records it.
             filled = dates[name] < NEVER
-            follows = (dates[name] >= latest - MINUTE)[filled].all() and not re.search(
-                NOT_WHEN_IT_HAPPENED, words(name)
-            )
+            follows = (dates[name] >= latest - MINUTE)[filled].all() and not re.search(PLANNED, words(name))
             return bool(follows or name in happened or re.search(present_state.UPDATED, words(name)))
         is_named = present_state.is_named_so(name, column) or column.text().matches("|".join(steps)).mean() > 0.5
         return is_named or present_state.foretells(column, ends_as_most) or present_state.measures(column, lengths)
@@ -78,12 +79,16 @@ def settle(table: Table, roles: dict[str, str], options: ReadOptions) -> ReadOpt
 def _milestones(dates: dict[str, Array]) -> list[str]:
     """Return the dates of things that happened, by their mean rank within a row."""
     times = pd.DataFrame({name: np.where(one < NEVER, one, np.nan) for name, one in dates.items()})
-    times = times[[name for name in dates if not re.search(NO_STEP, words(name)) and times[name].count()]].dropna(
-        how="all"
-    )
+    # Every case has been updated at some time, while a step such as Change approved is still to come in some.
+    updates = [name for name in with_name(present_state.UPDATED, list(dates)) if times[name].notna().mean() > 0.95]
+    times = times.drop(columns=[*updates, *with_name(rf"{PLANNED}|\blast\b", list(dates))])
+    times = times.dropna(how="all").dropna(how="all", axis=1)
     if times.shape[1] < 2:
         return list(times)
     times = times[times.rank(axis=1, method="min").mean().sort_values(kind="stable").index]
+    # What precedes the creation, such as the start of the customer's contract, describes the case.
+    created = [name for name in with_name(BEGINS, list(times)[:-1]) if times[name].notna().mean() > 0.95]
+    times = times.loc[:, created[0] :].dropna(how="all") if created else times
     start = times.min(axis=1)
     # A step that many of the newest cases lack shows that they still run: their mean rank is 2.5 standard errors high.
     newness = start.rank(pct=True) - 0.5
@@ -95,7 +100,9 @@ def _milestones(dates: dict[str, Array]) -> list[str]:
         comes_too_late = any((dates > times[other] - MINUTE).sum() > 0.1 * times[other].count() for other in awaited)
         is_a_fixed_term = (dates - start).nunique() <= min(5, dates.count() / 10) and (dates % (60 * MINUTE)).any()
         lies_ahead = (dates > tomorrow()).mean() > 0.01 and start.max() <= tomorrow()
-        return not ((is_always_there and comes_too_late) or is_a_fixed_term or lies_ahead)
+        lead = dates - times.drop(columns=name).max(axis=1)
+        is_the_latest = (lead > -MINUTE).all() and (lead < MINUTE).mean() > 0.5 and (dates % DAY).any()
+        return not (lies_ahead or (is_always_there and (comes_too_late or is_a_fixed_term or is_the_latest)))
 
     first, *later = times.columns
     return [first, *filter(is_a_step, later)]

@@ -21,8 +21,8 @@ ACTIVITY, TIMESTAMP, EVENT_ID = "ocel:activity", "ocel:timestamp", "ocel:eid"
 
 def flatten(table: Table, options: ReadOptions) -> tuple[Table, ReadOptions]:
     """Return an object-centric table with a case column. Any other is returned as it is."""
-    listed = {name.removeprefix(TYPE_PREFIX): name for name in table.columns if name.startswith(TYPE_PREFIX)}
-    if not table.objects and not (listed and {ACTIVITY, TIMESTAMP} <= table.columns.keys()):
+    listed = {name[len(TYPE_PREFIX) :]: name for name in table.columns if name.lower().startswith(TYPE_PREFIX)}
+    if not table.objects and not (listed and table.find(ACTIVITY) and table.find(TIMESTAMP)):
         if options.object_type:
             raise InputError("The file is no OCEL log, so it has no types of object.", "Leave {object_type} out.")
         return table, options
@@ -31,7 +31,11 @@ def flatten(table: Table, options: ReadOptions) -> tuple[Table, ReadOptions]:
     types = table.objects or {kind: _listed(table[name]) for kind, name in listed.items()}
     named = (options.case or "").removeprefix(TYPE_PREFIX)
     wanted = options.object_type or (named if named in types else _likeliest(table, types))
-    if not (kind := next((kind for kind in types if kind.casefold() == wanted.casefold()), None)):
+    if not (
+        kind := next(
+            (kind for kind in (wanted, *types) if kind in types and kind.casefold() == wanted.casefold()), None
+        )
+    ):
         raise (NoEvents if options.settled else InputError)(
             f"The log has no objects of the type {wanted!r}. {suggest(wanted, types)}", option="object_type"
         )
@@ -39,16 +43,19 @@ def flatten(table: Table, options: ReadOptions) -> tuple[Table, ReadOptions]:
     if not options.settled:
         others = [other for other in types if other != kind]
         table.findings.add("other_object_types", len(others), f"Types of object other than {kind!r}, not used", others)
+    roles = {"activity": table.resolve(ACTIVITY), "timestamp": table.resolve(TIMESTAMP)}
     unrelated = np.flatnonzero(np.bincount(objects.rows, minlength=len(table)) == 0)
-    table.note("unrelated_events", unrelated, f"Events left out for involving no {kind!r}", ACTIVITY, TIMESTAMP)
-    kept = {name: column for name, column in table.columns.items() if name not in (EVENT_ID, *listed.values())}
+    table.note("unrelated_events", unrelated, f"Events left out for involving no {kind!r}", *roles.values())
+    kept = {
+        name: column for name, column in table.columns.items() if name not in (table.find(EVENT_ID), *listed.values())
+    }
     events = replace(table, columns=kept).take(objects.rows)
     own = {f"{kind}:{name}" if name in kept else name: one for name, one in _attributes(events, objects).items()}
     return replace(
         events,
         columns={case: objects.ids, **events.columns, **own},
         source=table.source | {"object type": kind},
-        roles={"case": case, "activity": ACTIVITY, "timestamp": TIMESTAMP},
+        roles={"case": case} | roles,
         objects=types,
     ), options.changed(object_type=kind, case=None if named in types else options.case)
 

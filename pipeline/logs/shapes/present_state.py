@@ -17,7 +17,7 @@ UPDATED = (
 OUTCOME = (
     rf"\b({STATUS}|stage|phase|active|progress|outcome|result|age)\b|status|resol|clos(e|ed|ure)\b|reopen|reassign|"
     r"assign(ee|ed|ment)|owner|duration|elapsed|spent|breach|made sla|lösung|geschlossen|bearbeiter|dauer|clôtur|résol|"
-    r"responsab|assigné|asignad|cierre|durée|duraci"
+    r"responsab|assigné|asignad|cierre|durée|duraci|mod count|(days|hours) open|comments\b"
 )
 MIN_ROWS = 10
 MAX_VALUES = 30

@@ -1,5 +1,6 @@
 """Tells a table's shape, and turns it into a list of events."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from pipeline.core.errors import InputError
@@ -32,18 +33,19 @@ def recognise(table: Table, options: ReadOptions) -> tuple[Table, ReadOptions]:
 
 
 def _guess(table: Table, options: ReadOptions) -> ReadOptions:
+    if options.milestones or options.field or options.status_field:
+        options = options.completed(shape="cases" if options.milestones else "changes")
     roles, _ = guess_roles(table, options)
     sample = None
     if {"case", "timestamp"} <= roles.keys():
         sample = Sample.of(table, roles["case"], roles.get("start", roles["timestamp"]), options.time_format)
-    is_activity = bool(named_like("activity", [roles.get("activity", "")]))
-    if options.shape == "cases" or (not options.shape and not is_activity and _lists_cases(table, roles, sample)):
+    if options.shape == "cases" or (not options.shape and _lists_cases(table, roles, sample)):
         return options.changed(shape="cases", case=options.case or milestones.key_of(table))
     if sample is None or sample.is_first.all():
         return options
 
     found: dict[Shape, dict[str, str] | None] = {"changes": None, "intervals": None}
-    if options.shape == "changes" or not (options.shape or is_activity):
+    if options.shape in ("changes", None):
         found["changes"] = change_columns.recognise(sample, roles, options)
     if options.shape == "intervals" or (not options.shape and options.start != ""):
         found["intervals"] = intervals.recognise(sample, roles, options)
@@ -52,7 +54,7 @@ def _guess(table: Table, options: ReadOptions) -> ReadOptions:
         is_of_activity = roles.get("activity", history["activity"]) in history.values()
         found["changes"] = history if is_of_activity and not found["intervals"] else None
     if history := found["changes"]:
-        given = {name: value for name in history if (value := getattr(options, name)) is not None}
+        given = _given(options, history)
         twins = change_columns.other_values(sample, history)
         if "start" in roles and not options.timestamp:  # Each value holds from its start.
             history, twins = history | {"timestamp": roles["start"]}, twins | {roles["timestamp"]}
@@ -60,7 +62,9 @@ def _guess(table: Table, options: ReadOptions) -> ReadOptions:
         options = options.completed(case=roles["case"], timestamp=roles["timestamp"])
         return options.changed(shape="changes", twin_columns=tuple(sorted(twins)), **history | given)
     if stays := found["intervals"]:
-        return options.completed(case=roles["case"]).changed(shape="intervals", **stays)
+        return options.completed(case=roles["case"]).changed(
+            shape="intervals", **stays | _given(options, ["interval_end"])
+        )
     if options.shape == "intervals" and "start" in roles:
         return options.changed(timestamp=roles["start"], interval_end=options.interval_end or roles["timestamp"])
     if options.shape == "changes" and not (options.field or options.activity):
@@ -69,13 +73,20 @@ def _guess(table: Table, options: ReadOptions) -> ReadOptions:
     return options
 
 
+def _given(options: ReadOptions, names: Iterable[str]) -> dict[str, str]:
+    return {name: value for name in names if (value := getattr(options, name)) is not None}
+
+
 def _lists_cases(table: Table, roles: dict[str, str], sample: Sample | None) -> bool:
     """Tell whether rows are cases. The rows of one customer repeat an id too, but follow no order of steps."""
-    if len(table) < 2 or not (key := milestones.key_of(table)) or len(milestones.date_columns(table)) < 2:
+    if len(table) < 2 or not (key := milestones.key_of(table)) or len(dates := milestones.date_columns(table)) < 2:
         return False
+    has_activity = bool(named_like("activity", [roles.get("activity", "")]))
     if sample is None or milestones.is_unique(table[roles["case"]]):
-        return True
-    if rank_as_case(roles["case"]) < min(rank_as_case(key), len(NAMES["case"]) + 2):
+        return not has_activity or (sample is not None and len(dates) > 2)
+    has_many_dates = sum(not sample.is_constant(name) for name in sample.times) > 3
+    is_named_better = rank_as_case(roles["case"]) < min(rank_as_case(key), len(NAMES["case"]) + 2)
+    if has_activity or (is_named_better and not has_many_dates):
         return False
     others = (column.codes for name, column in sample.table.columns.items() if name not in sample.times)
     return not (len(sample.case) and any(opens_cases(sample.case, sample.instants, codes) for codes in others))

@@ -87,6 +87,11 @@ def test_nul_is_nothing(tmp_path, encoding):
     assert log.attributes["note"].dropna().tolist() == ["xy"]
 
 
+def test_both_ways_of_writing_an_accent_are_one_value(tmp_path):
+    text = "case,activity,time\n1,Pr\u00fcfen,2024-01-01\n1,Pru\u0308fen,2024-01-02\n"
+    assert read_bytes(tmp_path, text).report.activities == 1
+
+
 def xes(classifiers, **values):
     events = ""
     for row, cells in enumerate(zip(*values.values(), strict=True), 1):

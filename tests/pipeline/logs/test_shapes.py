@@ -151,6 +151,29 @@ def test_a_list_is_not_the_log_of_its_customers():
     assert chosen.report.activities == 2 and "Solved" not in chosen.log.attributes
 
 
+@pytest.mark.parametrize(
+    ("shape", "vary"),
+    [
+        ("changes", lambda table: table.rename(columns={"Field": "Activity"})),
+        ("changes", lambda table: table.assign(**{"Activity Type": "Update", "History Id": table.index})),
+        ("changes", lambda table: table.replace({"Status": "Workflow step"}).fillna("NULL")),
+        ("changes", lambda table: table.query("Field == 'Status'").drop(columns="Field")),
+        ("intervals", lambda table: table.assign(Exited=table["Exited"].fillna(CUT_OFF))),
+        ("intervals", lambda table: table.assign(Exited=table["Exited"] - pd.Timedelta(seconds=1))),
+        ("intervals", lambda table: table.drop(columns="Exited")),
+        ("cases", lambda table: table.assign(Activity=table["Issue Type"])),
+        ("cases", lambda table: table.assign(**{"Order ID": table.index // 2}).rename(columns={"Issue key": "Nr"})),
+        ("cases", lambda table: table.assign(Contract=table["New"] - pd.to_timedelta(table.index * 17 + 9, "D"))),
+        ("events", lambda table: table.assign(Sector=["State", "Private"] * (len(table) // 2), Value=table.index % 5)),
+    ],
+)
+def test_variants_of_each_shape(shape, vary):
+    table = tickets(3)
+    reading = read_log(vary(WRITERS[shape](table, JIRA)))
+    assert reading.report.shape == shape and steps_of(reading.log) == true_steps(table)
+    assert "Spent" not in reading.log.attributes
+
+
 def test_readings_that_cannot_be_right_are_questions():
     events = as_events(tickets(), JIRA).assign(**{"Case ID": lambda table: table.index})
     with pytest.raises(Question, match="single event") as asked:
