@@ -84,7 +84,7 @@ class Source:
 
 class Project:
     def __init__(self, workspace: Workspace, first: pd.DataFrame, roles: dict[str, str]) -> None:
-        self.intake = intake = ingest(LogFiles(first), IntakeOptions(reading=ReadOptions(**roles)))
+        self.intake = intake = ingest(LogFiles(first), IntakeOptions(reading=ReadOptions.model_validate(roles)))
         self.store, self.memory, self.id = workspace.log_store, intake.memory, workspace.create_project("Log").id
         cases = not_ended_by(intake.log, intake.clock), ended_by(intake.log, intake.clock)
         self.version = self.store.add(self.id, *cases, intake.clock, **intake.findings)

@@ -5,12 +5,15 @@ from itertools import groupby
 import pandas as pd
 import pytest
 
+from pipeline.analysis.case_detail import CaseDetail
 from pipeline.analysis.cases import Cases
 from pipeline.analysis.filters import Filters
 from pipeline.analysis.patterns import Patterns, having
+from pipeline.analysis.similar import similar_cases
 from pipeline.logs.simulator import CANCELLED
 from pipeline.results.stretches import JOINT
 from tests import sequence_models
+from tests.raw_logs import DAY
 from tests.workspaces import OUTCOME, part_of
 
 
@@ -108,3 +111,25 @@ def test_averaging_over_stages_leaves_what_happened_alone(odd_workspace, demo_wo
     )
     rows = part_of(odd_workspace, OUTCOME).view("completed").cases.read()
     assert rows["actual"].tolist() == (rows["label"] == rows["actual_label"]).tolist()
+
+
+def test_a_held_out_cases_figures_agree_with_the_raw_log(raw):
+    forecasts, stage = raw.forecast_set, "completed-halfway"
+    cases, events = Cases(forecasts, stage), raw.whole.groupby("case")
+    rows = cases.query("FROM cases ORDER BY row")
+    for case in rows.head(5).itertuples():
+        own = events.get_group(case.case_id)
+        now, first, last = own["end"].iloc[case.events - 1], own["start"].min(), own["end"].max()
+        pieces = CaseDetail.of(forecasts, stage, case.case_id).timeline(forecasts)
+        assert pieces["base"].iloc[0] + pieces["effect"].sum() == pytest.approx((now - first) / DAY + case.prediction)
+        assert (pieces["last_event"].max(), case.actual) == pytest.approx((case.events, (last - now) / DAY))
+        similar = similar_cases(cases, case.case_id).set_index("case_id")
+        took = (events["end"].max() - events["start"].min())[similar.index] / DAY
+        assert (similar["age_days"] + similar["actual"]).tolist() == pytest.approx(took.tolist())
+
+    seen = raw.whole[events.cumcount() < raw.whole["case"].map(rows.set_index("case_id")["events"])]
+    done = seen.groupby("case")["activity"].agg(set)
+    for stretch in Patterns.of(cases, "unfolded").stretches.itertuples():
+        listed = having(cases, "unfolded", "stretch", stretch.stretch, "", "").among
+        assert len(listed) == stretch.cases
+        assert all(set(stretch.activities.split(JOINT)) <= done[case] for case in listed)
