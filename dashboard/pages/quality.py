@@ -78,7 +78,7 @@ def _error_tiles(kpi: Kpi, found: Assessment) -> list[Children]:
     if found.baseline_error is not None:
         meaning = f"The same for {LOOK_UP_TABLE}, and for a simple guess: {simple_guess(kpi)}."
         guess = f"a simple guess: {kpi.write(found.naive_error)}"
-        tiles.append(tile("With a look-up table", kpi.write(found.baseline_error), guess, help=meaning, id="baseline"))
+        tiles.append(tile("Look-up table", kpi.write(found.baseline_error), guess, help=meaning, id="baseline"))
     meaning = "Every forecast comes with a range that should hold the truth 8 times in 10."
     if replay and replay.coverage is not None:
         tiles.append(_held(replay.coverage, "in this replay", meaning))
@@ -102,8 +102,8 @@ def _flag_tiles(kpi: Kpi, found: Assessment) -> list[Children]:
         return tile(title, value, f"{part:,} of {whole:,} {where}", help=meaning, id=name)
 
     return [
-        share("Flags that were right", flags.right, flags.flagged, f"The flagged cases that {wrong}.", "right"),
-        share("Right if all are flagged", flags.went_wrong, flags.cases, f"All cases that {wrong}.", "all"),
+        share("Right flags", flags.right, flags.flagged, f"The flagged cases that {wrong}.", "right"),
+        share("Flagging all", flags.went_wrong, flags.cases, f"Of all cases, those that {wrong}.", "all"),
         share("Cases missed", flags.missed, flags.went_wrong, f"Those that {wrong} without a flag.", "missed"),
     ]
 

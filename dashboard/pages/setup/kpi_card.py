@@ -97,9 +97,9 @@ def _rates(app: AppContext, field: Field, profile: LogProfile) -> list[Children]
 
 def _warning_level(field: Field) -> Children:
     ways = {
-        "usual": "Three times the usual risk, or 50% if lower",
+        "usual": "3 × usual, at most 50%",
         "fixed": "A chance that I set",
-        "best-f1": "What worked best on past cases",
+        "best-f1": "The best on past cases",
     }
     percent = number("Chance", field["warning_percent"], rightSection="%")
     return row(select("Warning level", field["warning"], ways), percent if field.value.warning == "fixed" else None)

@@ -40,7 +40,7 @@ REQUIRED = {
 }
 TIMED = ("remaining-time", "late", "time-until")
 YES_OR_NO = ("late", "occurs", "occurs-value", "follows")
-TARGET_RULES = {"nine-in-ten": "What nine cases in ten meet", "average": "The average finished case"}
+TARGET_RULES = {"nine-in-ten": "What 9 cases in 10 meet", "average": "The average finished case"}
 UNITS_A_DAY = {"d": 1, "h": 24, "min": 1440, "bd": 1, "w": 1 / 7}
 
 

@@ -31,11 +31,11 @@ from tests.exports import DAYS, QUICKLY, do_jobs, export_at, running_in, uploade
 KPIS = {
     "remaining-time": KpiOptions(target=("10bd", "Loan type=Car:1.5d", "Channel=Broker:3h", "Loan type=Mortgage:2w")),
     "late": KpiOptions(due="Due", target=("8h",)),
-    "time-until:Create offer|Assess risk": KpiOptions(),
+    "time-until:Create offer|Assess risk": KpiOptions(target=("average",)),
     "total-cost:Cost": KpiOptions(currency="€", running_total=False, target=("1250000",)),
     "total-cost": KpiOptions(rates=Rates(activities={"Assess risk": 2.5}, roles={"Clerk": 30}, default=20)),
-    "occurs:Correct application": KpiOptions(),
-    "occurs:Role=Appraiser|Adviser": KpiOptions(),
+    "occurs:Correct application": KpiOptions(warning_level="12.5%"),
+    "occurs:Role=Appraiser|Adviser": KpiOptions(warning_level="best-f1"),
     "outcome:Pay out loan, Cancel application": KpiOptions(),
     "final:Amount": KpiOptions(higher_is_better=True),
     "follows:Create offer->Pay out loan": KpiOptions(),
@@ -92,7 +92,7 @@ def test_the_form_holds_every_kind_of_kpi_and_gives_it_back(app_context):
 
     outline = LogProfile.of(read_log(whole_export()).log)
     cards = as_text([kpi_card(app_context, Field(draft)["kpis"][number], outline) for number in draft.kpis])
-    assert all(f'"value": {value}' in cards for value in (1.5, 3.0, 2.5, 30.0, 1250000.0, '"Due"', '"bd"', '"€"'))
+    assert all(f'"value": "{value}"' in cards for value in (1.5, 3, 2.5, 30, "1,250,000", 12.5, "Due", "bd", "€"))
 
 
 @pytest.mark.parametrize("kind", ["occurs", "outcome", "follows"])
