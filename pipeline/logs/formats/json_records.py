@@ -25,18 +25,22 @@ AS_WRITTEN = """FROM read_json($file, records = true, maximum_depth = 1, sample_
 
 def read_json(path: Path, head_bytes: int | None) -> Table:
     """Read flat records with DuckDB, which is several times faster, and all others with Python."""
-    if head_bytes and (head := _first_lines(path, head_bytes)):
-        return _nested_table(head)
+    try:
+        if head_bytes and (head := _first_lines(path, head_bytes)):
+            return _nested_table(head)
+        return _flat_table(path) or _nested_table(_documents(path.read_bytes()))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"The JSON file is cut off or damaged ({error}). Export or download it again.") from None
+
+
+def _flat_table(path: Path) -> Table | None:
     with suppress(duckdb.Error, ValueError), duckdb.connect(config={"autoload_known_extensions": False}) as database:
         database.execute("SET enable_progress_bar = false")
         cells = database.sql(AS_WRITTEN, params={"file": glob.escape(str(path))}).to_arrow_table()
         columns = [Column.of(column.cast(pa.string())) for column in cells.columns]
         if len(cells) and not any(matching(column.values, r"^(\[\s*)?\{").any() for column in columns):
             return Table.of(cells.column_names, list(map(_decoded, columns)), np.arange(1, len(cells) + 1), SOURCE)
-    try:
-        return _nested_table(_documents(path.read_bytes()))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"The JSON file is cut off or damaged ({error}). Export or download it again.") from None
+    return None
 
 
 def _first_lines(path: Path, head_bytes: int) -> list[Any]:
