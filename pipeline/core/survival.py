@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from pipeline.core.arrays import Array
+from pipeline.core.arrays import Array, weighted_quantile
 from pipeline.core.event_log import EventLog
 
 MAX_CENSORING_WEIGHT = 10
 """No finished case stands for more cases than this, or a few slow ones would decide everything."""
+MATURE_SHARE = 0.9
+MIN_MATURE_SHARE = 0.33
 
 
 def kaplan_meier(spans: Array, ended: Array, entries: Array) -> Array:
@@ -38,3 +40,16 @@ def censoring_weights(log: EventLog, now: int) -> Array:
     follow_up = np.sort(now - log.case_starts)
     early_enough = 1 - np.searchsorted(follow_up, log.case_ends - log.case_starts) / len(follow_up)
     return log.finished / np.maximum(early_enough, 1 / MAX_CENSORING_WEIGHT)
+
+
+def mature_cases(log: EventLog, now: int) -> Array:
+    """Return the cases that started long enough ago for nine in ten to have ended, or at least a third of the finished.
+
+    Of later ones only the quick have ended, and no weight can make those stand for the rest.
+    """
+    if not log.finished.any():
+        return np.ones(len(log.cases), dtype=bool)
+    spans = np.minimum(log.case_ends, now) - log.case_starts
+    weights = kaplan_meier_weights(spans, log.finished)
+    slow = weighted_quantile(spans, weights, min(MATURE_SHARE / weights.sum(), 1 - 1e-9))
+    return log.case_starts <= max(now - slow, np.quantile(log.case_starts[log.finished], MIN_MATURE_SHARE))

@@ -12,7 +12,7 @@ import numpy as np
 from pipeline.core.arrays import DAY, NEVER, Array, even_shares
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
-from pipeline.core.survival import censoring_weights
+from pipeline.core.survival import censoring_weights, mature_cases
 from pipeline.core.units import Unit
 from pipeline.features.plan import FeaturePlan
 from pipeline.kpis import Quantity, YesNo
@@ -94,7 +94,7 @@ class CensoredTargets:
     @cached_property
     def _model_of_finished(self) -> Forecaster | None:
         """A quick model of the finished cases, in which the slow ones also stand for those that are still open."""
-        log, rng = self.history, np.random.default_rng(self.seed)
+        log, rng = self.history.where(mature_cases(self.history, self.now)), np.random.default_rng(self.seed)
         examples = known_examples(
             self.plan.kpi, draw_moments(log.where(log.finished), -NEVER, self.now, self.size, rng)
         )
