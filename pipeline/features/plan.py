@@ -40,6 +40,8 @@ class FeaturePlan(BaseModel, frozen=True):
     """The dates that mostly lie before their events, unlike a due date."""
     has_durations: bool
     encoding: Encoding = Encoding()
+    reads_calendar: bool = True
+    """Whether the weekday and the hour are features."""
 
     @classmethod
     def of(cls, history: EventLog, kpi: AnyKpi, attributes: list[str]) -> Self:
@@ -55,7 +57,7 @@ class FeaturePlan(BaseModel, frozen=True):
 
     def clock_features(self) -> list[Feature]:
         """Return what depends on the clock or on the KPI, which every model reads beside the events."""
-        features = [catalogue.WAITING, catalogue.ELAPSED, catalogue.WEEKDAY, catalogue.HOUR]
+        features = [catalogue.WAITING, catalogue.ELAPSED, *[catalogue.WEEKDAY, catalogue.HOUR] * self.reads_calendar]
         if isinstance(self.kpi, TotalCost):
             features.append(catalogue.so_far(self.kpi))
         if isinstance(self.kpi, Late) or (isinstance(self.kpi, Timed) and self.kpi.deadline.targets):

@@ -101,9 +101,11 @@ class CensoredTargets:
         if not len(examples):
             return None
         examples = replace(examples, weights=censoring_weights(log, self.now)[log.finished][examples.moments.case])
-        trees, spread = TreePredictor.fit(examples, self.plan, "quick", self.seed), None
+        # All open cases share the clock, so chance patterns in its hour or weekday would shift them all alike.
+        plan = self.plan.model_copy(update={"reads_calendar": False})
+        trees, spread = TreePredictor.fit(examples, plan, "quick", self.seed), None
         if isinstance(self.plan.kpi, Quantity):
-            spread = Spread.fit(examples, trees.predict(examples.moments)[:, 0], self.plan, self.seed)
+            spread = Spread.fit(examples, trees.predict(examples.moments)[:, 0], plan, self.seed)
         return Forecaster("catboost", trees, Calibration(), spread)
 
 

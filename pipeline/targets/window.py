@@ -87,5 +87,6 @@ def pace_since(starts: Array, ends: Array, since: int, now: int) -> int:
     best = np.argmax((counts * np.log(counts / times)).sum(axis=0))
     durations = times[:, best] / counts[:, best]
     is_large = durations.max() >= MIN_PACE_CHANGE * durations.min()
+    was_steady = points[best] - endings[0] >= durations.max()
     has_lasted = now - points[best] >= MIN_DURATIONS_AT_PACE * durations[1]
-    return int(points[best]) if is_large and has_lasted else since
+    return int(points[best]) if is_large and was_steady and has_lasted else since
