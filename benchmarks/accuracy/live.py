@@ -32,7 +32,9 @@ CLOSED_ONLY = "BPIC 2013"
 
 CUTS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
 FEWER_CUTS = (0.3, 0.5, 0.7)
-"""For costs and outcomes, and for the recipe, which takes minutes."""
+"""For costs and outcomes."""
+RECIPE_CUT = 0.5
+"""The recipe takes minutes for each row, so it is run at one cut, on the check set."""
 MIN_SCORED, MIN_KNOWN_SHARE = 30, 0.5
 """A row needs this many open cases whose outcome the log holds, and they must be this share of all."""
 
@@ -87,7 +89,7 @@ def trials(task: Task, cuts: tuple[float, ...], model: ModelName) -> Iterator[di
             row["interval"] = metrics.interval_score(ours.low, ours.high, truth) / metrics.interval_score(
                 low, high, truth
             )
-        if task in TIMES and task.log in CHECK and cut in FEWER_CUTS:
+        if task in TIMES and task.log in CHECK and cut == RECIPE_CUT:
             row["recipe"] = kpi.errors(recipe_forecasts(history, clock, plan)[known], truth).mean()
         print(*row.values(), sep=" | ", file=sys.stderr, flush=True)
         yield row

@@ -21,6 +21,8 @@ from pipeline.targets.window import Window
 LEVELS = np.array([0.01, *np.arange(1, 20) / 20, 0.99])
 MIN_ENDINGS = 30
 """With fewer, the condition on the activity is dropped."""
+MIN_POOLED_ENDINGS = 3
+"""For a time, rows go on to the longest waits, where little has been observed and so little is forecast."""
 MAX_WAITS = 24
 """An activity's rows, spread evenly over the time spent waiting. Others are interpolated."""
 MAX_SPELLS = 8000
@@ -95,7 +97,12 @@ class LookUpTable:
         spells = _Spells.of(log, kpi, ends, window)
         groups = pd.Series(spells.activity).groupby(spells.activity).indices
         common = {code: rows for code, rows in groups.items() if spells.ended[rows].sum() >= MIN_ENDINGS}
-        return cls(kpi, window, _rows(spells, kpi), {code: _rows(spells[rows], kpi) for code, rows in common.items()})
+        return cls(
+            kpi,
+            window,
+            _rows(spells, kpi, MIN_POOLED_ENDINGS if isinstance(kpi, TimeLeft) else MIN_ENDINGS),
+            {code: _rows(spells[rows], kpi, MIN_ENDINGS) for code, rows in common.items()},
+        )
 
     def distribution(self, moments: Moments) -> Distribution:
         """Return the distribution of the part of a number that is still open."""
@@ -105,6 +112,9 @@ class LookUpTable:
 
     def answers(self, moments: Moments) -> Array:
         """Return the median of a number's open part, the chance of a yes, or the likeliest class."""
+        if isinstance(self.kpi, TimeLeft) and self.window.is_long:
+            # The median of all such cases, those beyond the observed part too, but never one that lies beyond it.
+            return self.distribution(moments).quantile(MEDIAN / np.maximum(self.observed(moments), MEDIAN / LEVELS[-1]))
         if isinstance(self.kpi, Quantity):
             return self.distribution(moments).quantile(MEDIAN)
         chances = self._look_up(moments)[:, :-1]
@@ -137,13 +147,13 @@ def _last_activity(moments: Moments) -> Array:
     return np.where(moments.completed > 0, codes[moments.stop - 1], AT_START)
 
 
-def _rows(spells: _Spells, kpi: Kpi) -> _Rows:
+def _rows(spells: _Spells, kpi: Kpi, least_endings: int) -> _Rows:
     if not (endings := spells.ended.sum()):
         width = len(LEVELS) if isinstance(kpi, Quantity) else len(kpi.classes) or 1
         return _Rows(np.zeros(1), np.zeros((1, width + 1)))
     spells = spells[:: endings // MAX_SPELLS + 1]
     ended_waits = np.sort(spells.wait[spells.ended])
-    longest = ended_waits[-min(MIN_ENDINGS, len(ended_waits) // 2 + 1)]
+    longest = ended_waits[-min(least_endings, len(ended_waits) // 2 + 1)]
     waits = np.sort(np.append(np.minimum(spells.wait, longest), 0))
     time_spent = np.cumsum(waits) + waits * np.arange(len(waits))[::-1]
     evenly = np.linspace(0, time_spent[-1], min(MAX_WAITS, 2 + len(ended_waits) // 10))

@@ -37,16 +37,23 @@ class Window:
         since = pace_since(starts, ends, exported_since(starts, ends), now)
         return cls(since, now, (now - starts[ends == NEVER]) / DAY)
 
+    @property
+    def days(self) -> float:
+        return (self.until - self.since) / DAY
+
+    @property
+    def is_long(self) -> bool:
+        return not len(self.ages) or self.days >= HORIZON_AGES * np.median(self.ages)
+
     def bounded(self, days_left: Array, levels: Array) -> Array:
         """Return rows of quantiles, held to what the window can vouch for.
 
         A window shorter than the median age has seen only scraps of each case. There the quantiles are shrunk towards
         those of the ages, since in a steady process the time left is spread like the ages (renewal theory).
         """
-        days = (self.until - self.since) / DAY
-        if not len(self.ages) or days >= HORIZON_AGES * (age := np.median(self.ages)):
-            return np.minimum(days_left, days)
-        seen = min(days / age, 1)
+        if self.is_long:
+            return np.minimum(days_left, self.days)
+        seen = min(self.days / (age := np.median(self.ages)), 1)
         horizon = HORIZON_AGES * age
         return seen * np.minimum(days_left, horizon) + (1 - seen) * np.minimum(np.quantile(self.ages, levels), horizon)
 

@@ -30,6 +30,8 @@ MIN_SLOPE = 0.002
 """Quantiles differ by at least this much for each unit of log-odds, so that no range ends at its own forecast."""
 MIN_WIDENING, OVERFITTING = 1.05, 3.0
 """A model's residuals on its own n cases are too small, so they are widened by MIN_WIDENING + OVERFITTING / sqrt(n)."""
+GUESSWORK = 0.5
+"""Completed outcomes lack the unobserved tail, so residuals are widened further by this times their share."""
 
 
 class Stored(BaseModel, frozen=True):
@@ -60,6 +62,7 @@ class Spread:
         codes, table = fit_target_encodings(plan.features(), examples.moments, signal, examples.weights)
         loss = f"MultiQuantile:alpha={','.join(map(str, LEVELS))}"
         widening = MIN_WIDENING + OVERFITTING / np.sqrt(effective_cases(examples.moments.case, examples.weights))
+        widening *= 1 + GUESSWORK * np.isnan(plan.kpi.truth(examples.moments)).mean()
         stored = Stored(plan=plan, codes=codes, scale=scale, widening=widening, least_median=least)
         return cls(stored, boost(table, residuals, examples.weights, loss, SETTINGS, seed))
 

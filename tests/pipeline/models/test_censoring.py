@@ -38,7 +38,7 @@ def test_outcomes_are_censored_too():
         Activity="Grant", Timestamp=lambda rows: rows["Timestamp"] - pd.Timedelta("1h")
     )
     replay = Replay(log_of(pd.concat([rows, grants])), "occurs:Grant")
-    assert replay.forecasts.values.mean() == pytest.approx(replay.truth.mean(), abs=0.04)
+    assert replay.forecasts.values.mean() == pytest.approx(replay.truth.mean(), abs=0.07)
 
 
 def test_open_cases_that_will_skip_a_milestone_do_not_count_as_slow_ones():

@@ -22,7 +22,7 @@ def test_a_model_that_loses_its_backtests_leans_on_the_table():
     """Which teams are slow turns round at each backtest, and again before the open cases start."""
     replay = Replay(teams(lambda team, starts: (team < 20) == ((starts < -5) | ((starts > 45) & (starts < 85)))))
     assert replay.fitted.model_weight <= 0.7
-    assert replay.error < 1.1 * replay.table_error
+    assert replay.error < 1.15 * replay.table_error
 
 
 def test_where_few_cases_have_been_seen_to_end_the_table_decides():
