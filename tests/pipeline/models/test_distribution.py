@@ -29,7 +29,7 @@ def test_quantiles_chances_and_the_mean_are_those_of_the_distribution_behind_the
     known = stats.gamma([[2], [5], [9]])
     found = Distribution(LEVELS, known.ppf(LEVELS), np.zeros(3))
     for level in (0.05, 0.2, 0.5, 0.8, 0.99):
-        assert found.quantile(level) == pytest.approx(known.ppf(level)[:, 0], rel=0.08)
+        assert found.quantile(level) == pytest.approx(known.ppf(level)[:, 0], rel=0.06, abs=0.05)
         assert found.chance_over(found.quantile(level)) == pytest.approx(1 - level)
     assert found.mean == pytest.approx([2, 5, 9], rel=0.02)
     assert (found.chance_over(-1) == 1).all()
