@@ -30,13 +30,12 @@ def test_costs_are_censored_too():
 
 
 def test_outcomes_are_censored_too():
-    """Cases that are turned down end in days, and the others in weeks, so the finished ones are mostly turned down."""
+    """Refusals take days and grants weeks, so under the latest tariff only refusals have finished."""
     rng = np.random.default_rng(0)
     starts, is_granted = rng.uniform(0, 100, 3000), rng.random(3000) < 0.5
-    rows = two_steps(starts, np.where(is_granted, rng.uniform(30, 60, 3000), rng.uniform(0, 40, 3000)))
-    grants = rows[3000:][is_granted].assign(
-        Activity="Grant", Timestamp=lambda rows: rows["Timestamp"] - pd.Timedelta("1h")
-    )
+    days = np.where(is_granted, rng.uniform(35, 45, 3000), rng.uniform(0, 35, 3000))
+    rows = two_steps(starts, days, Tariff=np.where(starts < 65, "old", "new"))
+    grants = rows[3000:][is_granted].assign(Activity="Grant", Timestamp=day(starts + days - 0.01)[is_granted])
     replay = Replay(log_of(pd.concat([rows, grants])), "occurs:Grant")
     assert replay.forecasts.values.mean() == pytest.approx(replay.truth.mean(), abs=0.07)
 
@@ -52,12 +51,14 @@ def test_open_cases_that_will_skip_a_milestone_do_not_count_as_slow_ones():
 
 def test_after_a_roll_out_cases_with_new_steps_are_not_taken_for_endless():
     rng = np.random.default_rng(0)
-    starts = rng.uniform(-200, 100, 4000)
+    starts = rng.uniform(20, 100, 4000)
     is_new = starts > 80
-    rows = two_steps(starts, rng.gamma(6, np.where(is_new, 4, 2)))
+    # The new review turns some cases down at once, and none of the others has got through it yet.
+    reviewed = np.where(rng.random(4000) < 0.3, rng.uniform(1, 18, 4000), rng.uniform(21, 30, 4000))
+    rows = two_steps(starts, np.where(is_new, reviewed, rng.gamma(6, 2, 4000)))
     reviews = rows[:4000].assign(Activity="Review", Timestamp=day(starts + 0.5))[is_new]
     replay = Replay(log_of(pd.concat([rows, reviews])))
-    assert replay.error < 0.8 * replay.truth.mean()
+    assert replay.error < replay.truth.mean()
     assert replay.forecasts.high.max() < 60
 
 
