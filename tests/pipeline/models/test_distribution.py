@@ -36,6 +36,7 @@ def test_quantiles_chances_and_the_mean_are_those_of_the_distribution_behind_the
 
 
 @pytest.mark.parametrize("model", ["catboost", "lstm"])
+@pytest.mark.slow
 def test_late_is_the_chance_that_the_time_left_misses_its_target(model):
     time, late = replay_of("remaining-time", model), replay_of("late", model)
     chances = time.fitted.forecaster.chances_over(time.running, time.forecasts)
@@ -47,6 +48,7 @@ def test_late_is_the_chance_that_the_time_left_misses_its_target(model):
 
 
 @pytest.mark.parametrize("model", ["catboost", "lstm"])
+@pytest.mark.slow
 def test_each_kind_of_case_gets_a_range_that_holds_for_it(model):
     replay = replay_of("remaining-time", model)
     forecasts, is_risky = replay.forecasts, (replay.running.value("Kind") == "risky").to_numpy()
