@@ -144,7 +144,7 @@ def train(
     workspace: Workspace, name: str, intake: Intake, settings: TrainingSettings, progress: Progress = silent
 ) -> TrainingPlan:
     """Start a training and publish its run. A new project is made once its KPIs are checked, and goes on failure."""
-    if workspace.exists and (project := workspace.find_project(name)):
+    if project := workspace.find_project(name):
         return train_first(workspace, start_training(workspace, project, intake, settings), progress)
     kpis = define_kpis(settings.choices, intake.log.as_of(intake.clock))
     project = workspace.create_project(name, exist_ok=True)

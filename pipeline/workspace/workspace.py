@@ -119,16 +119,14 @@ class Workspace:
 
         return PageCache(self.settings.redis_url, self._make_folder() / "cache", self.accounts.cookie_key())
 
-    @property
-    def exists(self) -> bool:
-        return bool(self.settings.database_url) or (self.folder / DATABASE_FILE).exists()
-
     def projects(self) -> list[Project]:
         with self.database.read() as session:
             return sorted(session.scalars(sa.select(Project)), key=lambda project: project.name.casefold())
 
     def find_project(self, name: str) -> Project | None:
         name = project_name(name)
+        if not self.settings.database_url and not (self.folder / DATABASE_FILE).exists():
+            return None  # Looking would create the workspace.
         with self.database.read() as session:
             return session.scalar(sa.select(Project).filter_by(name=name))
 
