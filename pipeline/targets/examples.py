@@ -62,7 +62,10 @@ def draw_moments(log: EventLog, since: int, until: int, size: int, rng: np.rando
     clock = closed[case] - np.ceil(reached[case] - steps).astype(np.int64).clip(1, spans[case].astype(np.int64))
     rows = np.flatnonzero((log.ends >= since) & (log.ends < closed[log.case_of]))
     rows = np.sort(rng.choice(rows, min(len(rows), size - count), replace=False))
-    return Moments.at(log, np.concatenate([case, log.case_of[rows]]), np.concatenate([clock, log.ends[rows]]))
+    # Events that share an instant are seen together in a running case, and one by one in a finished case's prefixes.
+    together, one_by_one = rows[::2], rows[1::2]
+    seen = Moments.at(log, np.append(case, log.case_of[together]), np.append(clock, log.ends[together]))
+    return seen.join(Moments.after(log, one_by_one))
 
 
 def known_examples(kpi: Kpi, moments: Moments) -> Examples:
