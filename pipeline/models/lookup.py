@@ -158,7 +158,12 @@ def _rows(spells: _Spells, kpi: Kpi, least_endings: int) -> _Rows:
     time_spent = np.cumsum(waits) + waits * np.arange(len(waits))[::-1]
     evenly = np.linspace(0, time_spent[-1], min(MAX_WAITS, 2 + len(ended_waits) // 10))
     waits = np.unique(np.interp(evenly, time_spent, waits).clip(max=longest))
-    return _Rows(waits, np.array([_row(spells[spells.wait >= wait], kpi, wait) for wait in waits]))
+    values = np.array([_row(spells[spells.wait >= wait], kpi, wait) for wait in waits])
+    if isinstance(kpi, TimeLeft) and len(ended_waits) >= MIN_ENDINGS:
+        # A few endings may show that little is left, but one straggler must not lengthen every forecast.
+        solid = np.searchsorted(waits, ended_waits[-MIN_ENDINGS], side="right") - 1
+        values[solid:, :-1] = np.minimum(values[solid:, :-1], values[solid, :-1])
+    return _Rows(waits, values)
 
 
 def _row(spells: _Spells, kpi: Kpi, wait: float) -> Array:
