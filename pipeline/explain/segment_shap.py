@@ -17,8 +17,8 @@ from pipeline.models.predictor import SequencePredictor, one_vs_rest_logit
 MAX_EXACT = 15
 EXACT_STEPS = 1_000_000
 """A case is solved exactly if the LSTM has to read no more steps than this for it: about a second."""
-MIN_PAIRS, MAX_PAIRS = 2, 32
-"""Otherwise its segments join in as many random orders, each also reversed, as take about as long."""
+SAMPLED_STEPS, MIN_PAIRS, MAX_PAIRS = 1_000_000, 2, 32
+"""Otherwise its segments join in as many random orders, each also reversed, as these steps allow."""
 COALITIONS_AT_ONCE = 131_072
 
 
@@ -86,7 +86,7 @@ class SegmentExplainer:
 
 def _pairs_of_orders(segments: Segments, lengths: Array) -> Array:
     """Return how many to sample for each moment, or 0 where the values are exact."""
-    affordable = np.clip(EXACT_STEPS // (segments.counts * lengths), MIN_PAIRS, MAX_PAIRS)
+    affordable = np.clip(SAMPLED_STEPS // (segments.counts * lengths), MIN_PAIRS, MAX_PAIRS)
     return np.where(exact_steps(segments) <= EXACT_STEPS, 0, affordable)
 
 

@@ -120,14 +120,16 @@ def test_a_running_total_is_not_a_step_input():
 def test_influencers_add_up_to_the_forecast(spec):
     forecaster, moments = trained(spec), at_random_times(loans(1), 100)
     forecasts = forecaster.forecast(moments)
-    explanation = Explainer.fit(forecaster, dataset(spec)[0]).explain(moments, forecasts.classes)
+    explanation = Explainer.fit(forecaster, loans().where(loans().finished)).explain(moments, forecasts.classes)
     assert explanation.base + explanation.totals == pytest.approx(forecasts.values)
 
 
 def test_influencers_find_the_planted_effects():
     def means(spec):
         moments = at_random_times(loans(1), 600)
-        explanation = Explainer.fit(trained(spec), dataset(spec)[0]).explain(moments, np.zeros(600, dtype=int))
+        explanation = Explainer.fit(trained(spec), loans().where(loans().finished)).explain(
+            moments, np.zeros(600, dtype=int)
+        )
         return explanation.table().groupby("influencer")["effect"].mean()
 
     days, chances = means("remaining-time"), means(CANCELS)
