@@ -50,6 +50,7 @@
       event.preventDefault();
       event.stopImmediatePropagation();
     }
+    if (!isDropped) last = null; // A click elsewhere, as on an option, makes the next press a new one.
     if (isDropped || !button) return;
     remember(event, button);
     if (button.dataset.asks) ask(button);
