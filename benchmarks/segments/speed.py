@@ -91,7 +91,7 @@ def extreme_cases(log: EventLog, seed: int) -> pd.DataFrame:
     )
     rows = []
     for moment in (Moments.after(log, log.bounds[longest]), at_end(log)[longest], at_end(_endless(log))):
-        moment = Moments.after(log, moment.latest).compact()
+        moment = Moments.after(moment.log, moment.latest).compact()
         for way, segments in (
             ("Control flow", explainer.segmenter.segment(moment)),
             ("Per event", single_events(moment)),
