@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import numpy as np
 import pandas as pd
 import pytest
-from dash import html
+from dash import dcc, html
 
 from dashboard.app import create_app
 from dashboard.frame.context import AppContext
@@ -69,6 +69,15 @@ def spent(raw):
     return pd.DataFrame(found, columns=["case", "activity", "waiting", "working", "days", "again"])
 
 
+def cases_with(raw, cause):
+    """Tell from a cause's words alone which cases have it."""
+    if step := re.fullmatch("(.+) (happens|is repeated)", cause):
+        return raw.cases["route"].map(lambda route: route.count(step[1]) > (step[2] != "happens"))
+    column, sign, value = re.fullmatch("(.+) ([=<≥]) (.+)", cause).groups()
+    first = raw.events.groupby("case")[column].first()
+    return first == value if sign == "=" else (first < float(value.replace(",", ""))) == (sign == "<")
+
+
 def test_the_causes_count_and_average_their_cases(raw):
     page, cases = page_at(raw.workspace, kpi="remaining-time", more=True), raw.cases
     assert f"takes {mean_days(cases['days'].mean())}." in text(page["answer"])
@@ -77,12 +86,7 @@ def test_the_causes_count_and_average_their_cases(raw):
     assert len(lines) == len(table) >= 2 and table["saving"].is_monotonic_decreasing
     for line in lines:
         name = text(parts(line, html.B)[0])
-        if step := re.fullmatch("(.+) (happens|is repeated)", name):
-            has_it = cases["route"].map(lambda route, step=step: route.count(step[1]) > (step[2] != "happens"))
-        else:
-            column, sign, value = re.fullmatch("(.+) ([=<≥]) (.+)", name).groups()
-            first = raw.events.groupby("case")[column].first()
-            has_it = first == value if sign == "=" else (first < float(value.replace(",", ""))) == (sign == "<")
+        has_it = cases_with(raw, name)
         means, cause = cases["days"].groupby(has_it).mean(), table.loc[name]
         assert list(cause[["cases", "with", "without"]]) == pytest.approx([has_it.sum(), means[True], means[False]])
         assert cause["saving"] == pytest.approx(cause["effect"] * has_it.mean())
@@ -90,6 +94,20 @@ def test_the_causes_count_and_average_their_cases(raw):
         assert f"{mean_days(means[True])} against {mean_days(means[False])}" in text(line)
         assert f"{days_change(cause['low'])} to {days_change(cause['high'])}" in text(line)
     assert set(exported(raw.workspace, parts(line, html.A)[0])["case_id"]) == set(cases.index[has_it])
+
+
+def test_the_trend_of_a_cause(raw):
+    cause, cases = Causes.of(raw.forecast_set.model).table().iloc[0], raw.cases
+    shown = page_at(raw.workspace, kpi="remaining-time", cause=cause["key"])["causes"]
+    shares, with_it, without_it = parts(shown, dcc.Graph)[0].figure.data
+    causes, has_it = Causes.of(raw.forecast_set.model), cases_with(raw, cause["cause"])
+    period = cases["start"].dt.tz_localize(None).dt.to_period(trend(causes.cohort, causes.values).index.freq)
+    drawn = set()
+    for line, among in ((with_it, has_it), (without_it, ~has_it)):
+        means = cases["days"][among].groupby(period).agg(["size", "mean"]).query("size >= 5")["mean"]
+        assert len(means) >= 3 and list(line.y) == pytest.approx(list(means))
+        drawn |= set(means.index)
+    assert list(shares.y) == pytest.approx(list(has_it.groupby(period).mean()[sorted(drawn)]))
 
 
 def test_where_the_time_goes_and_the_rework(raw):
@@ -166,6 +184,13 @@ def test_two_periods_or_groups_differ_by_the_sum_of_their_steps(raw, by):
     differences = by_step.loc[first.index].mean() - by_step.loc[second.index].mean()
     largest = differences.abs().idxmax()
     assert rows(shown)[0][::3] == [largest, days_change(differences[largest])]
+
+    effects = Causes.of(raw.forecast_set.model).table().set_index("cause")["effect"]
+    mix = rows(parts(shown, html.Table)[1])
+    assert mix
+    for name, *figures in mix:
+        one, other = (cases_with(raw, name)[side.index].mean() for side in (first, second))
+        assert figures == [write_share(one), write_share(other), days_change(effects[name] * (one - other))]
 
 
 @pytest.mark.slow
