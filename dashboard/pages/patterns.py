@@ -15,7 +15,7 @@ from dashboard.ui.components import Children, attributes, button, card, empty_st
 from dashboard.ui.figures.bars import Bar, counted_bars, direction_legend
 from dashboard.ui.figures.segments import Block, Shades, stretch_name, strip
 from dashboard.ui.kpi_words import words
-from dashboard.ui.wording import count_of, write_actual, write_share, write_size
+from dashboard.ui.wording import change_phrase, count_of, write_actual, write_share
 from pipeline.analysis.cases import Cases
 from pipeline.analysis.patterns import MIN_CASES, Patterns, having
 from pipeline.results.stretches import JOINT
@@ -115,7 +115,7 @@ def _group_card(context: PageContext, group: pd.DataFrame, shades: Shades) -> ht
     title, meaning = _group_name(context, first.verdict, first.label)
     summary = f"{count_of(first.all_cases)} on {count_of(first.routes, 'route')}."
     rows: list[Children] = [html.P(f"{meaning} {summary}".strip(), className="note")]
-    if first.all_cases < MIN_CASES * first.routes and first.routes > FEW_ROUTES:
+    if first.alone > first.all_cases / 2 and first.routes > FEW_ROUTES:
         rows.append(notice("Patterns hardly repeat here: most cases take a route of their own."))
     for route, steps in group.groupby("route", sort=False):
         address, is_open = _toggle(context, route=route, verdict=first.verdict, predicted=first.label)
@@ -156,8 +156,7 @@ def _name(context: PageContext, stretch: Any) -> str:
 def _describe(context: PageContext, stretch: Any) -> str:
     kpi, label = words(context.kpi), context.outcome(stretch.label)
     what = kpi.whole(label) if chosen_effects(context) == "unfolded" else kpi.subject(label)
-    change = f"{'raises' if stretch.effect > 0 else 'lowers'} {what} by {write_size(context.kpi, stretch.effect)}"
-    return f"In {count_of(stretch.cases)} it {change} on average."
+    return f"In {count_of(stretch.cases)} it {change_phrase(context.kpi, stretch.effect, what)} on average."
 
 
 def _toggle(context: PageContext, **which: Any) -> tuple[str, bool]:

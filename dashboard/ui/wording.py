@@ -48,7 +48,14 @@ def count_of(count: int, noun: str = "case") -> str:
 
 def effect_phrase(kpi: Kpi, effect: float, label: str = "") -> str:
     """Return "raises the expected total cost by €2.10"."""
-    return f"{'raises' if effect > 0 else 'lowers'} {words(kpi).subject(label)} by {write_size(kpi, effect)}"
+    return change_phrase(kpi, effect, words(kpi).subject(label))
+
+
+def change_phrase(kpi: Kpi, effect: float, subject: str) -> str:
+    """An effect that rounds to nothing has no direction."""
+    if (size := write_size(kpi, effect)) == write_size(kpi, 0):
+        return f"hardly moves {subject}"
+    return f"{'raises' if effect > 0 else 'lowers'} {subject} by {size}"
 
 
 def write_size(kpi: Kpi, change: float) -> str:

@@ -30,7 +30,8 @@ class Patterns:
     worse come first, each side by its effect on all cases together."""
     routes: pd.DataFrame
     """The commonest of each verdict and label, with a row for each `place`: route, its cases, and the activities,
-    is_usual and mean effect of its stretch there; and how many `routes` and `all_cases` the verdict has."""
+    is_usual and mean effect of its stretch there; and how many `routes` and `all_cases` the verdict has, and how many
+    of those cases are `alone` on their route."""
     explained: int
     """How many of the cases have effects."""
 
@@ -49,6 +50,7 @@ class Patterns:
         routes = cases.query(
             f"""{JUDGED}, top AS (
                 SELECT verdict, label, route, count(*) AS cases, count(*) OVER alike AS routes,
+                    (sum((count(*) = 1)::INT) OVER alike)::BIGINT AS alone,
                     (sum(count(*)) OVER alike)::BIGINT AS all_cases, (sum(count(effect)) OVER ())::BIGINT AS explained
                 FROM stretches JOIN judged USING (row) WHERE place = 0 GROUP BY verdict, label, route
                 WINDOW alike AS (PARTITION BY verdict, label)

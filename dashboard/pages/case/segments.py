@@ -16,7 +16,7 @@ from dashboard.ui.components import Children, hint, switch
 from dashboard.ui.figures.segments import Block, Shades, add_bands, stretch_name, strip
 from dashboard.ui.figures.timeline import Timeline
 from dashboard.ui.kpi_words import words
-from dashboard.ui.wording import count_of, write_days, write_size
+from dashboard.ui.wording import change_phrase, count_of, write_days, write_size
 from pipeline.analysis.case_detail import LATER, CaseDetail
 from pipeline.core.arrays import DAY
 from pipeline.explain.timeline import SEGMENT, START, WAITING
@@ -109,8 +109,7 @@ class Colouring:
 
         def phrase(piece: Any) -> str:
             error = f" (give or take {write_size(kpi, piece.error)})" if piece.error else ""
-            change = f"{'raises' if piece.effect > 0 else 'lowers'} {words(kpi).whole(self._outcome)}"
-            return f"This {change} by {write_size(kpi, piece.effect)}{error}."
+            return f"This {change_phrase(kpi, piece.effect, words(kpi).whole(self._outcome))}{error}."
 
         def block(piece: Any) -> Block:
             if piece.piece == START:

@@ -47,6 +47,7 @@ def assert_counted_by_hand(forecasts, segments, effects):
         assert {*zip(steps["cases"], steps["all_cases"], steps["routes"], strict=True)} == {
             (len(taking), len(alike), alike.nunique())
         }
+        assert set(steps["alone"]) == {(alike.value_counts() == 1).sum()}
         assert set(having(Cases(forecasts), effects, "route", key, verdict, "").among) == set(taking)
     return patterns
 
