@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
-PYTEST = OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+# In the order of the folders, so that the long browser tests start first and no core idles at the end.
+PYTEST = OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo quick test lint
 
