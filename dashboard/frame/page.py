@@ -1,7 +1,7 @@
 """What the shell needs to know about a page."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from dash import Dash
@@ -45,3 +45,9 @@ class Page:
     """The path of the navigation entry that such a page belongs to."""
     needs_login: bool = False
     """Without one, the page is left out of the navigation."""
+    group: str = ""
+    """The heading that it stands under in the navigation."""
+
+
+def in_group(group: str, *pages: Page) -> list[Page]:
+    return [replace(page, group=group) for page in pages]

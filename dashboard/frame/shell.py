@@ -130,18 +130,16 @@ def _pinned(app: AppContext, page: Page, selection: Selection) -> dict[str, str]
     return pinned
 
 
-def _navigation(app: AppContext, pages: Sequence[Page], current: Page | None, selection: Selection) -> list[html.A]:
+def _navigation(app: AppContext, pages: Sequence[Page], current: Page | None, selection: Selection) -> list[html.Div]:
     here = current and (current.under or current.path)
     has_projects = bool(selection.project or app.projects())
-    return [
-        html.A(
-            [icon(page.icon), page.title],
-            href=selection.link_to(page.path),
-            **attributes(aria_current="page" if page.path == here else None),
-        )
-        for page in pages
-        if page.icon and (has_projects or page.scope == "workspace") and (app.visitor.account or not page.needs_login)
-    ]
+    groups: dict[str, list[html.A]] = {}
+    for page in pages:
+        if page.icon and (has_projects or page.scope == "workspace") and (app.visitor.account or not page.needs_login):
+            is_here = attributes(aria_current="page" if page.path == here else None)
+            link = html.A([icon(page.icon), page.title], href=selection.link_to(page.path), **is_here)
+            groups.setdefault(page.group, []).append(link)
+    return [html.Div(links, role="group", **attributes(aria_label=group)) for group, links in groups.items()]
 
 
 def _choices(context: PageContext, page: Page) -> list[Children]:

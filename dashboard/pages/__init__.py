@@ -1,5 +1,6 @@
 """One file a page, listed here in the order of the navigation."""
 
+from dashboard.frame.page import in_group
 from dashboard.pages import account, changes, members, patterns, process, projects, quality
 from dashboard.pages.alerts import page as alerts
 from dashboard.pages.case import page as case
@@ -13,20 +14,9 @@ from dashboard.pages.work import page as work
 
 PAGES = (
     projects.PAGE,
-    overview.PAGE,
-    case.PAGE,
-    work.PAGE,
-    changes.PAGE,
-    causes.PAGE,
-    finished.PAGE,
-    patterns.PAGE,
-    process.PAGE,
-    quality.PAGE,
-    alerts.PAGE,
-    data.PAGE,
-    kpis.PAGE,
-    names.PAGE,
     new_project.PAGE,
-    members.PAGE,
-    account.PAGE,
+    *in_group("Act", work.PAGE, changes.PAGE, overview.PAGE, case.PAGE),
+    *in_group("Understand", causes.PAGE, finished.PAGE, patterns.PAGE, process.PAGE),
+    *in_group("Trust", quality.PAGE),
+    *in_group("Set up", data.PAGE, kpis.PAGE, names.PAGE, alerts.PAGE, members.PAGE, account.PAGE),
 )

@@ -30,6 +30,13 @@ def hint(text: str) -> html.Span | None:
     return html.Span("?", className="hint", tabIndex=0, role="note", **attributes(aria_label=text), **tip(text))
 
 
+def opening(answer: Children, *more: Children, note: Children = None) -> html.Div:
+    """Return a page's answer in a sentence, to stand under its heading. `more` goes on in a quieter voice, and the note
+    says what the figures cover. Each is a text, or a list of texts and links."""
+    lines = [html.P(line) for line in (answer, *more) if line]
+    return html.Div([*lines, html.P(note, className="note")] if note else lines, id="opening")
+
+
 def card(title: str, *children: Children, help: str = "", controls: Children = None, **props: Any) -> html.Section:
     head = html.Header([html.H2([title, hint(help)]), html.Div(controls, className="controls")])
     return html.Section([head, *children], className="card", **props)
