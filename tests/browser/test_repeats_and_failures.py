@@ -203,7 +203,16 @@ def tab(browser, serve, team):
         assert errors == []
 
 
-def test_each_control_acts_once_on_what_was_shown_and_says_when_it_failed(tab, team, webhook):
+@pytest.fixture
+def stale(browser, tab):
+    """The same owner in a window of its own. As a tab behind the first, it would draw one frame a second."""
+    with browser.new_context(viewport=tab.viewport_size, storage_state=tab.context.storage_state()) as context:
+        page = context.new_page()
+        visit(page, tab.url)
+        yield page
+
+
+def test_each_control_acts_once_on_what_was_shown_and_says_when_it_failed(tab, stale, team, webhook):
     owner = team.accounts.named("owner")
     other = team.create_project("Zulu", owner=owner)
     team.accounts.set_admin(owner, is_admin=True)
@@ -214,8 +223,6 @@ def test_each_control_acts_once_on_what_was_shown_and_says_when_it_failed(tab, t
     outputs = [json.loads(name.rpartition(".")[0]) for name in create_app(team).callback_map if '"answer"' in name]
     elsewhere = {"delete-project", "demo", "undo"}  # Tested below, and in test_updating.
     assert {output["answer"] for output in outputs} - ONLY_LOOK - elsewhere <= {control.form for control in listed}
-    stale = tab.context.new_page()
-    visit(stale, tab.url)
     # A stale page that polls would catch up by itself.
     stale.route(
         CALLBACKS, lambda route: route.abort() if '.n_intervals"' in route.request.post_data else route.fallback()
@@ -250,12 +257,10 @@ def test_each_control_acts_once_on_what_was_shown_and_says_when_it_failed(tab, t
         assert rows_of(team) == after, control.button
 
 
-def test_deleting_hits_the_project_that_was_named_also_after_a_failed_switch(tab, team):
+def test_deleting_hits_the_project_that_was_named_also_after_a_failed_switch(tab, stale, team):
     owner = team.accounts.named("owner")
     delete = Control("delete-project", "/data", "Delete for good", {})
     team.create_project("Zulu", owner=owner)
-    stale = tab.context.new_page()
-    visit(stale, tab.url)
     for page in (tab, stale):
         go(page, "/data")
         page.get_by_text("Delete the project").click()
