@@ -28,6 +28,7 @@ from pipeline.models.predictor import ModelName
 from pipeline.quality.drift import DriftReference
 from pipeline.quality.report import Quality
 from pipeline.results import format_1
+from pipeline.results.advice import NO_ADVICE
 from pipeline.results.forecast_set import ForecastInfo, ForecastSet
 from pipeline.results.table import Table
 from pipeline.results.trained_model import ModelInfo, TrainedModel
@@ -76,6 +77,8 @@ def save_model(model: TrainedModel, folder: Path) -> None:
 def save_forecasts(forecasts: ForecastSet, folder: Path) -> None:
     _save_view(forecasts.running, folder / "running")
     _save_log(forecasts.running, folder / "log")
+    if len(forecasts.advice):
+        _write_table(forecasts.advice, folder / "advice.parquet")
     _write(forecasts.info, folder / "part.json")
 
 
@@ -95,7 +98,9 @@ def load_model(folder: Path) -> TrainedModel:
 def open_forecasts(folder: Path, model_folder: Path) -> ForecastSet:
     model = open_model(model_folder)
     running = _open_view(folder / "running", Table, partial(EventLog.load, folder / "log"), is_held_out=False)
-    return _StoredForecasts(_read(ForecastInfo, folder / "part.json"), model, format_1.view(running, model), folder)
+    advice = Table(path) if (path := folder / "advice.parquet").exists() else NO_ADVICE
+    info = _read(ForecastInfo, folder / "part.json")
+    return _StoredForecasts(info, model, format_1.view(running, model), advice, folder)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

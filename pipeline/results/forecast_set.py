@@ -15,6 +15,7 @@ from pipeline.explain.timeline import SEGMENT
 from pipeline.quality.drift import Errors
 from pipeline.quality.expected_error import implied_error
 from pipeline.quality.report import Quality
+from pipeline.results.advice import NO_ADVICE
 from pipeline.results.segments import read_segments, with_segments
 from pipeline.results.stretches import stretch_table
 from pipeline.results.table import Table
@@ -45,6 +46,8 @@ class ForecastSet:
     info: ForecastInfo
     model: TrainedModel
     running: View
+    advice: Table
+    """With the columns of `advice.ADVICE`."""
 
     @property
     def quality(self) -> Quality:
@@ -108,7 +111,7 @@ def forecast(
         drift=model.drift_reference.changes(explainer, moments, errors) if clock > trained.trained_at else (),
     )
     progress("Forecast", 1)
-    return ForecastSet(info, model, view)
+    return ForecastSet(info, model, view, NO_ADVICE)
 
 
 def _timelines(model: TrainedModel, view: View, moments: Moments, case_ids: list[str] | None = None) -> pd.DataFrame:
