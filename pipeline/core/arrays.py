@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -77,3 +79,9 @@ def most_frequent(values: pd.Series, limit: int | None = None) -> list[str]:
 def effective_cases(case: Array, weights: Array) -> float:
     """Return how many cases of equal weight would tell as much as these moments, which share their case's outcome."""
     return float(weights.sum() ** 2 / (np.bincount(case, weights) ** 2).sum())
+
+
+def among(texts: pd.Series, others: pd.Series) -> Array:
+    """Return `texts.isin(others)`, which pandas would work out one Python object at a time."""
+    found = pc.is_in(pa.array(texts, pa.large_string()), pa.array(others, pa.large_string()))
+    return found.to_numpy(zero_copy_only=False)

@@ -61,7 +61,12 @@ class TrainingPlan:
 
     training: Training
     log: EventLog
+    """What the models learn from: of a large log, a random sample of its cases."""
     kpis: dict[str, AnyKpi]
+    share: float
+    """Each case's chance of being in `log`."""
+    current: EventLog
+    """All the cases that had not ended by the clock."""
 
 
 def start_training(workspace: Workspace, project: Project, intake: Intake, settings: TrainingSettings) -> TrainingPlan:
@@ -79,7 +84,7 @@ def _start(
         log = replace(log, schema=log.schema.model_copy(update={"overwritten": proven}))
     version = workspace.log_store.add(
         project.id,
-        not_ended_by(log, clock),
+        current := not_ended_by(log, clock),
         ended_by(log, clock),
         clock,
         left_out=digests(intake.left_out),
@@ -87,7 +92,7 @@ def _start(
         **intake.findings,
     )
     settings = settings.model_copy(update={"intake": intake.options})
-    return TrainingPlan(_add_training(workspace, version, settings, kpis, replaces_log=True), log, kpis)
+    return TrainingPlan(_add_training(workspace, version, settings, kpis, replaces_log=True), log, kpis, 1.0, current)
 
 
 def start_retraining(workspace: Workspace, project: Project, settings: TrainingSettings | None = None) -> TrainingPlan:
@@ -95,17 +100,17 @@ def start_retraining(workspace: Workspace, project: Project, settings: TrainingS
     run = require_run(workspace, project)
     stored = TrainingSettings.of(run.training)
     settings = settings.model_copy(update={"intake": stored.intake}).following(run) if settings else stored
-    log = workspace.log_store.whole(run.log)
-    kpis = define_kpis(settings.choices, log.as_of(run.clock))
-    return TrainingPlan(_add_training(workspace, run.log, settings, kpis, replaces_log=False), log, kpis)
+    sample = workspace.log_store.sample(run.log)
+    kpis = define_kpis(settings.choices, sample.log.as_of(run.clock))
+    training = _add_training(workspace, run.log, settings, kpis, replaces_log=False)
+    return TrainingPlan(training, sample.log, kpis, sample.share, workspace.log_store.current(run.log))
 
 
 def resume(workspace: Workspace, training: Training) -> TrainingPlan:
     """Return the plan of a training that another process started."""
-    log = workspace.log_store.whole(training.log)
-    return TrainingPlan(
-        training, log, define_kpis(TrainingSettings.of(training).choices, log.as_of(training.log.clock))
-    )
+    sample = workspace.log_store.sample(training.log)
+    kpis = define_kpis(TrainingSettings.of(training).choices, sample.log.as_of(training.log.clock))
+    return TrainingPlan(training, sample.log, kpis, sample.share, workspace.log_store.current(training.log))
 
 
 def train_one(
@@ -122,7 +127,7 @@ def train_one(
     if (kpi, model) not in {(known.kpi, known.model) for known in store.models(training)}:
         options = TrainingSettings.of(training).learning
         trained = train_model(plan.log, clock, plan.kpis[kpi], model, options, within(titled, 0, 0.8))
-        forecasts = forecast(trained, not_ended_by(plan.log, clock), clock, within(titled, 0.8, 1))
+        forecasts = forecast(trained, plan.current, clock, within(titled, 0.8, 1))
         record = store.add_model(training, kpi, model, partial(save_model, trained))
         store.add_forecast_set(training, training.log, record, partial(save_forecasts, forecasts))
     publish_pending(workspace, training)

@@ -52,4 +52,5 @@ class Memory(BaseModel, frozen=True):
 
 def digests(case_ids: Collection[str]) -> Array:
     """Return a 64-bit hash of each id: cases that were left out must be recognised without being stored."""
-    return pd.util.hash_array(np.array(list(case_ids), object), categorize=False)
+    ids = case_ids if isinstance(case_ids, pd.Series) else list(case_ids)
+    return pd.util.hash_array(np.asarray(ids, object), categorize=False)
