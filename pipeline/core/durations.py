@@ -19,12 +19,16 @@ MAX_YEARS = 200
 _PART = r"\s*(\d+(?:\.\d+)?)\s*([a-z]+)\s*"
 
 
-def seconds_in(text: str) -> float | None:
-    """Read 90d, 12h, 1.5 weeks or 1d 12h. A bare m is no unit, since it may mean minutes or months."""
+def parts_of(text: str) -> list[tuple[float, int]]:
+    """Return each count with the seconds in its unit, or nothing. A bare m is no unit: it may be minutes or months."""
     parts = re.findall(_PART, text.lower()) if re.fullmatch(f"(?:{_PART})+", text.lower()) else []
     sizes = [next((size for names, size in SECONDS.items() if re.fullmatch(names, unit)), 0) for _, unit in parts]
-    seconds = sum(float(count) * size for (count, _), size in zip(parts, sizes, strict=True))
-    return seconds if sizes and all(sizes) else None
+    return [(float(count), size) for (count, _), size in zip(parts, sizes, strict=True)] if all(sizes) else []
+
+
+def seconds_in(text: str) -> float | None:
+    """Read 90d, 12h, 1.5 weeks or 1d 12h."""
+    return sum(count * size for count, size in parts) if (parts := parts_of(text)) else None
 
 
 def parse_duration(text: str) -> pd.Timedelta:
