@@ -1,5 +1,6 @@
 """The one way from a Selection to a project, its run and its forecasts."""
 
+import copy
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -37,6 +38,13 @@ class AppContext:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.jobs = Jobs(workspace)
+        self._held: PageContext | None = None
+
+    def holding(self, context: "PageContext") -> "AppContext":
+        """Return this for the drawing of one page, whose parts then share one look at the project and its run."""
+        app = copy.copy(self)
+        app._held = context
+        return app
 
     @property
     def cache(self) -> PageCache:
@@ -52,6 +60,9 @@ class AppContext:
 
     def open(self, selection: Selection, role: Role = "viewer") -> "PageContext":
         """Return the selected project. Nothing reads or changes a project without passing through here."""
+        if self._held and selection is self._held.selection:
+            self.visitor.require(self._held.project, role)
+            return self._held
         projects = {project.name: project for project in self.projects()}
         name = project_name(selection.project) if selection.project else next(iter(projects), "")
         if selection.project_id:

@@ -1,5 +1,6 @@
 """What the user is looking at. It lives in the address, so a link reproduces the view and Back works."""
 
+from functools import cache
 from typing import Annotated, Any, Self, get_origin
 from urllib.parse import parse_qs, urlencode, urlsplit
 
@@ -64,7 +65,7 @@ class Selection(Filters, frozen=True, extra="allow"):
 
     @property
     def filters(self) -> Filters:
-        return Filters(**self.model_dump(include=set(NO_FILTERS)))
+        return Filters(**{name: getattr(self, name) for name in NO_FILTERS})
 
     @property
     def is_filtered(self) -> bool:
@@ -73,8 +74,8 @@ class Selection(Filters, frozen=True, extra="allow"):
     def link(self, **changes: Any) -> str:
         """Return the address of this selection with some parameters changed. None leaves one out."""
         restart = {"page": 1} if CHANGES_THE_ROWS & changes.keys() else {}
-        values = self.model_dump() | restart | changes
-        path, defaults = values.pop("path"), type(self)().model_dump()
+        values = vars(self) | (self.model_extra or {}) | restart | changes
+        path, defaults = values.pop("path"), _defaults(type(self))
         query = {name: value for name, value in values.items() if value not in (None, defaults.get(name, ""))}
         return f"{path}?{urlencode(query, doseq=True)}".removesuffix("?")
 
@@ -94,3 +95,8 @@ class Selection(Filters, frozen=True, extra="allow"):
         """Return the change that adds a value to a filter, or takes it out if it is there."""
         values = getattr(self, name)
         return {name: tuple(other for other in values if other != value) if value in values else (*values, value)}
+
+
+@cache
+def _defaults(kind: type[Selection]) -> dict[str, Any]:
+    return kind().model_dump()

@@ -9,6 +9,7 @@ from dash import ClientsideFunction, Dash, Input, Output, dcc, html, set_props
 
 from dashboard.frame.context import AppContext, PageContext
 from dashboard.frame.messages import worded
+from dashboard.frame.packing import packed
 from dashboard.frame.page import ADDRESS, GO_TO, Page
 from dashboard.frame.selection import CASE, DATA, PROJECTS, QUALITY, Selection
 from dashboard.ui.components import Children, attributes, badge, button, empty_state, icon, menu, notice, switch, tip
@@ -73,9 +74,9 @@ def register(dash: Dash, app: AppContext, pages: Sequence[Page]) -> None:
         choices, navigation, content, title, shown = draw(app, pages, address)
         project = Selection.parse(shown).project
         return (
-            choices,
-            navigation,
-            content,
+            packed(choices),
+            packed(navigation),
+            packed(content),
             {"address": address, "title": f"{title} · Casecast", "project": project},
             shown,
         )
@@ -91,7 +92,7 @@ def draw(app: AppContext, pages: Sequence[Page], address: str) -> tuple[Children
             raise InputError("There is no page at this address.")
         if page.scope != "workspace":
             context = app.open(selection)
-            selection, choices = context.selection, _choices(context, page)
+            app, selection, choices = app.holding(context), context.selection, _choices(context, page)
         pinned = _pinned(app, page, selection)
         content = page.layout(app, selection)
         if page.scope in ("kpi", "view") and page.shows_forecasts and (weak := _weak_model(context)):

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import plotly.graph_objects as go
 from dash import html
 
 from dashboard.frame.context import PageContext
@@ -14,6 +13,7 @@ from dashboard.pages.case.address import CaseAddress
 from dashboard.pages.panels.effects import MEANINGS, chosen_effects
 from dashboard.ui.components import Children, hint, switch
 from dashboard.ui.figures.segments import Block, Shades, add_bands, stretch_name, strip
+from dashboard.ui.figures.theme import PlainFigure
 from dashboard.ui.figures.timeline import Timeline
 from dashboard.ui.kpi_words import words
 from dashboard.ui.wording import change_phrase, count_of, write_days, write_size
@@ -73,7 +73,7 @@ class Colouring:
                 return f"On the way here, {name}{repeats} {change} most: by {write_size(kpi, worse)}."
         return ""
 
-    def paint(self, figure: go.Figure, timeline: Timeline) -> go.Figure:
+    def paint(self, figure: PlainFigure, timeline: Timeline) -> PlainFigure:
         pieces, moment = self.table["piece"], self.detail.moment
         last_rows = (self.table.loc[pieces == SEGMENT, "last_event"] - 1).tolist()
         if moment.busy[0]:  # Of several activities in progress the model reads one, and its band covers them all.

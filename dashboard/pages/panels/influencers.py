@@ -78,9 +78,10 @@ def chart(context: PageContext) -> list[Children]:
     ranked = rank(influencers, selection.order, selection.kind, selection.search)
     # Whoever searches for an influencer wants it, however small.
     passed = ranked if selection.search else ranked[floors[selection.floors].passed_by(ranked)]
-    bars = [
-        _bar(context, selection, row, influencers) for row in passed.head(MANY if selection.more else FEW).itertuples()
-    ]
+    shown = passed.head(MANY if selection.more else FEW)
+    undone = influencers[influencers["key"].isin([not_yet_done(key) for key in shown["key"]])]
+    by_key = {row.key: row for row in undone.itertuples()}
+    bars = [_bar(context, selection, row, by_key.get(not_yet_done(row.key))) for row in shown.itertuples()]
 
     if folded:
         bars.append(stage_bar(stage_effect(influencers, total), selection.link(kind="all"), f"{total:,}"))
@@ -104,17 +105,15 @@ def chart(context: PageContext) -> list[Children]:
     return [html.Div(switches, className="controls spread"), body, foot]
 
 
-def _bar(context: PageContext, selection: Ranking, row: Any, influencers: pd.DataFrame) -> Bar:
+def _bar(context: PageContext, selection: Ranking, row: Any, undone: Any) -> Bar:
     total = context.total
     how = "in the median" if selection.order == "median" else "on average"
     phrase = effect_phrase(context.kpi, row.effect)
     lines = [
         row.influencer,
         f"In {count_of(row.cases)} ({write_share(row.cases / total)}) this {phrase} {how}.",
-        *(
-            f"Where it is not yet done, in {count_of(other.cases)}, that {effect_phrase(context.kpi, other.mean)}."
-            for other in influencers[influencers["key"] == not_yet_done(row.key)].itertuples()
-        ),
+        undone
+        and f"Where it is not yet done, in {count_of(undone.cases)}, that {effect_phrase(context.kpi, undone.mean)}.",
         row.definition,
     ]
     return Bar(

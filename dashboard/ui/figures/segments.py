@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Self
 
-import plotly.graph_objects as go
 from dash import html
 
 from dashboard.ui.components import tip
-from dashboard.ui.figures.theme import BETTER, WORSE, plain
+from dashboard.ui.figures.theme import BETTER, WORSE, PlainFigure, Trace, plain
 from dashboard.ui.figures.timeline import Timeline
 from dashboard.ui.wording import tone
 from pipeline.kpis import Kpi, Quantity
@@ -84,8 +83,13 @@ def strip(shades: Shades, blocks: Sequence[Block], look: str = "", **props: Any)
 
 
 def add_bands(
-    figure: go.Figure, timeline: Timeline, shades: Shades, blocks: Sequence[Block], last_rows: Sequence[int], zoom: bool
-) -> go.Figure:
+    figure: PlainFigure,
+    timeline: Timeline,
+    shades: Shades,
+    blocks: Sequence[Block],
+    last_rows: Sequence[int],
+    zoom: bool,
+) -> PlainFigure:
     """Colour the lanes behind each block, which ends at one of `last_rows` and holds the wait before it. A block
     beyond those is the present wait.
 
@@ -98,7 +102,8 @@ def add_bands(
         borders = [timeline.local(events["start"]).min(), *ends.cummax().iloc[list(last_rows)], *[timeline.now] * waits]
     else:
         blocks, borders = blocks[: len(last_rows)], [0.5, *(row + 1.5 for row in last_rows)]
-    low, high = figure.layout.xaxis.range
+    layout = figure["layout"]
+    low, high = layout["xaxis"]["range"]
     if zoom:
         high = high if timeline.by_time else min(high, borders[-1] + 1)
         low = max(low, borders[1] - (high - borders[1]) / 6)
@@ -109,7 +114,7 @@ def add_bands(
         | {"fillcolor": shades.colour(block.effect), "line": edge, "name": "segment"}
         for block, (left, right) in zip(blocks, pairwise(borders), strict=True)
     ]
-    figure.add_scatter(
+    values = Trace(
         x=[left + (right - left) / 2 for left, right in pairwise(visible)],
         y=[-0.9] * len(blocks),
         mode="text",
@@ -119,8 +124,12 @@ def add_bands(
         hoverinfo="text",
         showlegend=False,
     )
-    lanes = {"range": [figure.layout.yaxis.range[0], -1.5]}
-    return figure.update_layout(shapes=[*figure.layout.shapes, *bands], xaxis={"range": [low, high]}, yaxis=lanes)
+    changes = {
+        "shapes": [*layout["shapes"], *bands],
+        "xaxis": layout["xaxis"] | {"range": [low, high]},
+        "yaxis": layout["yaxis"] | {"range": [layout["yaxis"]["range"][0], -1.5]},
+    }
+    return {"data": [*figure["data"], values], "layout": layout | changes}
 
 
 def _values(kpi: Kpi, blocks: Sequence[Block], borders: Sequence[float]) -> list[str]:

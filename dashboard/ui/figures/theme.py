@@ -32,13 +32,21 @@ TEMPLATE = go.layout.Template(
 # "Share chart" would upload the user's data to Plotly's cloud.
 CONFIG: Any = {"displayModeBar": False, "showSendToCloud": False, "responsive": True}
 
+Trace = dict[str, Any]
+PlainFigure = dict[str, Any]
+"""Plotly's JSON, for a chart that is drawn on most clicks: its classes would take a third of the page's time."""
+
 
 def new_figure(**layout: Any) -> go.Figure:
     return go.Figure(layout={"template": TEMPLATE, **layout})
 
 
-def graph(figure: go.Figure, **props: Any) -> dcc.Graph:
-    return dcc.Graph(figure=figure, config=CONFIG, style={"height": figure.layout.height or 300}, **props)
+def plain_figure(data: list[Trace], **layout: Any) -> PlainFigure:
+    return {"data": data, "layout": {"template": TEMPLATE.to_plotly_json(), **layout}}
+
+
+def graph(figure: go.Figure | PlainFigure, **props: Any) -> dcc.Graph:
+    return dcc.Graph(figure=figure, config=CONFIG, style={"height": figure["layout"]["height"] or 300}, **props)
 
 
 def plain(text: str, longest: int | None = None) -> str:

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import plotly.graph_objects as go
 
-from dashboard.ui.figures.theme import ACCENT, MUTED, WORSE, new_figure, plain, value_ticks
+from dashboard.ui.figures.theme import ACCENT, MUTED, WORSE, PlainFigure, Trace, plain, plain_figure, value_ticks
 from dashboard.ui.kpi_words import words
 from dashboard.ui.wording import write_days, write_range, write_time
 from pipeline.analysis.case_detail import DONE, IN_PROGRESS, LATER, CaseDetail
@@ -45,11 +44,12 @@ class Timeline:
     view: ViewName
     by_time: bool
 
-    def figure(self) -> go.Figure:
+    def figure(self) -> PlainFigure:
         lanes, names = self.lanes
         lanes_height = LANE_HEIGHT * (len(names) + 1)
         plot_height = lanes_height + GAP + FORECAST_HEIGHT
-        figure = new_figure(
+        return plain_figure(
+            [*self._event_traces(lanes), *self._forecast_traces()],
             height=plot_height + 2 * MARGIN,
             margin={"t": MARGIN, "b": MARGIN},
             xaxis={"anchor": "y2", **self._x_axis()},
@@ -65,7 +65,6 @@ class Timeline:
             showlegend=True,
             **self._landmark_lines(),
         )
-        return figure.add_traces([*self._event_traces(lanes), *self._forecast_traces()])
 
     @cached_property
     def positions(self) -> pd.Series:
@@ -136,7 +135,7 @@ class Timeline:
             labels.append({"text": name, "showarrow": False, **place})
         return {"shapes": shapes, "annotations": labels}
 
-    def _event_traces(self, lanes: pd.Series) -> list[go.Scatter]:
+    def _event_traces(self, lanes: pd.Series) -> list[Trace]:
         events, traces = self.detail.events, []
         size = 5 if len(events) > CROWDED else 9
         for state, (name, colour, symbol) in MARKS.items():
@@ -151,10 +150,10 @@ class Timeline:
                 line = {"color": colour, "width": size - 2}
                 y = lanes[lasting.index].repeat(3).tolist()
                 traces.append(
-                    go.Scatter(x=x, y=y, mode="lines", line=line, opacity=0.45, hoverinfo="skip", showlegend=False)
+                    Trace(x=x, y=y, mode="lines", line=line, opacity=0.45, hoverinfo="skip", showlegend=False)
                 )
             traces.append(
-                go.Scatter(
+                Trace(
                     name=name,
                     x=self.positions[rows.index].tolist(),
                     y=lanes[rows.index].tolist(),
@@ -207,7 +206,7 @@ class Timeline:
         values = np.append(self._forecasts[["prediction", "low", "high"]].to_numpy(float), self._level_target or 0)
         return value_ticks(self.kpi, min(0, np.nanmin(values)), np.nanmax(values))
 
-    def _forecast_traces(self) -> list[go.Scatter]:
+    def _forecast_traces(self) -> list[Trace]:
         kpi, forecasts = self.kpi, self._forecasts
         x = forecasts["x"].tolist()
         texts = [
@@ -216,7 +215,7 @@ class Timeline:
             for row in forecasts.to_dict("records")
         ]
         traces = [
-            go.Scatter(
+            Trace(
                 name=words(kpi).line,
                 x=x,
                 y=forecasts["prediction"].tolist(),
@@ -230,10 +229,10 @@ class Timeline:
         if isinstance(kpi, Quantity):
             outline = {"x": x + x[::-1], "y": [*forecasts["high"], *forecasts["low"][::-1]]}
             fill = {"fill": "toself", "fillcolor": "rgba(92, 103, 232, 0.14)", "mode": "none"}
-            traces.append(go.Scatter(name="80% range", hoverinfo="skip", **outline, **fill))
+            traces.append(Trace(name="80% range", hoverinfo="skip", **outline, **fill))
         if (target := self._level_target) is not None:
             line = {"color": WORSE, "width": 1.5, "dash": "dot"}
             ends = self._x_axis()["range"]
             name = words(kpi).target.capitalize()
-            traces.append(go.Scatter(name=name, x=ends, y=[target] * 2, mode="lines", line=line, hoverinfo="skip"))
-        return [trace.update(yaxis="y2") for trace in traces]
+            traces.append(Trace(name=name, x=ends, y=[target] * 2, mode="lines", line=line, hoverinfo="skip"))
+        return [trace | {"yaxis": "y2"} for trace in traces]
