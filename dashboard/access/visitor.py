@@ -25,6 +25,10 @@ class Visitor:
     def id(self) -> str | None:
         return self.account.id if self.account else None
 
+    @property
+    def name(self) -> str:
+        return self.account.name if self.account else ""
+
     def role_in(self, project: Project) -> Role | None:
         return "owner" if self.owns_all else self.roles.get(project.id)
 

@@ -108,6 +108,12 @@ def text(label: str, field: Field, **props: Any) -> dmc.TextInput:
     return dmc.TextInput(**field.control(), **_labelled(label, props))
 
 
+def suggesting(label: str, field: Field, suggestions: Iterable[str], **props: Any) -> dmc.Autocomplete:
+    """Takes any text. The list stays inside a popover, which a click on it would otherwise close."""
+    data, inside = list(dict.fromkeys(suggestions)), {"withinPortal": False}
+    return dmc.Autocomplete(**field.control(), data=data, limit=20, comboboxProps=inside, **_labelled(label, props))
+
+
 def lines(label: str, field: Field, **props: Any) -> dmc.Textarea:
     return dmc.Textarea(**field.control(), autosize=True, minRows=2, spellCheck=False, **_labelled(label, props))
 

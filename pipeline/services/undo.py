@@ -12,6 +12,7 @@ from pipeline.workspace.alert_store import rewind_alerts
 from pipeline.workspace.job_store import ACTIVE, PREVIEW, Job, State
 from pipeline.workspace.records import changing
 from pipeline.workspace.run_store import newest_first, take_back
+from pipeline.workspace.work_store import rewind_hold_out
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ def undo(workspace: Workspace, project: Project, *, latest_run: str | None = Non
             if job.kind == "score" or job.arguments["training"] != found.restored.training_id:
                 job.state, job.stage = State.CANCELLED, "Cancelled"
         rewind_alerts(session, found.restored, since=found.runs[-1].created_at)
+        rewind_hold_out(session, found.restored)
         take_back(session, found.runs, found.restored)
     workspace.cache.clear()  # The wrong file may have been wrong for what it disclosed.
     workspace.trash.empty()

@@ -1,6 +1,6 @@
 """Rules, and the alerts that they have raised."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Container, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -104,7 +104,7 @@ class AlertStore:
             rows = session.execute(query.where(Rule.project_id == project.id, _is_closed(closed)))
             return {rule_id: count for rule_id, count in rows}  # noqa: C416
 
-    def record(self, run: Run, checks: Mapping[str, Checked], muted: Collection[str], digest: Digest) -> None:
+    def record(self, run: Run, checks: Mapping[str, Checked], muted: Container[str], digest: Digest) -> None:
         """Open and close alerts, and queue a digest for each channel, in one transaction and once for a rule and run.
 
         `checks` are by rule id. Muted cases raise no new alert.
@@ -122,7 +122,7 @@ class AlertStore:
                 session.add_all(digest(channel, news) for channel in channels_of(session, run.project_id))
 
 
-def open_alerts(session: Session, project: Project, muted: Collection[str]) -> News:
+def open_alerts(session: Session, project: Project, muted: Container[str]) -> News:
     query = sa.select(Rule.title, Alert.case_id, Alert.text).join(Rule).where(Rule.project_id == project.id)
     order = Rule.created_at, Alert.run_number.desc(), Alert.place
     news: News = {}
@@ -154,7 +154,7 @@ def _is_closed(closed: bool) -> sa.ColumnElement[bool]:
     return Alert.closed_at.is_not(None) if closed else Alert.closed_at.is_(None)
 
 
-def _update_alerts(session: Session, rule: Rule, run: Run, checked: Checked, muted: Collection[str]) -> list[str]:
+def _update_alerts(session: Session, rule: Rule, run: Run, checked: Checked, muted: Container[str]) -> list[str]:
     """Return a line for each new alert."""
     session.execute(sa.delete(Alert).where(Alert.rule_id == rule.id, Alert.closed_at < now() - KEPT_FOR))
     rows = session.execute(sa.select(Alert.case_id, Alert.id).where(Alert.rule_id == rule.id, _is_closed(False)))

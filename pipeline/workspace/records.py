@@ -129,6 +129,8 @@ class Run(Identified, Record):
     training_id: Mapped[str] = belongs_to("trainings")
     number: Mapped[int]
     """Counts a project's runs from 1."""
+    history: Mapped[list[str] | None]
+    """The folders of the case history up to this run, as `HistoryStore` keeps them. Version 0.1.0 stored none."""
 
     log: Mapped[LogVersion] = relationship(lazy="joined", viewonly=True)
     training: Mapped[Training] = relationship(lazy="joined", viewonly=True)

@@ -75,7 +75,9 @@ class RunStore:
     def model_folder(self, training: Training, model: ModelRecord) -> Path:
         return self._storage.local(training.project_id, model.id)
 
-    def publish(self, training: Training, log: LogVersion, *, after: Run | None) -> str | None:
+    def publish(
+        self, training: Training, log: LogVersion, *, after: Run | None, history: list[str] | None = None
+    ) -> str | None:
         """Make these the project's latest run and return its id, or None if the latest is no longer `after`."""
         with changing(self._database, training.project_id) as session:
             latest = session.scalar(newest_first(training.project_id).limit(1))
@@ -83,6 +85,7 @@ class RunStore:
                 return None
             number = after.number + 1 if after else 1
             run = Run(project_id=training.project_id, log_id=log.id, training_id=training.id, number=number)
+            run.history = history
             session.add(run)
             fetch(session, Training, training.id).published = True
             with _discarding(session, training.project_id):
@@ -167,6 +170,8 @@ def _discarding(session: Session, project_id: str) -> Iterator[None]:
 def folders_in_use(session: Session, project_id: str) -> set[str]:
     logs = session.scalars(sa.select(LogVersion).filter_by(project_id=project_id))
     folders = {folder for log in logs for folder in (log.current, *log.archive)}
+    for history in session.scalars(sa.select(Run.history).filter_by(project_id=project_id)):
+        folders.update(history or ())
     for kind in (ModelRecord, ForecastSetRecord):
         folders.update(session.scalars(sa.select(kind.id).join(Training).where(Training.project_id == project_id)))
     return folders

@@ -1,5 +1,6 @@
-"""Marking cases as handled, or snoozing them: the ticked ones in the work list, or the one on its own page."""
+"""Recording what was done about cases: the ticked ones in a list, or the one on its own page."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Literal
 
@@ -7,17 +8,20 @@ import dash_mantine_components as dmc
 from dash import ClientsideFunction, Dash, Input, Output, State, dcc, html, set_props
 
 from dashboard.frame.context import AppContext, PageContext
-from dashboard.frame.fields import action, text
+from dashboard.frame.fields import action, suggesting, text
 from dashboard.frame.forms import Form, Submission, popover
 from dashboard.frame.selection import Selection
 from dashboard.ui.components import Children, attributes, badge
 from dashboard.ui.wording import write_date
 from pipeline.analysis.cases import Cases
-from pipeline.workspace.work_store import HANDLED, SNOOZED, Mark
+from pipeline.core.errors import InputError
+from pipeline.workspace.work_store import ASSIGNED, HANDLED, SNOOZED, Mark
 
 FORM = Form("mark", "editor")
 TICKED, COUNT, LISTED, UNTICK = FORM.field("ticked").control()["id"], "tick-count", "tick-listed", "untick"
 SNOOZES = {"1": "1 day", "7": "1 week", "30": "30 days"}
+USUAL_ACTIONS = ("Called", "Emailed", "Escalated")
+TAKE_BACK = "take-back-"
 
 
 class MarkFilter(Selection, frozen=True):
@@ -37,13 +41,20 @@ def tick(case_id: str) -> html.Td:
     return html.Td(html.Label(box), className="tick")
 
 
-def with_ticks(context: PageContext, listing: Children, case_ids: list[str]) -> html.Div:
-    """Return a table whose rows have a `tick`. Ticks stay through paging, sorting, filtering and a look at a case."""
+def with_ticks(context: PageContext, listing: Children, case_ids: list[str], advised: Iterable[str] = ()) -> html.Div:
+    """Return a table whose rows have a `tick`. Ticks stay through paging, sorting, filtering and a look at a case.
+
+    What is `advised` is offered among the things that may have been done.
+    """
     state = MarkFilter.of(context.selection).work
     group = dmc.CheckboxGroup(
         listing, id=TICKED, value=[], persistence=f"{context.project.id} {state}", persistence_type="memory"
     )
-    controls = [html.Strong(id=COUNT), *_controls(state != "open"), action("Untick all", "quiet", id=UNTICK)]
+    controls = [
+        html.Strong(id=COUNT),
+        *_controls(context, state != "open", advised),
+        action("Untick all", "quiet", id=UNTICK),
+    ]
     toolbar = html.Div([html.Div(controls, className="controls"), FORM.answer()], id="marking")
     return html.Div([toolbar, group, dcc.Store(id=LISTED, data=case_ids)])
 
@@ -52,22 +63,26 @@ def case_controls(context: PageContext, case_id: str, *others: Children) -> list
     """Return the case's mark, if it has one, and a row of controls with the button that changes it."""
     mark, change = context.app.workspace.work_store.marks(context.project, [case_id]).get(case_id), None
     if context.is_running and context.may("editor"):
-        controls = [FORM.carried("case", case_id), *_controls(bool(mark and mark.is_in_force))]
+        controls = [FORM.carried("case", case_id), *_controls(context, bool(mark and mark.is_in_force))]
         if mark and mark.note:
             controls.append(FORM.button("Delete the notes", "erase", "quiet", asks=f"Delete the notes on {case_id}?"))
-        change = popover("Mark", *controls, FORM.answer(), width=240)
+        change = popover("Mark", *controls, FORM.answer(), width=260)
     return [html.Div(describe(context, mark), id="mark"), html.Div([change, *others], className="controls")]
 
 
 def describe(context: PageContext, mark: Mark | None) -> list[Children]:
+    """Return the case's state and its notes, the newest first."""
     if mark is None or not (mark.is_in_force or mark.note):
         return []
-    if mark.state == HANDLED:
-        state = f"Handled on {write_date(mark.created_at, context.timezone)}"
+    notes = html.Small(" · ".join(reversed(mark.note.splitlines())), title=mark.note)
+    if (last := mark.latest) is None:
+        return [notes]
+    if last.kind == SNOOZED:
+        state = f"{'Snoozed until' if mark.is_in_force else 'Snooze ended'} {write_date(last.until, context.timezone)}"
     else:
-        event = "Snoozed until" if mark.is_in_force else "Snooze ended" if mark.state == SNOOZED else "Reopened on"
-        state = f"{event} {write_date(mark.until, context.timezone)}"
-    return [badge(state), html.Small(" · ".join(reversed(mark.note.splitlines())), title=mark.note)]
+        done = (context.names.within(last.name) or "Handled") if last.kind == HANDLED else "Reopened"
+        state = f"{done} on {write_date(last.taken_at or last.created_at, context.timezone)}"
+    return [badge(state), notes]
 
 
 def register(dash: Dash, app: AppContext) -> None:
@@ -78,24 +93,38 @@ def register(dash: Dash, app: AppContext) -> None:
 
 
 def mark_cases(sent: Submission) -> None:
-    store, project = sent.app.workspace.work_store, sent.context.project
-    case_ids = [sent["case"]] if sent["case"] else list(sent["ticked"])
-    if sent.press == "erase":
+    store, project, who = sent.app.workspace.work_store, sent.context.project, sent.app.visitor.name
+    case_ids, note = [sent["case"]] if sent["case"] else list(sent["ticked"]), sent["note"]
+    if sent.press.startswith(TAKE_BACK):
+        store.take_back(project, sent.press.removeprefix(TAKE_BACK))
+    elif sent.press == "erase":
         store.delete_notes(project, case_ids)
     elif sent.press == "reopen":
-        store.reopen(project, case_ids, sent["note"])
+        store.reopen(project, case_ids, note, who=who)
     elif sent.press == "handled":
-        store.mark_handled(project, case_ids, sent["note"])
+        store.mark_handled(project, case_ids, note, name=sent["done"], who=who)
+    elif sent.press == "note":
+        store.add_note(project, case_ids, note, who=who)
+    elif sent.press == "assign":
+        if not sent["to"].strip() and not any(mark.assignee for mark in store.marks(project, case_ids).values()):
+            raise InputError("Say whom to assign to first.")
+        store.assign(project, case_ids, sent["to"], note, who=who)
     else:
-        store.snooze(project, case_ids, int(sent.press), sent["note"])
+        store.snooze(project, case_ids, int(sent.press), note, who=who)
     if sent["ticked"]:
         set_props(TICKED, {"value": []})
 
 
-def _controls(can_reopen: bool) -> list[Children]:
+def _controls(context: PageContext, can_reopen: bool, advised: Iterable[str] = ()) -> list[Children]:
+    store, project = context.app.workspace.work_store, context.project
+    done, people = [*advised, *store.names(project), *USUAL_ACTIONS], store.names(project, ASSIGNED)
     return [
+        suggesting("What was done", FORM.field("done"), done, placeholder="What was done", unlabelled=True),
         text("Note", FORM.field("note"), placeholder="Add a note", unlabelled=True),
         FORM.button("Mark as handled", "handled", "primary"),
+        FORM.button("Only comment", "note"),
         *(FORM.button(f"Snooze {length}", days) for days, length in SNOOZES.items()),
         FORM.button("Reopen", "reopen") if can_reopen else None,
+        suggesting("Assign to", FORM.field("to"), people, placeholder="Person or team", unlabelled=True),
+        FORM.button("Assign", "assign"),
     ]

@@ -45,7 +45,7 @@ def check_rules(workspace: Workspace, project: Project) -> list[str]:
             except InputError as error:
                 warnings.append(f"The rule {rule.title!r} was not checked, so replace it on the Alerts page. {error}")
     if checks:
-        muted = workspace.work_store.states(project)
+        muted = workspace.work_store.muted(project)
         workspace.alert_store.record(run, checks, muted, digest_of(workspace, project, run, "new"))
     return warnings
 

@@ -31,7 +31,7 @@ def add_destination(workspace: Workspace, project: Project, destination: Destina
     """Its first digest has the alerts that are open already."""
     destination.require_valid()
     require_allowed(workspace, destination)
-    run, muted = workspace.latest_run(project), workspace.work_store.states(project)
+    run, muted = workspace.latest_run(project), workspace.work_store.muted(project)
     digest = digest_of(workspace, project, run, "open") if run else None
 
     def first_digest(session: Session, channel: Channel) -> Delivery | None:

@@ -189,7 +189,7 @@ def test_nobody_reads_or_changes_what_is_not_theirs(walk, webhook):
 
     # The very same requests do work for those who may send them.
     by_editor = set().union(*(changes for _, _, changes in walk.as_("editor")))
-    assert by_editor >= {"jobs", "marks", "rules", "saved_views"}
+    assert by_editor >= {"jobs", "actions", "rules", "saved_views"}
     assert not by_editor & {"projects", "members", "channels", "sources", "accounts", "tokens", "uploads"}
     assert not webhook.messages
     changing = [(step.name, changes) for step, _, changes in walk.as_("owner") if changes]

@@ -29,3 +29,26 @@ def test_a_view_is_not_replaced_by_saving_another_of_its_name(work):
     with pytest.raises(InputError, match="already is a view"):
         store.save_view(project, " Mine", {"status": ["ok"]})
     assert [view.choices for view in store.views(project)] == [{"status": ["over"]}]
+
+
+def test_an_action_has_a_name_and_an_author_and_can_be_taken_back(work):
+    store, project = work
+    store.snooze(project, ["A"], days=1)
+    called, _ = store.mark_handled(project, ["A", "B"], name="Called", who="ann")
+    assert store.mark_handled(project, ["A"], name=" called", who="ann")[0].id == called.id
+    assert (store.names(project), store.marks(project, ["A"])["A"].latest.who) == (["Called"], "ann")
+    assert [store.take_back(project, called.id) for _ in range(2)] == [True, False]
+    assert store.states(project) == {"A": "snoozed", "B": "handled"}
+    assert store.handlings(project)["case_id"].tolist() == ["B"]
+
+
+def test_notes_and_assignments_leave_a_case_on_the_list(work):
+    store, project = work
+    store.assign(project, ["A", "B"], "Ann")
+    store.assign(project, ["B"], "")
+    store.add_note(project, ["A"], "Waiting for the bank")
+    assert (store.states(project), store.assignees(project)) == ({}, {"A": "Ann"})
+    store.delete_notes(project, ["A"])
+    assert [action.kind for action in store.marks(project, ["A"])["A"].actions] == ["assigned"]
+    with pytest.raises(InputError, match="Write the note"):
+        store.add_note(project, ["A"], " \n")

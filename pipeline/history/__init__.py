@@ -1,0 +1,1 @@
+"""What was forecast for each case, what happened, and whether acting helped."""
