@@ -78,9 +78,12 @@ class AlertStore:
         with self._database.read() as session:
             return list(session.scalars(sa.select(Rule).filter_by(project_id=project.id).order_by(Rule.created_at)))
 
-    def add_rule(self, project: Project, title: str, condition: dict[str, Any]) -> None:
-        with changing(self._database, project.id) as session:
-            session.add(Rule(project_id=project.id, title=title, condition=condition))
+    def add_rule(self, run: Run, rule: Rule, checked: Checked, muted: Container[str], digest: Digest | None) -> None:
+        """Add a rule together with its alerts in a run. Without a digest, no destination is told of those."""
+        with changing(self._database, run.project_id) as session:
+            session.add(rule)
+            session.flush()
+            _record(session, run, {rule.id: checked}, muted, digest)
 
     def retitle_rule(self, rule: Rule, title: str) -> None:
         with self._database.write() as session:
@@ -110,16 +113,7 @@ class AlertStore:
         `checks` are by rule id. Muted cases raise no new alert.
         """
         with changing(self._database, run.project_id) as session:
-            if not session.get(Run, run.id):  # It has been undone while it was checked.
-                return
-            due = sa.select(Rule).where(Rule.id.in_(checks), Rule.checked_run < run.number).order_by(Rule.created_at)
-            news: News = {}
-            for rule in session.scalars(due).all():
-                rule.checked_run = run.number
-                if texts := _update_alerts(session, rule, run, checks[rule.id], muted):
-                    news.setdefault(rule.title, []).extend(texts)
-            if news:
-                session.add_all(digest(channel, news) for channel in channels_of(session, run.project_id))
+            _record(session, run, checks, muted, digest)
 
 
 def open_alerts(session: Session, project: Project, muted: Container[str]) -> News:
@@ -152,6 +146,21 @@ def rewind_alerts(session: Session, run: Run, since: pd.Timestamp) -> None:
 
 def _is_closed(closed: bool) -> sa.ColumnElement[bool]:
     return Alert.closed_at.is_not(None) if closed else Alert.closed_at.is_(None)
+
+
+def _record(
+    session: Session, run: Run, checks: Mapping[str, Checked], muted: Container[str], digest: Digest | None
+) -> None:
+    if not session.get(Run, run.id):  # It has been undone while it was checked.
+        return
+    due = sa.select(Rule).where(Rule.id.in_(checks), Rule.checked_run < run.number).order_by(Rule.created_at)
+    news: News = {}
+    for rule in session.scalars(due).all():
+        rule.checked_run = run.number
+        if texts := _update_alerts(session, rule, run, checks[rule.id], muted):
+            news.setdefault(rule.title, []).extend(texts)
+    if news and digest:
+        session.add_all(digest(channel, news) for channel in channels_of(session, run.project_id))
 
 
 def _update_alerts(session: Session, rule: Rule, run: Run, checked: Checked, muted: Container[str]) -> list[str]:

@@ -85,9 +85,12 @@ def test_alerts_go_out_and_changes_show_after_a_run(page, serve, loans, webhook)
 
     pick(page, "Alert when a case", "has a forecast above")
     page.get_by_label("Level (days)").fill("10")
-    press(page, "Add rule")
-    expect(page.locator("#rules li")).to_contain_text("Remaining time is above 10 d")
+    press(page, "Count the cases")
     slow = set(before.index[before["prediction"] > 10])
+    expect(page.locator("#proposal")).to_contain_text(f"matches {len(slow)} of the {len(before)} running cases")
+    assert loans.outbox.deliveries() == []
+    press(page, f"Add and send {len(slow)} alerts")
+    expect(page.locator("#rules li")).to_contain_text("Remaining time is above 10 d")
     assert set(page.locator("#alerts tr.case a").all_inner_texts()) == slow != set()
     deliver(loans)
     assert webhook.messages[-1][0] == f"Casecast: {len(slow)} new alerts in Loans"

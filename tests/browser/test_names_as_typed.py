@@ -74,7 +74,8 @@ def test_every_page_with_each_of_its_tabs(warm_page, url, path):
     case = awkward(min(running_in(export_at(DAYS[1]))))
     show(warm_page, url, path=path, case=case if path == CASE else "")
     if path == ALERTS:
-        warm_page.get_by_role("button", name="Add rule").click()
+        for name in ("Count the cases", "Add rule"):
+            warm_page.get_by_role("button", name=name).click()
         expect(warm_page.locator("#rules li")).to_have_count(1)
     shows_names = [check(warm_page)]
     tabs = warm_page.locator("#content .tabs a, #content .switch[aria-label=List] a")

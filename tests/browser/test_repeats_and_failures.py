@@ -79,6 +79,7 @@ def controls(workspace, upload, webhook):
     case, views, mark = f"/case?case={first}", opening("Saved views"), opening("Mark")
     hook = steps(lambda page: pick(page, "Send to", "Webhook"), typing(Address_of_its=webhook.destination.address))
     level = steps(lambda page: pick(page, "Alert when a case", "has a forecast above"), typing(Level="5,000"))
+    counted = steps(level, opening("Count the cases"), lambda page: expect(page.locator("#proposal")).to_be_visible())
     ticking = steps(lambda page: page.get_by_label(f"Tick {second}").check(), typing(Note="Called"))
     moving = steps(
         lambda page: follow(page, "Edit destination: 127.0.0.1"),
@@ -105,7 +106,7 @@ def controls(workspace, upload, webhook):
         Control("view", "/work?status=ok", "Save view", {"saved_views": (0, 1)}, steps(views, typing(Save_this="A"))),
         Control("view", "/work?status=over", "Replace view: A", {"saved_views": (1, 1)}, views, "Replace"),
         Control("view", "/work", "Delete view: A", {"saved_views": (1, 0)}, views, "Delete"),
-        Control("rule", "/alerts", "Add rule", {"rules": (0, 1)}, level),
+        Control("rule", "/alerts", "Add rule", {"rules": (0, 1)}, counted),
         Control("rule", "/alerts", "Delete rule: Remaining time is above 5,000 d", {"rules": (1, 0)}, confirm="Delete"),
         Control("destination", "/alerts", "Add destination", {"channels": (0, 1)}, hook),
         Control("destination", "/alerts", "Save changes", {"channels": (1, 1)}, moving),

@@ -2,16 +2,16 @@
 
 from pipeline.services.alerts.destinations import Destination
 from pipeline.workspace import Project, Run, Workspace
-from pipeline.workspace.alert_store import Digest, News
+from pipeline.workspace.alert_store import Digest, News, Rule
 from pipeline.workspace.outbox import Channel, Delivery
 
 FEWEST_LINES_A_RULE = 3
 
 
-def digest_of(workspace: Workspace, project: Project, run: Run, adjective: str) -> Digest:
+def digest_of(workspace: Workspace, project: Project, run: Run, adjective: str, *new_rules: Rule) -> Digest:
     """Return the function that writes a channel's digest, which calls its alerts "new" or "open"."""
     timezone = workspace.forecast_set(run).info.timezone
-    kpis = {rule.title: rule.condition["kpi"] for rule in workspace.alert_store.rules(project)}
+    kpis = {rule.title: rule.condition["kpi"] for rule in (*workspace.alert_store.rules(project), *new_rules)}
     weak = {kpi: workspace.forecast_set(run, kpi).quality.weakness for kpi in run.kpis if kpi in kpis.values()}
 
     def write(channel: Channel, news: News) -> Delivery:

@@ -57,7 +57,7 @@ def test_every_kind_of_kpi_reads_well(request, name):
             "Where the risk is": {"path": WORK},
             "What changed": {"path": CHANGES, "tab": "movers"},
             "Where cases are": {"path": PROCESS, "case": case},
-            "Alert when a case|Add rule": {"path": ALERTS},
+            "Alert when a case|Count the cases": {"path": ALERTS},
             "Evidence for": {"influencer": (influencer,)},
             "went through this combination": {
                 "path": CASE,

@@ -10,7 +10,7 @@ from pipeline.logs.intake import IntakeOptions, LogFiles
 from pipeline.logs.options import ReadOptions
 from pipeline.services import demo
 from pipeline.services.alerts import sending
-from pipeline.services.alerts.checking import add_rule, check_rules
+from pipeline.services.alerts.checking import add_rule, check_rules, propose_rule
 from pipeline.services.alerts.conditions import Condition
 from pipeline.services.alerts.sending import add_destination, deliver
 from pipeline.services.jobs import Worker
@@ -65,6 +65,25 @@ def test_over_a_month_every_alert_arrives_once_although_each_server_is_down_for_
     assert not any("secret" in warning for _, warning in warnings)
     assert loans.outbox.deliveries() == []
     assert sum(loans.alert_store.counts(project, closed=False).values()) == sum(map(len, before))
+
+
+def test_a_new_rule_says_how_many_it_would_send_and_sends_no_more_than_was_agreed(loans, webhook):
+    project, before = loans.project("Loans"), forecasts(loans)
+    add_destination(loans, project, webhook.destination)
+    handled, *slow = before.index[before["prediction"] > 12]
+    loans.work_store.mark_handled(project, [handled])
+    proposal = propose_rule(loans, latest(loans), SLOW)
+    assert (proposal.alerts, len(proposal.checked.running)) == (len(slow), len(before))
+    with pytest.raises(InputError, match=f"would now send {len(slow)} alerts"):
+        add_rule(loans, latest(loans), SLOW, sends_at_most=len(slow) - 1)
+    assert loans.alert_store.rules(project) == loans.outbox.deliveries() == []
+
+    add_rule(loans, latest(loans), SLOW, sends_at_most=0)
+    assert {alert.case_id for alert in loans.alert_store.alerts(project, closed=False)} == set(slow)
+    assert loans.outbox.deliveries() == []
+    add_events(loans, project, [read_export(loans, project, LogFiles(export_at(DAYS[1])))])
+    after = forecasts(loans)
+    assert alerted(webhook) == [sorted(set(after.index[after["prediction"] > 12]) - {handled, *slow})]
 
 
 def test_a_worker_retries_without_waiting_for_a_run(loans, webhook, monkeypatch):
