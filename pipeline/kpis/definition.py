@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from pipeline.core.arrays import most_frequent
+from pipeline.core.arrays import NEVER, Array, most_frequent
 from pipeline.core.errors import InputError
 from pipeline.core.event_log import EventLog, require_known_activities
 from pipeline.core.moments import Moments
@@ -16,6 +16,7 @@ from pipeline.kpis.amounts import Amount, FinalNumber, TotalCost, is_running_tot
 from pipeline.kpis.base import YesNo, activity_names, at_end, at_start, require_column
 from pipeline.kpis.outcomes import END, NONE, OTHER, FinalCategory, Follows, NextActivity, Occurs, Outcome
 from pipeline.kpis.request import KpiOptions, KpiRequest
+from pipeline.kpis.sla.clock import SlaClock
 from pipeline.kpis.targets import Deadline, define_deadline, require_values, targets_in
 from pipeline.kpis.times import Late, Timed, TimeLeft
 from pipeline.kpis.usual import default_warning_level, met_by_nine_in_ten, usual_rate
@@ -83,7 +84,7 @@ def _define(text: str, history: EventLog, options: KpiOptions) -> AnyKpi:
 
 
 def _checked_average(kpi: AnyKpi, history: EventLog) -> float:
-    starts = at_start(history)[history.finished]
+    starts = at_start(history)[_have_ended(kpi, history)]
     truth = kpi.truth(starts)
     values = truth[~np.isnan(truth)]
     if len(values) < MIN_FINISHED:
@@ -105,6 +106,10 @@ def _checked_average(kpi: AnyKpi, history: EventLog) -> float:
     return 0.0 if kpi.classes else float(values.mean())
 
 
+def _have_ended(kpi: AnyKpi, log: EventLog) -> Array:
+    return kpi.stops(log) < NEVER if isinstance(kpi, Timed) and kpi.deadline.clock.stops_at else log.finished
+
+
 def _varies_within_cases(kpi: AnyKpi, history: EventLog) -> bool:
     if not isinstance(kpi, Occurs | NextActivity):
         return False
@@ -119,9 +124,9 @@ def _build(request: KpiRequest, log: EventLog) -> AnyKpi:
     match request.kind:
         case "remaining-time" | "time-until":
             title = f"Time until {any_of}" if names else "Remaining time"
-            return TimeLeft(spec="", title=title, unit=Unit.DAYS, milestones=names, deadline=_deadline(request, log))
+            return TimeLeft(spec="", title=title, unit=Unit.DAYS, milestones=names, deadline=deadline_of(request, log))
         case "late":
-            return Late(**chance, title="Chance of being late", deadline=_deadline(request, log))
+            return Late(**chance, title="Chance of being late", deadline=deadline_of(request, log))
         case "total-cost":
             return _total_cost(request, log)
         case "final":
@@ -141,18 +146,22 @@ def _build(request: KpiRequest, log: EventLog) -> AnyKpi:
     return NextActivity(**chance, title="Next activity", classes=(*_most_common(later), END, OTHER))
 
 
-def _deadline(request: KpiRequest, log: EventLog) -> Deadline:
-    timer = TimeLeft(
-        spec="", title="", unit=Unit.DAYS, milestones=request.activities, deadline=Deadline(average_days=0)
-    )
-    starts = at_start(log)[log.finished]
-    days = pd.Series(timer.truth(starts)[timer.applies(starts)]).mean()
-    deadline = define_deadline(log, request.due, request.target, float(np.nan_to_num(days)))
-    if request.default_target == "average":
-        return deadline
+def deadline_of(request: KpiRequest, log: EventLog) -> Deadline:
+    clock = SlaClock.of(request.clock, log)
+    deadline = define_deadline(log, request.due, request.target, clock.without_stop if request.activities else clock)
     # A case that is late has passed its deadline, whichever news that is.
-    timer = timer.model_copy(update={"higher_is_better": request.is_good_news and request.kind != "late"})
-    return deadline.model_copy(update={"nine_in_ten_days": met_by_nine_in_ten(timer, log)})
+    timer = TimeLeft(
+        spec="",
+        title="",
+        unit=Unit.DAYS,
+        milestones=request.activities,
+        deadline=deadline,
+        higher_is_better=request.is_good_news and request.kind != "late",
+    )
+    starts = at_start(log)[_have_ended(timer, log)]
+    average = float(np.nan_to_num(pd.Series(timer.counted(starts)[timer.applies(starts)]).mean()))
+    nine_in_ten = None if request.default_target == "average" else met_by_nine_in_ten(timer, log)
+    return deadline.model_copy(update={"average_days": average, "nine_in_ten_days": nine_in_ten})
 
 
 def _total_cost(request: KpiRequest, log: EventLog) -> AnyKpi:

@@ -4,10 +4,12 @@ import re
 from collections.abc import Callable, Collection
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, BeforeValidator, model_validator
+from pydantic import BaseModel, BeforeValidator, Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from pipeline.core.errors import InputError, suggest
 from pipeline.kpis.rates import Rates
+from pipeline.kpis.sla.clock import ClockOptions
 from pipeline.kpis.targets import Target, TargetRule
 
 KindName = Literal[
@@ -34,6 +36,7 @@ ARGUMENTS = {
     "next-activity": "",
 }
 """What follows the colon in each KPI's text."""
+TIMED = ("remaining-time", "late", "time-until")
 
 
 WarningRule = Literal["usual", "best-f1"]
@@ -53,21 +56,12 @@ def _read_warning_level(given: object) -> object:
     return level
 
 
-class KpiOptions(BaseModel, frozen=True):
+class Targets(BaseModel, frozen=True):
     due: str | None = None
     target: tuple[Annotated[Target, BeforeValidator(Target.read, json_schema_input_type=str)], ...] = ()
     """Each like 10d, 2 weeks, 10bd or Priority=High:2d for time KPIs, or like 250 for amounts.
     A `default_target` may be given among them."""
     default_target: TargetRule | None = None
-    warning_level: Annotated[float | WarningRule | None, BeforeValidator(_read_warning_level)] = None
-    """For yes or no: a chance such as 0.3 or "30%", or a rule. Both this and `default_target` are, unless given, the
-    first rule."""
-    rates: Rates | None = None
-    currency: str = ""
-    higher_is_better: bool | None = None
-    """Unless given, only keeping a rule (follows) is good news."""
-    running_total: bool | None = None
-    """Whether the cost column is a running total; None works it out."""
 
     @model_validator(mode="before")
     @classmethod
@@ -77,6 +71,24 @@ class KpiOptions(BaseModel, frozen=True):
         rules = [target for target in targets if target in get_args(TargetRule)]
         others = [target for target in targets if target not in rules]
         return given | {"target": others, "default_target": rules[-1]} if rules else given
+
+    @property
+    def has_deadline(self) -> bool:
+        return bool(self.due) or any(target.is_time for target in self.target)
+
+
+class KpiOptions(Targets, frozen=True):
+    clock: Annotated[SkipJsonSchema[ClockOptions], Field(exclude=True)] = ClockOptions()
+    """Comes from the project's `Sla`, and is stored there."""
+    warning_level: Annotated[float | WarningRule | None, BeforeValidator(_read_warning_level)] = None
+    """For yes or no: a chance such as 0.3 or "30%", or a rule. Both this and `default_target` are, unless given, the
+    first rule."""
+    rates: Rates | None = None
+    currency: str = ""
+    higher_is_better: bool | None = None
+    """Unless given, only keeping a rule (follows) is good news."""
+    running_total: bool | None = None
+    """Whether the cost column is a running total; None works it out."""
 
     def or_as_in_the_paper(self) -> Self:
         """Return these options with the paper's rules wherever none was chosen."""

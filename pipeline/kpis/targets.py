@@ -1,23 +1,31 @@
 """What cases are measured against: a due date, a target from their start, or what is usual."""
 
 import re
+from collections.abc import Callable
 from typing import Literal, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel, FiniteFloat, model_validator
 
 from pipeline.core.arrays import DAY, NEVER, Array, to_micros
-from pipeline.core.durations import seconds_in
+from pipeline.core.durations import parts_of
 from pipeline.core.errors import InputError, suggest
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
 from pipeline.core.units import FURTHEST_DAYS, Unit, write_value
 from pipeline.kpis.base import require_column
+from pipeline.kpis.sla.clock import SlaClock
+from pipeline.kpis.sla.stopwatch import PAUSED, Stopwatch, Terms
+from pipeline.kpis.sla.working_hours import ALWAYS, MINUTES_A_DAY, WorkingWeek, read_week
 
 TargetRule = Literal["nine-in-ten", "average"]
 """For the cases without a target: what nine cases in ten meet, or the average finished case, as in the paper."""
 AMOUNT = re.compile(r"(-?\d+(?:\.\d+)?)\s*(bd|business days?)?", re.IGNORECASE)
+SECONDS_A_DAY = 86_400
+_STOPWATCHES: WeakKeyDictionary[EventLog, dict["Deadline", Stopwatch]] = WeakKeyDictionary()
+"""Kept as long as their log is."""
 
 
 class Target(BaseModel, frozen=True):
@@ -28,6 +36,10 @@ class Target(BaseModel, frozen=True):
     business_days: bool = False
     column: str | None = None
     value: str = ""
+    in_hours: FiniteFloat | None = None
+    in_weeks: FiniteFloat = 0
+    """The days of `amount` that were written as hours or less, and as weeks or more. Working hours tell them apart.
+    Format 1 lacks them, and there whole days count as days and anything else as hours."""
 
     @classmethod
     def read(cls, given: object) -> object:
@@ -41,12 +53,28 @@ class Target(BaseModel, frozen=True):
             if found := AMOUNT.fullmatch(size.strip()):
                 return {"amount": found[1], "is_time": bool(found[2]), "business_days": bool(found[2]), **whom}
             # Stored settings may hold targets such as 30m, which are minutes.
-            if (seconds := seconds_in(re.sub(r"(?i)(?<=[\d ])m$", "min", size))) is not None:
-                return {"amount": seconds / 86_400, "is_time": True, **whom}
+            if parts := parts_of(re.sub(r"(?i)(?<=[\d ])m$", "min", size)):
+                return cls.lengths(parts) | whom
         raise InputError(
             f"Cannot read the target {given!r}. Write it like 10d, 2 weeks, 10bd, 250, Priority=High:2d or average.",
             option="target",
         )
+
+    @staticmethod
+    def lengths(parts: list[tuple[float, int]]) -> dict[str, object]:
+        """Return the fields of a time, from counts and the seconds in their units."""
+
+        def days(units: Callable[[int], bool]) -> float:
+            return sum(count * size for count, size in parts if units(size)) / SECONDS_A_DAY
+
+        in_hours, in_weeks = days(lambda size: size < SECONDS_A_DAY), days(lambda size: size > SECONDS_A_DAY)
+        return {"amount": days(bool), "is_time": True, "in_hours": in_hours, "in_weeks": in_weeks}
+
+    def working_days(self, week: WorkingWeek) -> float:
+        """Return the days of 24 hours that it allows, where a day is a working day and a week a working week."""
+        in_hours = self.amount * bool(self.amount % 1) if self.in_hours is None else self.in_hours
+        in_days = self.amount - in_hours - self.in_weeks
+        return in_hours + in_days * week.minutes_a_day / MINUTES_A_DAY + self.in_weeks * week.minutes.mean()
 
     @model_validator(mode="after")
     def _is_within_reach(self) -> Self:
@@ -65,40 +93,92 @@ class Target(BaseModel, frozen=True):
 class Deadline(BaseModel, frozen=True):
     average_days: float
     nine_in_ten_days: float | None = None
-    """The time allowed to the cases that have no other deadline. Without it, that is the average."""
+    """The time allowed to the cases that have no other deadline. Without it, that is the average.
+    Both are in days of 24 hours on the clock."""
     due: str | None = None
     due_is_a_day: bool = False
     """Whether the column holds dates without a time, which are met until the day is over."""
     targets: tuple[Target, ...] = ()
+    clock: SlaClock = SlaClock()
 
     def instants(self, moments: Moments) -> Array:
-        """Return each moment's deadline, as it stood then."""
-        starts = moments.log.case_starts[moments.case]
-        default_days = self.average_days if self.nine_in_ten_days is None else self.nine_in_ten_days
-        deadlines = starts + round(default_days * DAY)
-        for target in self.targets:
-            if target.business_days:
-                reached = _add_business_days(starts, round(target.amount), moments.log.schema.timezone)
-            else:
-                reached = starts + round(target.amount * DAY)
-            deadlines = np.where(target.holds_for(moments), reached, deadlines)
-        if self.due is None:
-            return deadlines
-        due = to_micros(moments.value(self.due))
-        return np.where(due < NEVER, due + self.due_is_a_day * (DAY - 1), deadlines)
+        """Return each moment's due time, as it stood then. If its clock is paused, as if it went on at once."""
+        terms = self.terms(moments)
+        if self.clock.is_plain:
+            return np.where(terms.date < NEVER, terms.date, moments.log.case_starts[moments.case] + terms.allowed)
+        return self.stopwatch(moments.log).due(moments.case, moments.clock, terms)
 
     def days_left(self, moments: Moments) -> Array:
         return (self.instants(moments) - moments.clock) / DAY
+
+    def runs_out(self, moments: Moments) -> Array:
+        """Return each moment's due time after the pauses that were to come, or NEVER. This looks into the future."""
+        if self.clock.is_plain:
+            return self.instants(moments)
+        return self.stopwatch(moments.log).runs_out(moments.case, moments.clock, self.terms(moments))
+
+    def paused(self, moments: Moments) -> Array:
+        if not self.clock.pauses_during:
+            return np.zeros(len(moments), dtype=bool)
+        watch = self.stopwatch(moments.log)
+        return watch.state[watch.spell(moments.case, moments.clock)] == PAUSED
+
+    def stops(self, log: EventLog, case: Array, instants: Array) -> Array:
+        """Return since when each case's clock stood stopped at its instant, or NEVER."""
+        if self.clock.stops_at:
+            return self.stopwatch(log).stops(case, instants)
+        return np.where(log.case_ends[case] <= instants, log.case_ends[case], NEVER)
+
+    def counted_days(self, log: EventLog, case: Array, instants: Array) -> Array:
+        """Return what each case's clock had counted by its instant."""
+        if self.clock.is_plain:
+            return (instants - log.case_starts[case]) / DAY
+        return self.stopwatch(log).counted_by(case, instants) / DAY
+
+    def terms(self, moments: Moments) -> Terms:
+        allowed, is_agreed = np.full(len(moments), round(self._usual_days * DAY)), np.zeros(len(moments), dtype=bool)
+        for target in self.targets:
+            holds = target.holds_for(moments)
+            allowed[holds], is_agreed[holds] = self._allowed(target, moments[holds]), True
+        if self.due is None:
+            return Terms(allowed, np.full(len(moments), NEVER), is_agreed)
+        dates = to_micros(moments.value(self.due))
+        has_date = dates < NEVER
+        return Terms(allowed, np.where(has_date, dates + self.due_is_a_day * (DAY - 1), NEVER), is_agreed | has_date)
+
+    def stopwatch(self, log: EventLog) -> Stopwatch:
+        if self not in (known := _STOPWATCHES.setdefault(log, {})):
+            known[self] = Stopwatch.of(log, self.clock, self.terms)
+        return known[self]
 
     @property
     def text(self) -> str:
         if self.due is not None:
             return f"the date in {self.due}"
+        since = "from the case's start" if self.clock.is_plain else "on the SLA clock"
         if self.targets:
-            return "the target time from the case's start"
+            return f"the target time {since}"
         if self.nine_in_ten_days is None:
             return "the average finished case"
-        return f"{write_value(self.nine_in_ten_days, Unit.DAYS)} from the case's start, which nine cases in ten meet"
+        return f"{self.write(self.nine_in_ten_days)} {since}, which nine cases in ten meet"
+
+    def write(self, days: float) -> str:
+        """Write a time that the clock has counted."""
+        if self.clock.working_hours == ALWAYS:
+            return write_value(days, Unit.DAYS)
+        return f"{days * 24:,.{0 if days * 24 >= 10 else 1}f} working hours"
+
+    @property
+    def _usual_days(self) -> float:
+        return self.average_days if self.nine_in_ten_days is None else self.nine_in_ten_days
+
+    def _allowed(self, target: Target, moments: Moments) -> Array | int:
+        if self.clock.working_hours != ALWAYS:
+            return round(target.working_days(read_week(self.clock.working_hours)) * DAY)
+        if not target.business_days:
+            return round(target.amount * DAY)
+        time, starts = self.clock.working_time(moments.log.schema.timezone), moments.log.case_starts[moments.case]
+        return time.between(starts, time.business_days_after(starts, round(target.amount)))
 
 
 def has_value(column: pd.Series, values: tuple[str, ...]) -> Array:
@@ -129,19 +209,12 @@ def amounts(targets: tuple[Target, ...], default: float, moments: Moments) -> Ar
     return values
 
 
-def define_deadline(log: EventLog, due: str | None, targets: tuple[Target, ...], average_days: float) -> Deadline:
-    deadline = Deadline(average_days=average_days, targets=targets_in(targets, log, times=True))
+def define_deadline(log: EventLog, due: str | None, targets: tuple[Target, ...], clock: SlaClock) -> Deadline:
+    """Return a deadline that has been checked against the log, and does not yet know what is usual."""
+    deadline = Deadline(average_days=0, targets=targets_in(targets, log, times=True), clock=clock)
     if due is None:
         return deadline
     if log.attributes[require_column(log, due)].dtype.kind != "M":
         raise InputError(f"The column {due!r} does not hold dates.", "Give {due} a date column.", option="due")
     dates = pd.DatetimeIndex(log.attributes[due].dropna().unique()).tz_convert(log.schema.timezone)
     return deadline.model_copy(update={"due": due, "due_is_a_day": dates.is_normalized})
-
-
-def _add_business_days(starts: Array, days: int, timezone: str) -> Array:
-    local = pd.to_datetime(starts, unit="us", utc=True).tz_convert(timezone).tz_localize(None).to_numpy()
-    dates = local.astype("datetime64[D]")
-    moved = pd.DatetimeIndex(local + (np.busday_offset(dates, days, roll="backward") - dates))
-    zoned = moved.tz_localize(timezone, ambiguous=np.zeros(len(moved), dtype=bool), nonexistent="shift_forward")
-    return to_micros(pd.Series(zoned))

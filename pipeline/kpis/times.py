@@ -1,10 +1,12 @@
 """KPIs about time: how long is left, and whether that is too long."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
-from pipeline.core.arrays import DAY, NEVER, Array
+from pipeline.core.arrays import DAY, NEVER, Array, to_times
+from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
 from pipeline.core.units import Unit
 from pipeline.kpis.base import Days, Kpi, Quantity, YesNo, has_activity
@@ -12,33 +14,79 @@ from pipeline.kpis.targets import Deadline
 
 
 class Timed(Kpi, frozen=True):
-    """A KPI whose cases have a deadline."""
+    """A KPI whose cases have a deadline, and a clock that stops."""
 
     deadline: Deadline
 
+    def stops(self, log: EventLog, now: int = NEVER) -> Array:
+        """Return when each case's clock stopped, as known by `now`, or NEVER if it had not or had been reopened."""
+        return self.deadline.stops(log, np.arange(len(log.cases)), np.full(len(log.cases), now))
+
+    def breaches(self, log: EventLog, now: int = NEVER) -> Array:
+        """Return the due time that each case had missed, as known by `now`, or NEVER.
+
+        `now` is the log's last event unless it is given.
+        """
+        now = log.known_until if now == NEVER else now
+        started, missed = np.flatnonzero(log.case_starts <= now), np.full(len(log.cases), NEVER)
+        last = Moments.at(log, started, np.minimum(self.stops(log, now), now)[started])
+        due = self.deadline.instants(last)
+        missed[started] = np.where(due < last.clock, due, NEVER)
+        return missed
+
+    def until_stop(self, log: EventLog) -> EventLog:
+        """Return the log as the SLA sees it: a case ends where its clock stopped, and has no later events."""
+        if not self.deadline.clock.stops_at:
+            return log
+        stops = self.stops(log)
+        ended = replace(log, cases=log.cases.assign(end=to_times(stops)))
+        return ended.keep_events(np.flatnonzero(log.starts <= stops[log.case_of]))
+
+    def applies(self, moments: Moments) -> Array:
+        if not self.deadline.clock.stops_at:
+            return super().applies(moments)
+        return self.deadline.stops(moments.log, moments.case, moments.clock) == NEVER
+
+    def reached(self, moments: Moments) -> Array:
+        """Return the instant that each moment waits for, or NEVER: the last stop, after any reopening."""
+        return self.deadline.stops(moments.log, moments.case, np.full(len(moments), NEVER))
+
 
 class TimeLeft(Timed, Quantity, frozen=True):
-    """Days from the clock to a milestone, or without one to the case's end."""
+    """Calendar days to a milestone, or without one until the case's clock stops."""
 
     kind: Literal["time-left"] = "time-left"
     milestones: tuple[str, ...] = ()
     only_grows: bool = True
 
-    def reached(self, moments: Moments) -> Array:
-        """Return the instant that each moment waits for, or NEVER."""
+    def stops(self, log: EventLog, now: int = NEVER) -> Array:
         if not self.milestones:
-            return moments.log.case_ends[moments.case]
+            return super().stops(log, now)
+        stops = np.minimum(self.reached(Moments.before_all(log)), log.case_ends)
+        return np.where(stops <= now, stops, NEVER)
+
+    def reached(self, moments: Moments) -> Array:
+        if not self.milestones:
+            return super().reached(moments)
         rows = moments.next_row(has_activity(moments.log, self.milestones))
         return np.where(rows >= 0, moments.log.ends[rows], NEVER)
 
     def truth(self, moments: Moments) -> Array:
         reached = self.reached(moments)
-        return np.where(reached < NEVER, (reached - moments.clock) / DAY, np.nan)
+        return np.where(reached < NEVER, (reached - moments.clock).clip(0) / DAY, np.nan)
+
+    def counted(self, moments: Moments) -> Array:
+        """Return the days that the SLA clock counted in the whole case, or NaN. This looks into the future."""
+        reached = self.reached(moments)
+        days = self.deadline.counted_days(moments.log, moments.case, np.where(reached < NEVER, reached, moments.clock))
+        return np.where(reached < NEVER, days, np.nan)
 
     def settled(self, moments: Moments) -> Array:
         return np.minimum(self.reached(moments), super().settled(moments))
 
     def applies(self, moments: Moments) -> Array:
+        if not self.milestones:
+            return super().applies(moments)
         return moments.last_row(has_activity(moments.log, self.milestones)) < 0
 
     def used_up(self, days: Days) -> Days:
@@ -59,7 +107,7 @@ class TimeLeft(Timed, Quantity, frozen=True):
 
 
 class Late(Timed, YesNo, frozen=True):
-    """Whether the case ends after its deadline."""
+    """Whether the case's clock runs past its deadline."""
 
     kind: Literal["late"] = "late"
 
@@ -69,14 +117,19 @@ class Late(Timed, YesNo, frozen=True):
         return TimeLeft(spec=self.spec, title=self.title, unit=Unit.DAYS, deadline=self.deadline)
 
     def truth(self, moments: Moments) -> Array:
-        log, deadlines = moments.log, self.deadline.instants(moments)
-        ends = log.case_ends[moments.case]
-        # An open case is known to be late once the log has gone past its deadline.
-        return np.where(ends < NEVER, ends > deadlines, np.where(deadlines < log.known_until, 1.0, np.nan))
+        return missed(self, moments)
 
     def settled(self, moments: Moments) -> Array:
-        deadlines = self.deadline.instants(moments)
-        return np.minimum(np.where(deadlines < moments.log.known_until, deadlines, NEVER), super().settled(moments))
+        deadlines = self.deadline.runs_out(moments)
+        return np.minimum(np.where(deadlines < moments.log.known_until, deadlines, NEVER), self.reached(moments))
 
     def certain(self, moments: Moments) -> Array:
         return self.deadline.days_left(moments) < 0
+
+
+def missed(kpi: Timed, moments: Moments) -> Array:
+    """Return 1 or 0 for whether each moment went on to miss the target that it had, or NaN if the log cannot tell."""
+    log, deadlines, stops = moments.log, kpi.deadline.runs_out(moments), kpi.reached(moments)
+    # An open case is known to be late once the log has gone past its deadline.
+    is_overdue = (deadlines < log.known_until) & ~log.finished[moments.case]
+    return np.where(stops < NEVER, stops > deadlines, np.where(is_overdue, 1.0, np.nan))

@@ -48,7 +48,7 @@ def _weighted_outcomes(kpi: Kpi, log: EventLog) -> tuple[Array, Array, float]:
     """Return the known outcomes, the share of cases that each stands for, and the share that outlasts them all."""
     starts = at_start(log)
     starts = starts[kpi.applies(starts)]
-    settled, truth = kpi.settled(starts), kpi.truth(starts)
+    settled, truth = kpi.settled(starts), kpi.counted(starts) if isinstance(kpi, TimeLeft) else kpi.truth(starts)
     spans = np.maximum(np.minimum(settled, log.known_until) - starts.clock, 0)
     weights = kaplan_meier_weights(spans, settled < NEVER)
     known = ~np.isnan(truth)

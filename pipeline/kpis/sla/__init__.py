@@ -1,0 +1,1 @@
+"""The SLA clock: when it runs, and what it has counted."""
