@@ -35,6 +35,8 @@ class Undoable:
 def undoable(runs: list[Run]) -> Undoable | None:
     """Return what `undo` would take back, given a project's runs from the newest."""
     for place, run in enumerate(runs):
+        if run.number != runs[0].number - place:
+            return None  # The runs in between are gone, and their updates would be taken back unseen.
         if run.log_id != runs[0].log_id:
             return Undoable(runs[:place], run) if run.log.origin == runs[0].log.origin else None
     return None

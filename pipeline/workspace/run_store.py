@@ -10,6 +10,7 @@ import pandas as pd
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from pipeline.core.days import local_midnight
 from pipeline.workspace.database import Database, age_of, changed_rows, fetch, now
 from pipeline.workspace.records import ForecastSetRecord, LogVersion, ModelRecord, Run, Training, changing
 from pipeline.workspace.storage import Storage
@@ -25,6 +26,14 @@ ABANDONED_AFTER = pd.Timedelta(days=7)
 
 def newest_first(project_id: str) -> sa.Select:
     return sa.select(Run).filter_by(project_id=project_id).order_by(Run.number.desc())
+
+
+def day_s_baseline(run: Run, runs: list[Run]) -> Run | None:
+    """Of some runs, newest first, return the last of a day before this run's, or else the first of its own day."""
+    timezone = run.training.settings.get("intake", {}).get("reading", {}).get("timezone", "UTC")
+    midnight = local_midnight(run.clock, timezone)
+    earlier = [other for other in runs if other.number < run.number and other.clock <= run.clock]
+    return next((other for other in earlier if other.clock < midnight), earlier[-1] if earlier else None)
 
 
 class RunStore:
@@ -128,8 +137,10 @@ class RunStore:
 
     def _prune(self, session: Session, project_id: str) -> None:
         runs = list(session.scalars(newest_first(project_id)))
-        being_read = held(session)
-        old = [run for run in runs[self._keep_runs :] if run.id not in being_read]
+        spared = set(held(session))
+        if (baseline := day_s_baseline(runs[0], runs)) and baseline.clock < runs[0].clock:
+            spared.add(baseline.id)  # However many runs a day has, they are compared with the same one.
+        old = [run for run in runs[self._keep_runs :] if run.id not in spared]
         kept = [run for run in runs if run not in old]
         session.execute(sa.delete(Run).where(Run.id.in_([run.id for run in old])))
         long_ago = now() - ABANDONED_AFTER

@@ -123,6 +123,12 @@ class WorkStore:
         rows, time = self._latest(project, STATES, Action.kind, Action.until), now()
         return {case_id: kind for case_id, kind, until in rows if _keeps_off(kind, until, time)}
 
+    def handled_since(self, project: Project, time: pd.Timestamp, clock: pd.Timestamp) -> list[str]:
+        """Return the cases that were handled from a real time on, when the project's clock was past `clock`."""
+        recent = sa.func.coalesce(Action.taken_at, Action.created_at) >= sa.literal(time, Action.created_at.type)
+        rows = self._latest(project, STATES, (Action.kind == HANDLED) & recent & (Action.clock > clock))
+        return [case_id for case_id, is_recent in rows if is_recent]
+
     def assignees(self, project: Project) -> dict[str, str]:
         """Return whom each assigned case is with, by its id."""
         return {case_id: name for case_id, name in self._latest(project, [ASSIGNED], Action.name) if name}

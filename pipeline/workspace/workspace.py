@@ -27,6 +27,7 @@ from pipeline.workspace.tokens import Tokens
 from pipeline.workspace.trash import Trash
 from pipeline.workspace.uploads import Uploads
 from pipeline.workspace.work_store import WorkStore
+from pipeline.workspace.workload_store import WorkloadStore
 
 if TYPE_CHECKING:
     from pipeline.results.forecast_set import ForecastSet
@@ -77,6 +78,10 @@ class Workspace:
     @cached_property
     def work_store(self) -> WorkStore:
         return WorkStore(self.database)
+
+    @cached_property
+    def workload_store(self) -> WorkloadStore:
+        return WorkloadStore(self.database)
 
     @cached_property
     def name_store(self) -> NameStore:

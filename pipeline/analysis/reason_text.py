@@ -1,0 +1,82 @@
+"""Why a running case is at risk, in a sentence."""
+
+from typing import Any
+
+import pandas as pd
+
+from pipeline.analysis.cases import Cases
+from pipeline.core.names import Names
+from pipeline.core.units import Unit, write_value
+from pipeline.explain.influencers import STAGE
+from pipeline.features.keys import LONG_WAIT, Influencer, Style
+from pipeline.kpis import Kpi, TimeLeft
+from pipeline.results.table import Table
+from pipeline.results.view_tables import MIN_REASON
+
+NAMED = 2
+
+
+def reasons(cases: Cases, rows: pd.DataFrame, names: Names) -> list[str]:
+    """Return a sentence for each of some rows of `cases`: what does most to make its forecast worse.
+
+    Unlike the main reason, this also holds for a case that is more likely than not to meet its target.
+    """
+    if rows.empty:
+        return []
+    kpi = cases.forecast_set.info.kpi
+    strongest = cases.query(
+        """, pushes AS (
+            SELECT row, player, effect * $worse AS push, sum(abs(effect)) OVER (PARTITION BY row) AS whole
+            FROM effects SEMI JOIN wanted USING (row)
+        )
+        SELECT row, key, row_number() OVER (PARTITION BY row ORDER BY push DESC, key) AS place
+        FROM pushes JOIN players USING (player) WHERE "group" != $stage AND push > $least * whole
+        QUALIFY place <= $named ORDER BY row, place""",
+        wanted=Table.of(rows[["row"]]),
+        worse=1 if kpi.classes else kpi.worse,
+        stage=STAGE,
+        least=MIN_REASON,
+        named=NAMED,
+    )
+    clauses = {key: _clause(Influencer.parse(key).named(names), kpi.currency) for key in strongest["key"].unique()}
+    found: dict[int, list[str]] = {}
+    for row, key in zip(strongest["row"], strongest["key"], strict=True):
+        found.setdefault(row, []).append(key)
+
+    def sentence(case: Any) -> str:
+        step = names.activity(case.last_activity)
+        said = [clauses[key] or _long_wait(case, step) for key in found.get(case.row, ())]
+        return f"{'. '.join(said) or _where_it_stands(kpi, case, step)}."
+
+    return [sentence(case) for case in rows.itertuples()]
+
+
+def _clause(influencer: Influencer, currency: str) -> str:
+    """Empty for a long wait, which is told with the case's own figures."""
+    feature, value = influencer.feature, influencer.written_value(currency)
+    if influencer == LONG_WAIT:
+        return ""
+    if feature.kind == "overdue":
+        return "The deadline has passed"
+    if feature.style is Style.COUNT:
+        return f"Went through {feature.subject} {value.removeprefix('done')}".replace("  ", " ").strip()
+    if influencer.span:
+        value = f"{value[2:]} or more" if value[0] == "≥" else f"under {value[2:]}" if value[0] == "<" else value
+    return f"{feature.name} is {value}"
+
+
+def _long_wait(case: Any, step: str) -> str:
+    usual = getattr(case, "usual_wait_days", None)
+    verb = f"Has been at {step} for" if case.in_progress else f"Nothing has happened since {step}, for"
+    return f"{verb} {_days(case.waiting_days)}" + ("" if pd.isna(usual) else f" (usually {_days(usual)})")
+
+
+def _where_it_stands(kpi: Kpi, case: Any, step: str) -> str:
+    stands = f"At {step} after {_days(case.elapsed_days)}"
+    if isinstance(kpi, TimeLeft):
+        return f"{stands}; such cases take about {_days(case.prediction)} more"
+    return f"{stands}; nothing else stands out"
+
+
+def _days(days: float) -> str:
+    return write_value(days, Unit.DAYS, usual=days)
