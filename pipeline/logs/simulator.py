@@ -48,6 +48,14 @@ DECISIVE_STRETCH = ("Receive competing offer", "Review pricing", "Refuse better 
 CHANGE_POINTS = ("Check credit history", "Create offer", "Prepare contract")
 """The activities that open the assessment, offer and contract phases. Each occurs at most once in a case."""
 
+CALL = "Call customer"
+"""The planted lever. Slow kinds of case get more calls, so called cases take longer, although no call does harm."""
+CALL_HELPS = ("Channel", "Broker")
+"""A call reaches these customers past their broker, and shortens all later waits. For the others it changes nothing."""
+WAIT_AFTER_CALL = 0.45
+CALLS_AN_HOUR = 0.005
+"""The hazard of a call while a case waits, until the offer is made. It doubles for brokers and again for mortgages."""
+
 
 class Step(NamedTuple):
     """The times are means, in working hours."""
@@ -82,6 +90,7 @@ STEPS = {
     CANCELLED: Step("Clerk", 25, 0.2, 0),
 }
 CODES = {name: code for code, name in enumerate(STEPS)}
+CALL_STEP = Step("Adviser", 0, 0, 15)
 
 HOURLY_RATES = {
     "Clerk": 32,
@@ -115,18 +124,23 @@ class _Applications:
     work_factor: Array
 
 
-def simulate(cases: int, seed: int = 0, running_share: float = 0.1) -> pd.DataFrame:
-    """Return the export of this many loan applications, taken at `CUT_OFF` while some of them run."""
+def simulate(cases: int, seed: int = 0, running_share: float = 0.1, *, calls: bool = False) -> pd.DataFrame:
+    """Return the export of this many loan applications, taken at `CUT_OFF` while some of them run.
+
+    With `calls`, the same applications may also get a `CALL`.
+    """
     if cases < 1 or not 0 <= running_share < 1:
         raise InputError("Simulate at least one case, with a share of running cases from 0 up to, but not, 1.")
     random = np.random.default_rng(seed)
     applications = _draw_applications(cases, random)
     case, activity = _walk(applications.attributes, random)
 
-    steps = pd.DataFrame(STEPS.values())
-    role = pd.Categorical(steps["role"], list(HOURLY_RATES)).codes[activity]
+    steps = pd.DataFrame((known := STEPS | {CALL: CALL_STEP} if calls else STEPS).values())
     wait = steps["wait"].to_numpy()[activity] * applications.wait_factor[case] * random.gamma(3, 1 / 3, len(case))
     work = steps["work"].to_numpy()[activity] * applications.work_factor[case] * random.gamma(6, 1 / 6, len(case))
+    if calls:
+        case, activity, wait, work = _with_calls(applications.attributes, case, activity, wait, work, random)
+    role = pd.Categorical(steps["role"], list(HOURLY_RATES)).codes[activity]
     cost = steps["fee"].to_numpy()[activity] + np.array(list(HOURLY_RATES.values()))[role] * work
     person = role * TEAM_SIZE + random.integers(TEAM_SIZE, size=len(case), dtype=np.int8)
 
@@ -138,7 +152,7 @@ def simulate(cases: int, seed: int = 0, running_share: float = 0.1) -> pd.DataFr
     events = pd.DataFrame(
         {
             "Case ID": pd.Categorical.from_codes(case, ids),
-            "Activity": pd.Categorical.from_codes(activity, list(STEPS)),
+            "Activity": pd.Categorical.from_codes(activity, list(known)),
             "Start": _on_calendar(start),
             "End": _on_calendar(end).where(end <= 0),
             "Resource": pd.Categorical.from_codes(person, staff),
@@ -150,9 +164,9 @@ def simulate(cases: int, seed: int = 0, running_share: float = 0.1) -> pd.DataFr
     return export[start <= 0].reset_index(drop=True)
 
 
-def simulated_log(cases: int, seed: int = 0, running_share: float = 0.1) -> EventLog:
+def simulated_log(cases: int, seed: int = 0, running_share: float = 0.1, *, calls: bool = False) -> EventLog:
     """Return a simulated export as it is read with no options."""
-    log = read_log(simulate(cases, seed, running_share)).log
+    log = read_log(simulate(cases, seed, running_share, calls=calls)).log
     return mark_endings(log, learn_endings(log))[0]
 
 
@@ -216,6 +230,27 @@ def _walk(applications: pd.DataFrame, random: np.random.Generator) -> tuple[Arra
     activity = np.repeat(np.array([code for _, code in visits], np.int8), [len(cases) for cases, _ in visits])
     order = np.argsort(case, kind="stable")
     return case[order], activity[order]
+
+
+def _with_calls(
+    applications: pd.DataFrame, case: Array, activity: Array, wait: Array, work: Array, random: np.random.Generator
+) -> tuple[Array, Array, Array, Array]:
+    """Return the events with at most one call in each case, which falls into a wait and takes no time itself."""
+    is_helped = (applications[CALL_HELPS[0]] == CALL_HELPS[1]).to_numpy()[case]
+    hazard = CALLS_AN_HOUR * (1 + is_helped) * (1 + (applications["Loan type"] == "Mortgage").to_numpy()[case])
+    delay = random.exponential(1 / hazard)
+    rows = np.flatnonzero((delay < wait) & (activity <= CODES["Create offer"]))
+    rows = rows[np.unique(case[rows], return_index=True)[1]]
+    has_call = np.zeros(len(case), dtype=bool)
+    has_call[rows] = True
+    is_called = pd.Series(has_call).groupby(case).cummax().to_numpy()
+    wait = (wait - has_call * delay) * np.where(is_called & is_helped, WAIT_AFTER_CALL, 1)
+    return (
+        np.insert(case, rows, case[rows]),
+        np.insert(activity, rows, len(STEPS)),
+        np.insert(wait, rows, delay[rows]),
+        np.insert(work, rows, 0),
+    )
 
 
 def _arrivals(durations: Array, running_share: float, random: np.random.Generator) -> Array:

@@ -1,7 +1,10 @@
+import numpy as np
 import pandas as pd
 import pytest
 
 from pipeline.logs.simulator import (
+    CALL,
+    CALL_HELPS,
     CANCELLED,
     CHANGE_POINTS,
     CUT_OFF,
@@ -70,3 +73,17 @@ def test_the_attribute_with_no_effect_has_none(table, kpis):
 def test_the_decisive_stretch_settles_cancellation(counts):
     through = (counts[list(DECISIVE_STRETCH)] > 0).all(axis=1)
     assert counts[CANCELLED][through].mean() > 0.85 and counts[CANCELLED][~through].mean() < 0.07
+
+
+def test_calls_help_one_group_and_go_to_slow_cases(table):
+    def working_days(log):
+        cases = log.groupby("Case ID")
+        first, last = (times.to_numpy("datetime64[D]") for times in (cases["Start"].min(), cases["End"].max()))
+        return np.busday_count(first, last)
+
+    with_calls = simulate(6000, running_share=0, calls=True)
+    called = (with_calls["Activity"] == CALL).groupby(with_calls["Case ID"]).any().to_numpy()
+    helped = (table.groupby("Case ID")[CALL_HELPS[0]].first() == CALL_HELPS[1]).to_numpy()
+    days, saved = working_days(with_calls), working_days(table) - working_days(with_calls)
+    assert saved[called & helped].mean() > 5 and abs(saved[~(called & helped)].mean()) < 0.05
+    assert days[called].mean() > days[~called].mean()
