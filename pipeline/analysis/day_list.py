@@ -111,12 +111,12 @@ def has_due(kpi: Kpi) -> bool:
     return isinstance(kpi, Timed) and not kpi.higher_is_better
 
 
-def least_chance(kpi: Kpi) -> float | None:
-    """Return the chance from which a case is at risk though not flagged. With a warning level, none is."""
-    if not isinstance(kpi, YesNo):
+def least_chance(kpi: Kpi) -> float:
+    """Return the chance from which a case is at risk though it is not flagged. An event must be likelier than usual."""
+    if has_due(kpi) or not isinstance(kpi, YesNo):
         return AT_RISK
-    usual = 1 - kpi.average if kpi.higher_is_better else kpi.average
-    return None if kpi.warning_level is not None else AT_RISK if has_due(kpi) else max(AT_RISK, usual)
+    usual = kpi.average if kpi.usual_rate is None else kpi.usual_rate
+    return max(AT_RISK, 1 - usual if kpi.higher_is_better else usual)
 
 
 @dataclass(frozen=True, eq=False)
@@ -254,7 +254,7 @@ class DayList:
                 coalesce(state, 'done') = 'done' AND held_out IS NOT TRUE AS is_available,
                 {team} AS team, coalesce(assignee, {owner}) AS owner, {amount} AS amount,
                 coalesce(chance_over >= {HOPELESS}, false) AS is_hopeless,
-                chance_over NOT NULL AND status = 'heading' OR chance_over >= $least_chance::DOUBLE AS is_at_risk,
+                chance_over NOT NULL AND status = 'heading' OR chance_over >= $least_chance AS is_at_risk,
                 status != 'over' AND coalesce(is_at_risk AND NOT is_hopeless OR {gains}, false) AS is_candidate,
                 chance_over * pow(abs({stake}), {STAKE_POWER})
                     / (1 + greatest(coalesce(days_left, 0), 0) / {HALF_URGENCY_DAYS}) AS priority
