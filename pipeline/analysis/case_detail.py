@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.analysis.cases import Cases
+from pipeline.analysis.held import held
 from pipeline.core.moments import Moments
 from pipeline.core.names import Names
 from pipeline.explain.influencers import Explainer
@@ -45,7 +46,7 @@ class CaseDetail:
         """Read a case. With several classes, `label` asks for the forecast of one that was not predicted."""
         view, cases = forecast_set.view(view_name), Cases(forecast_set, view_name)
         moment = view.moments([case_id])
-        case = cases.query("FROM cases WHERE case_id = $case_id", case_id=case_id).iloc[0]
+        case = held(view.cases).take([cases.row_of(case_id)]).to_pandas().iloc[0]
         influencers = cases.query(
             """SELECT key, influencer, attribute, definition, derived, "group", effect * share AS effect
             FROM effects JOIN players USING (player)

@@ -1,6 +1,7 @@
 """Filtering, sorting and aggregating a view's tables. Users' text only ever travels as a bound parameter."""
 
 import glob
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
 from itertools import pairwise
@@ -11,13 +12,16 @@ import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import StringConstraints
 
 from pipeline.analysis.filters import Filters, range_in
+from pipeline.analysis.held import held
+from pipeline.core.arrays import Array
 from pipeline.core.errors import InputError, suggest
 from pipeline.results.forecast_set import ForecastSet
 from pipeline.results.table import Table
-from pipeline.results.view import ViewName
+from pipeline.results.view import View, ViewName
 
 Sort = Literal[
     "urgency", "case_id", "last_activity", "waiting_days", "elapsed_days", "so_far", "prediction", "label", "over_by",
@@ -69,39 +73,71 @@ class Cases:
             prelude = ", ".join(f"{name} AS NOT MATERIALIZED ({source})" for name, source in tables.items())
             return cursor.sql(f"WITH {prelude} {sql}", params=bound).to_arrow_table().to_pandas()
 
+    def columns(self, *names: str) -> pa.Table:
+        """Return some columns of the filtered cases, for a sum that a click waits for: a query costs 10 ms more."""
+        return held(self.forecast_set.view(self.view).cases).arrow(list(names)).filter(_passes(self))
+
     def summary(self) -> pd.DataFrame:
         """Return counts and sums for each status and predicted class, which add up to those of all the cases."""
-        return self.query(
-            """SELECT status, label, count(*) AS cases, sum(prediction) AS prediction, sum(over_by) AS over_by,
-                count(actual) AS known, sum(actual) AS actual, sum(abs(prediction - actual)) AS error,
-                sum(prediction) FILTER (actual IS NOT NULL) AS known_prediction
-            FROM chosen GROUP BY ALL ORDER BY cases DESC, label"""
+        chosen = self.columns("status", "label", "prediction", "over_by", "actual")
+        prediction, actual = chosen["prediction"], chosen["actual"]
+        chosen = chosen.append_column("error", pc.abs(pc.subtract(prediction, actual)))
+        chosen = chosen.append_column("known_prediction", pc.if_else(actual.is_valid(), prediction, None))
+        sums = chosen.column_names[2:]
+        table = chosen.group_by(["status", "label"], use_threads=False).aggregate(
+            [([], "count_all"), ("actual", "count"), *((name, "sum") for name in sums)]
         )
+        table = table.rename_columns(["status", "label", "cases", "known", *sums])
+        return table.sort_by([("cases", "descending"), ("label", "ascending")]).to_pandas()
 
     def influencers(self, with_median: bool = False) -> pd.DataFrame:
         """Return each influencer with its cases and its mean effect on them. A median costs a sort."""
-        median = "median(effect)" if with_median else "NULL::DOUBLE"
-        return self.query(
-            f"""SELECT * FROM players JOIN (
-                SELECT player, count(*) AS cases, avg(effect) AS mean, {median} AS median
-                FROM chosen_effects GROUP BY player
-            ) USING (player) ORDER BY influencer"""
-        )
+        if with_median:
+            return self.query(
+                """SELECT * FROM players JOIN (
+                    SELECT player, count(*) AS cases, avg(effect) AS mean, median(effect) AS median
+                    FROM chosen_effects GROUP BY player
+                ) USING (player) ORDER BY influencer"""
+            )
+        view, passes = self.forecast_set.view(self.view), _passes(self)
+        players = held(view.players).arrow().to_pandas()
+        cases, sums = np.zeros(len(players), dtype=int), np.zeros(len(players))
+        for row, player, effect in _effects(view):
+            chosen = np.flatnonzero(passes.take(row))
+            player = player.take(chosen).astype(np.intp)
+            cases += np.bincount(player, minlength=len(players))
+            sums += np.bincount(player, effect.take(chosen), len(players))
+        players = players.assign(cases=cases, mean=sums / cases.clip(1), median=np.nan)
+        return players[cases > 0].sort_values("influencer", ignore_index=True)
 
     def page(self, sort: AnySort, descending: bool, offset: int, limit: int) -> pd.DataFrame:
         """Return some rows of the table, with the name of each one's main `influencer`."""
-        order = order_by(self.column_of(sort), descending)
-        return self.query(
-            f"""SELECT page.*, key, influencer, definition
-            FROM (FROM chosen ORDER BY {order} LIMIT $limit OFFSET $offset) AS page
-            LEFT JOIN players ON player = main_player ORDER BY {order}""",
-            limit=limit,
-            offset=offset,
-        )
+        view, rows = self.forecast_set.view(self.view), self._in_order(sort, descending)[offset : offset + limit]
+        page = held(view.cases).take(rows)
+        main = held(view.players).arrow(["key", "influencer", "definition"]).take(page["main_player"])
+        return pa.table([*page.columns, *main.columns], [*page.column_names, *main.column_names]).to_pandas()
 
     def neighbours(self, case_id: str, sort: AnySort, descending: bool) -> pd.DataFrame:
         """Return a case's `place` (from 1) among `total`, and the `previous` and `next` ids; no row if filtered out."""
-        return self.query(neighbours_in("chosen", order_by(self.column_of(sort), descending)), case_id=case_id)
+        ids, rows = self._ids(), self._in_order(sort, descending)
+
+        def id_at(place: int) -> str | None:
+            return ids[rows[place]].as_py() if 0 <= place < len(rows) else None
+
+        places = np.flatnonzero(rows == self.row_of(case_id))
+        found = [(place + 1, len(rows), id_at(place - 1), id_at(place + 1)) for place in places]
+        return pd.DataFrame(found, columns=["place", "total", "previous", "next"])
+
+    def row_of(self, case_id: str) -> int:
+        """Return a case's row in the view whatever the filters, or -1."""
+        return self._ids().index(case_id).as_py()
+
+    def _ids(self) -> pa.ChunkedArray:
+        return held(self.forecast_set.view(self.view).cases).arrow(["case_id"])["case_id"]
+
+    def _in_order(self, sort: AnySort, descending: bool) -> Array:
+        rows = _sorted_rows(self.forecast_set, self.view, order_by(self.column_of(sort), descending))
+        return rows[_passes(self).take(rows)]
 
     def values(self, attribute: str | None, containing: str = "", limit: int = 100) -> pd.DataFrame:
         """Return the commonest values of an attribute, or with None the last activities, each with its cases."""
@@ -168,7 +204,8 @@ class Cases:
             conditions.append(f"({' OR '.join(tests)})")
         if filters.influencer:
             conditions.append("row IN (FROM influenced)")
-            values["influenced"] = _rows_with(self.forecast_set, self.view, filters.influencer)
+            has_all = _has_all(self.forecast_set, self.view, filters.influencer)
+            values["influenced"] = Table(pa.table({"row": np.flatnonzero(has_all)}))
         if filters.find:
             conditions.append(f"contains(lower(case_id), lower({bind(filters.find)}))")
         if self.among is not None:
@@ -178,17 +215,45 @@ class Cases:
         return conditions, values
 
 
+# Forecasts never change, and one page asks for these several times, as do the pages that follow it.
+
+
 @lru_cache(maxsize=64)
-def _rows_with(forecast_set: ForecastSet, view: ViewName, influencers: tuple[str, ...]) -> Table:
-    """Return the rows that have all of these influencers. A page asks several times, and forecasts never change."""
-    rows = Cases(forecast_set, view).query(
-        """SELECT row FROM effects JOIN (
-            FROM players JOIN (SELECT unnest($wanted) AS wanted) ON wanted IN (key, influencer)
-        ) USING (player)
-        GROUP BY row HAVING count(DISTINCT wanted) = len($wanted)""",
-        wanted=list(set(influencers)),
-    )
-    return Table.of(rows)
+def _passes(cases: Cases) -> Array:
+    """Return whether each row of the view is among the cases."""
+    if cases == Cases(cases.forecast_set, cases.view, Filters(influencer=cases.filters.influencer)):
+        return _has_all(cases.forecast_set, cases.view, cases.filters.influencer)
+    passes = np.zeros(len(cases.forecast_set.view(cases.view).cases), dtype=bool)
+    passes[cases.query("SELECT row FROM chosen")["row"].to_numpy(int)] = True
+    return passes
+
+
+@lru_cache(maxsize=64)
+def _has_all(forecast_set: ForecastSet, view_name: ViewName, influencers: tuple[str, ...]) -> Array:
+    """Return whether each row has all of these influencers."""
+    view = forecast_set.view(view_name)
+    if not influencers:
+        return np.ones(len(view.cases), dtype=bool)
+    players, has = held(view.players).arrow(["key", "influencer"]).to_pydict(), np.zeros(len(view.cases), dtype=bool)
+    named = [player for player, names in enumerate(zip(*players.values(), strict=True)) if influencers[-1] in names]
+    for row, player, _ in _effects(view):
+        for wanted in named:
+            has[row[player == wanted]] = True
+    return has & _has_all(forecast_set, view_name, influencers[:-1])
+
+
+@lru_cache(maxsize=16)
+def _sorted_rows(forecast_set: ForecastSet, view: ViewName, order: str) -> Array:
+    return Cases(forecast_set, view).query(f"SELECT row FROM cases ORDER BY {order}")["row"].to_numpy(np.int32)
+
+
+def _effects(view: View) -> Iterator[list[Array]]:
+    """Yield the row, player and effect of a batch at a time."""
+    columns = ["row", "player", "effect"]
+    effects = held(view.effects, columns)
+    is_stored = isinstance(effects.source, Path)
+    for batch in effects.dataset.to_batches(columns) if is_stored else effects.arrow(columns).to_batches(2**17):
+        yield [column.to_numpy() for column in batch.columns]
 
 
 def order_by(column: str, descending: bool) -> str:

@@ -31,5 +31,5 @@ def finished_averages(cases: Cases) -> tuple[int, float, float]:
 
 def above_average(cases: Cases, average: float) -> int:
     """Count the cases expected above the average finished one, as the paper does. A time counts from the start."""
-    whole = "elapsed_days + prediction" if isinstance(cases.forecast_set.info.kpi, TimeLeft) else "prediction"
-    return int(cases.query(f"SELECT count(*) FROM chosen WHERE {whole} > $average", average=average).to_numpy().item())
+    parts = ("elapsed_days", "prediction") if isinstance(cases.forecast_set.info.kpi, TimeLeft) else ("prediction",)
+    return int((sum(column.to_numpy() for column in cases.columns(*parts).columns) > average).sum())

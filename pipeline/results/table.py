@@ -24,7 +24,20 @@ class Table:
         return pyarrow.dataset.dataset(self.source)
 
     def __len__(self) -> int:
-        return self.dataset.count_rows()
+        return self._length
+
+    @cached_property
+    def _length(self) -> int:
+        return len(self.source) if isinstance(self.source, pa.Table) else self.dataset.count_rows()
+
+    def arrow(self, columns: list[str] | None = None) -> pa.Table:
+        """A dataset would start a scan, which takes a millisecond or two even in memory."""
+        if isinstance(self.source, pa.Table):
+            return self.source if columns is None else self.source.select(columns)
+        return self.dataset.to_table(columns)
+
+    def take(self, rows: Any) -> pa.Table:
+        return (self.source if isinstance(self.source, pa.Table) else self.dataset).take(rows)
 
     def read(self, columns: list[str] | None = None, **wanted: Sequence[Any] | None) -> pd.DataFrame:
         """Return the rows in which each named column has one of the wanted values; None wants any."""

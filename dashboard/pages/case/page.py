@@ -37,7 +37,7 @@ STATUS_TONES = {"heading": "worse", "over": "over", "ok": "better"}
 
 def layout(app: AppContext, selection: Selection) -> Children:
     context, address = app.open(selection), CaseAddress.of(selection)
-    if context.forecast_set.view(address.view).cases.read(["row"], case_id=[address.case]).empty:
+    if context.cases.row_of(address.case) < 0:
         return _no_forecast(context)
     detail = CaseDetail.of(context.forecast_set, address.view, address.case, address.outcome).named(context.names)
     colouring = Colouring.of(context, detail)

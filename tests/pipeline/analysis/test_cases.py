@@ -1,11 +1,13 @@
 """The queries behind the pages, against pandas."""
 
+from dataclasses import replace
 from typing import get_args
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from pipeline.analysis import held
 from pipeline.analysis.case_detail import IN_PROGRESS, LATER, CaseDetail
 from pipeline.analysis.cases import ATTRIBUTE, Cases, Sort
 from pipeline.analysis.export import export_table
@@ -13,6 +15,7 @@ from pipeline.analysis.filters import Filters
 from pipeline.analysis.ranking import Floors, rank
 from pipeline.core.errors import InputError
 from pipeline.quality.report import Quality
+from pipeline.results.files import open_forecasts, open_model
 from pipeline.results.view import ViewName
 from tests.workspaces import ODD_COLUMN, ODD_PROJECT, ODD_VALUE, OUTCOME, REPLAYED_AT
 
@@ -109,3 +112,32 @@ def test_another_class_is_explained_on_request(odd_workspace, run, stored):
     assert max(stories, key=lambda label: stories[label].case["prediction"]) == predicted.case["label"]
     assert stories[predicted.case["label"]].case["prediction"] == pytest.approx(predicted.case["prediction"])
     assert len({detail.case["prediction"] for detail in stories.values()}) == len(stories)
+
+
+@pytest.mark.parametrize("budget", [held.BUDGET_BYTES, 0])
+@pytest.mark.parametrize("kpi", [None, OUTCOME])
+@pytest.mark.parametrize("view", ["running", "completed"])
+def test_answers_from_memory_and_from_disk_equal_sql(odd_workspace, run, monkeypatch, budget, kpi, view):
+    monkeypatch.setattr(held, "BUDGET_BYTES", budget)
+    open_forecasts.cache_clear()
+    open_model.cache_clear()
+    everyone = Cases(odd_workspace.forecast_set(run, kpi), view)
+    common = everyone.influencers().query("cases < cases.max()").nlargest(2, "cases")
+    cases = replace(everyone, filters=Filters(influencer=(common["key"].iloc[0], common["influencer"].iloc[1])))
+    chosen = """FROM cases WHERE row IN (FROM effects SELECT row WHERE player = $one)
+        AND row IN (FROM effects SELECT row WHERE player = $other)"""
+    players = dict(zip(("one", "other"), common["player"].tolist(), strict=True))
+
+    wanted = everyone.query(f"{chosen} ORDER BY waiting_days, row", **players)
+    assert len(wanted)
+    pd.testing.assert_frame_equal(cases.page("waiting_days", False, 0, 1000)[wanted.columns], wanted, check_dtype=False)
+    assert cases.page("waiting_days", False, 1000, 5).empty
+    sums = everyone.query(
+        f"""SELECT count(*) AS cases, count(actual) AS known, sum(over_by) AS over_by,
+            sum(abs(prediction - actual)) AS error, sum(prediction) FILTER (actual NOT NULL) AS known_prediction
+        FROM ({chosen})""",
+        **players,
+    )
+    assert cases.summary()[sums.columns].sum().tolist() == pytest.approx(sums.sum().tolist())
+    by_sql = cases.influencers(with_median=True).drop(columns="median")
+    pd.testing.assert_frame_equal(cases.influencers().drop(columns="median"), by_sql, check_dtype=False)
