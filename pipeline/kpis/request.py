@@ -132,24 +132,24 @@ class KpiRequest(KpiOptions, frozen=True):
             raise InputError(f"The KPI {kind!r} needs more: write it as {kind}:{ARGUMENTS[kind]}.")
 
         def are_activities(names: str) -> bool:
-            return all(name in activities for name in _split(names, activities))
+            return all(name in activities for name in split_names(names, activities))
 
         subject: dict[str, object] = {"kind": kind}
         column, equals, values = argument.partition("=")
         if kind == "occurs" and equals and not are_activities(argument):
-            subject = {"kind": "occurs-value", "column": column, "values": _split(values, values_of(column))}
+            subject = {"kind": "occurs-value", "column": column, "values": split_names(values, values_of(column))}
         elif kind == "follows":
             cuts = [(argument[: arrow.start()], argument[arrow.end() :]) for arrow in re.finditer("->", argument)]
             first, then = next((cut for cut in cuts if all(map(are_activities, cut))), cuts[0])
-            subject |= {"activities": _split(first, activities), "followed_by": _split(then, activities)}
+            subject |= {"activities": split_names(first, activities), "followed_by": split_names(then, activities)}
         elif ARGUMENTS[kind] == "COLUMN":
             subject["column"] = argument
         elif argument:
-            subject["activities"] = _split(argument, activities, "," if kind == "outcome" else "|")
+            subject["activities"] = split_names(argument, activities, "," if kind == "outcome" else "|")
         return cls.model_validate(dict(options) | subject)
 
 
-def _split(text: str, known: Collection[str], separator: str = "|") -> tuple[str, ...]:
+def split_names(text: str, known: Collection[str], separator: str = "|") -> tuple[str, ...]:
     """Split a list of names, keeping together the pieces that make a known one."""
     pieces, names = text.split(separator), []
     while pieces:
