@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, get_origin
 
@@ -17,7 +18,9 @@ from pipeline.analysis.shap_export import shap_explanation
 from pipeline.analysis.what_if import WhatIf
 from pipeline.core.errors import InputError, suggest
 from pipeline.explain.scenario import Scenario
-from pipeline.kpis import KpiOptions, define_kpi
+from pipeline.kpis import KpiOptions, Sla, define_kpi
+from pipeline.kpis.sla.clock import ClockOptions
+from pipeline.kpis.sla.holidays_file import with_files_read
 from pipeline.logs.endings import EndingOptions, EndingRules, mark_endings
 from pipeline.logs.formats.writing import to_table
 from pipeline.logs.intake import Intake, IntakeOptions, LogFiles, ingest, not_ended_by, read_clock
@@ -86,14 +89,19 @@ def read_log(
 
 
 def train(log: Log, kpi: str, *, model: ModelName = "catboost", **options: Any) -> "Model":
-    """Learn one KPI, written as after --kpi. The options are those of `KpiOptions` and `LearningOptions`."""
-    _refuse_unknown(options, KpiOptions, LearningOptions)
+    """Learn one KPI, written as after --kpi. The options are those of `KpiOptions`, `ClockOptions` and
+    `LearningOptions`. `holidays` may also name files of dates."""
+    _refuse_unknown(options, KpiOptions, ClockOptions, LearningOptions)
     if not isinstance(log, Log):
         raise InputError("Train on what `read_log` returns: train(read_log(source), kpi).")
     if model not in MODELS:
         raise InputError(f"There is no model {model!r}. {suggest(model, MODELS)}")
     intake, learning = log._intake, _pick(LearningOptions, options)
-    defined = define_kpi(kpi, intake.log.as_of(intake.clock), _pick(KpiOptions, options))
+    named = options.get("holidays") or ()
+    holidays = with_files_read([named] if isinstance(named, str | Path | date) else named)
+    sla = Sla(**dict(_pick(ClockOptions, options | {"holidays": holidays})))
+    chosen = sla.applied_to({kpi: _pick(KpiOptions, options)})[kpi]
+    defined = define_kpi(kpi, intake.log.as_of(intake.clock), chosen)
     trained = train_model(intake.log, intake.clock, defined, model, learning)
     how = _HowToRead(
         options=intake.options.reading, rules=intake.rules, memory=intake.memory, known_until=intake.log.known_until

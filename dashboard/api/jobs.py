@@ -11,14 +11,14 @@ from dashboard.api.operation import Answer, Given, operation
 from dashboard.frame import actions
 from dashboard.frame.context import AppContext, PageContext
 from pipeline.core.errors import InputError
-from pipeline.kpis import KpiOptions
+from pipeline.kpis import KpiOptions, Sla
 from pipeline.logs.endings import EndingOptions
 from pipeline.logs.intake import IntakeOptions
 from pipeline.logs.options import ReadOptions
 from pipeline.models.fitting import LearningOptions
 from pipeline.models.predictor import ModelName
 from pipeline.services.jobs import JobStatus, State
-from pipeline.services.replacing import kept_kpis, kept_reading
+from pipeline.services.replacing import kept_kpis, kept_reading, kept_sla
 from pipeline.services.train import TrainingSettings
 from pipeline.workspace import uploads
 
@@ -44,17 +44,19 @@ class Training(Given, frozen=True):
         None
     )
     """Such as ["remaining-time"], or with options {"late": {"target": ["10d"]}}."""
+    sla: Sla = Sla()
+    """Shared by the time KPIs, such as {"stops_at": ["Resolved"], "target": ["2d"]}. What is left out is kept."""
     models: Annotated[tuple[ModelName, ...], Field(min_length=1)] | None = None
     learning: LearningOptions | None = None
     reading: ReadOptions = ReadOptions()
     endings: EndingOptions = EndingOptions()
     as_of: str | None = None
     afresh: bool = False
-    """With a `log`: forget the project's KPIs, targets and exclusions, which are otherwise kept."""
+    """With a `log`: forget the project's KPIs, targets, SLA and exclusions, which are otherwise kept."""
 
     @model_validator(mode="after")
     def _has_finite_numbers(self) -> Self:
-        json.dumps(self.model_dump(include={"kpis"}), allow_nan=False)  # PostgreSQL cannot store the others.
+        json.dumps(self.model_dump(include={"kpis", "sla"}), allow_nan=False)  # PostgreSQL cannot store the others.
         return self
 
     @property
@@ -66,6 +68,13 @@ class Training(Given, frozen=True):
         kpis = dict.fromkeys(self.kpis, KpiOptions()) if isinstance(self.kpis, list) else self.kpis
         given = {"kpis": kpis, "models": tuple(dict.fromkeys(self.models or ())), "learning": self.learning}
         return {name: value for name, value in given.items() if value}
+
+    def kept(self, earlier: TrainingSettings) -> dict[str, Any]:
+        """Return the choices, with what they leave out of the project's KPIs and SLA."""
+        kpis = self.choices.get("kpis")
+        if self.log or not kpis:
+            kpis = kept_kpis(earlier, kpis or dict.fromkeys(earlier.kpis, KpiOptions()), self.sla)
+        return self.choices | {"kpis": kpis, "sla": kept_sla(earlier, self.sla, kpis)}
 
 
 class Job(Answer):
@@ -109,10 +118,10 @@ def train(app: AppContext, context: PageContext, body: Training) -> Job:
     """
     files = named_uploads(app, log=body.log, case_table=body.case_table, running=body.running)
     if body.log:
-        choices, intake = body.choices, body.intake
+        choices, intake = body.choices | {"sla": body.sla}, body.intake
         if (run := app.workspace.latest_run(context.project)) and not body.afresh:
             earlier = TrainingSettings.of(run.training)
-            choices["kpis"] = kept_kpis(earlier, choices["kpis"]) if body.kpis else earlier.kpis
+            choices = body.kept(earlier)
             intake = intake.model_copy(update={"reading": kept_reading(earlier, intake.reading)})
         if "kpis" not in choices:
             raise InputError('Say what to forecast, such as "kpis": ["remaining-time"].')
@@ -120,9 +129,9 @@ def train(app: AppContext, context: PageContext, body: Training) -> Job:
         return Job.model_validate(app.jobs.train(context.project, settings=settings, **files))
     if files or body.intake != IntakeOptions():
         raise InputError("case_table, running, reading, endings and as_of belong to a new `log`. Name its upload too.")
-    stored = actions.latest_settings(context)
+    stored, is_changed = actions.latest_settings(context), body.choices or body.sla.model_fields_set
     return Job.model_validate(
-        actions.retrain(context, stored.model_copy(update=body.choices) if body.choices else None)
+        actions.retrain(context, stored.model_copy(update=body.kept(stored)) if is_changed else None)
     )
 
 

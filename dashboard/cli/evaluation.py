@@ -15,6 +15,7 @@ def evaluate(
     reading: options.Reading,
     endings: options.Endings,
     choices: options.KpiChoices,
+    clock: options.Clock,
     learning: options.Learning,
     _: options.Location,
     protocol: Annotated[
@@ -30,7 +31,8 @@ def evaluate(
     from pipeline.quality import evaluation
     from pipeline.quality.report import write_coverage
 
-    question = evaluation.Question(kpi, choices.options(), model, learning.options(reading))
+    sla, chosen = clock.with_targets(choices)
+    question = evaluation.Question(kpi, sla.applied_to({kpi: chosen})[kpi], model, learning.options(reading))
     intake = read(reading.files(log, running), reading.options(endings, as_of))
     with progress_bar() as progress:
         result = evaluation.evaluate(intake.log.as_of(intake.clock), question, protocol, progress)

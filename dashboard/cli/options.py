@@ -12,7 +12,7 @@ import typer
 from pipeline.core.errors import InputError
 
 if TYPE_CHECKING:
-    from pipeline.kpis import KpiOptions
+    from pipeline.kpis import KpiOptions, Sla
     from pipeline.logs.intake import IntakeOptions, LogFiles
     from pipeline.models.fitting import LearningOptions
     from pipeline.workspace import Workspace
@@ -70,7 +70,7 @@ def _given(options: Any, *but: str) -> dict[str, Any]:
 
 
 reading, ending, kpi, learning = map(_panel, ("Reading the log", "Which cases are running", "KPIs", "Learning"))
-shaping = _panel("The table's shape")
+shaping, clock = map(_panel, ("The table's shape", "The SLA clock"))
 
 
 @dataclass(frozen=True)
@@ -181,6 +181,38 @@ class KpiChoices:
         rates = self.rates and read_rates(self.rates)
         switches = {"running_total": self.running_total, "higher_is_better": self.higher_is_better}
         return KpiOptions.model_validate(_given(self) | switches | {"rates": rates})
+
+
+@dataclass(frozen=True)
+class Clock:
+    stops_at: Annotated[
+        list[str] | None, clock("ACTIVITY", "It stops here, not at the case's end; '' for none. Repeatable.")
+    ] = None
+    reopens_at: Annotated[
+        list[str] | None, clock("ACTIVITY", "Only this starts it again; else learned from the log. Repeatable.")
+    ] = None
+    pauses_during: Annotated[
+        list[str] | None, clock("ACTIVITY", "It stands still while this is the latest step; '' for none. Repeatable.")
+    ] = None
+    working_hours: Annotated[
+        str | None, clock("HOURS", "It runs only then, in the log's time zone: 'Mon-Fri 09:00-17:00'. Else 24/7.")
+    ] = None
+    holidays: Annotated[
+        list[str] | None, clock("CODE|FILE", "Like DE or DE-BY, a date, or a file of dates; '' for none. Repeatable.")
+    ] = None
+
+    def with_targets(self, choices: KpiChoices) -> tuple["Sla", "KpiOptions"]:
+        """Return the SLA, which takes the due date and the targets that are times, and what is left for the KPIs."""
+        from pipeline.kpis import Sla
+        from pipeline.kpis.sla.holidays_file import with_files_read
+
+        given, options = _given(self), choices.options()
+        if self.holidays:
+            given["holidays"] = with_files_read(self.holidays)
+        if options.has_deadline:
+            given |= {"due": options.due, "target": [target for target in options.target if target.is_time]}
+        amounts = tuple(target for target in options.target if not target.is_time)
+        return Sla.model_validate(given), options.model_copy(update={"due": None, "target": amounts})
 
 
 @dataclass(frozen=True)

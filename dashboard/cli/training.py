@@ -23,6 +23,7 @@ def train(
     reading: options.Reading,
     endings: options.Endings,
     choices: options.KpiChoices,
+    clock: options.Clock,
     learning: options.Learning,
     location: options.Location,
     kpi: Annotated[list[str] | None, typer.Option(metavar="KPI", help=f"Repeatable: {options.KPI_HELP}")] = None,
@@ -33,26 +34,28 @@ def train(
         Literal["catboost", "lstm", "both"], typer.Option(help="With both, CatBoost's results are published first.")
     ] = "both",
     afresh: Annotated[
-        bool, typer.Option("--afresh", help="Forget an existing project's KPIs, targets and exclusions.")
+        bool, typer.Option("--afresh", help="Forget an existing project's KPIs, targets, SLA and exclusions.")
     ] = False,
 ) -> None:
     """Learn from a log's finished cases, then forecast and explain its running ones."""
     from pipeline.services import train as training
-    from pipeline.services.replacing import kept_kpis, kept_reading
+    from pipeline.services.replacing import kept_kpis, kept_reading, kept_sla
     from pipeline.workspace.workspace import project_name
 
     workspace, name = location.open(), project_name(project)
     given = reading.options(endings, as_of)
-    kpis: dict[str, Any] = dict.fromkeys([*kpi, *(more_kpis or ())] if kpi else (), choices.options())
+    sla, chosen = clock.with_targets(choices)
+    kpis: dict[str, Any] = dict.fromkeys([*kpi, *(more_kpis or ())] if kpi else (), chosen)
     if not afresh and (found := workspace.find_project(name)) and (run := workspace.latest_run(found)):
         earlier = training.TrainingSettings.of(run.training)
-        kpis = kept_kpis(earlier, kpis or dict.fromkeys(earlier.kpis, choices.options()))
+        kpis = kept_kpis(earlier, kpis or dict.fromkeys(earlier.kpis, chosen), sla)
+        sla = kept_sla(earlier, sla, kpis)
         given = given.model_copy(update={"reading": kept_reading(earlier, given.reading)})
-        say("The project keeps its targets and what it leaves out, unless you give --afresh.")
+        say("The project keeps its targets, its SLA and what it leaves out, unless you give --afresh.")
     if not kpis or (more_kpis and not kpi):
         raise InputError("Say what to forecast, such as --kpi remaining-time.")
     settings = training.TrainingSettings(
-        kpis=kpis, models=training.models_named(model), learning=learning.options(reading)
+        kpis=kpis, sla=sla, models=training.models_named(model), learning=learning.options(reading)
     )
     intake = read(reading.files(log, running), given)
     describe_cases(intake)

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from pipeline.core.event_log import EventLog
 from pipeline.core.progress import Progress, shares, silent, within
-from pipeline.kpis import AnyKpi, KpiOptions, KpiRequest, define_kpis
+from pipeline.kpis import AnyKpi, KpiOptions, KpiRequest, Sla, define_kpis
 from pipeline.logs.intake import Intake, IntakeOptions, ended_by, not_ended_by
 from pipeline.logs.merging.memory import digests
 from pipeline.models.fitting import LearningOptions
@@ -31,6 +31,7 @@ class TrainingSettings(BaseModel, frozen=True):
 
     kpis: dict[str, KpiRequest | KpiOptions] = Field(min_length=1)
     """By the text that names each, which is parsed where only options are given. The first is the project's default."""
+    sla: Sla = Sla()
     models: tuple[ModelName, ...] = Field(default=models_named("both"), min_length=1)
     """The first is published first, and the others join its run."""
     learning: LearningOptions = LearningOptions()
@@ -44,10 +45,9 @@ class TrainingSettings(BaseModel, frozen=True):
 
     @property
     def choices(self) -> dict[str, KpiRequest | KpiOptions]:
-        """The KPIs, with the project's defaults."""
-        return {
-            text: one.or_as_in_the_paper() if self.flags_as_in_the_paper else one for text, one in self.kpis.items()
-        }
+        """The KPIs, with the project's SLA and defaults."""
+        kpis = self.sla.applied_to(self.kpis)
+        return {text: one.or_as_in_the_paper() if self.flags_as_in_the_paper else one for text, one in kpis.items()}
 
     def following(self, run: Run | None) -> Self:
         """Return these settings with the defaults that the project has had so far."""
