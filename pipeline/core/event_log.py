@@ -144,6 +144,10 @@ class EventLog:
             return self
         return self.select(np.sort(np.random.default_rng(seed).choice(len(self.cases), cases, replace=False)))
 
+    def twin(self) -> Self:
+        """Return another log on the same tables, for a result that is kept on this one and so must not refer to it."""
+        return replace(self)
+
     def keep_events(self, rows: Array) -> Self:
         """Return the log of these ascending rows, less the cases that this leaves empty."""
         case = self.case_of[rows]

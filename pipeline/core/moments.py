@@ -1,6 +1,7 @@
 """A case seen at a time: the one shape of both training examples and running cases."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -8,6 +9,9 @@ import pandas as pd
 
 from pipeline.core.arrays import DAY, NEVER, Array, ranges, search_within, to_instant
 from pipeline.core.event_log import EventLog
+
+EVENTS_A_SEARCH = 8
+"""A binary search costs about as much as writing out the answers for this many events."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +62,9 @@ class Moments:
         return len(self.case)
 
     def __getitem__(self, index: Array | slice) -> Self:
+        # The same object comes with all that has been worked out for it.
+        if _takes_all(index, len(self)):
+            return self
         return replace(
             self, case=self.case[index], clock=self.clock[index], stop=self.stop[index], current=self.current[index]
         )
@@ -76,7 +83,7 @@ class Moments:
         shift = log.bounds[case] - self.first
         return type(self)(log, case, self.clock, self.stop + shift, np.where(self.busy, self.current + shift, -1))
 
-    @property
+    @cached_property
     def first(self) -> Array:
         return self.log.bounds[self.case]
 
@@ -134,10 +141,16 @@ class Moments:
         running = pd.Series(per_event).groupby(self.log.case_of, sort=False).cumsum().to_numpy()
         return np.where(self.completed > 0, running[self.stop - 1], 0)
 
+    def count_before(self, rows: Array, limits: Array) -> Array:
+        """Return how many of some ascending rows of the log lie before each limit."""
+        if (events := len(self.log.events)) > EVENTS_A_SEARCH * len(limits):
+            return np.searchsorted(rows, limits)
+        return np.repeat(np.arange(len(rows) + 1, dtype=np.int32), np.diff(rows, prepend=-1, append=events))[limits]
+
     def last_row(self, matches: Array) -> Array:
         """Return each moment's last completed row among the matching ones, or -1."""
         rows = np.concatenate([[-1], np.flatnonzero(matches)])
-        found = rows[np.searchsorted(rows, self.stop) - 1]
+        found = rows[self.count_before(rows[1:], self.stop)]
         return np.where(found >= self.first, found, -1)
 
     def next_row(self, matches: Array) -> Array:
@@ -148,12 +161,20 @@ class Moments:
 
     def value(self, attribute: str) -> pd.Series:
         """Return the latest known value of an attribute, carried forward."""
-        column = self.log.attributes[attribute]
-        filled = column.notna().to_numpy()
-        rows = self.last_row(filled)
+        column = self.log.attributes[attribute].array
+        filled, rows = ~np.asarray(column.isna()), np.where(self.stop > self.first, self.stop - 1, -1)
+        if not filled[rows].all():
+            rows = self.last_row(filled)
         if attribute in self.log.schema.known_at_start:
             rows = np.where(self.busy & filled[self.current], self.current, rows)
-        return pd.Series(column.array.take(rows, allow_fill=True), name=attribute)
+        return pd.Series(column.take(rows, allow_fill=True), name=attribute, copy=False)
+
+
+def _takes_all(index: Array | slice, length: int) -> bool:
+    if isinstance(index, slice):
+        return index.indices(length) == (0, length, 1)
+    index = np.asarray(index)
+    return index.dtype == bool and len(index) == length and bool(index.all())
 
 
 def _in_progress(log: EventLog, case: Array, clock: Array) -> Array:

@@ -6,11 +6,13 @@ import pandas as pd
 from pipeline.core.arrays import Array
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
+from pipeline.core.once import once
 
 LONGEST_SHARE = 0.98
 """No case weighs more than one at this quantile of the durations, so that a few cannot decide an average."""
 
 
+@once
 def caught(finished: EventLog) -> tuple[Moments, Array]:
     """Return each case at an instant that its id decides, weighted by its duration.
 

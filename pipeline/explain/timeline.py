@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from pipeline.core.arrays import DAY, Array, ranges, to_micros, to_times
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
+from pipeline.core.once import once
 from pipeline.explain.explanation import Explanation
 from pipeline.explain.segmentation import Segmenter, Segments
 from pipeline.kpis import Kpi
@@ -33,16 +34,10 @@ class TimelineExplainer(BaseModel, frozen=True):
 
     @classmethod
     def fit(cls, forecaster: Forecaster, history: EventLog, penalty: float) -> Self:
-        log = history.sample(COUNTED_CASES)
-        starts = at_start(log.sample(TYPICAL_CASES))
+        starts, segmenter, usual = _common_ground(history, penalty)
         classes = range(len(forecaster.kpi.classes) or 1)
-        finished = log.events[log.finished[log.case_of]]
-        shares = finished.groupby("activity", observed=True)["case"].nunique() / log.finished.sum()
-        return cls(
-            segmenter=Segmenter.learn(log, penalty),
-            typical=tuple(forecaster.forecast(starts, np.full(len(starts), one)).values.mean() for one in classes),
-            usual_activities=shares.index[shares >= USUAL_SHARE].tolist(),
-        )
+        typical = tuple(forecaster.forecast(starts, np.full(len(starts), one)).values.mean() for one in classes)
+        return cls(segmenter=segmenter, typical=typical, usual_activities=usual)
 
     def explain(
         self, kpi: Kpi, moments: Moments, history: pd.DataFrame, now: Array, classes: Array, segments: Segments
@@ -66,6 +61,16 @@ class TimelineExplainer(BaseModel, frozen=True):
         table = pd.concat(pieces).sort_values("moment", kind="stable", ignore_index=True)
         players = table[["piece", "first_event", "last_event"]].astype({"first_event": "Int32", "last_event": "Int32"})
         return Explanation(base, table[["moment", "effect"]].assign(player=table.index), players)
+
+
+@once
+def _common_ground(history: EventLog, penalty: float) -> tuple[Moments, Segmenter, tuple[str, ...]]:
+    """Return what no model changes: some cases at their starts, the segmenter, and the usual activities."""
+    log = history.sample(COUNTED_CASES)
+    finished = log.events[log.finished[log.case_of]]
+    shares = finished.groupby("activity", observed=True)["case"].nunique() / log.finished.sum()
+    starts = at_start(log.sample(TYPICAL_CASES).twin())
+    return starts, Segmenter.learn(log, penalty), tuple(shares.index[shares >= USUAL_SHARE])
 
 
 def trace(forecaster: Forecaster, moments: Moments, classes: Array) -> pd.DataFrame:

@@ -61,16 +61,16 @@ IN_PROGRESS = Feature(FeatureKey("in-progress"), _in_progress)
 
 
 def gap(lag: int = 0) -> Feature:
-    return Feature(FeatureKey("gap"), lambda moments: _gap_days(moments, lag))
+    return Feature(FeatureKey("gap"), lambda moments: _gap_days(moments, lag), variant=lag)
 
 
 def duration(lag: int = 0) -> Feature:
-    return Feature(FeatureKey("duration"), lambda moments: _duration_days(moments, lag))
+    return Feature(FeatureKey("duration"), lambda moments: _duration_days(moments, lag), variant=lag)
 
 
 def activity(schema: Schema, lag: int = 0) -> Feature:
     key = FeatureKey("earlier-activity") if lag else LAST_ACTIVITY
-    return Feature(key, lambda moments: _earlier(moments, moments.log.events["activity"], lag), schema.activity)
+    return Feature(key, lambda moments: _earlier(moments, moments.log.events["activity"], lag), schema.activity, lag)
 
 
 def attribute(name: str, style: Style, lag: int = 0, *, past: bool = False) -> Feature:
@@ -84,29 +84,30 @@ def attribute(name: str, style: Style, lag: int = 0, *, past: bool = False) -> F
         return np.where(micros < NEVER, (micros - moments.clock) / (-DAY if past else DAY), np.nan)
 
     kinds = {Style.CATEGORY: "text", Style.NUMBER: "number", Style.DAYS: "since-date" if past else "until-date"}
-    return Feature(FeatureKey(kinds[style], name), read, name)
+    return Feature(FeatureKey(kinds[style], name), read, name, lag)
 
 
 def count(schema: Schema, name: str) -> Feature:
     def read(moments: Moments) -> Array:
         rows = moments.log.rows_of(name)
-        return (np.searchsorted(rows, moments.stop) - np.searchsorted(rows, moments.first)).astype(np.float32)
+        in_earlier_cases = moments.count_before(rows, moments.first)
+        return (moments.count_before(rows, moments.stop) - in_earlier_cases).astype(np.float32)
 
-    return Feature(FeatureKey("count", name), read, schema.activity)
+    return Feature(FeatureKey("count", name), read, schema.activity, None)
 
 
 def time_since(schema: Schema, name: str) -> Feature:
     def read(moments: Moments) -> Array:
         rows = np.concatenate([[-1], moments.log.rows_of(name)])
-        last = rows[np.searchsorted(rows, moments.stop) - 1]
+        last = rows[moments.count_before(rows[1:], moments.stop)]
         return np.where(last >= moments.first, (moments.clock - moments.log.ends[last]) / DAY, np.nan)
 
-    return Feature(FeatureKey("since", name), read, schema.activity)
+    return Feature(FeatureKey("since", name), read, schema.activity, None)
 
 
 def so_far(kpi: Kpi) -> Feature:
-    return Feature(FeatureKey("cost"), kpi.so_far, kpi.source or "")
+    return Feature(FeatureKey("cost"), kpi.so_far, kpi.source or "", kpi)
 
 
 def time_to_deadline(deadline: Deadline) -> Feature:
-    return Feature(FeatureKey("deadline"), deadline.days_left, deadline.due or "")
+    return Feature(FeatureKey("deadline"), deadline.days_left, deadline.due or "", deadline)

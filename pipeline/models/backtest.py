@@ -9,6 +9,7 @@ import pandas as pd
 
 from pipeline.core.arrays import DAY, Array, even_shares
 from pipeline.core.event_log import EventLog
+from pipeline.core.moments import Moments
 from pipeline.kpis import YesNo
 from pipeline.kpis.times import Late, TimeLeft
 from pipeline.models.forecaster import Forecaster, Forecasts, LateForecaster
@@ -26,6 +27,8 @@ class Backtest:
     later: Examples
     """Moments from the clock to the next backtest's, with the open cases completed."""
     now: int
+    running: Moments
+    """The cases that were open at the clock, with what came later."""
 
     def of_lateness(self, late: Late) -> Self:
         """Turn a backtest of the time left into one of whether that is too long."""

@@ -5,14 +5,13 @@ with what it has used up to now, plus a draw of the rest (multiple imputation, w
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from pipeline.core.arrays import DAY, NEVER, Array, even_shares
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
-from pipeline.core.survival import censoring_weights, mature_cases
+from pipeline.core.once import once
 from pipeline.core.units import Unit
 from pipeline.features.plan import FeaturePlan
 from pipeline.kpis import Quantity, YesNo
@@ -24,35 +23,44 @@ from pipeline.models.forecaster import Forecaster
 from pipeline.models.lookup import LookUpTable
 from pipeline.models.trees.predictor import TreePredictor
 from pipeline.models.trees.spread import Spread
-from pipeline.targets.examples import Examples, draw_moments, examples_at, known_examples
+from pipeline.targets.examples import Examples, examples_at, known_examples
+from pipeline.targets.snapshot import Snapshot
 from pipeline.targets.window import Window
 
 
 @dataclass(frozen=True, eq=False)
 class CensoredTargets:
-    """Draws examples from a log as it stands at `now`."""
+    """Draws one KPI's examples from a log as it stands."""
 
-    history: EventLog
-    now: int
+    snapshot: Snapshot
     plan: FeaturePlan
     size: int
     """How many moments of finished cases the completion of costs and outcomes learns from."""
-    seed: int
 
-    @cached_property
+    @property
+    def history(self) -> EventLog:
+        return self.snapshot.log
+
+    @property
+    def now(self) -> int:
+        return self.snapshot.now
+
+    @property
+    @once
     def window(self) -> Window:
         if isinstance(self.plan.kpi, TimeLeft):
             return Window.of(self.history.case_starts, self._ends, self.now)
         return Window(int(self.history.case_starts.min()), self.now, np.zeros(0))
 
-    @cached_property
+    @property
+    @once
     def table(self) -> LookUpTable:
         return LookUpTable.of(self.history, self.plan.kpi, self._ends, self.window)
 
-    def examples(self, size: int, since: int = -NEVER, until: int = NEVER) -> Examples:
+    @once
+    def examples(self, size: int, since: int, until: int, /) -> Examples:
         period = max(since, self.window.since), min(until, self.now)
-        rng = np.random.default_rng([self.seed, size])
-        examples = examples_at(self.plan.kpi, draw_moments(self.history, *period, size, rng))
+        examples = examples_at(self.plan.kpi, self.snapshot.drawn(*period, size))
         unknown = np.isnan(examples.targets) & (self._ends[examples.moments.case] == NEVER)
         if unknown.any():
             examples.targets[unknown] = self._complete(examples.moments[unknown])
@@ -76,7 +84,8 @@ class CensoredTargets:
     def _today(self, cases: Array) -> Moments:
         return Moments.at(self.history, cases, np.full(len(cases), self.now))
 
-    @cached_property
+    @property
+    @once
     def _ends(self) -> Array:
         """When each case reached what the KPI waits for. One that does without a milestone gets an empty span."""
         log, kpi = self.history, self.plan.kpi
@@ -91,21 +100,19 @@ class CensoredTargets:
                 skips[waiting] = even_shares(len(waiting)) > model.forecast(self._today(waiting)).values
         return np.where(skips, log.case_starts, reached)
 
-    @cached_property
+    @property
+    @once
     def _model_of_finished(self) -> Forecaster | None:
         """A quick model of the finished cases, in which the slow ones also stand for those that are still open."""
-        log, rng = self.history.where(mature_cases(self.history, self.now)), np.random.default_rng(self.seed)
-        examples = known_examples(
-            self.plan.kpi, draw_moments(log.where(log.finished), -NEVER, self.now, self.size, rng)
-        )
-        if not len(examples):
+        moments, weights = self.snapshot.of_finished(self.size)
+        if not len(examples := known_examples(self.plan.kpi, moments)):
             return None
-        examples = replace(examples, weights=censoring_weights(log, self.now)[log.finished][examples.moments.case])
+        examples = replace(examples, weights=weights[examples.moments.case])
         # All open cases share the clock, so chance patterns in its hour or weekday would shift them all alike.
         plan = self.plan.model_copy(update={"reads_calendar": False})
-        trees, spread = TreePredictor.fit(examples, plan, "quick", self.seed), None
+        trees, spread = TreePredictor.fit(examples, plan, "quick", self.snapshot.seed), None
         if isinstance(self.plan.kpi, Quantity):
-            spread = Spread.fit(examples, trees.predict(examples.moments)[:, 0], plan, self.seed)
+            spread = Spread.fit(examples, trees.predict(examples.moments)[:, 0], plan, self.snapshot.seed)
         return Forecaster("catboost", trees, Calibration(), spread)
 
 

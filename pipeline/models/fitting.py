@@ -3,14 +3,16 @@
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field
 
-from pipeline.core.arrays import DAY, to_instant, to_times
+from pipeline.core.arrays import DAY, NEVER, to_instant, to_times
 from pipeline.core.errors import InputError
 from pipeline.core.event_log import EventLog
+from pipeline.core.once import once
 from pipeline.core.progress import Progress, shares, silent, within
 from pipeline.features.leaks import screen_columns
 from pipeline.features.plan import FeaturePlan
@@ -24,6 +26,10 @@ from pipeline.models.lookup import LookUpTable
 from pipeline.models.predictor import Effort, ModelName, one_vs_rest_logit
 from pipeline.models.shrinkage import model_weight, shrink
 from pipeline.targets.examples import Examples
+from pipeline.targets.snapshot import Snapshot
+
+if TYPE_CHECKING:  # It imports CatBoost, which the pages must not wait for.
+    from pipeline.models.censoring import CensoredTargets
 
 EXAMPLES = {"quick": 8_000, "standard": 16_000, "thorough": 60_000}
 MIN_SPREAD_EXAMPLES = 2_000
@@ -71,6 +77,83 @@ class Fitted:
         return replace(self.backtests[-1].forecaster, calibration=self.forecaster.calibration)
 
 
+@dataclass(frozen=True, eq=False)
+class Learner:
+    """Fits models to one history. They share the examples, and KPIs share the moments and their features."""
+
+    history: EventLog
+    clock: pd.Timestamp
+    effort: Effort
+    seed: int
+
+    def fit(self, plan: FeaturePlan, model: ModelName, progress: Progress = silent) -> Fitted:
+        if isinstance(late := plan.kpi, Late):
+            return of_lateness(self.fit(plan.model_copy(update={"kpi": late.time_left}), model, progress), late)
+        progress("Choosing examples", 0)
+        now, size = to_instant(self.clock), EXAMPLES[self.effort]
+        present = self._targets(self._snapshot(), plan, size // 2)
+        clocks = _past_clocks(present.history, present.window.since, PAST_CLOCKS[self.effort])
+        backtests: list[Backtest] = []
+        for (since, until), share in shares(list(pairwise([*clocks, now])), within(progress, 0.05, 0.6)):
+            backtests += self._backtest(present, since, until, model, backtests[-1:], share)
+        if not backtests:
+            raise _too_few(plan.kpi)
+        examples, weight = present.examples(size, -NEVER, now), model_weight(backtests)
+        forecaster = self._learn(present, examples, weight, model, backtests[-1:], within(progress, 0.6, 1))
+        return _calibrated(Fitted(forecaster, examples, present.table, weight, backtests))
+
+    def _backtest(
+        self,
+        present: "CensoredTargets",
+        since: int,
+        until: int,
+        model: ModelName,
+        before: list[Backtest],
+        progress: Progress,
+    ) -> list[Backtest]:
+        """Return the backtest of one period, unless there was nothing to learn from or to check on."""
+        size, snapshot = EXAMPLES[self.effort], present.snapshot
+        later = present.examples(size // 8, since, until)
+        if not len(later) or not len(snapshot.earlier(since).log.cases):
+            return []
+        past = self._targets(snapshot.earlier(since), present.plan, size // 8)
+        # The last backtest's model also explains the held-out cases.
+        if not len(examples := past.examples(size // (2 if until == present.now else 4), -NEVER, since)):
+            return []
+        forecaster, clock = self._learn(past, examples, 1, model, before, progress), to_times(np.array([since]))[0]
+        return [Backtest(clock, past.history, forecaster, past.table, later, present.now, snapshot.running_at(since))]
+
+    def _learn(
+        self,
+        targets: "CensoredTargets",
+        examples: Examples,
+        weight: float,
+        model: ModelName,
+        before: list[Backtest],
+        progress: Progress,
+    ) -> Forecaster:
+        from pipeline.models.trees.spread import Spread
+
+        plan, previous = targets.plan, before[0].forecaster.predictor if before else None
+        shrunk = shrink(examples, targets.table, weight)
+        predictor = MODELS[model].predictor.fit(shrunk, plan, self.effort, self.seed, progress, previous)
+        forecaster = Forecaster(model, predictor, Calibration())
+        if not isinstance(plan.kpi, Quantity):
+            return forecaster
+        some = examples.thinned(max(len(examples) // 2, MIN_SPREAD_EXAMPLES))
+        return replace(forecaster, spread=Spread.fit(some, forecaster.scores(some.moments)[:, 0], plan, self.seed))
+
+    @once
+    def _snapshot(self) -> Snapshot:
+        return Snapshot(_sample(self.history, self.seed), to_instant(self.clock), self.seed)
+
+    @once
+    def _targets(self, snapshot: Snapshot, plan: FeaturePlan, size: int, /) -> "CensoredTargets":
+        from pipeline.models.censoring import CensoredTargets
+
+        return CensoredTargets(snapshot, plan, size)
+
+
 def fit(
     history: EventLog,
     clock: pd.Timestamp,
@@ -80,44 +163,8 @@ def fit(
     seed: int,
     progress: Progress = silent,
 ) -> Fitted:
-    # These import CatBoost, which the pages must not wait for.
-    from pipeline.models.censoring import CensoredTargets
-    from pipeline.models.trees.spread import Spread
-
-    if isinstance(late := plan.kpi, Late):
-        timer = plan.model_copy(update={"kpi": late.time_left})
-        return _of_lateness(fit(history, clock, timer, model, effort, seed, progress), late)
-
-    def learn(examples: Examples, table: LookUpTable, weight: float, progress: Progress) -> Forecaster:
-        previous = backtests[-1].forecaster.predictor if backtests else None
-        predictor = MODELS[model].predictor.fit(shrink(examples, table, weight), plan, effort, seed, progress, previous)
-        forecaster = Forecaster(model, predictor, Calibration())
-        if not isinstance(plan.kpi, Quantity):
-            return forecaster
-        some = examples.thinned(max(len(examples) // 2, MIN_SPREAD_EXAMPLES))
-        return replace(forecaster, spread=Spread.fit(some, forecaster.scores(some.moments)[:, 0], plan, seed))
-
-    progress("Choosing examples", 0)
-    history, now, size = _sample(history, seed), to_instant(clock), EXAMPLES[effort]
-    present = CensoredTargets(history, now, plan, size // 2, seed)
-    backtests: list[Backtest] = []
-    periods = list(pairwise([*_past_clocks(history, present.window.since, PAST_CLOCKS[effort]), now]))
-    for (since, until), share in shares(periods, within(progress, 0.05, 0.6)):
-        past_clock = to_times(np.array([since]))[0]
-        later = present.examples(size // 8, since, until)
-        if not len(later) or not len((before := history.as_of(past_clock)).cases):
-            continue
-        past = CensoredTargets(before, since, plan, size // 8, seed)
-        # The last backtest's model also explains the held-out cases.
-        if len(examples := past.examples(size // (2 if until == now else 4))):
-            backtests.append(
-                Backtest(past_clock, before, learn(examples, past.table, 1, share), past.table, later, now)
-            )
-    if not backtests:
-        raise _too_few(plan.kpi)
-    examples, weight = present.examples(size), model_weight(backtests)
-    forecaster = learn(examples, present.table, weight, within(progress, 0.6, 1))
-    return _calibrated(Fitted(forecaster, examples, present.table, weight, backtests))
+    """Fit a single model."""
+    return Learner(history, clock, effort, seed).fit(plan, model, progress)
 
 
 def _too_few(kpi: AnyKpi) -> InputError:
@@ -157,7 +204,8 @@ def _calibrated(fitted: Fitted) -> Fitted:
     return replace(fitted, forecaster=replace(fitted.forecaster, calibration=calibration))
 
 
-def _of_lateness(timed: Fitted, late: Late) -> Fitted:
+def of_lateness(timed: Fitted, late: Late) -> Fitted:
+    """Turn a model of the time left into one of whether that is too long."""
     backtests = [turned for one in timed.backtests if len((turned := one.of_lateness(late)).later)]
     examples = timed.examples.of_lateness(late)
     if not backtests or not len(examples):

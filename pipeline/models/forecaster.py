@@ -9,6 +9,7 @@ import numpy as np
 
 from pipeline.core.arrays import Array
 from pipeline.core.moments import Moments
+from pipeline.core.once import once
 from pipeline.features.catalogue import time_to_deadline
 from pipeline.features.feature import Feature
 from pipeline.kpis import AnyKpi, Quantity, YesNo
@@ -69,14 +70,17 @@ class Forecaster:
         return self.link
 
     def scores(self, moments: Moments) -> Array:
-        return _in_batches(self.predictor.predict, moments, len(self.kpi.classes) or 1)
+        return _in_batches(moments, {self.predictor.predict: len(self.kpi.classes) or 1})[0]
 
     def distribution(self, moments: Moments) -> Distribution:
         """Return the distribution of the number that the predictor has learned."""
-        learned, medians = self.predictor.plan.kpi, self.link(self.scores(moments)[:, 0])
+        learned = self.predictor.plan.kpi
         if self.spread:
-            open_part = self.spread.around(medians, self._residuals(moments))
+            readers = {self.predictor.predict: 1, self.spread.residuals: len(self.spread.levels)}
+            scores, residuals = _in_batches(moments, readers)
+            open_part = self.spread.around(self.link(scores[:, 0]), residuals)
         else:
+            medians = self.link(self.scores(moments)[:, 0])
             low, high = self.calibration.range(medians)
             open_part = Distribution.of_range(low, medians, high, floor=0 if learned.only_grows else -np.inf)
         return open_part.shifted(learned.so_far(moments))
@@ -114,7 +118,7 @@ class Forecaster:
 
     def _residuals(self, moments: Moments) -> Array:
         assert self.spread
-        return _in_batches(self.spread.residuals, moments, len(self.spread.levels))
+        return _in_batches(moments, {self.spread.residuals: len(self.spread.levels)})[0]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -172,6 +176,16 @@ class LateForecaster(Forecaster):
         return self.spread.around(self.link(logits), residuals).chance_over(days_left)
 
 
-def _in_batches(predict: Callable[[Moments], Array], moments: Moments, width: int) -> Array:
-    batches = [predict(moments[at : at + BATCH]) for at in range(0, len(moments), BATCH)]
-    return np.concatenate([np.zeros((0, width)), *batches])
+def _in_batches(moments: Moments, widths: dict[Callable[[Moments], Array], int]) -> list[Array]:
+    """Return what each model makes of the moments. They take turns on each batch, whose features are read once."""
+    outputs = [np.empty((len(moments), width)) for width in widths.values()]
+    for at in range(0, len(moments), BATCH):
+        batch = moments[at : at + BATCH]
+        for output, predict in zip(outputs, widths, strict=True):
+            output[at : at + BATCH] = _predicted(batch, predict)
+    return outputs
+
+
+@once
+def _predicted(moments: Moments, predict: Callable[[Moments], Array]) -> Array:
+    return predict(moments)

@@ -3,7 +3,7 @@
 It is the baseline, it completes the open cases, and models lean on it where they cannot do better.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -44,7 +44,7 @@ class _Spells:
     outcome: Array
 
     def __getitem__(self, index: Array | slice) -> Self:
-        return type(self)(*(getattr(self, field.name)[index] for field in fields(self)))
+        return type(self)(*[values[index] for values in vars(self).values()])
 
     @classmethod
     def of(cls, log: EventLog, kpi: Kpi, ends: Array, window: Window) -> Self:
@@ -158,7 +158,8 @@ def _rows(spells: _Spells, kpi: Kpi, least_endings: int) -> _Rows:
     time_spent = np.cumsum(waits) + waits * np.arange(len(waits))[::-1]
     evenly = np.linspace(0, time_spent[-1], min(MAX_WAITS, 2 + len(ended_waits) // 10))
     waits = np.unique(np.interp(evenly, time_spent, waits).clip(max=longest))
-    values = np.array([_row(spells[spells.wait >= wait], kpi, wait) for wait in waits])
+    # The waits ascend, so each row's spells are among those of the row before.
+    values = np.array([_row(spells := spells[np.flatnonzero(spells.wait >= wait)], kpi, wait) for wait in waits])
     if isinstance(kpi, TimeLeft) and len(ended_waits) >= MIN_ENDINGS:
         # A few endings may show that little is left, but one straggler must not lengthen every forecast.
         solid = np.searchsorted(waits, ended_waits[-MIN_ENDINGS], side="right") - 1

@@ -27,8 +27,7 @@ def flags_at_past_clocks(fitted: Fitted) -> Flagging | None:
     """Return how the lists of cases at risk turned out, as they would have stood on the days of the backtests."""
     days = []
     for one in fitted.backtests:
-        moments = Moments.running(one.later.moments.log, one.clock)
-        moments = moments[fitted.forecaster.kpi.applies(moments)]
+        moments = one.running[fitted.forecaster.kpi.applies(one.running)]
         days.append(_judged(fitted, moments, one.forecaster.forecast(moments).values))
     cases = pd.concat(days)
     return _count(cases, cases["over_by"] > 0) if len(cases) >= FEW_CASES else None

@@ -4,6 +4,8 @@ A fact that holds for a whole case is judged by the KPI from the case's start. O
 moments like those of the running cases, against other cases at the same steps (direct standardisation).
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
@@ -12,9 +14,9 @@ from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
 from pipeline.explain.influencers import Explainer
 from pipeline.explain.reference import caught
-from pipeline.features.feature import Feature, without_lags
+from pipeline.features.feature import Feature, read_table, without_lags
 from pipeline.features.keys import KINDS, Style
-from pipeline.kpis.base import at_start
+from pipeline.kpis.base import Kpi, at_start
 from pipeline.kpis.outcomes import NextActivity
 from pipeline.results.past import latest_finished
 from pipeline.results.table import Table
@@ -26,38 +28,66 @@ MAX_VALUES = 1000
 """Of a feature, the commonest."""
 
 
-def tally_evidence(explainer: Explainer, history: EventLog) -> Table:
+class Witnesses(NamedTuple):
+    """The finished cases at their starts, and caught in their course, each with its weight. All KPIs share them."""
+
+    starts: tuple[Moments, Array]
+    caught: tuple[Moments, Array]
+
+    @classmethod
+    def of(cls, history: EventLog) -> "Witnesses":
+        starts = at_start(history)[history.finished]
+        return cls((starts, np.ones(len(starts))), caught(history.select(latest_finished(history, MAX_CAUGHT_EVENTS))))
+
+
+def tally_evidence(explainer: Explainer, witnesses: Witnesses) -> Table:
     """Return, for each influencer's `key` and each class (`outcome`): its feature, whether that is `ordered` and holds
     for the `whole_case`, the `cases` with it and their `actual`, the `others` and their `others_actual`, and the
     standard `error` of the difference."""
     kpi, tables = explainer.forecaster.kpi, []
-    # A case's first step says nothing about its later ones.
-    fixed = () if isinstance(kpi, NextActivity) else history.schema.case_attributes
     features = [one for one in without_lags(explainer.forecaster.features) if not explainer.has_twin(one)]
-    starts = at_start(history)[history.finished]
-    samples = {
-        True: (starts, np.ones(len(starts))),
-        False: caught(history.select(latest_finished(history, MAX_CAUGHT_EVENTS))),
-    }
-    for whole_case, (moments, weights) in samples.items():
-        truth = kpi.truth(moments)
-        known = kpi.applies(moments) & ~np.isnan(truth)
-        moments, weights, steps = moments[known], weights[known], _steps(moments[known])
-        outcomes = [kpi.actual(truth[known], np.array([one])) for one in range(len(kpi.classes) or 1)]
-        for feature in features:
-            if whole_case != (feature.attribute in fixed and not feature.key.is_derived):
-                continue
-            positions, found = explainer.influencers_in(feature, pd.Series(feature.read(moments)), moments)
-            strata = steps * _compares_by_step(feature, explainer) * (not whole_case)
+    for whole_case, (seen, weights) in {True: witnesses.starts, False: witnesses.caught}.items():
+        # A case's first step says nothing about its later ones.
+        fixed = () if isinstance(kpi, NextActivity) else seen.log.schema.case_attributes
+        if not (some := [one for one in features if whole_case == (one.attribute in fixed and not one.key.is_derived)]):
+            continue
+        truth = kpi.truth(seen)
+        known = kpi.applies(seen) & ~np.isnan(truth)
+        moments, outcomes = seen[known], _Outcomes.of(kpi, truth[known], weights[known])
+        steps = _steps(moments)
+        for feature, values in zip(some, read_table(some, seen), strict=True):
+            positions, found = explainer.influencers_in(feature, values if known.all() else values[known], moments)
+            by_step = not whole_case and _compares_by_step(feature, explainer)
+            listed, table = _compare(positions, steps * by_step, outcomes)
             facts = {
                 "feature": str(feature.key),
                 "whole_case": whole_case,
                 "ordered": feature.style is not Style.CATEGORY,
             }
-            for outcome, actual in enumerate(outcomes):
-                table = _compare(positions, strata, actual, weights)
-                tables.append(table.assign(key=[str(found[at]) for at in table.index], outcome=outcome, **facts))
-    return Table.of(pd.concat(tables).astype({"key": "str"}))
+            table["key"] = np.array([str(found[at]) for at in listed], dtype=object)
+            table["outcome"] = np.arange(outcomes.width)[:, None]
+            table |= {name: np.array(fact) for name, fact in facts.items()}
+            tables.append(dict(zip(table, (one.ravel() for one in np.broadcast_arrays(*table.values())), strict=True)))
+    columns = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+    return Table.of(pd.DataFrame(columns).astype({"key": "str", "feature": "str"}))
+
+
+class _Outcomes(NamedTuple):
+    """A table of moments by class with one filled cell to a row: a 1 for the class that came true, or the number."""
+
+    column: Array
+    value: Array
+    """Less `centre`, which keeps sums of squares precise."""
+    centre: float
+    width: int
+    weights: Array
+
+    @classmethod
+    def of(cls, kpi: Kpi, truth: Array, weights: Array) -> "_Outcomes":
+        if kpi.classes:
+            return cls(truth.astype(int), np.ones(len(truth)), 0.0, len(kpi.classes), weights)
+        centre = float(np.median(truth)) if len(truth) else 0.0
+        return cls(np.zeros(len(truth), dtype=int), truth - centre, centre, 1, weights)
 
 
 def _steps(moments: Moments) -> Array:
@@ -72,31 +102,44 @@ def _compares_by_step(feature: Feature, explainer: Explainer) -> bool:
     return not KINDS[feature.key.kind].is_stage and str(feature.key) not in explainer.buckets.reasons.proxies
 
 
-def _compare(values: Array, strata: Array, actual: Array, weights: Array) -> pd.DataFrame:
-    """Set the cases of each value against the others, reweighted to the same strata."""
-    cases = np.bincount(values, minlength=1)
-    shape, width = (len(cases), strata.max(initial=0) + 1), strata.max(initial=0) + 1
+def _compare(values: Array, strata: Array, outcomes: _Outcomes) -> tuple[Array, dict[str, Array]]:
+    """Set the cases of each value against the others, reweighted to the same strata.
 
-    def sums(terms: Array) -> tuple[Array, Array]:
-        own = np.bincount(values * width + strata, terms, minlength=shape[0] * width).reshape(shape)
-        return own, own.sum(axis=0) - own
+    Return the commonest values, and their figures by class and value.
+    """
+    width, weights, value = strata.max(initial=0) + 1, outcomes.weights, outcomes.value
+    count = np.bincount(values * width + strata, minlength=(values.max(initial=0) + 1) * width).reshape(-1, width)
+    count_others = count.sum(axis=0) - count
+    matched = (count > 0) & (count_others > 0)
+    # With no counterpart anywhere, a value still has a mean of its own.
+    counted = matched | ~matched.any(axis=1, keepdims=True)
+    cases, others = (count * counted).sum(axis=1), (count_others * matched).sum(axis=1)
+    listed = np.sort(np.argsort(-cases, kind="stable")[: min(MAX_VALUES, np.count_nonzero(cases))])
+    matched, counted = matched[listed], counted[listed]
+    row = np.full(len(cases), len(listed))
+    row[listed] = np.arange(len(listed))
+    shape = outcomes.width, len(listed) + 1, width
+    cell = (outcomes.column * shape[1] + row[values]) * width + strata
+
+    def sums(terms: Array) -> Array:
+        """By class, value and stratum. The values that are not listed come last, as one."""
+        return np.bincount(cell, terms, minlength=np.prod(shape)).reshape(shape)
+
+    def sides(table: Array) -> tuple[Array, Array]:
+        return table[..., :-1, :], table.sum(axis=-2, keepdims=True) - table[..., :-1, :]
 
     with np.errstate(divide="ignore", invalid="ignore"):
-        means = np.bincount(strata, weights * actual, minlength=width) / np.bincount(strata, weights, minlength=width)
-        (count, count_others), (own, others) = sums(np.ones(len(values))), sums(weights)
-        (total, total_others), (noise, noise_others) = (
-            sums(weights * actual),
-            sums((weights * (actual - means[strata])) ** 2),
-        )
-        matched = (count > 0) & (count_others > 0)
-        # With no counterpart anywhere, a value still has a mean of its own.
-        counted = matched | ~matched.any(axis=1, keepdims=True)
-        size, scale = (own * counted).sum(axis=1), np.where(matched, own / others, 0)
-        table = {
-            "cases": (count * counted).sum(axis=1).astype(int),
-            "actual": (total * counted).sum(axis=1) / size,
-            "others": (count_others * matched).sum(axis=1).astype(int),
-            "others_actual": (total_others * scale).sum(axis=1) / size,
-            "error": np.sqrt((noise * counted + noise_others * scale**2).sum(axis=1)) / size,
+        weighted = weights * value
+        sizes, totals = sums(weights).sum(axis=0), sums(weighted)
+        means = np.nan_to_num(totals.sum(axis=1, keepdims=True) / sizes.sum(axis=0))
+        # The sum of (weight * (outcome - its stratum's mean))², multiplied out.
+        squares = sums(weighted**2) - 2 * means * sums(weights * weighted) + means**2 * sums(weights**2).sum(axis=0)
+        (own, rest), (total, total_others), (noise, noise_others) = map(sides, (sizes, totals, squares.clip(0)))
+        size, scale = (own * counted).sum(axis=1), np.where(matched, own / rest, 0)
+        return listed, {
+            "cases": cases[listed],
+            "actual": (total * counted).sum(axis=2) / size + outcomes.centre,
+            "others": others[listed],
+            "others_actual": (total_others * scale).sum(axis=2) / size + outcomes.centre * matched.any(axis=1),
+            "error": np.sqrt((noise * counted + noise_others.clip(0) * scale**2).sum(axis=2)) / size,
         }
-    return pd.DataFrame(table).query("cases > 0").nlargest(MAX_VALUES, "cases").sort_index()

@@ -12,18 +12,21 @@ from pipeline.causes.cohort import Cohort
 from pipeline.causes.search import Cause, find_causes
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
+from pipeline.core.once import once
 from pipeline.core.progress import Progress, silent, within
 from pipeline.explain.influencers import Explainer
 from pipeline.explain.segment_shap import SegmentExplainer
 from pipeline.explain.segmentation import Segmenter
 from pipeline.explain.timeline import TimelineExplainer
+from pipeline.features.plan import FeaturePlan
 from pipeline.kpis import AnyKpi
-from pipeline.models.fitting import LearningOptions, fit, plan_features
+from pipeline.kpis.times import Late
+from pipeline.models.fitting import Fitted, Learner, LearningOptions, of_lateness, plan_features
 from pipeline.models.predictor import ModelName, SequencePredictor
 from pipeline.quality.backtest import measure
 from pipeline.quality.drift import DriftReference, Errors
 from pipeline.quality.report import Quality
-from pipeline.results.evidence import tally_evidence
+from pipeline.results.evidence import Witnesses, tally_evidence
 from pipeline.results.past import latest_finished
 from pipeline.results.segments import STAGE_SECONDS, with_segments
 from pipeline.results.table import Table
@@ -65,6 +68,109 @@ class TrainedModel:
     """A sequence model's, by whether the cases are held out. Those get the model that had not seen them."""
 
 
+@dataclass(frozen=True, eq=False)
+class Study:
+    """Trains models on a log as it stood at a clock. What several of them need is worked out once."""
+
+    log: EventLog
+    clock: pd.Timestamp
+    options: LearningOptions
+    kpis: tuple[AnyKpi, ...] = ()
+    """Those to come, so that one can lend its model to another."""
+
+    @property
+    @once
+    def history(self) -> EventLog:
+        return self.log.as_of(self.clock)
+
+    def train(self, kpi: AnyKpi, model: ModelName, progress: Progress = silent) -> TrainedModel:
+        progress("Checking the columns", 0)
+        history, options, (plan, left_out) = self.history, self.options, self._plan(kpi)
+        fitted = self._fit(plan, model, progress=within(progress, 0.05, 0.75))
+
+        progress("Checking against held-out cases", 0.75)
+        running, last = self._running(), fitted.backtests[-1]
+        quality = measure(fitted, running := running[kpi.applies(running)])
+        quality = quality.model_copy(update={"left_out": left_out, "used": tuple(plan.attributes)})
+        explainer = Explainer.fit(fitted.forecaster, self._past())
+        info = ModelInfo(
+            kpi=kpi,
+            model=model,
+            trained_at=self.clock,
+            timezone=history.schema.timezone,
+            attributes=tuple(name for name in history.attributes if name not in left_out),
+            finished_cases=history.finished.sum(),
+            average_days=(history.cases["end"] - history.cases["start"]).mean() / pd.Timedelta(days=1),
+        )
+
+        progress("Explaining held-out cases", 0.85)
+        sample = self._ended_after(last.clock)
+        held_out = held_out_views(Explainer(fitted.earlier, explainer.buckets), sample, info.attributes)
+        by_segment = {}
+        if isinstance(fitted.forecaster.predictor, SequencePredictor):
+            by_segment[False] = SegmentExplainer(fitted.forecaster, Segmenter.learn(history, options.segment_penalty))
+            by_segment[True] = SegmentExplainer(fitted.earlier, Segmenter.learn(last.before, options.segment_penalty))
+            held_out |= {stage: with_segments(held_out[stage], by_segment[True], STAGE_SECONDS) for stage in STAGES}
+        cohort, causes = self._causes(kpi)
+        return TrainedModel(
+            info=info,
+            explainer=explainer,
+            timeline=TimelineExplainer.fit(fitted.forecaster, history, options.segment_penalty),
+            quality=quality,
+            drift_reference=DriftReference.of(
+                explainer, last.later.moments, running, Errors.of(fitted.earlier, sample)
+            ),
+            evidence=tally_evidence(explainer, self._witnesses()),
+            past=self._past(),
+            cohort=cohort,
+            causes=causes,
+            held_out=held_out,
+            segment_explainers=by_segment,
+        )
+
+    @once
+    def _plan(self, kpi: AnyKpi, /) -> tuple[FeaturePlan, dict[str, str]]:
+        return plan_features(self.history, kpi, self.options)
+
+    @once
+    def _fit(self, plan: FeaturePlan, model: ModelName, /, *, progress: Progress) -> Fitted:
+        """Lateness is read from the time left, so it takes the model of a KPI that asks for just that time."""
+        if isinstance(late := plan.kpi, Late):
+            for kpi in self.kpis:
+                timer = plan.model_copy(update={"kpi": kpi})
+                if _asks_the_same(kpi, late.time_left) and self._plan(kpi)[0] == timer:
+                    return of_lateness(self._fit(timer, model, progress=progress), late)
+        return self._learner().fit(plan, model, progress)
+
+    @once
+    def _causes(self, kpi: AnyKpi, /) -> tuple[Cohort, list[Cause]]:
+        cohort = Cohort.of(self.history, self.clock, kpi, self._plan(kpi)[0].attributes)
+        return cohort, find_causes(cohort, cohort.first_outcome)
+
+    @once
+    def _learner(self) -> Learner:
+        return Learner(self.history, self.clock, self.options.effort, self.options.seed)
+
+    @once
+    def _running(self) -> Moments:
+        return Moments.running(self.history, self.clock)
+
+    @once
+    def _past(self) -> EventLog:
+        return self.history.select(latest_finished(self.history))
+
+    @once
+    def _witnesses(self) -> Witnesses:
+        return Witnesses.of(self.history)
+
+    @once
+    def _ended_after(self, clock: pd.Timestamp, /) -> EventLog:
+        later = np.flatnonzero(self.history.cases["end"] > clock)
+        return self.history.select(
+            np.sort(np.random.default_rng(self.options.seed).permutation(later)[:HELD_OUT_CASES])
+        )
+
+
 def train_model(
     log: EventLog,
     clock: pd.Timestamp,
@@ -73,48 +179,10 @@ def train_model(
     options: LearningOptions,
     progress: Progress = silent,
 ) -> TrainedModel:
-    """Learn from the log as it stood at the clock."""
-    progress("Checking the columns", 0)
-    history = log.as_of(clock)
-    plan, left_out = plan_features(history, kpi, options)
-    fitted = fit(history, clock, plan, model, options.effort, options.seed, within(progress, 0.05, 0.75))
+    """Train a single model on the log as it stood at the clock."""
+    return Study(log, clock, options).train(kpi, model, progress)
 
-    progress("Checking against held-out cases", 0.75)
-    running, last = Moments.running(history, clock), fitted.backtests[-1]
-    quality = measure(fitted, running := running[kpi.applies(running)])
-    quality = quality.model_copy(update={"left_out": left_out, "used": tuple(plan.attributes)})
-    past = history.select(latest_finished(history))
-    explainer = Explainer.fit(fitted.forecaster, past)
-    info = ModelInfo(
-        kpi=kpi,
-        model=model,
-        trained_at=clock,
-        timezone=log.schema.timezone,
-        attributes=tuple(name for name in log.attributes if name not in left_out),
-        finished_cases=history.finished.sum(),
-        average_days=(history.cases["end"] - history.cases["start"]).mean() / pd.Timedelta(days=1),
-    )
 
-    progress("Explaining held-out cases", 0.85)
-    later = np.random.default_rng(options.seed).permutation(np.flatnonzero(history.cases["end"] > last.clock))
-    sample = history.select(np.sort(later[:HELD_OUT_CASES]))
-    held_out = held_out_views(Explainer(fitted.earlier, explainer.buckets), sample, info.attributes)
-    by_segment = {}
-    if isinstance(fitted.forecaster.predictor, SequencePredictor):
-        by_segment[False] = SegmentExplainer(fitted.forecaster, Segmenter.learn(history, options.segment_penalty))
-        by_segment[True] = SegmentExplainer(fitted.earlier, Segmenter.learn(last.before, options.segment_penalty))
-        held_out |= {stage: with_segments(held_out[stage], by_segment[True], STAGE_SECONDS) for stage in STAGES}
-    cohort = Cohort.of(history, clock, kpi, plan.attributes)
-    return TrainedModel(
-        info=info,
-        explainer=explainer,
-        timeline=TimelineExplainer.fit(fitted.forecaster, history, options.segment_penalty),
-        quality=quality,
-        drift_reference=DriftReference.of(explainer, last.later.moments, running, Errors.of(fitted.earlier, sample)),
-        evidence=tally_evidence(explainer, history),
-        past=past,
-        cohort=cohort,
-        causes=find_causes(cohort, cohort.first_outcome),
-        held_out=held_out,
-        segment_explainers=by_segment,
-    )
+def _asks_the_same(one: AnyKpi, other: AnyKpi) -> bool:
+    presentation = {"spec", "title", "average", "higher_is_better"}
+    return one.model_dump(exclude=presentation) == other.model_dump(exclude=presentation)

@@ -7,6 +7,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field
 
 from pipeline.core.event_log import EventLog
+from pipeline.core.once import once
 from pipeline.core.progress import Progress, shares, silent, within
 from pipeline.kpis import AnyKpi, KpiOptions, KpiRequest, Sla, define_kpis
 from pipeline.logs.intake import Intake, IntakeOptions, ended_by, not_ended_by
@@ -16,7 +17,7 @@ from pipeline.models.kinds import MODELS
 from pipeline.models.predictor import ModelName
 from pipeline.results.files import save_forecasts, save_model
 from pipeline.results.forecast_set import forecast
-from pipeline.results.trained_model import train_model
+from pipeline.results.trained_model import Study
 from pipeline.services.projects import delete_project
 from pipeline.services.refresh import publish_pending, require_run
 from pipeline.workspace import LogVersion, Project, Run, Training, Workspace
@@ -67,6 +68,12 @@ class TrainingPlan:
     """Each case's chance of being in `log`."""
     current: EventLog
     """All the cases that had not ended by the clock."""
+
+    @property
+    @once
+    def study(self) -> Study:
+        options = TrainingSettings.of(self.training).learning
+        return Study(self.log, self.training.log.clock, options, tuple(self.kpis.values()))
 
 
 def start_training(workspace: Workspace, project: Project, intake: Intake, settings: TrainingSettings) -> TrainingPlan:
@@ -125,8 +132,7 @@ def train_one(
     if store.is_superseded(training):
         return
     if (kpi, model) not in {(known.kpi, known.model) for known in store.models(training)}:
-        options = TrainingSettings.of(training).learning
-        trained = train_model(plan.log, clock, plan.kpis[kpi], model, options, within(titled, 0, 0.8))
+        trained = plan.study.train(plan.kpis[kpi], model, within(titled, 0, 0.8))
         forecasts = forecast(trained, plan.current, clock, within(titled, 0.8, 1))
         record = store.add_model(training, kpi, model, partial(save_model, trained))
         store.add_forecast_set(training, training.log, record, partial(save_forecasts, forecasts))

@@ -8,6 +8,7 @@ import numpy as np
 from pipeline.core.arrays import Array
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
+from pipeline.core.once import once
 from pipeline.kpis import Kpi
 from pipeline.kpis.times import Late
 
@@ -43,13 +44,23 @@ class Examples:
 
     def thinned(self, most: int) -> Self:
         """Return at most this many examples, evenly spaced."""
-        return self[np.arange(0, len(self), -(-len(self) // most) or 1)]
+        step = -(-len(self) // most) or 1
+        return type(self)(_every(self.moments, step), self.targets[::step], self.weights[::step])
 
     def split(self, share: float, seed: int) -> tuple[Self, Self]:
         """Return the rest, and about this share of the cases, set aside for validation."""
         cases = np.random.default_rng(seed).permutation(np.unique(self.moments.case))
         aside = np.isin(self.moments.case, cases[: max(1, round(share * len(cases)))])
         return self[~aside], self[aside]
+
+
+def _every(moments: Moments, step: int) -> Moments:
+    return moments if step == 1 else _sliced(moments, step)
+
+
+@once
+def _sliced(moments: Moments, step: int) -> Moments:
+    return moments[::step]
 
 
 def draw_moments(log: EventLog, since: int, until: int, size: int, rng: np.random.Generator) -> Moments:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 
 from pipeline.core.event_log import EventLog
+from pipeline.core.once import once
 from pipeline.features.leaks import dates, endings, identity, overwritten, totals
 from pipeline.features.leaks.column import Column, Facts
 from pipeline.kpis import Kpi
@@ -10,15 +11,18 @@ from pipeline.kpis.base import require_column
 from pipeline.kpis.times import Timed
 
 SAMPLE_CASES = 10_000
-CHECKS: list[Callable[[Column], str | None]] = [
-    identity.is_the_kpi,
+Check = Callable[[Column], str | None]
+"""Returns its reason against a column."""
+
+ON_VALUES = (
     overwritten.changed_on_old_rows,
     dates.holds_a_later_time,
     identity.is_an_id,
     overwritten.is_missing_while_running,
     endings.names_the_path,
     endings.gives_away_the_ending,
-    totals.gives_away_a_total,
+)
+ON_LINKS = (
     dates.holds_a_later_day,
     dates.tells_when_it_was_done,
     dates.follows_the_end,
@@ -29,8 +33,8 @@ CHECKS: list[Callable[[Column], str | None]] = [
     overwritten.copies_a_latest_value,
     endings.comes_only_at_the_end,
     endings.goes_with_the_end,
-]
-"""Each returns its reason against a column, and the first reason is reported."""
+)
+"""The checks that come before and after those of the KPI's total. All KPIs share their verdicts."""
 
 
 def trusted_columns(history: EventLog, kpi: Kpi, keep: Collection[str]) -> set[str]:
@@ -41,14 +45,32 @@ def trusted_columns(history: EventLog, kpi: Kpi, keep: Collection[str]) -> set[s
 
 def screen_columns(history: EventLog, kpi: Kpi, keep: Collection[str] = ()) -> tuple[list[str], dict[str, str]]:
     """Return the attributes to learn from, and for each one that is left out, the reason."""
-    log, trusted = history.sample(SAMPLE_CASES), trusted_columns(history, kpi, keep)
-    facts, usable, left_out = Facts(log, kpi), [], {}
-    for name in log.attributes.columns.drop(kpi.source, errors="ignore") if kpi.source else log.attributes.columns:
-        column = Column(name, facts)
-        if history.attributes[name].isna().all():
+    trusted, usable, left_out = trusted_columns(history, kpi, keep), [], {}
+    for column in _columns(history):
+        if column.name == kpi.source:
             continue
-        if name not in trusted and (reason := next(filter(None, (check(column) for check in CHECKS)), None)):
-            left_out[name] = reason
-        elif column.values.nunique(dropna=False) > 1:
-            usable.append(name)
+        if column.name not in trusted and (reason := _reason_against(column, kpi)):
+            left_out[column.name] = reason
+        elif column.varies:
+            usable.append(column.name)
     return usable, left_out
+
+
+@once
+def _columns(history: EventLog) -> list[Column]:
+    facts = Facts(history.sample(SAMPLE_CASES).twin())
+    return [Column(name, facts) for name, values in history.attributes.items() if values.notna().any()]
+
+
+def _reason_against(column: Column, kpi: Kpi) -> str | None:
+    return (
+        identity.is_the_kpi(kpi, column)
+        or _first_reason(column, ON_VALUES)
+        or totals.gives_away_a_total(kpi, column)
+        or _first_reason(column, ON_LINKS)
+    )
+
+
+@once
+def _first_reason(column: Column, checks: tuple[Check, ...]) -> str | None:
+    return next(filter(None, (check(column) for check in checks)), None)

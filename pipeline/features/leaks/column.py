@@ -9,6 +9,7 @@ import pandas as pd
 from pipeline.core.arrays import NEVER, Array
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
+from pipeline.core.once import once
 from pipeline.features.leaks.names import Hint, hint_in
 from pipeline.kpis import Kpi
 from pipeline.kpis.base import at_end, at_start
@@ -31,17 +32,16 @@ class Facts:
     """What every column is compared with."""
 
     log: EventLog
-    kpi: Kpi
 
     @cached_property
     def running(self) -> Array:
         """The running cases, less those whose first activity is in progress and so lacks its attributes."""
         return ~self.log.finished & (self.log.ends[self.log.bounds[:-1]] < NEVER)
 
-    @cached_property
-    def truth(self) -> Array:
-        """Each case's KPI, seen from its start."""
-        return self.kpi.truth(at_start(self.log))
+    @once
+    def truth(self, kpi: Kpi) -> Array:
+        """Return each case's KPI, seen from its start."""
+        return kpi.truth(at_start(self.log))
 
     @cached_property
     def last_activities(self) -> Array:
@@ -105,6 +105,10 @@ class Column:
     @cached_property
     def values(self) -> pd.Series:
         return self.log.attributes[self.name]
+
+    @cached_property
+    def varies(self) -> bool:
+        return self.values.nunique(dropna=False) > 1
 
     @cached_property
     def at_first_event(self) -> pd.Series:

@@ -20,14 +20,16 @@ def rank_agreement(first: Array, second: Array) -> float:
 
 def errors_removed(labels: Array, outcomes: Array, fewest_errors: int) -> float:
     """Return Goodman and Kruskal's lambda: the share of errors in guessing the outcome that the labels take away."""
-    table = pd.DataFrame({"value": labels, "outcome": outcomes})
-    errors = len(table) - table["outcome"].value_counts().max() if len(table) else 0
+    outcomes = pd.factorize(outcomes)[0]
+    errors = len(outcomes) - np.bincount(outcomes, minlength=1).max()
     if errors < fewest_errors:
         return 0.0
+    width = outcomes.max() + 1
+    pairs, counts = np.unique(labels * width + outcomes, return_counts=True)
+    best = np.maximum.reduceat(counts, np.flatnonzero(np.diff(pairs // width, prepend=-1)))
     # Each value's first case can only be guessed blindly, so that near-unique values earn nothing.
-    best = table.value_counts().groupby(level="value").max()
-    right = (best - 1).sum() + len(best) * (1 - errors / len(table))
-    return float(1 - (len(table) - right) / errors)
+    right = (best - 1).sum() + len(best) * (1 - errors / len(outcomes))
+    return float(1 - (len(outcomes) - right) / errors)
 
 
 def uncertainty_explained(labels: Array, others: Array) -> float:

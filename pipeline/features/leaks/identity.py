@@ -6,6 +6,7 @@ import pandas as pd
 from pipeline.features.leaks.column import ENOUGH_CASES, Column
 from pipeline.features.leaks.dependence import rank_agreement
 from pipeline.features.leaks.names import names_an_id
+from pipeline.kpis import Kpi
 from pipeline.kpis.amounts import FinalNumber
 from pipeline.kpis.outcomes import FinalCategory
 
@@ -17,8 +18,7 @@ NAMED_COUNTER_AGREEMENT = 0.5
 """With a name like an id's, a clear rise is enough. An order's value does not rise so."""
 
 
-def is_the_kpi(column: Column) -> str | None:
-    kpi = column.facts.kpi
+def is_the_kpi(kpi: Kpi, column: Column) -> str | None:
     asked = isinstance(kpi, FinalNumber | FinalCategory) and kpi.column == column.name
     return "It is what is forecast, and it never changes within a case." if asked and column.is_stamped else None
 

@@ -3,9 +3,11 @@
 import numpy as np
 
 from pipeline.core.arrays import DAY, Array, to_micros
+from pipeline.core.once import once
 from pipeline.features.leaks.column import ENOUGH_CASES, NEARLY_ALL, RARE_CASES, Column
 from pipeline.features.leaks.dependence import errors_removed, rank_agreement
 from pipeline.features.leaks.names import names_a_plan
+from pipeline.kpis import Kpi
 from pipeline.kpis.outcomes import NextActivity
 
 TIME_UNITS = DAY / np.array([1 / 7, 1, 24, 1440, 86_400, 86_400_000])
@@ -21,22 +23,19 @@ WIDEST_GAP = 1.5
 """How much wider the totals may be spread across a border than on either side of it."""
 
 
-def gives_away_a_total(column: Column) -> str | None:
-    log, kpi, truth, first = column.log, column.facts.kpi, column.facts.truth, column.at_first_event
+def gives_away_a_total(kpi: Kpi, column: Column) -> str | None:
+    log, truth = column.log, column.facts.truth(kpi)
     known = log.finished & ~np.isnan(truth)
     # A case's second step is no outcome, and an honest attribute of the case often decides it.
     routes = isinstance(kpi, NextActivity) and column.is_stamped
     removed = errors_removed(column.labels[known], truth[known], RARE_CASES)
     if not routes and known.sum() >= ENOUGH_CASES and removed >= NEARLY_ALL:
         return "At the first event it already tells the KPI's final value."
-    totals = {"the KPI's final value": truth, "how long the case took": log.case_ends - log.case_starts}
-    totals["how many events the case had"] = np.diff(log.bounds)
-    told = [name for name, total in totals.items() if _is_cut_from(total[known], column.labels[known])]
-    known &= first.notna().to_numpy()
-    if first.dtype.kind in "fM" and known.sum() >= ENOUGH_CASES:
-        numbers = first.to_numpy() if first.dtype.kind == "f" else to_micros(first) - log.case_starts
-        told += [name for name, total in totals.items() if rank_agreement(numbers[known], total[known]) >= SAME_RANKS]
-    return f"At the first event it already tells {told[0]}." if told else None
+    if _tells(column, truth, known):
+        return "At the first event it already tells the KPI's final value."
+    # Most KPIs are known for every finished case, and so ask the same of these.
+    told = _size_told(column) if (known == log.finished).all() else _size_told_among(column, known)
+    return f"At the first event it already tells {told}." if told else None
 
 
 def measures_the_duration(column: Column) -> str | None:
@@ -61,6 +60,32 @@ def adds_up_another_column(column: Column) -> str | None:
         if np.isclose(first, sums[name], rtol=ROUNDING, atol=0)[known].mean() >= NEARLY_ALL:
             return f"At the first event it already holds the sum of {name} over the whole case."
     return None
+
+
+@once
+def _size_told(column: Column) -> str | None:
+    return _size_told_among(column, column.log.finished)
+
+
+def _size_told_among(column: Column, known: Array) -> str | None:
+    log = column.log
+    sizes = {
+        "how long the case took": log.case_ends - log.case_starts,
+        "how many events the case had": np.diff(log.bounds),
+    }
+    return next((name for name, size in sizes.items() if _tells(column, size, known)), None)
+
+
+def _tells(column: Column, total: Array, known: Array) -> bool:
+    """Tell whether the column's first value is a band of the total, or ranks the known cases as the total does."""
+    first = column.at_first_event
+    if _is_cut_from(total[known], column.labels[known]):
+        return True
+    known = known & first.notna().to_numpy()
+    if first.dtype.kind not in "fM" or known.sum() < ENOUGH_CASES:
+        return False
+    numbers = first.to_numpy() if first.dtype.kind == "f" else to_micros(first) - column.log.case_starts
+    return rank_agreement(numbers[known], total[known]) >= SAME_RANKS
 
 
 def _is_cut_from(total: Array, labels: Array) -> bool:

@@ -23,8 +23,12 @@ class TargetEncoding(BaseModel, frozen=True):
     missing: float
 
     def encode(self, column: pd.Series) -> Array:
-        table = [*(self.values.get(name, 0.0) for name in column.cat.categories), self.missing]
-        return np.array(table, dtype=np.float32)[column.cat.codes.to_numpy()]
+        names, codes = column.array.categories, column.array.codes
+        table = np.full(len(names) + 1, self.missing, dtype=np.float32)
+        # A column may have far more values than these moments.
+        used = np.flatnonzero(np.bincount(codes.astype(np.intp) + 1)[1:])
+        table[used] = [self.values.get(name, 0.0) for name in names.array.take(used).tolist()]
+        return table[codes]
 
 
 TargetEncodings = dict[int, TargetEncoding]
@@ -33,7 +37,7 @@ TargetEncodings = dict[int, TargetEncoding]
 
 def encode(features: Sequence[Feature], codes: TargetEncodings, moments: Moments) -> Array:
     columns = enumerate(read_table(features, moments))
-    return np.array([codes[at].encode(column) if at in codes else column for at, column in columns], np.float32).T
+    return _as_table([codes[at].encode(column) if at in codes else column for at, column in columns])
 
 
 def fit_target_encodings(
@@ -49,7 +53,11 @@ def fit_target_encodings(
         if feature.style is Style.CATEGORY:
             told = signal if feature.key == LAST_ACTIVITY else beyond_stage
             codes[at], columns[at] = _learn_column(columns[at], told, weights, moments.case)
-    return codes, np.array(columns, dtype=np.float32).T
+    return codes, _as_table(columns)
+
+
+def _as_table(columns: Sequence[pd.Series | Array]) -> Array:
+    return np.array([one.to_numpy() if isinstance(one, pd.Series) else one for one in columns], dtype=np.float32).T
 
 
 def _bands(values: Array, count: int) -> Array:
@@ -62,8 +70,8 @@ def _less_group_means(values: Array, group: Array) -> Array:
 
 
 def _learn_column(column: pd.Series, signal: Array, weights: Array, case: Array) -> tuple[TargetEncoding, Array]:
-    names = column.cat.categories
-    value = np.where(column.isna(), len(names), column.cat.codes).astype(np.int64)
+    names = column.array.categories
+    value = column.array.codes.astype(np.int64) % (len(names) + 1)
     # A case counts once however many moments it has, since they share one outcome.
     pair = pd.factorize(case.astype(np.int64) * (len(names) + 1) + value)[0]
     share = weights / weights.mean() / np.bincount(pair)[pair]
@@ -75,5 +83,7 @@ def _learn_column(column: pd.Series, signal: Array, weights: Array, case: Array)
     # With many cases, one code for all folds keeps the value recognisable, and hardly leaks.
     folded = np.where(size >= 10 * PRIOR_CASES, overall, (total - totals) / (size - sizes + PRIOR_CASES))
     seen = np.flatnonzero(size[:-1, 0])
-    codes = TargetEncoding(values=dict(zip(names[seen], overall[seen, 0], strict=True)), missing=overall[-1, 0])
+    codes = TargetEncoding(
+        values=dict(zip(names[seen].tolist(), overall[seen, 0].tolist(), strict=True)), missing=overall[-1, 0]
+    )
     return codes, folded.ravel()[cell]
