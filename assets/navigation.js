@@ -101,7 +101,8 @@
     },
     arrive(page) {
       if (!page) return;
-      const { address, title, project } = page;
+      const { asked, address, title, project } = page;
+      if (asked !== address && asked === here()) history.replaceState(null, "", address);
       drawnProject = project;
       document.title = title;
       if (address.split("?")[0] !== drawn?.split("?")[0]) scrollTo(0, 0);

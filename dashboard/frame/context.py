@@ -120,6 +120,12 @@ class PageContext:
     selection: Selection
     project: Project
 
+    def filtered(self, **filters: Any) -> "PageContext":
+        """Return the same forecasts under other filters, without looking up the run again."""
+        other = PageContext(self.app, self.selection.model_copy(update=filters), self.project)
+        vars(other).update(run=self.run, record=self.record, forecast_set=self.forecast_set, names=self.names)
+        return other
+
     def may(self, role: Role) -> bool:
         return self.app.visitor.may(self.project, role)
 

@@ -11,7 +11,9 @@ from pipeline.analysis.filters import Filters
 from pipeline.core.errors import InputError
 from pipeline.results.view import ViewName
 
-PROJECTS, NEW_PROJECT, OVERVIEW, CASE, QUALITY, DATA = "/", "/new", "/overview", "/case", "/quality", "/data"
+START = "/"
+"""Opens the only project, or else the list of them."""
+PROJECTS, NEW_PROJECT, OVERVIEW, CASE, QUALITY, DATA = "/projects", "/new", "/overview", "/case", "/quality", "/data"
 WORK, CHANGES, PROCESS, ALERTS, REPORT = "/work", "/changes", "/process", "/alerts", "/export/report.html"
 CAUSES, FINISHED, PATTERNS = "/causes", "/finished", "/patterns"
 
@@ -57,7 +59,7 @@ class Selection(Filters, frozen=True, extra="allow"):
             if name in values and get_origin(field.annotation) is not tuple:
                 values[name] = values[name][-1]
         try:
-            return cls.model_validate(values | {"path": parts.path or PROJECTS})
+            return cls.model_validate(values | {"path": PROJECTS if parts.path in ("", START) else parts.path})
         except ValidationError as error:
             problem = error.errors()[0]
             cause = ": ".join([*map(str, problem["loc"][:1]), problem["msg"]])

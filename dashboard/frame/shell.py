@@ -11,7 +11,7 @@ from dashboard.frame.context import AppContext, PageContext
 from dashboard.frame.messages import worded
 from dashboard.frame.packing import packed
 from dashboard.frame.page import ADDRESS, GO_TO, Page
-from dashboard.frame.selection import CASE, DATA, PROJECTS, QUALITY, Selection
+from dashboard.frame.selection import CASE, DATA, PROJECTS, QUALITY, START, Selection
 from dashboard.ui.components import Children, attributes, badge, button, empty_state, icon, menu, notice, switch, tip
 from dashboard.ui.figures.theme import FONT
 from dashboard.ui.wording import write_time
@@ -27,7 +27,7 @@ WANTED = "wanted"
 """A store with the address that is to be drawn next."""
 
 STAGES = {
-    "completed": "Averaged over stages",
+    "completed": "Over the whole case",
     "completed-start": "After the first event",
     "completed-halfway": "Halfway",
     "completed-end": "Before the last event",
@@ -71,15 +71,22 @@ def register(dash: Dash, app: AppContext, pages: Sequence[Page]) -> None:
         on_error=apologise,
     )
     def show(address: str) -> tuple[Children, Children, Children, dict[str, str], str]:
-        choices, navigation, content, title, shown = draw(app, pages, address)
+        choices, navigation, content, title, shown = draw(app, pages, led_to := _led_to(app, address))
         project = Selection.parse(shown).project
         return (
             packed(choices),
             packed(navigation),
             packed(content),
-            {"address": address, "title": f"{title} · Casecast", "project": project},
+            {"asked": address, "address": led_to, "title": f"{title} · Casecast", "project": project},
             shown,
         )
+
+
+def _led_to(app: AppContext, address: str) -> str:
+    if address == START and len(app.projects()) == 1:
+        with suppress(InputError):  # Before its first run, its card says how far it is.
+            return app.open(Selection()).home
+    return address
 
 
 def draw(app: AppContext, pages: Sequence[Page], address: str) -> tuple[Children, Children, Children, str, str]:

@@ -9,7 +9,8 @@ from dashboard.frame.fields import select
 from dashboard.frame.forms import Form, Submission, handling
 from dashboard.frame.page import Page
 from dashboard.frame.selection import PROJECTS, Selection
-from dashboard.ui.components import Children, attributes, badge, card, empty_state, icon
+from dashboard.ui.components import Children, attributes, badge, card, empty_state, icon, opening
+from dashboard.ui.wording import count_of
 from pipeline.core.errors import InputError
 from pipeline.workspace.members import ROLES, Member
 
@@ -41,7 +42,13 @@ def layout(app: AppContext, selection: Selection) -> Children:
         html.Div([html.Strong(role.title()), html.P(text, className="note")]) for role, text in MEANINGS.items()
     ]
     roles = card("Roles", *meanings, html.P("The server's administrators own every project.", className="note"))
-    return [html.Header(html.H1("Members"), className="heading"), html.Div([people, roles], className="with-side")]
+    changers = sum(member.role != "viewer" for member in members)
+    answer = f"This project has {count_of(len(members), 'member')}, of whom {changers or 'none'} can change it."
+    return [
+        html.Header(html.H1("Members"), className="heading"),
+        opening(answer if members else "This project has no members yet."),
+        html.Div([people, roles], className="with-side"),
+    ]
 
 
 def change_members(sent: Submission) -> str | None:

@@ -11,7 +11,18 @@ from dashboard.frame.page import Page
 from dashboard.frame.selection import NO_FILTERS, PATTERNS, PageNumber, Selection
 from dashboard.pages.panels.effects import MEANINGS, chosen_effects, effects_switch
 from dashboard.pages.panels.filter_bar import filter_bar
-from dashboard.ui.components import Children, attributes, button, card, empty_state, notice, page_bounds, pager, table
+from dashboard.ui.components import (
+    Children,
+    attributes,
+    button,
+    card,
+    empty_state,
+    notice,
+    opening,
+    page_bounds,
+    pager,
+    table,
+)
 from dashboard.ui.figures.bars import Bar, counted_bars, direction_legend
 from dashboard.ui.figures.segments import Block, Shades, stretch_name, strip
 from dashboard.ui.kpi_words import words
@@ -64,7 +75,7 @@ def layout(app: AppContext, selection: Selection) -> Children:
     shades = Shades.of(context.kpi, pd.concat(groups)["effect"].dropna())
     return [
         heading,
-        html.P(_answer(context, patterns), id="pattern-source"),
+        _answer(context, patterns),
         _stretch_card(context, patterns),
         *(_group_card(context, group, shades) for group in groups),
     ]
@@ -77,16 +88,16 @@ def listed_cases(context: PageContext) -> Cases:
     return having(context.cases, chosen_effects(context), kind, getattr(chosen, kind), chosen.verdict, chosen.predicted)
 
 
-def _answer(context: PageContext, patterns: Patterns) -> str:
-    cases = count_of(context.total, "running case" if context.is_running else "held-out case")
-    text = f"No stretch that cases share makes things worse in the {cases}."
+def _answer(context: PageContext, patterns: Patterns) -> html.Div:
+    cases = count_of(context.total, "running case" if context.is_running else "completed case")
+    answer, text = f"No stretch that cases share makes things worse in the {cases}.", ""
     for top in patterns.stretches[~patterns.stretches["helps"]].head(1).itertuples():
-        text = f"Among {cases}, “{_name(context, top)}” weighs most. {_describe(context, top)}"
+        answer, text = f"Among {cases}, “{_name(context, top)}” weighs most.", _describe(context, top)
     if context.selection.view == "completed-halfway":
         text += " Each case is seen halfway."
     if patterns.explained < context.total:
         text += f" The effects are those of {patterns.explained:,} of the cases."
-    return text + words(context.kpi).progress * (chosen_effects(context) == "ordinary")
+    return opening(answer, (text + words(context.kpi).progress * (chosen_effects(context) == "ordinary")).strip())
 
 
 def _shown(context: PageContext, group: pd.DataFrame) -> pd.DataFrame:

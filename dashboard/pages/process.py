@@ -14,7 +14,17 @@ from dashboard.pages.panels.filter_bar import filter_bar
 from dashboard.pages.panels.groups import group_table
 from dashboard.ui.averages import write_mean
 from dashboard.ui.cause_words import cohort_sentence
-from dashboard.ui.components import Children, attributes, button, card, empty_state, menu, removable_chip, switch
+from dashboard.ui.components import (
+    Children,
+    attributes,
+    button,
+    card,
+    empty_state,
+    menu,
+    opening,
+    removable_chip,
+    switch,
+)
 from dashboard.ui.figures.graph_layout import Layout
 from dashboard.ui.figures.process_map import WORST, MapFigure, Measure, map_layout
 from dashboard.ui.wording import count_of, write_share
@@ -51,7 +61,8 @@ def layout(app: AppContext, selection: Selection) -> Children:
         return [heading, empty_state("No case passes these filters", "Remove one of them.")]
     figure = MapFigure(process, places, address.measure, context.kpi, tuple(context.names.route(path)))
     waiting = _waiting_card(context) if context.unfiltered_total else None
-    return [heading, html.Div([_map_card(context, address, figure), waiting], className="process")]
+    cards = html.Div([_map_card(context, address, figure), waiting], className="process")
+    return [heading, opening(figure.headline()), cards]
 
 
 def _laid_out(
@@ -104,7 +115,6 @@ def _map_card(context: PageContext, address: MapAddress, figure: MapFigure) -> h
     )
     return card(
         "Map",
-        html.P(figure.headline(), id="map-answer"),
         html.Footer([html.Span(note) for note in _notes(figure)], className="legend"),
         html.Div(figure.draw(link, ZOOM_STEP**address.zoom, id="process-map"), id="map-frame"),
         help=meaning,

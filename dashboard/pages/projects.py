@@ -1,5 +1,7 @@
 """Each project's state and freshness."""
 
+from contextlib import suppress
+
 import dash_mantine_components as dmc
 import pandas as pd
 from dash import Dash, Input, Output, dcc, html
@@ -10,8 +12,10 @@ from dashboard.frame.forms import Form
 from dashboard.frame.messages import worded
 from dashboard.frame.page import Page
 from dashboard.frame.selection import DATA, NEW_PROJECT, PROJECTS, Selection
+from dashboard.pages.panels.risk import risk_sentence
 from dashboard.ui.components import Children, attributes, badge, button, empty_state, facts_list, icon
 from dashboard.ui.wording import write_days, write_time
+from pipeline.core.errors import InputError
 from pipeline.services.jobs import JobStatus
 from pipeline.services.train import TrainingSettings
 from pipeline.workspace import Run
@@ -74,6 +78,13 @@ def _card(context: PageContext, jobs: list[JobStatus]) -> html.Article:
     return html.Article([html.Header([html.H2(name), state]), *body], className="card project")
 
 
+def _risk(context: PageContext) -> html.P | None:
+    with suppress(InputError):  # The project's own pages say what is wrong with its files.
+        if context.total:
+            return html.P(risk_sentence(context), className="risk")
+    return None
+
+
 def _facts(context: PageContext, run: Run) -> list[Children]:
     age = (pd.Timestamp.now("UTC") - run.created_at) / pd.Timedelta(days=1)
     timezone = TrainingSettings.of(run.training).intake.reading.timezone
@@ -87,7 +98,7 @@ def _facts(context: PageContext, run: Run) -> list[Children]:
         html.A(title, href=Selection.parse(context.home).link(kpi=kpi), className="chip")
         for kpi, title in context.kpi_titles.items()
     ]
-    return [facts_list(facts), html.Div(kpis, className="controls")]
+    return [_risk(context), facts_list(facts), html.Div(kpis, className="controls")]
 
 
 PAGE = Page(PROJECTS, "Projects", layout, register, scope="workspace", icon="projects")

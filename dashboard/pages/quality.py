@@ -5,7 +5,7 @@ from dash import html
 from dashboard.frame.context import AppContext, PageContext
 from dashboard.frame.page import Page
 from dashboard.frame.selection import DATA, QUALITY, Selection
-from dashboard.ui.components import Children, badge, button, card, figure_head, notice, table, tile
+from dashboard.ui.components import Children, badge, button, card, figure_head, notice, opening, table, tile
 from dashboard.ui.figures.quality import calibration, error_by_age
 from dashboard.ui.figures.theme import graph
 from dashboard.ui.kpi_words import words
@@ -35,29 +35,29 @@ def layout(app: AppContext, selection: Selection) -> Children:
         cards.append(_checks(context, found))
     tiles = _flag_tiles(kpi, found) if isinstance(kpi, YesNo) else _error_tiles(kpi, found)
     return [
-        html.Header(html.H1(f"Quality: {kpi.title}"), className="heading"),
+        _heading(context, found),
         notice(found.weakness, id="weak-model") if found.weakness else None,
-        _verdict(context, found),
+        _verdict(found),
         html.Div(tiles, className="tiles") if tiles else None,
         html.Div([*cards, _drift(context), _columns(found, context.names)], className="evidence-cards"),
     ]
 
 
-def _verdict(context: PageContext, found: Assessment) -> html.Section:
+def _heading(context: PageContext, found: Assessment) -> html.Header:
     if found.is_unproven:
         grade = badge("Unproven")
     else:
         grade = badge("Weak", "worse") if found.weakness else badge("Beats a simple guess", "better")
+    retrain = button("Retrain", context.selection.link_to(DATA)) if context.may("editor") else None
+    controls = html.Div(retrain if found.error_low is None else None, className="controls")
+    return html.Header([html.H1(f"Quality: {context.kpi.title}"), grade, controls], className="heading")
+
+
+def _verdict(found: Assessment) -> html.Div:
     answer, *more = found.verdict
     if found.model_weight < 1:
         more.append(f"That table makes up {write_share(1 - found.model_weight)} of the forecasts in use.")
-    retrain = button("Retrain", context.selection.link_to(DATA)) if context.may("editor") else None
-    return card(
-        "How good are the forecasts?",
-        html.P(answer, className="verdict", id="verdict"),
-        html.P(" ".join(more), id="qualifiers"),
-        controls=[grade, retrain if found.error_low is None else None],
-    )
+    return opening(answer, " ".join(more))
 
 
 def _error_tiles(kpi: Kpi, found: Assessment) -> list[Children]:

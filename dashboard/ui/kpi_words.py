@@ -52,6 +52,14 @@ class Words:
         heading = "Heading" if is_running else "Forecast"
         return {"heading": f"{heading} {self.missed}", "over": f"Already {self.missed}", "ok": "On track"}
 
+    def heading_for(self, whose: str) -> str:
+        """Return what a case that is heading for trouble is. `whose` is "its" or "their"."""
+        return f"expected to miss {whose} target"
+
+    def already(self, cases: str, is_one: bool) -> str:
+        """Return the sentence about cases that can no longer be saved."""
+        return f"{cases[0].upper()}{cases[1:]} {'is' if is_one else 'are'} already {self.missed}."
+
     def versus(self) -> str:
         """Return what "vs target" compares."""
         return f"The forecast minus the {self.target}. The {self.target} is {self.kpi.target_text}."
@@ -90,6 +98,12 @@ class TimeWords(Words):
             f"{write(forecast)}{when}: {write(age_days)} so far, and {write(forecast - age_days)} to go."
         )
 
+    def heading_for(self, whose: str) -> str:
+        return super().heading_for(whose) if self.kpi.higher_is_better else f"likely to miss {whose} deadline"
+
+    def already(self, cases: str, is_one: bool) -> str:
+        return _are_late(cases, is_one)
+
     def versus(self) -> str:
         return f"How much later (+) or earlier (−) than its target the case is expected: {self.kpi.target_text}."
 
@@ -108,6 +122,23 @@ class YesNoWords(Words):
     def statuses(self, is_running: bool = True) -> dict[str, str]:
         over = "Already late" if isinstance(self.kpi, Late) else "Already happened"
         return {"heading": "At risk" if is_running else "Flagged", "over": over, "ok": "On track"}
+
+    def heading_for(self, whose: str) -> str:
+        kpi, is_good = self.kpi, self.kpi.higher_is_better
+        if isinstance(kpi, Late):
+            verb, doing, what = (*(("meet", "meeting") if is_good else ("miss", "missing")), f"{whose} deadline")
+        elif isinstance(kpi, Occurs):
+            verb, doing = ("never reach", "never reaching") if is_good else ("reach", "reaching")
+            what = f"“{kpi.title.removeprefix('Chance of ')}”"
+        else:
+            verb, doing, what = (*(("break", "breaking") if is_good else ("keep", "keeping")), "the rule")
+        # A case can be flagged at a chance that is far from likely.
+        level = getattr(kpi, "warning_level", None)
+        is_likely = level is not None and kpi.worse * (level - 0.5) >= 0
+        return f"likely to {verb} {what}" if is_likely else f"at risk of {doing} {what}"
+
+    def already(self, cases: str, is_one: bool) -> str:
+        return _are_late(cases, is_one) if isinstance(self.kpi, Late) else f"In {cases} it has already happened."
 
     def outcome(self, truth: float) -> str:
         # Averaged over a case's stages, "it comes later" is true for as long as it has not come.
@@ -143,6 +174,10 @@ class ChoiceWords(YesNoWords):
 
     def sum_up(self, truth: pd.Series, target: pd.Series) -> str:
         return ", ".join(f"{count} had {self.outcome(one)}" for one, count in truth.value_counts().head(3).items())
+
+
+def _are_late(cases: str, is_one: bool) -> str:
+    return f"{cases[0].upper()}{cases[1:]} {'is' if is_one else 'are'} already late."
 
 
 def words(kpi: Kpi) -> Words:

@@ -74,10 +74,13 @@ def write_range(kpi: Kpi, case: pd.Series) -> str:
     return f"{kpi.write(case['low'])} – {kpi.write(case['high'])}"
 
 
-def write_chance_over(case: pd.Series) -> str:
+def write_chance(chance: float) -> str:
     """Only what has happened is certain."""
-    chance = write_share(min(max(case["chance_over"], 0.001), 0.999))
-    return "missed" if case["status"] == "over" else f"{chance} risk"
+    return write_share(min(max(chance, 0.001), 0.999))
+
+
+def write_chance_over(case: pd.Series) -> str:
+    return "missed" if case["status"] == "over" else f"{write_chance(case['chance_over'])} risk"
 
 
 def write_actual(kpi: Kpi, case: pd.Series) -> str:

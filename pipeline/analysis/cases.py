@@ -2,7 +2,7 @@
 
 import glob
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, lru_cache
 from itertools import pairwise
 from pathlib import Path
@@ -221,9 +221,14 @@ class Cases:
 @lru_cache(maxsize=64)
 def _passes(cases: Cases) -> Array:
     """Return whether each row of the view is among the cases."""
-    if cases == Cases(cases.forecast_set, cases.view, Filters(influencer=cases.filters.influencer)):
-        return _has_all(cases.forecast_set, cases.view, cases.filters.influencer)
-    passes = np.zeros(len(cases.forecast_set.view(cases.view).cases), dtype=bool)
+    forecast_set, view, filters = cases.forecast_set, cases.view, cases.filters
+    if filters.status:
+        statuses = held(forecast_set.view(view).cases).arrow(["status"])["status"]
+        others = replace(cases, filters=filters.model_copy(update={"status": ()}))
+        return pc.is_in(statuses, pa.array(filters.status)).to_numpy() & _passes(others)
+    if cases == Cases(forecast_set, view, Filters(influencer=filters.influencer)):
+        return _has_all(forecast_set, view, filters.influencer)
+    passes = np.zeros(len(forecast_set.view(view).cases), dtype=bool)
     passes[cases.query("SELECT row FROM chosen")["row"].to_numpy(int)] = True
     return passes
 

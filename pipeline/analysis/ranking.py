@@ -1,11 +1,12 @@
 """Which influencers are worth showing, and in what order."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import pandas as pd
 
+from pipeline.analysis.cases import Cases
 from pipeline.explain.influencers import STAGE
 from pipeline.kpis import Quantity
 from pipeline.quality.report import Quality
@@ -17,6 +18,7 @@ FloorName = Literal["standard", "low", "none"]
 FLOOR_HEIGHTS = {"standard": 1.0, "low": 0.2, "none": 0.0}
 SHARE_OF_CASES = 0.02
 MIN_CASES = 3
+MAIN_REASONS = 3
 SHARE_OF_STRONGEST = SHARE_OF_ERROR = 0.05
 
 
@@ -59,3 +61,18 @@ def rank(influencers: pd.DataFrame, order: Order, kind: Kind = "all", search: st
     size = table["effect"].abs()
     weight = {"impact": size * table["cases"], "frequency": table["cases"]}.get(order, size)
     return table.assign(weight=weight, size=size).sort_values(["weight", "size"], ascending=False, kind="stable")
+
+
+def main_reasons(cases: Cases) -> tuple[pd.DataFrame, float]:
+    """Return the influencers that do most to worsen the forecasts of the cases heading for trouble, and
+    their share of all that worsens them. Where the cases stand is no reason, but counts in the whole."""
+    heading = replace(cases, filters=cases.filters.model_copy(update={"status": ("heading",)}))
+    table, count = heading.influencers(), len(heading.columns("row"))
+    if table.empty:
+        return table, 0
+    worse, is_stage = cases.forecast_set.info.kpi.worse * table["mean"] * table["cases"], table["group"] == STAGE
+    reasons = table.assign(effect=table["mean"])[~is_stage]
+    floors = Floors.of(reasons, count, "standard", cases.forecast_set.quality)
+    named = worse[~is_stage][floors.passed_by(reasons)].nlargest(MAIN_REASONS).loc[lambda sums: sums > 0]
+    whole = worse[~is_stage].clip(lower=0).sum() + max(worse[is_stage].sum(), 0)
+    return table.loc[named.index], float(named.sum() / whole) if whole else 0

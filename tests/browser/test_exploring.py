@@ -88,6 +88,8 @@ def test_the_tour_and_the_dark_scheme_are_remembered(page, demo_url):
 
 def test_awkward_names_appear_as_typed(page, serve, odd_workspace):
     visit(page, serve(odd_workspace))
+    assert "/overview?project=" in page.url  # The start address opens the only project.
+    follow(page, "Projects", "#navigation")
     follow(page, ODD_PROJECT)
     add_filter(page, ODD_COLUMN, ODD_VALUE)
     expect(page.locator("a.bar", has_text=f"{ODD_COLUMN} = {ODD_VALUE}")).to_be_visible()

@@ -15,8 +15,8 @@ def test_the_page_leads_with_the_answer_and_draws_its_evidence(warm_page, demo_u
     visit(page, demo_url + Selection(path=QUALITY, kpi=spec).link())
     expect(page.locator("#flags")).to_contain_text("Flagging all")
     if isinstance(kpi, Quantity):
-        expect(page.locator("#verdict")).to_contain_text(f"off by about {kpi.write(quality.error)} on average")
+        expect(page.locator("#opening")).to_contain_text(f"off by about {kpi.write(quality.error)} on average")
         expect(page.locator("#error-by-age .point")).to_have_count(2 * len(quality.by_age))
     else:
-        expect(page.locator("#verdict")).to_contain_text("had been flagged")
+        expect(page.locator("#opening")).to_contain_text("had been flagged")
         expect(page.locator("#calibration .point").first).to_be_visible()

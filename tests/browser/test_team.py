@@ -136,7 +136,7 @@ def test_the_fullest_header_shows_every_choice_whole(page, serve, stored):
     stored.rename_project(project, "Loan applications")
     page.goto(serve(stored) + "/overview?view=completed&model=lstm")
     sign_in(page, "clerk")
-    for shown in ("View only", "Averaged over stages", "Replay", "LSTM"):
+    for shown in ("View only", "Over the whole case", "Replay", "LSTM"):
         expect(page.locator("#choices")).to_contain_text(shown)
     cut_off = "parts => parts.filter(part => part.scrollWidth > part.clientWidth).map(part => part.innerText)"
     assert page.locator("#choices, #choices .clipped").evaluate_all(cut_off) == []

@@ -77,7 +77,7 @@ def case(running):
 def page(warm_page, demo_url):
     if not warm_page.url.startswith(demo_url):
         warm_page.goto(demo_url)
-    warm_page.evaluate("history.pushState(null, '', '/'); dispatchEvent(new PopStateEvent('popstate'))")
+    warm_page.evaluate("history.pushState(null, '', '/projects'); dispatchEvent(new PopStateEvent('popstate'))")
     settle(warm_page)
     follow(warm_page, demo.NAME)
     return warm_page

@@ -16,6 +16,7 @@ from dashboard.ui.wording import (
     tone,
     usual_wait,
     write_actual,
+    write_chance,
     write_chance_over,
     write_date,
     write_days,
@@ -37,10 +38,31 @@ WORTH_A_MENTION = 0.25
 """Of the strongest influencer's effect."""
 
 
+def answer(context: PageContext, detail: CaseDetail) -> str:
+    """Return "Due on 12 Jul 2025, and 91% likely to miss that. Expected on 30 Aug 2025."."""
+    kpi, case, timezone = context.kpi, detail.case, context.timezone
+    subject, forecast = words(kpi).subject(context.outcome(detail.label)), kpi.write(case["prediction"])
+    if not context.is_running:
+        when = "On average over the case" if context.selection.view == "completed" else "At this point"
+        return f"{when}, {subject} was {forecast}."
+    is_over, plain = case["status"] == "over", f"{subject[0].upper()}{subject[1:]} is {forecast}."
+    chance = write_chance(case["chance_over"] if isinstance(kpi, Quantity) else case["prediction"])
+    if isinstance(kpi, TimeLeft | Late) and not kpi.higher_is_better and pd.notna(case.get("due")):
+        due = write_time(case["due"], timezone)
+        text = f"It was due on {due}, and is late." if is_over else f"Due on {due}, and {chance} likely to miss that."
+        return (
+            f"{text} Expected on {write_date(case['expected_end'], timezone)}." if isinstance(kpi, TimeLeft) else text
+        )
+    if isinstance(kpi, Quantity):
+        risk = f"already {words(kpi).missed}" if is_over else f"{chance} likely to miss its target"
+        return f"{plain} The case is {risk}."
+    return f"It has happened before. {plain}" if words(kpi).repeat(case["status"]) else plain
+
+
 def headline(context: PageContext, detail: CaseDetail, so_far: str) -> html.Section:
     kpi, case = context.kpi, detail.case
     title = words(kpi).subject(context.outcome(detail.label)).removeprefix("the ")
-    title = title[0].upper() + title[1:] + (", averaged over stages" if context.selection.view == "completed" else "")
+    title = title[0].upper() + title[1:] + (", over the whole case" if context.selection.view == "completed" else "")
     number: list[Children] = [html.Span(kpi.write(case["prediction"]), id="forecast")]
     if isinstance(kpi, Quantity):
         number.append(html.Small([write_range(kpi, case), hint("The range that should hold 8 times in 10.")]))

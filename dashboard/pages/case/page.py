@@ -13,14 +13,14 @@ from dashboard.pages import changes, patterns
 from dashboard.pages.case import what_if
 from dashboard.pages.case.address import CaseAddress
 from dashboard.pages.case.events import attribute_list, event_table
-from dashboard.pages.case.forecast import headline, reasons_card
+from dashboard.pages.case.forecast import answer, headline, reasons_card
 from dashboard.pages.case.segments import Colouring
 from dashboard.pages.case.similar import similar_tab
 from dashboard.pages.case.timeline import timeline_card
 from dashboard.pages.panels import marks
 from dashboard.pages.panels.source_link import source_button
 from dashboard.pages.work.saved_views import WorkAddress
-from dashboard.ui.components import Children, attributes, badge, button, empty_state, icon, switch
+from dashboard.ui.components import Children, attributes, badge, button, empty_state, icon, opening, switch
 from dashboard.ui.kpi_words import words
 from pipeline.analysis.case_detail import CaseDetail
 
@@ -45,7 +45,8 @@ def layout(app: AppContext, selection: Selection) -> Children:
         [headline(context, detail, colouring.summary() if colouring else ""), reasons_card(context, detail)],
         className="case-forecast",
     )
-    return [_heading(context, detail), forecast, timeline_card(context, detail, colouring), _tabs(context, detail)]
+    top = [_heading(context, detail), opening(answer(context, detail))]
+    return [*top, forecast, timeline_card(context, detail, colouring), _tabs(context, detail)]
 
 
 def _heading(context: PageContext, detail: CaseDetail) -> html.Header:
@@ -96,7 +97,7 @@ def _no_forecast(context: PageContext) -> Children:
         )
     ]
     if not context.is_running:
-        why = "It is not among the finished cases that were held out to check this KPI."
+        why = "It is not among the finished cases that this KPI was checked on."
     elif others:
         why = (
             "It is still running, but has passed the point that this KPI forecasts. These KPIs have a forecast for it:"

@@ -22,6 +22,7 @@ from dashboard.ui.components import (
     card,
     empty_state,
     figure_head,
+    opening,
     page_bounds,
     pager,
     table,
@@ -67,9 +68,9 @@ def layout(app: AppContext, selection: Selection) -> Children:
     shown = cases.iloc[slice(*page_bounds(address.page, ROWS, len(cases)))]
     return [
         heading,
+        opening(f"{summary}.", note=coverage_sentence(cohort)),
         card(
             f"{count_of(len(cases), 'finished case')}, the worst first",
-            html.P([f"{summary}. ", html.Span(coverage_sentence(cohort), className="note")]),
             table(head, [row for case in shown.itertuples() for row in rows(case)]),
             pager(address.page, ROWS, len(cases), lambda page: address.link(page=page, case="")),
             controls=export_menu(context, "finished"),

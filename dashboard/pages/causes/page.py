@@ -11,7 +11,7 @@ from dashboard.pages.causes.compare import compare_tab
 from dashboard.pages.causes.ranking import causes_card
 from dashboard.pages.overview.report import report_button
 from dashboard.ui.cause_words import average_sentence, coverage_sentence, largest_step_sentence
-from dashboard.ui.components import Children, empty_state, menu, switch
+from dashboard.ui.components import Children, empty_state, menu, opening, switch
 from dashboard.ui.wording import write_date
 
 TABS = {
@@ -36,7 +36,8 @@ def layout(app: AppContext, selection: Selection) -> Children:
         return [heading, empty_state("No finished case has this KPI yet", "Add newer events, and train again.")]
 
     first = [f"The largest cause: {cause.condition.worded(context.names)}." for cause in causes.harmful[:1]]
-    answer = [average_sentence(causes), *first, largest_step_sentence(causes) if cohort.accrues else None]
+    answer = " ".join(filter(None, [average_sentence(causes), *first]))
+    step = largest_step_sentence(causes) if cohort.accrues else None
     source = [coverage_sentence(cohort)]
     if info.clock > info.trained_at:
         source.append(f"Train again to include what has happened since {write_date(info.trained_at, info.timezone)}.")
@@ -48,7 +49,7 @@ def layout(app: AppContext, selection: Selection) -> Children:
     choose = switch("Evidence", titles, address.tab, lambda tab: address.link(tab=tab, all_rows=False), look="tabs")
     return [
         heading,
-        html.Div([html.P(" ".join(filter(None, answer))), html.P(" ".join(source), className="note")], id="answer"),
+        opening(answer, step, note=" ".join(source)),
         causes_card(view, info.running_cases > 0),
         html.Section([choose, *TABS[address.tab][1](view)], className="card", id="breakdown"),
     ]

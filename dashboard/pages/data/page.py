@@ -17,7 +17,7 @@ from dashboard.pages.panels.job_progress import HOME, job_progress
 from dashboard.pages.panels.log_report import ROLE_NAMES, chips, how_cases_end, what_was_read, what_was_skipped
 from dashboard.pages.setup import kpis
 from dashboard.pages.setup.draft import Draft, SetupAddress
-from dashboard.ui.components import Children, button, card, empty_state, facts_list
+from dashboard.ui.components import Children, button, card, empty_state, facts_list, opening
 from dashboard.ui.wording import count_of, write_time
 from pipeline.core.errors import InputError
 from pipeline.logs.report import Report
@@ -50,11 +50,18 @@ def layout(app: AppContext, selection: Selection) -> Children:
     ]
     return [
         html.Header(html.H1("Data"), className="heading"),
+        opening(_standing(context, timezone)),
         _news(context, last),
         html.Section(active, className="card", id="active-jobs") if active else None,
         html.Div([html.Div(left, className="stack"), html.Div(right, className="stack")], className="halves"),
         draft_store(draft),
     ]
+
+
+def _standing(context: PageContext, timezone: str) -> str:
+    run = context.run
+    cases = f"{count_of(run.log.running_cases, 'running case')} and {run.log.finished_cases:,} finished"
+    return f"The forecasts know the log up to {write_time(run.clock, timezone)}, with {cases}."
 
 
 def _retrain(sent: Submission) -> None:

@@ -1,6 +1,5 @@
 """Whether the finished cases bear out the influencer that was clicked last."""
 
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -73,9 +72,9 @@ def evidence_card(context: PageContext) -> html.Section | None:
 
 def _effects_with_last_filter_lifted(context: PageContext, label: str) -> pd.DataFrame:
     others = context.selection.influencer[:-1]
-    lifted = context.selection.model_copy(update={"influencer": others, "label": (label,) if label else ()})
+    lifted = context.filtered(influencer=others, label=(label,) if label else ())
     # The chart that was clicked asked the same, so the answer is usually in the cache.
-    return influencers_of(replace(context, selection=lifted)).set_index("key")
+    return influencers_of(lifted).set_index("key")
 
 
 def _measure(context: PageContext, evidence: Evidence, label: str) -> str:
@@ -114,6 +113,12 @@ def _values(context: PageContext, evidence: Evidence, effects: pd.DataFrame, inf
         ]
         return html.Tr(cells, **attributes(aria_current="true" if value.key == influencer else None))
 
-    titles = ("Finished cases", measure, "", "Mean effect", "Running cases" if context.is_running else "Held-out cases")
+    titles = (
+        "Finished cases",
+        measure,
+        "",
+        "Mean effect",
+        "Running cases" if context.is_running else "Completed cases",
+    )
     feature = Influencer(evidence.feature).named(context.names).feature
     return table([feature.name, *(figure_head(title) for title in titles)], list(map(row, values.itertuples())))

@@ -9,8 +9,9 @@ from dashboard.pages.overview import report
 from dashboard.pages.overview.evidence import evidence_card
 from dashboard.pages.overview.tour import tour, tour_button
 from dashboard.pages.panels import case_table, export, filter_bar, influencers
+from dashboard.pages.panels.risk import reasons_sentence, risk_sentence
 from dashboard.pages.panels.tiles import tiles
-from dashboard.ui.components import Children, button, empty_state, notice
+from dashboard.ui.components import Children, button, empty_state, notice, opening
 from dashboard.ui.wording import write_time
 
 
@@ -26,7 +27,8 @@ def layout(app: AppContext, selection: Selection) -> Children:
         clear = button("Clear the filters", selection.link(**NO_FILTERS), primary=True)
         return [heading, empty_state("No case passes these filters", "Remove one of them, or clear them all.", clear)]
     panels = html.Div([influencers.influencer_card(context), case_table.case_card(context)], className="overview")
-    return [heading, tour(), _drift(context), tiles(context), evidence_card(context), panels]
+    answer = opening(risk_sentence(context), reasons_sentence(context))
+    return [heading, answer, tour(), _drift(context), tiles(context), evidence_card(context), panels]
 
 
 def register(dash: Dash, app: AppContext) -> None:
@@ -46,7 +48,11 @@ def _no_cases(context: PageContext) -> html.Div:
     selection, info = context.selection, context.info
     if not context.is_running:
         running = button("See running cases", selection.link(view="running"), primary=True)
-        return empty_state("No completed cases to show", "No held-out case had anything left to forecast.", running)
+        return empty_state(
+            "No completed cases to show",
+            "No finished case that the model was checked on had anything left to forecast.",
+            running,
+        )
     clock = write_time(info.clock, info.timezone)
     cause = f"Every case in the log had finished by {clock}."
     if context.run.log.running_cases:

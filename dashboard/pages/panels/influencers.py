@@ -20,7 +20,7 @@ from pipeline.features.keys import not_yet_done, relabelled
 SEARCH, CHART = "influencer-search", "influencer-chart"
 FEW, MANY = 10, 40
 
-KINDS = {"reasons": "Reasons", "all": "All", "log": "Log attributes", "derived": "Derived"}
+KINDS = {"reasons": "Reasons", "all": "All", "log": "Log attributes", "derived": "Worked out"}
 KIND_TIPS = {
     "reasons": "What sets cases apart, leaving out what only says where they stand.",
     "all": "Every influencer, the step, the age and the weekday included.",

@@ -36,7 +36,7 @@ def _count(context: PageContext) -> html.Div:
         )
         meaning = "Open cases with something left to forecast."
     else:
-        title, note = "Completed cases", "held out for testing"
+        title, note = "Completed cases", "forecast as if still running"
         meaning = "The most recently finished cases, each forecast as if it were still running."
     if context.selection.is_filtered:
         note = f"of {context.unfiltered_total:,}, filtered"

@@ -77,7 +77,7 @@ def test_every_kind_of_kpi_reads_well(request, name):
 def test_completed_cases_have_evidence_a_map_and_similar_cases_but_no_what_if(demo_workspace):
     app_context, view = site_of(demo_workspace), "completed-halfway"
     case = app_context.open(Selection()).forecast_set.view(view).forecasts()["case_id"][0]
-    assert "Held-out cases" in text_at(app_context, view=view, influencer=("Loan type = Mortgage",))
+    assert "Mean effect | Completed cases" in text_at(app_context, view=view, influencer=("Loan type = Mortgage",))
     assert "Where cases are" in text_at(app_context, path=PROCESS, view=view, case=case)
     assert "What-if is for running cases" in text_at(app_context, path=CASE, view=view, case=case, tab="what-if")
     assert (

@@ -80,8 +80,8 @@ def cases_with(raw, cause):
 
 def test_the_causes_count_and_average_their_cases(raw):
     page, cases = page_at(raw.workspace, kpi="remaining-time", more=True), raw.cases
-    assert f"takes {mean_days(cases['days'].mean())}." in text(page["answer"])
-    assert f"the {len(cases):,} finished cases" in text(page["answer"])
+    assert f"takes {mean_days(cases['days'].mean())}." in text(page["opening"])
+    assert f"the {len(cases):,} finished cases" in text(page["opening"])
     lines, table = parts(page["causes"], html.Li), Causes.of(raw.forecast_set.model).table().set_index("cause")
     assert len(lines) == len(table) >= 2 and table["saving"].is_monotonic_decreasing
     for line in lines:
@@ -121,7 +121,7 @@ def test_where_the_time_goes_and_the_rework(raw):
     ]
     assert rows(tab(raw, "steps")) == expected
     worst = f"{write_share(steps['waiting'].max() / cases['days'].mean())} of all time is spent waiting before"
-    assert f"{worst} {steps['waiting'].idxmax()}" in text(page_at(raw.workspace, kpi="remaining-time")["answer"])
+    assert f"{worst} {steps['waiting'].idxmax()}" in text(page_at(raw.workspace, kpi="remaining-time")["opening"])
 
     shown, repeats = tab(raw, "rework", all_rows=True), events[events["again"]]
     assert {row[0] for row in rows(shown)} == set(repeats["activity"])
