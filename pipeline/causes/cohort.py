@@ -1,7 +1,7 @@
 """The finished cases that can be compared fairly, each with its whole KPI."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from typing import Self
@@ -19,7 +19,7 @@ from pipeline.kpis.amounts import TotalCost
 from pipeline.kpis.base import has_activity
 from pipeline.kpis.outcomes import NextActivity
 from pipeline.kpis.targets import Deadline
-from pipeline.kpis.times import Late, TimeLeft
+from pipeline.kpis.times import Late, Timed, TimeLeft
 from pipeline.targets.window import exported_since
 
 ENDED_SHARE = 0.95
@@ -53,6 +53,7 @@ class Cohort:
     @classmethod
     def of(cls, history: EventLog, clock: pd.Timestamp, kpi: Kpi, columns: Iterable[str]) -> Self:
         """Choose from the log as it stands at the clock. Of the latest cases only the quick ones have ended."""
+        history = kpi.until_stop(history) if isinstance(kpi, Timed) else history
         last_start = _last_fair_start(history, to_instant(clock))
         early = history.case_starts <= (to_instant(clock) if last_start is None else last_start)
         eligible = np.flatnonzero(early & history.finished)
@@ -65,7 +66,7 @@ class Cohort:
             started_by=None if last_start is None else pd.Timestamp(last_start, unit="us", tz="UTC"),
             columns=tuple(columns),
         )
-        return cls(_without_unused_values(history.select(np.sort(shuffled[: max(1, fitting)]))), kpi, coverage)
+        return cls(history.select(np.sort(shuffled[: max(1, fitting)])).without_unused_values(), kpi, coverage)
 
     @cached_property
     def log(self) -> EventLog:
@@ -207,9 +208,3 @@ def _last_fair_start(history: EventLog, now: int) -> int | None:
     needed = np.quantile(np.minimum(history.case_ends, now) - starts, ENDED_SHARE, method="higher")
     # A young log would be left with nothing, so the earlier half of the finished cases always stays.
     return int(max(now - needed, np.quantile(starts[history.finished], 0.5, method="higher")))
-
-
-def _without_unused_values(log: EventLog) -> EventLog:
-    """A sample of a large log would otherwise carry, and store, all of its ids."""
-    columns = log.attributes.select_dtypes("category").items()
-    return replace(log, attributes=log.attributes.assign(**{n: v.cat.remove_unused_categories() for n, v in columns}))

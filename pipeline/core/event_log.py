@@ -160,6 +160,12 @@ class EventLog:
             cases=self.cases.take(case[opens_case]).reset_index(drop=True),
         )
 
+    def without_unused_values(self) -> Self:
+        """A sample of a large log would otherwise carry, and store, all of its ids."""
+        columns = self.attributes.select_dtypes("category").items()
+        used = {name: values.cat.remove_unused_categories() for name, values in columns}
+        return replace(self, attributes=self.attributes.assign(**used))
+
     def as_of(self, clock: pd.Timestamp) -> Self:
         """Return the log as it stood at the clock."""
         now = to_instant(clock)

@@ -36,10 +36,11 @@ class Sla(Targets, ClockOptions, frozen=True, extra="forbid"):
         return {text: self._within(options) if text in timed else options for text, options in kpis.items()}
 
     def _within(self, options: Options) -> Options:
-        changes = {"clock": self.clock, "default_target": options.default_target or self.default_target}
-        if not options.has_deadline:
-            changes |= {"due": self.due, "target": options.target + self.target}
-        return options.model_copy(update=changes)
+        if options.has_deadline:
+            return options.model_copy(update={"clock": self.clock})
+        deadline = {"due": self.due, "target": options.target + self.target}
+        rule = options.default_target or self.default_target
+        return options.model_copy(update=deadline | {"clock": self.clock, "default_target": rule})
 
 
 def is_timed(text: str, options: KpiOptions) -> bool:

@@ -73,8 +73,14 @@ class Targets(BaseModel, frozen=True):
         return given | {"target": others, "default_target": rules[-1]} if rules else given
 
     @property
+    def deadline(self) -> "Targets":
+        """The part that is about time."""
+        times = tuple(target for target in self.target if target.is_time)
+        return Targets(due=self.due, target=times, default_target=self.default_target)
+
+    @property
     def has_deadline(self) -> bool:
-        return bool(self.due) or any(target.is_time for target in self.target)
+        return bool(self.due or self.deadline.target)
 
 
 class KpiOptions(Targets, frozen=True):

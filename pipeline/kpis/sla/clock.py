@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, field_validator
+from pydantic import BaseModel, field_validator, model_validator
 
 from pipeline.core.errors import InputError
 from pipeline.core.event_log import EventLog, require_known_activities
@@ -46,6 +46,13 @@ class ClockOptions(BaseModel, frozen=True):
     def _are_known(cls, named: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(map(read_holiday, named)))
 
+    @model_validator(mode="after")
+    def _gives_each_activity_one_meaning(self) -> Self:
+        for name in sorted(set(self.stops_at) & {*self.pauses_during, *self.reopens_at}):
+            other = "pause during" if name in self.pauses_during else "start again at"
+            raise InputError(f"The clock cannot both stop at {name!r} and {other} it. Choose one.", option="stops_at")
+        return self
+
     @property
     def is_plain(self) -> bool:
         """Whether the clock simply runs from a case's start to its end."""
@@ -65,16 +72,13 @@ class SlaClock(ClockOptions, frozen=True):
     def of(cls, options: ClockOptions, log: EventLog) -> Self:
         if options.reopens_at and not options.stops_at:
             raise InputError(
-                "Only a clock that has stopped can be reopened.", "Give {stops_at} too.", option="stops_at"
+                "Only a clock that has stopped can start again.", "Give {stops_at} too.", option="stops_at"
             )
         for option in ("stops_at", "reopens_at", "pauses_during"):
             try:
                 require_known_activities(getattr(options, option), activity_names(log))
             except InputError as error:
                 raise InputError(error.cause, "Correct {" + option + "}.", option=option) from None
-        for name in sorted(set(options.stops_at) & {*options.pauses_during, *options.reopens_at}):
-            other = "pause during" if name in options.pauses_during else "start again at"
-            raise InputError(f"The clock cannot both stop at {name!r} and {other} it. Choose one.", option="stops_at")
         aftermath = _aftermath(log, options.stops_at) if options.stops_at and not options.reopens_at else ()
         return cls(**{name: getattr(options, name) for name in ClockOptions.model_fields}, stays_stopped_at=aftermath)
 

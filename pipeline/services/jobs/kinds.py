@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pipeline.analysis.log_profile import LogProfile
+from pipeline.analysis.sla_trial import Past
 from pipeline.core.progress import Progress, within
 from pipeline.logs.intake import Intake, IntakeOptions, LogFiles, ingest
 from pipeline.logs.options import Question
@@ -12,6 +13,7 @@ from pipeline.models.kinds import MODELS
 from pipeline.services import demo
 from pipeline.services.jobs.adding import add_uploads, preview_uploads
 from pipeline.services.jobs.client import Jobs, after_update
+from pipeline.services.jobs.past import leave_past
 from pipeline.services.refresh import publish_pending
 from pipeline.services.sources import pulling
 from pipeline.services.train import TrainingPlan, TrainingSettings, resume, start_retraining, start_training, train_one
@@ -32,6 +34,7 @@ def read(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
         intake = _ingest(workspace, job, IntakeOptions.model_validate(job.arguments["options"]), progress)
     except Question as question:
         return Outcome({"question": question.as_dict()})
+    leave_past(workspace, job.id, Past.of(intake.log, intake.clock))
     facts = {
         "options": intake.options.model_dump(mode="json"),
         "clock": intake.clock.isoformat(),
@@ -44,8 +47,10 @@ def read(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
 
 def profile_log(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
     progress("Loading the log", 0)
-    log = workspace.log_store.whole(workspace.run(job.arguments["run"]).log)
-    return Outcome({"profile": LogProfile.of(log).model_dump()})
+    run = workspace.run(job.arguments["run"])
+    sample = workspace.log_store.sample(run.log)
+    leave_past(workspace, job.id, Past.of(sample.log, run.clock, is_sample=sample.share < 1))
+    return Outcome({"profile": LogProfile.of(sample.log).model_dump()})
 
 
 def train(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
