@@ -23,6 +23,7 @@ from pipeline.logs.reading import ReadOptions
 from pipeline.results.files import open_model, save_forecasts
 from pipeline.results.forecast_set import Feedback, forecast
 from pipeline.services.alerts.checking import raise_alerts
+from pipeline.services.history import publish_run
 from pipeline.services.log_update import RejectedExports, Update, Updater
 from pipeline.workspace import LogVersion, Project, Run, Training, Workspace
 
@@ -165,7 +166,7 @@ def publish_pending(workspace: Workspace, training: Training, progress: Progress
                 raise InputError("The project was given another log while it was retraining. Retrain it again.")
             log = latest.log
         _score_stored(workspace, training, log, progress)
-        if store.publish(training, log, after=latest):
+        if publish_run(workspace, training, log, latest):
             raise_alerts(workspace, project)
 
 
@@ -206,7 +207,7 @@ def _publish(
         )
         for model, made in forecasts.items():
             workspace.run_store.add_forecast_set(run.training, log, model, partial(save_forecasts, made))
-        if published := workspace.run_store.publish(run.training, log, after=run):
+        if published := publish_run(workspace, run.training, log, run, [update.archived, update.current]):
             warnings += raise_alerts(workspace, project)
             return Scored(workspace.run(published), warnings, update.change, must_retrain)
 

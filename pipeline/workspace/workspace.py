@@ -18,7 +18,7 @@ from pipeline.workspace.members import Member, Members
 from pipeline.workspace.name_store import NameStore
 from pipeline.workspace.outbox import Outbox
 from pipeline.workspace.queues import open_queue
-from pipeline.workspace.records import Project, Run, one_line
+from pipeline.workspace.records import ForecastSetRecord, LogVersion, Project, Run, Training, one_line
 from pipeline.workspace.run_store import RunStore, newest_first
 from pipeline.workspace.settings import Settings
 from pipeline.workspace.source_store import SourceStore
@@ -31,6 +31,7 @@ from pipeline.workspace.workload_store import WorkloadStore
 
 if TYPE_CHECKING:
     from pipeline.results.forecast_set import ForecastSet
+    from pipeline.workspace.history_store import HistoryStore
     from pipeline.workspace.page_cache import PageCache
 
 DATABASE_FILE, FILES = "casecast.db", "files"
@@ -70,6 +71,12 @@ class Workspace:
     @cached_property
     def run_store(self) -> RunStore:
         return RunStore(self.database, self.storage, self.settings.keep_runs)
+
+    @cached_property
+    def history_store(self) -> "HistoryStore":
+        from pipeline.workspace.history_store import HistoryStore
+
+        return HistoryStore(self.storage)
 
     @cached_property
     def job_store(self) -> JobStore:
@@ -179,15 +186,24 @@ class Workspace:
 
     def forecast_set(self, run: Run, kpi: str | None = None, model: str | None = None) -> "ForecastSet":
         """Open a run's forecasts of one KPI by one model. Their cache key is `run.find(kpi, model).id`."""
-        from pipeline.results.files import open_forecasts
+        return self._open(run.project_id, run.find(kpi, model))
 
-        record = run.find(kpi, model)
-        return open_forecasts(*(self.storage.local(run.project_id, folder) for folder in (record.id, record.model_id)))
+    def forecast_sets(self, training: Training, log: LogVersion) -> dict[str, "ForecastSet"]:
+        """Open the first kind of model's forecasts of each KPI, whether or not a run names them yet."""
+        names = {"training_id": training.id, "log_id": log.id, "model": training.models[0]}
+        with self.database.read() as session:
+            records = {one.kpi: one for one in session.scalars(sa.select(ForecastSetRecord).filter_by(**names))}
+        return {kpi: self._open(training.project_id, records[kpi]) for kpi in training.kpis if kpi in records}
 
     def close(self) -> None:
         """Let go of the database's file, which Windows could otherwise not remove."""
         if "database" in vars(self):
             self.database.engine.dispose()
+
+    def _open(self, project_id: str, record: ForecastSetRecord) -> "ForecastSet":
+        from pipeline.results.files import open_forecasts
+
+        return open_forecasts(*(self.storage.local(project_id, folder) for folder in (record.id, record.model_id)))
 
     def _make_folder(self) -> Path:
         try:

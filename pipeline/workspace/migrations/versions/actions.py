@@ -24,7 +24,7 @@ def upgrade() -> None:
     op.create_table(
         "hold_outs",
         *_identity(),
-        sa.Column("share", sa.Float, nullable=False),
+        sa.Column("share", sa.Double, nullable=False),
         sa.Column("seed", sa.Text, nullable=False),
         sa.Column("who", sa.Text, nullable=False),
         sa.Column("clock", sa.DateTime, nullable=False),
