@@ -35,6 +35,9 @@ class Delivery(Identified, Record):
     channel_id: Mapped[str] = belongs_to("channels")
     title: Mapped[str]
     body: Mapped[str]
+    morning_list_id: Mapped[str | None]
+    to: Mapped[str] = mapped_column(default="")
+    """Email addresses that get it instead of the destination's own."""
     reached: Mapped[list[str]] = mapped_column(default=list)
     """The recipients who have it, while it waits for others."""
     attempts: Mapped[int] = mapped_column(default=0)

@@ -15,6 +15,7 @@ from pipeline.workspace.encryption import Cipher
 from pipeline.workspace.job_store import JobStore
 from pipeline.workspace.log_store import LogStore
 from pipeline.workspace.members import Member, Members
+from pipeline.workspace.morning_store import MorningStore
 from pipeline.workspace.name_store import NameStore
 from pipeline.workspace.outbox import Outbox
 from pipeline.workspace.queues import open_queue
@@ -97,6 +98,10 @@ class Workspace:
     @cached_property
     def alert_store(self) -> AlertStore:
         return AlertStore(self.database)
+
+    @cached_property
+    def morning_store(self) -> MorningStore:
+        return MorningStore(self.database)
 
     @cached_property
     def outbox(self) -> Outbox:

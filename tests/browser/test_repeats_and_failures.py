@@ -35,6 +35,7 @@ WATCHED = {
     "rules": "project_id, id",
     "namings": "project_id, names, case_link",
     "channels": "project_id, id, destination",
+    "morning_lists": "id, settings",
     "sources": "project_id, id, settings",
 }
 
@@ -109,6 +110,10 @@ def controls(workspace, upload, webhook):
         Control("rule", "/alerts", "Add rule", {"rules": (0, 1)}, counted),
         Control("rule", "/alerts", "Delete rule: Remaining time is above 5,000 d", {"rules": (1, 0)}, confirm="Delete"),
         Control("destination", "/alerts", "Add destination", {"channels": (0, 1)}, hook),
+        Control("morning", "/alerts", "Add morning list", {"morning_lists": (0, 1)}),
+        Control(
+            "morning", "/alerts", "Stop sending: The whole list to 127.0.0.1", {"morning_lists": (1, 0)}, confirm="Stop"
+        ),
         Control("destination", "/alerts", "Save changes", {"channels": (1, 1)}, moving),
         Control(
             "destination", "/alerts", "Delete destination: ops@example.com", {"channels": (1, 0)}, confirm="Delete"

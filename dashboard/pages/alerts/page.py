@@ -6,11 +6,11 @@ from dashboard.frame.context import AppContext, PageContext
 from dashboard.frame.forms import Form, Handler, handling
 from dashboard.frame.page import Page
 from dashboard.frame.selection import ALERTS, CASE, Selection
-from dashboard.pages.alerts import destinations
+from dashboard.pages.alerts import destinations, mornings
 from dashboard.pages.alerts import rules as alert_rules
 from dashboard.pages.panels.filter_bar import filter_bar
-from dashboard.ui.components import Children, badge, card, empty_state, page_bounds, pager, switch, table
-from dashboard.ui.wording import write_time
+from dashboard.ui.components import Children, badge, card, empty_state, opening, page_bounds, pager, switch, table
+from dashboard.ui.wording import count_of, write_time
 from pipeline.workspace.alert_store import Alert
 
 PAGE_SIZE = 15
@@ -24,7 +24,25 @@ def layout(app: AppContext, selection: Selection) -> Children:
     if context.may("editor"):
         heading += [html.Span("Filters narrow the next rule that you add", className="note"), filter_bar(context)]
     setup = html.Div([alert_rules.rules_card(context), destinations.destinations_card(context)], className="pair")
-    return [html.Header(heading, className="heading"), setup, _alerts_card(context)]
+    return [
+        html.Header(heading, className="heading"),
+        _opening(context),
+        setup,
+        mornings.mornings_card(context),
+        _alerts_card(context),
+    ]
+
+
+def _opening(context: PageContext) -> html.Div:
+    workspace, project = context.app.workspace, context.project
+    rules, channels = len(workspace.alert_store.rules(project)), len(workspace.outbox.channels(project))
+    alerts = sum(workspace.alert_store.counts(project, closed=False).values())
+    answer = (
+        f"{count_of(alerts, 'open alert')}, from {count_of(rules, 'rule')}." if rules else "No rule is watching yet."
+    )
+    if not channels:
+        return opening(answer, "Nothing is sent anywhere until there is a destination.")
+    return opening(answer, f"New alerts go to {count_of(channels, 'destination')}.")
 
 
 def _alerts_card(context: PageContext) -> html.Section:
@@ -68,5 +86,6 @@ def _row(context: PageContext, alert: Alert) -> html.Tr:
 FORMS: dict[Form, Handler] = {
     alert_rules.FORM: alert_rules.change_rules,
     destinations.FORM: destinations.change_destinations,
+    mornings.FORM: mornings.change_mornings,
 }
 PAGE = Page(ALERTS, "Alerts", layout, handling(FORMS), scope="kpi", icon="alerts")

@@ -1,8 +1,8 @@
 """The places that a digest can go."""
 
 import re
-from typing import Literal
-from urllib.parse import SplitResult, urlencode, urlsplit
+from typing import Literal, Self
+from urllib.parse import SplitResult, urlencode, urljoin, urlsplit
 
 import idna
 from pydantic import BaseModel, Field
@@ -71,9 +71,13 @@ class Destination(BaseModel, frozen=True):
     def most_lines(self) -> int:
         return 15 if self.kind in ("teams", "slack") else 1000
 
-    def link_for(self, project_name: str) -> str:
+    def addressed_to(self, to: str) -> Self:
+        """Return an email destination with other recipients, if any are given, and the same sender."""
+        return self.model_copy(update={"to": to, "sender": self.from_address}) if to and self.kind == "email" else self
+
+    def link_for(self, project_name: str, page: str = "", **query: str) -> str:
         """Addresses name a project, and its name may have changed since the destination was added."""
-        return self.link and urlsplit(self.link)._replace(query=urlencode({"project": project_name})).geturl()
+        return self.link and urljoin(self.link, f"{page}?{urlencode({'project': project_name} | query)}")
 
     def require_valid(self) -> None:
         parts = self._parts

@@ -15,6 +15,7 @@ from pipeline.services.alerts.allowed_hosts import require_allowed
 from pipeline.services.alerts.destinations import Destination, ascii_address
 from pipeline.services.alerts.digests import digest_of
 from pipeline.services.alerts.mail import send_mail
+from pipeline.services.alerts.morning import Morning, queue_morning, write_morning
 from pipeline.services.alerts.webhooks import post
 from pipeline.workspace import Project, Workspace
 from pipeline.workspace.alert_store import open_alerts
@@ -55,8 +56,13 @@ def edit_destination(workspace: Workspace, project: Project, channel_id: str, de
 def send_test(workspace: Workspace, project: Project, channel_id: str) -> None:
     destination = _whole(workspace, workspace.outbox.channel(project, channel_id))
     title, body = f"Casecast: a test from {project.name}", "New alerts will arrive here, in one digest a run."
-    if refused := send(workspace, destination, title, body):
-        raise InputError(_failure(destination, refused))
+    _send_or_refuse(workspace, destination, title, body)
+
+
+def send_morning_now(workspace: Workspace, project: Project, list_id: str) -> None:
+    stored = workspace.morning_store.get(project, list_id)
+    destination = _whole(workspace, stored.channel).addressed_to(Morning.of(stored).to)
+    _send_or_refuse(workspace, destination, *write_morning(workspace, project, stored))
 
 
 def send(
@@ -90,7 +96,8 @@ def deliver(workspace: Workspace, project: Project | None = None) -> list[str]:
     outbox, failures = workspace.outbox, []
     behind: dict[str, set[str]] = defaultdict(set)
     for delivery in outbox.deliveries(project):
-        destination, late = Destination(**delivery.channel.destination), behind[delivery.channel_id]
+        destination = Destination(**delivery.channel.destination).addressed_to(delivery.to)
+        late = behind[delivery.channel_id]
         lacking = [recipient for recipient in destination.recipients if recipient not in delivery.reached]
         ready = [recipient for recipient in lacking if recipient not in late]
         if (lacking and not ready) or (not project and delivery.due_at > now()) or not outbox.claim(delivery):
@@ -112,15 +119,30 @@ def keep_delivering(workspace: Workspace, stopping: threading.Event) -> None:
     """Send what is due until told to stop. It takes a thread, since a destination that is down takes its time."""
     while not stopping.wait(SECONDS_BETWEEN_ROUNDS):
         try:
+            queue_mornings(workspace)
             for failure in deliver(workspace):
                 logger.warning("%s", failure)
         except Exception as error:
             logger.warning("Digests could not be sent (%s); trying again", type(error).__name__)
 
 
+def queue_mornings(workspace: Workspace) -> None:
+    for stored in workspace.morning_store.due():
+        try:
+            queue_morning(workspace, stored)
+        except Exception as error:  # It must not hold up the other projects' messages.
+            logger.warning("A morning list could not be written (%s); trying again", type(error).__name__)
+
+
+def _send_or_refuse(workspace: Workspace, destination: Destination, title: str, body: str) -> None:
+    if refused := send(workspace, destination, title, body):
+        raise InputError(_failure(destination, refused))
+
+
 def _attempt(workspace: Workspace, delivery: Delivery, recipients: list[str]) -> dict[str, str]:
     try:
-        return send(workspace, _whole(workspace, delivery.channel), delivery.title, delivery.body, recipients)
+        destination = _whole(workspace, delivery.channel).addressed_to(delivery.to)
+        return send(workspace, destination, delivery.title, delivery.body, recipients)
     except InputError as error:
         return dict.fromkeys(recipients, str(error))
 

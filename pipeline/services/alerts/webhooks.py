@@ -2,6 +2,7 @@
 
 from html import escape
 from typing import Any
+from urllib.parse import urljoin
 
 from pipeline.core.errors import InputError
 from pipeline.services.alerts.destinations import Destination
@@ -26,7 +27,11 @@ def _adaptive_card(title: str, body: str, link: str) -> dict[str, Any]:
     """Each line is a block, because Teams joins the lines within one. Unlike a TextBlock, a TextRun is no Markdown."""
     runs: list[dict[str, Any]] = [{"text": title, "weight": "Bolder", "size": "Large"}]
     for line in filter(None, body.splitlines()):
-        opens = {"selectAction": {"type": "Action.OpenUrl", "url": line}} if link and line.startswith(link) else {}
+        opens = (
+            {"selectAction": {"type": "Action.OpenUrl", "url": line}}
+            if link and line.startswith(urljoin(link, "."))
+            else {}
+        )
         runs.append({"text": line} | opens)
     blocks = [{"type": "RichTextBlock", "inlines": [{"type": "TextRun"} | run]} for run in runs]
     card = {"type": "AdaptiveCard", "version": "1.4", "body": blocks, "msteams": {"width": "Full"}}

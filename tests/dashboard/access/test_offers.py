@@ -24,7 +24,7 @@ from tests.workspaces import rewrite
 FORMS = {
     "viewer": {"account", "columns", "what-if"},
     "editor": {"mark", "retrain", "rule", "view"},
-    "owner": {"delete-project", "destination", "members", "rename-project"},
+    "owner": {"delete-project", "destination", "members", "morning", "rename-project"},
 }
 FOR_EDITORS = {"Add events", "Bring a log", "Cancel", "Change KPIs or targets", "Retrain", "Review the choices"}
 
