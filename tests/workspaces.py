@@ -11,18 +11,31 @@ import pytest
 from pipeline.kpis import KpiOptions
 from pipeline.logs.endings import EndingOptions
 from pipeline.logs.intake import IntakeOptions, LogFiles, ingest
-from pipeline.logs.simulator import CUT_OFF, DECLINED, OUTCOMES, PAID_OUT, simulate
+from pipeline.logs.simulator import CANCELLED, CUT_OFF, DECLINED, OUTCOMES, PAID_OUT, simulate
+from pipeline.models.fitting import LearningOptions
 from pipeline.results.files import open_forecasts, open_model
 from pipeline.services import demo
-from pipeline.services.train import train
+from pipeline.services.train import TrainingSettings, train
 from pipeline.workspace import Workspace
+
+BANK = TrainingSettings(
+    kpis={
+        "total-cost:Cost": KpiOptions(currency="€"),
+        "remaining-time": KpiOptions(),
+        f"occurs:{CANCELLED}": KpiOptions(),
+    },
+    models=("catboost",),
+    learning=LearningOptions(effort="quick"),
+)
 
 
 @pytest.fixture(scope="session")
 def demo_workspace(tmp_path_factory):
-    """The demo project with CatBoost alone. Tests that change anything take `demo_copy`."""
-    workspace = Workspace(tmp_path_factory.mktemp("demo"))
-    train(workspace, demo.NAME, demo.demo_log(), demo.SETTINGS.model_copy(update={"models": ("catboost",)}))
+    """The demo's bank without its SLA and calls, with a cost, a time and an outcome. To change it, take `demo_copy`."""
+    workspace, export = Workspace(tmp_path_factory.mktemp("demo")), tmp_path_factory.mktemp("export") / "loans.parquet"
+    simulate(demo.CASES).to_parquet(export)
+    intake = ingest(LogFiles(export), IntakeOptions(endings=EndingOptions(end_activities=OUTCOMES)))
+    train(workspace, demo.NAME, intake, BANK)
     return workspace
 
 
@@ -66,7 +79,7 @@ def odd_workspace(tmp_path_factory):
     log.rename(columns={"Loan type": ODD_COLUMN}).to_parquet(folder / "log.parquet", index=False)
     options = IntakeOptions(endings=EndingOptions(end_activities=OUTCOMES), as_of=REPLAYED_AT.isoformat())
     kpis = {"remaining-time": KpiOptions(), OUTCOME: KpiOptions(), SCORE: KpiOptions(higher_is_better=True)}
-    settings = demo.SETTINGS.model_copy(update={"models": ("catboost",), "kpis": kpis})
+    settings = BANK.model_copy(update={"kpis": kpis})
     workspace = Workspace(folder / "a=[b]")
     train(workspace, ODD_PROJECT, ingest(LogFiles(folder / "log.parquet"), options), settings)
     return workspace

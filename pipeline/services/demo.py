@@ -4,7 +4,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pipeline.core.progress import Progress, silent
-from pipeline.kpis import KpiOptions
+from pipeline.kpis import KpiOptions, Sla
 from pipeline.logs.endings import EndingOptions
 from pipeline.logs.intake import Intake, IntakeOptions, LogFiles, ingest
 from pipeline.logs.simulator import CANCELLED, OUTCOMES, simulate
@@ -16,10 +16,12 @@ CASES = 3_000
 
 SETTINGS = TrainingSettings(
     kpis={
-        "total-cost:Cost": KpiOptions(currency="€"),
+        "late": KpiOptions(),
         "remaining-time": KpiOptions(),
+        "total-cost:Cost": KpiOptions(currency="€"),
         f"occurs:{CANCELLED}": KpiOptions(),
     },
+    sla=Sla.model_validate({"target": ["20bd"], "working_hours": "Mon-Fri 08:00-17:00"}),
     learning=LearningOptions(effort="quick"),
 )
 
@@ -28,5 +30,5 @@ def demo_log(progress: Progress = silent) -> Intake:
     progress("Simulating a bank's loan process", 0)
     with TemporaryDirectory() as scratch:
         export = Path(scratch) / "loans.parquet"
-        simulate(CASES).to_parquet(export)
+        simulate(CASES, calls=True).to_parquet(export)
         return ingest(LogFiles(export), IntakeOptions(endings=EndingOptions(end_activities=OUTCOMES)), progress)

@@ -3,12 +3,11 @@ from playwright.sync_api import expect
 
 from dashboard.frame.selection import QUALITY, Selection
 from pipeline.kpis import Quantity
-from pipeline.services import demo
 from tests.browser.visiting import visit
-from tests.workspaces import part_of
+from tests.workspaces import BANK, part_of
 
 
-@pytest.mark.parametrize("spec", demo.SETTINGS.kpis)
+@pytest.mark.parametrize("spec", BANK.kpis)
 def test_the_page_leads_with_the_answer_and_draws_its_evidence(warm_page, demo_url, demo_workspace, spec):
     page, forecast_set = warm_page, part_of(demo_workspace, spec)
     quality, kpi = forecast_set.quality, forecast_set.info.kpi

@@ -9,9 +9,9 @@ from pipeline.logs.endings import EndingRules, mark_endings
 from pipeline.logs.simulator import CANCELLED, DECLINED, PAID_OUT, PLANTED_EFFECTS, TRAITS, simulate
 from pipeline.services import demo
 from tests.handmade import log_of_steps
-from tests.workspaces import LONG_CASE, OUTCOME, SCORE, SHORT_CASE, part_of
+from tests.workspaces import BANK, LONG_CASE, OUTCOME, SCORE, SHORT_CASE, part_of
 
-COST, TIME, CANCELS = demo.SETTINGS.kpis
+COST, TIME, CANCELS = BANK.kpis
 
 
 def some_cases(forecast_set, count, **equal):
