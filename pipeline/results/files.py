@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TypeVar
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BaseModel
 
@@ -29,6 +30,7 @@ from pipeline.quality.drift import DriftReference
 from pipeline.quality.report import Quality
 from pipeline.results import format_1
 from pipeline.results.advice import NO_ADVICE
+from pipeline.results.flow import Flow, FlowInfo
 from pipeline.results.forecast_set import ForecastInfo, ForecastSet
 from pipeline.results.table import Table
 from pipeline.results.trained_model import ModelInfo, TrainedModel
@@ -40,6 +42,7 @@ PREDICTOR_FILES = {"catboost": ("trees.json", "trees.cbm"), "lstm": ("lstm.json"
 SEGMENT_FOLDERS = {False: "segments/latest", True: "segments/earlier"}
 EXTRAS = ("segments", "stretches")
 """The tables that a view may lack."""
+FLOW_TABLES = ("finished", "stays", "running", "chances")
 HELD_OUT: tuple[ViewName, ...] = ("completed", *STAGES)
 
 
@@ -79,6 +82,8 @@ def save_forecasts(forecasts: ForecastSet, folder: Path) -> None:
     _save_log(forecasts.running, folder / "log")
     if len(forecasts.advice):
         _write_table(forecasts.advice, folder / "advice.parquet")
+    if forecasts.flow:
+        _save_flow(forecasts.flow, folder / "flow")
     _write(forecasts.info, folder / "part.json")
 
 
@@ -100,7 +105,9 @@ def open_forecasts(folder: Path, model_folder: Path) -> ForecastSet:
     running = _open_view(folder / "running", Table, partial(EventLog.load, folder / "log"), is_held_out=False)
     advice = Table(path) if (path := folder / "advice.parquet").exists() else NO_ADVICE
     info = _read(ForecastInfo, folder / "part.json")
-    return _StoredForecasts(info, model, format_1.view(running, model), advice, folder)
+    return _StoredForecasts(
+        info, model, format_1.view(running, model), advice, folder, flow=_open_flow(folder / "flow")
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -224,6 +231,22 @@ def _save_view(view: View, folder: Path) -> None:
     for name in EXTRAS:
         if (table := getattr(view, name)) is not None:
             _write_table(table, folder / f"{name}.parquet")
+
+
+def _open_flow(folder: Path) -> Flow | None:
+    if not folder.exists():
+        return None
+    return Flow(_read(FlowInfo, folder / "flow.json"), *(Table(folder / f"{name}.parquet") for name in FLOW_TABLES))
+
+
+def _save_flow(flow: Flow, folder: Path) -> None:
+    folder.mkdir()
+    _write(flow.info, folder / "flow.json")
+    for name in FLOW_TABLES:
+        table = getattr(flow, name).dataset.to_table()
+        # Instants and digests hardly repeat, and looking for repeats would take most of the time.
+        texts = [column.name for column in table.schema if pa.types.is_large_string(column.type)]
+        pq.write_table(table, folder / f"{name}.parquet", 5 * ROW_GROUP, use_dictionary=texts, write_statistics=False)
 
 
 def _save_log(view: View, folder: Path) -> None:

@@ -1,6 +1,6 @@
 """One model applied to the cases that run at one clock."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import lru_cache
 from typing import Literal
@@ -12,10 +12,12 @@ from pipeline.core.moments import Moments
 from pipeline.core.progress import Progress, silent, within
 from pipeline.explain.segment_shap import SegmentExplainer
 from pipeline.explain.timeline import SEGMENT
+from pipeline.outlook.recent import Recent
 from pipeline.quality.drift import Errors
 from pipeline.quality.expected_error import implied_error
 from pipeline.quality.report import Quality
 from pipeline.results.advice import NO_ADVICE
+from pipeline.results.flow import Flow
 from pipeline.results.segments import read_segments, with_segments
 from pipeline.results.stretches import stretch_table
 from pipeline.results.table import Table
@@ -48,6 +50,11 @@ class ForecastSet:
     running: View
     advice: Table
     """With the columns of `advice.ADVICE`."""
+    flow: Flow | None = field(default=None, kw_only=True)
+    """Format 1 lacks it."""
+
+    def with_flow(self, recent: Recent) -> "ForecastSet":
+        return replace(self, flow=Flow.of(recent, self.running))
 
     @property
     def quality(self) -> Quality:

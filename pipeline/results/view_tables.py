@@ -18,6 +18,7 @@ from pipeline.kpis import Kpi, Quantity, YesNo
 from pipeline.kpis.times import Timed, TimeLeft
 from pipeline.models.forecaster import Forecaster
 from pipeline.models.kinds import MODELS
+from pipeline.results.flow import summed_columns
 from pipeline.results.table import Table
 from pipeline.results.view import STAGES, View, ViewName, cases_of
 
@@ -100,6 +101,7 @@ class _Tables:
                 ),
                 "actual": kpi.actual(truth, forecasts.classes),
                 "actual_label": names.take(true_classes),
+                **summed_columns(forecaster, moments, forecasts),
                 **{f"a{number}": _plain(moments.value(name)) for number, name in enumerate(attributes)},
             }
         )

@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
+from pipeline.core.arrays import to_instant
 from pipeline.core.event_log import EventLog
 from pipeline.core.once import once
 from pipeline.core.progress import Progress, shares, silent, within
@@ -15,9 +16,11 @@ from pipeline.logs.merging.memory import digests
 from pipeline.models.fitting import LearningOptions
 from pipeline.models.kinds import MODELS
 from pipeline.models.predictor import ModelName
+from pipeline.outlook.recent import Recent
 from pipeline.results.files import save_forecasts, save_model
 from pipeline.results.forecast_set import forecast
 from pipeline.results.trained_model import Study
+from pipeline.services.outlook import stored_recent
 from pipeline.services.projects import delete_project
 from pipeline.services.refresh import publish_pending, require_run
 from pipeline.workspace import LogVersion, Project, Run, Training, Workspace
@@ -134,6 +137,11 @@ def train_one(
     if (kpi, model) not in {(known.kpi, known.model) for known in store.models(training)}:
         trained = plan.study.train(plan.kpis[kpi], model, within(titled, 0, 0.8))
         forecasts = forecast(trained, plan.current, clock, within(titled, 0.8, 1))
+        if plan.share == 1:
+            recent = Recent.of(plan.log, trained.info.kpi, trained.info.attributes, to_instant(clock))
+        else:
+            recent = stored_recent(workspace.log_store, training.log, trained.info)
+        forecasts = forecasts.with_flow(recent)
         record = store.add_model(training, kpi, model, partial(save_model, trained))
         store.add_forecast_set(training, training.log, record, partial(save_forecasts, forecasts))
     publish_pending(workspace, training)

@@ -1,0 +1,73 @@
+"""A period life table: the daily hazard of an event by state, from what happened lately."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from pipeline.core.arrays import Array
+
+HALF_LIFE, SHORT_HALF_LIFE = 42, 7
+"""In days: how quickly old observations lose their weight, in the usual hazard and in the present one."""
+PARENT_CASES, USUAL_CASES = 1.0, 40.0
+"""As how many cases the hazard of a coarser state counts in a finer one, and the usual hazard in the present one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Cohorts:
+    """Cases that were in some state on a past day, and were followed from then to the clock."""
+
+    state: Array
+    """A position in `states`."""
+    followed: Array
+    """For how many days."""
+    lag: Array
+    """On which of them the event came, from 1. Any later day stands for not yet."""
+    cases: Array
+    states: Array
+    """A row for each state, ascending. Each further column divides the states of those before it."""
+
+    @classmethod
+    def of(cls, traits: list[Array], followed: Array, lag: Array, cases: Array) -> Self:
+        """The traits are small whole numbers, the coarsest first."""
+        shape = [int(trait.max(initial=0)) + 1 for trait in traits]
+        keys, state = np.unique(np.ravel_multi_index(traits, shape), return_inverse=True)
+        return cls(state, followed, lag, cases, np.column_stack(np.unravel_index(keys, shape)))
+
+    def chances(self, days: int, days_ago: int = 0, *, goes_on: bool = True) -> Array:
+        """Return each state's chance of the event by day 1, 2, ..., as it could be known some days ago.
+
+        That is 1 - product of (1 - hazard), with hazard = (events + m * prior) / (at risk + m). Beyond the days for
+        which anything has been followed, the last week repeats if the event `goes_on`.
+        """
+        if not len(self.states):
+            return np.zeros((0, days))
+        events, at_risk = self._counts(days, days_ago, HALF_LIFE)
+        hazards = _pooled(events.sum(axis=0), at_risk.sum(axis=0), goes_on)[None, :]
+        parent = np.zeros(len(self.states), dtype=int)
+        for depth in range(1, self.states.shape[1] + 1):
+            is_first = np.diff(self.states[:, :depth], axis=0, prepend=-1).any(axis=1)
+            first = np.flatnonzero(is_first)
+            own_events, own_risk = (np.add.reduceat(counts, first) for counts in (events, at_risk))
+            hazards = (own_events + PARENT_CASES * hazards[parent[first]]) / (own_risk + PARENT_CASES)
+            parent = np.cumsum(is_first) - 1
+        events, at_risk = self._counts(days, days_ago, SHORT_HALF_LIFE)
+        hazards = (events + USUAL_CASES * hazards) / (at_risk + USUAL_CASES)
+        return 1 - np.cumprod(1 - hazards.clip(0, 1), axis=1)
+
+    def _counts(self, days: int, days_ago: int, half_life: float) -> tuple[Array, Array]:
+        """Return the events and the cases at risk by state and lag, each weighted by how long ago its day was."""
+        known = np.flatnonzero(self.followed > days_ago)
+        followed, lag = self.followed[known] - days_ago, self.lag[known]
+        last, weights = np.minimum(np.minimum(lag, followed), days), self.cases[known] * 0.5 ** (followed / half_life)
+        cell, size = self.state[known] * days + last - 1, len(self.states) * days
+        events = np.bincount(cell, weights * (lag == last), size).reshape(-1, days)
+        at_risk = np.bincount(cell, weights, size).reshape(-1, days)[:, ::-1].cumsum(axis=1)[:, ::-1]
+        nearer = 2 ** (7 * np.ceil(np.arange(1, days + 1) / 7) / half_life)
+        return events * nearer, at_risk * nearer
+
+
+def _pooled(events: Array, at_risk: Array, goes_on: bool) -> Array:
+    seen = int((at_risk > 0).sum())
+    hazards = events[:seen] / at_risk[:seen]
+    return np.append(hazards, np.resize(hazards[-7:] * goes_on, len(events) - seen))
