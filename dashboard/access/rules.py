@@ -54,6 +54,7 @@ RULES = {
     "pages.panels.filter_bar.offer_values": Rule.ACCOUNT,
     "pages.panels.influencers.search": Rule.ACCOUNT,
     "pages.panels.job_progress.follow": Rule.ACCOUNT,
+    "pages.setup.sla_card.try_out": Rule.ACCOUNT,
 }
 
 

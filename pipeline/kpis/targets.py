@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from typing import Literal, Self
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -14,6 +13,7 @@ from pipeline.core.durations import parts_of
 from pipeline.core.errors import InputError, suggest
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
+from pipeline.core.once import once
 from pipeline.core.units import FURTHEST_DAYS, Unit, write_value
 from pipeline.kpis.base import require_column
 from pipeline.kpis.sla.clock import SlaClock
@@ -24,8 +24,6 @@ TargetRule = Literal["nine-in-ten", "average"]
 """For the cases without a target: what nine cases in ten meet, or the average finished case, as in the paper."""
 AMOUNT = re.compile(r"(-?\d+(?:\.\d+)?)\s*(bd|business days?)?", re.IGNORECASE)
 SECONDS_A_DAY = 86_400
-_STOPWATCHES: WeakKeyDictionary[EventLog, dict["Deadline", Stopwatch]] = WeakKeyDictionary()
-"""Kept as long as their log is."""
 
 
 class Target(BaseModel, frozen=True):
@@ -147,9 +145,7 @@ class Deadline(BaseModel, frozen=True):
         return Terms(allowed, np.where(has_date, dates + self.due_is_a_day * (DAY - 1), NEVER), is_agreed | has_date)
 
     def stopwatch(self, log: EventLog) -> Stopwatch:
-        if self not in (known := _STOPWATCHES.setdefault(log, {})):
-            known[self] = Stopwatch.of(log, self.clock, self.terms)
-        return known[self]
+        return _stopwatch(log, self)
 
     @property
     def text(self) -> str:
@@ -179,6 +175,11 @@ class Deadline(BaseModel, frozen=True):
             return round(target.amount * DAY)
         time, starts = self.clock.working_time(moments.log.schema.timezone), moments.log.case_starts[moments.case]
         return time.between(starts, time.business_days_after(starts, round(target.amount)))
+
+
+@once
+def _stopwatch(log: EventLog, deadline: Deadline) -> Stopwatch:
+    return Stopwatch.of(log, deadline.clock, deadline.terms)
 
 
 def has_value(column: pd.Series, values: tuple[str, ...]) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from pipeline.core.arrays import DAY, NEVER, Array, to_times
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
+from pipeline.core.once import once
 from pipeline.core.units import Unit
 from pipeline.kpis.base import Days, Kpi, Quantity, YesNo, has_activity
 from pipeline.kpis.targets import Deadline
@@ -36,11 +37,7 @@ class Timed(Kpi, frozen=True):
 
     def until_stop(self, log: EventLog) -> EventLog:
         """Return the log as the SLA sees it: a case ends where its clock stopped, and has no later events."""
-        if not self.deadline.clock.stops_at:
-            return log
-        stops = self.stops(log)
-        ended = replace(log, cases=log.cases.assign(end=to_times(stops)))
-        return ended.keep_events(np.flatnonzero(log.starts <= stops[log.case_of]))
+        return _until_stop(log, self.deadline) if self.deadline.clock.stops_at else log
 
     def applies(self, moments: Moments) -> Array:
         if not self.deadline.clock.stops_at:
@@ -133,3 +130,15 @@ def missed(kpi: Timed, moments: Moments) -> Array:
     # An open case is known to be late once the log has gone past its deadline.
     is_overdue = (deadlines < log.known_until) & ~log.finished[moments.case]
     return np.where(stops < NEVER, stops > deadlines, np.where(is_overdue, 1.0, np.nan))
+
+
+def as_measured(kpi: Kpi, log: EventLog) -> EventLog:
+    """Return the log with its cases ending where they do for this KPI."""
+    return kpi.until_stop(log) if isinstance(kpi, Timed) else log
+
+
+@once
+def _until_stop(log: EventLog, deadline: Deadline) -> EventLog:
+    stops = deadline.stops(log, np.arange(len(log.cases)), np.full(len(log.cases), NEVER))
+    ended = replace(log, cases=log.cases.assign(end=to_times(stops)))
+    return ended.keep_events(np.flatnonzero(log.starts <= stops[log.case_of]))

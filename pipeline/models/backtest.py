@@ -32,7 +32,8 @@ class Backtest:
 
     def of_lateness(self, late: Late) -> Self:
         """Turn a backtest of the time left into one of whether that is too long."""
-        return replace(self, forecaster=LateForecaster.of(self.forecaster, late), later=self.later.of_lateness(late))
+        later = self.later.of_lateness(late, self.forecaster.unsaved)
+        return replace(self, forecaster=LateForecaster.of(self.forecaster, late), later=later)
 
     @cached_property
     def forecasts(self) -> Forecasts:
@@ -40,7 +41,7 @@ class Backtest:
 
     @cached_property
     def baseline(self) -> Array:
-        return self.table.forecast(self.forecaster.kpi, self.later.moments)
+        return self.forecaster.looked_up(self.table, self.later.moments)
 
     @cached_property
     def outcomes(self) -> Array:

@@ -21,6 +21,7 @@ from pipeline.models.calibration import Calibration
 from pipeline.models.distribution import Distribution, expit
 from pipeline.models.forecaster import Forecaster
 from pipeline.models.lookup import LookUpTable
+from pipeline.models.reopening import final_stops
 from pipeline.models.trees.predictor import TreePredictor
 from pipeline.models.trees.spread import Spread
 from pipeline.targets.examples import Examples, examples_at, known_examples
@@ -60,8 +61,9 @@ class CensoredTargets:
     @once
     def examples(self, size: int, since: int, until: int, /) -> Examples:
         period = max(since, self.window.since), min(until, self.now)
-        examples = examples_at(self.plan.kpi, self.snapshot.drawn(*period, size))
-        unknown = np.isnan(examples.targets) & (self._ends[examples.moments.case] == NEVER)
+        examples = examples_at(self.plan.kpi, self.snapshot.drawn(*period, size, self._stopping))
+        # A time that ended at a stop is unknown too, if that case is taken to be reopened.
+        unknown = (np.isnan(examples.targets) | bool(self._stopping)) & (self._ends[examples.moments.case] == NEVER)
         if unknown.any():
             examples.targets[unknown] = self._complete(examples.moments[unknown])
         return examples[~np.isnan(examples.targets)]
@@ -81,6 +83,12 @@ class CensoredTargets:
         chances = np.exp(scores - np.logaddexp.reduce(scores, axis=1, keepdims=True))
         return (np.cumsum(chances, axis=1)[which, :-1] < levels[:, None]).sum(axis=1)
 
+    @property
+    def _stopping(self) -> TimeLeft | None:
+        """The KPI, if its clock may stop before its case ends."""
+        kpi = self.plan.kpi
+        return kpi if isinstance(kpi, TimeLeft) and kpi.deadline.clock.stops_at else None
+
     def _today(self, cases: Array) -> Moments:
         return Moments.at(self.history, cases, np.full(len(cases), self.now))
 
@@ -89,6 +97,8 @@ class CensoredTargets:
     def _ends(self) -> Array:
         """When each case reached what the KPI waits for. One that does without a milestone gets an empty span."""
         log, kpi = self.history, self.plan.kpi
+        if self._stopping:
+            return final_stops(self._stopping, log, self.now)
         if not isinstance(kpi, TimeLeft) or not kpi.milestones:
             return log.case_ends
         reached = kpi.reached(Moments.before_all(log))

@@ -17,7 +17,7 @@ from pipeline.core.progress import Progress, shares, silent, within
 from pipeline.features.leaks import screen_columns
 from pipeline.features.plan import FeaturePlan
 from pipeline.kpis import AnyKpi, Quantity
-from pipeline.kpis.times import Late
+from pipeline.kpis.times import Late, as_measured
 from pipeline.models.backtest import Backtest
 from pipeline.models.calibration import Calibration, best_threshold
 from pipeline.models.forecaster import Forecaster, LateForecaster
@@ -92,7 +92,7 @@ class Learner:
         progress("Choosing examples", 0)
         now, size = to_instant(self.clock), EXAMPLES[self.effort]
         present = self._targets(self._snapshot(), plan, size // 2)
-        clocks = _past_clocks(present.history, present.window.since, PAST_CLOCKS[self.effort])
+        clocks = _past_clocks(as_measured(plan.kpi, present.history), present.window.since, PAST_CLOCKS[self.effort])
         backtests: list[Backtest] = []
         for (since, until), share in shares(list(pairwise([*clocks, now])), within(progress, 0.05, 0.6)):
             backtests += self._backtest(present, since, until, model, backtests[-1:], share)
@@ -132,6 +132,7 @@ class Learner:
         before: list[Backtest],
         progress: Progress,
     ) -> Forecaster:
+        from pipeline.models.trees.pauses import Pauses
         from pipeline.models.trees.spread import Spread
 
         plan, previous = targets.plan, before[0].forecaster.predictor if before else None
@@ -141,7 +142,8 @@ class Learner:
         if not isinstance(plan.kpi, Quantity):
             return forecaster
         some = examples.thinned(max(len(examples) // 2, MIN_SPREAD_EXAMPLES))
-        return replace(forecaster, spread=Spread.fit(some, forecaster.scores(some.moments)[:, 0], plan, self.seed))
+        spread = Spread.fit(some, forecaster.scores(some.moments)[:, 0], plan, self.seed)
+        return replace(forecaster, spread=spread, pauses=Pauses.fit(examples.moments, targets.now, plan, self.seed))
 
     @once
     def _snapshot(self) -> Snapshot:
@@ -207,7 +209,7 @@ def _calibrated(fitted: Fitted) -> Fitted:
 def of_lateness(timed: Fitted, late: Late) -> Fitted:
     """Turn a model of the time left into one of whether that is too long."""
     backtests = [turned for one in timed.backtests if len((turned := one.of_lateness(late)).later)]
-    examples = timed.examples.of_lateness(late)
+    examples = timed.examples.of_lateness(late, timed.forecaster.unsaved)
     if not backtests or not len(examples):
         raise _too_few(late)
     chances, outcomes = np.concatenate([(one.forecasts.values, one.outcomes) for one in backtests], axis=1)

@@ -13,12 +13,14 @@ from pipeline.core.once import once
 from pipeline.features.catalogue import time_to_deadline
 from pipeline.features.feature import Feature
 from pipeline.kpis import AnyKpi, Quantity, YesNo
-from pipeline.kpis.times import Late
+from pipeline.kpis.times import Late, TimeLeft
 from pipeline.models.calibration import Calibration
 from pipeline.models.distribution import HIGH, LOW, MEDIAN, Distribution
+from pipeline.models.lookup import LookUpTable
 from pipeline.models.predictor import Attribution, ModelName, Predictor, one_vs_rest_logit, rescale
 
 if TYPE_CHECKING:  # It imports CatBoost, which the pages must not wait for.
+    from pipeline.models.trees.pauses import Pauses
     from pipeline.models.trees.spread import Spread
 
 BATCH = 50_000
@@ -47,6 +49,8 @@ class Forecaster:
     calibration: Calibration
     spread: "Spread | None" = None
     """A number's, but for format 1, whose range is in its calibration."""
+    pauses: "Pauses | None" = None
+    """A time's, if its SLA clock has stood still often enough to matter."""
 
     @property
     def kpi(self) -> AnyKpi:
@@ -113,8 +117,28 @@ class Forecaster:
             return np.full(len(moments), np.nan)
         chances = forecasts.values
         if isinstance(self.kpi, Quantity) and forecasts.distribution is not None:
-            chances = forecasts.distribution.chance_over(self.kpi.target(moments))
+            chances = forecasts.distribution.chance_over(self.kpi.target(moments)) * self.unsaved(moments)
         return 1 - chances if self.kpi.higher_is_better else chances
+
+    def risks(self, moments: Moments, forecasts: Forecasts) -> Array:
+        """Return how much worse than its target each forecast is. A case is flagged above 0.
+
+        Under an SLA clock it is the chance beyond an even one, as pauses may save a case that ends after it is due.
+        """
+        if isinstance(self.kpi, TimeLeft) and not self.kpi.deadline.clock.is_plain:
+            return self.chances_over(moments, forecasts) - MEDIAN
+        return self.kpi.worse * (forecasts.values - self.targets(moments))
+
+    def unsaved(self, moments: Moments) -> Array:
+        """Return the chance of a breach, given that a moment ends after its present due time."""
+        if not self.pauses:
+            return np.ones(len(moments))
+        return _in_batches(moments, {self.pauses.unsaved: 1})[0][:, 0]
+
+    def looked_up(self, table: LookUpTable, moments: Moments) -> Array:
+        """Return the baseline's answers to this forecaster's question, with the usual allowance for pauses."""
+        answers = table.forecast(self.kpi, moments)
+        return answers * self.pauses.usually_unsaved(moments) if self.pauses and isinstance(self.kpi, Late) else answers
 
     def _residuals(self, moments: Moments) -> Array:
         assert self.spread
@@ -131,7 +155,7 @@ class LateForecaster(Forecaster):
     @classmethod
     def of(cls, timer: Forecaster, late: Late) -> Self:
         assert timer.spread
-        return cls(timer.model, timer.predictor, timer.calibration, spread=timer.spread, late=late)
+        return cls(timer.model, timer.predictor, timer.calibration, spread=timer.spread, pauses=timer.pauses, late=late)
 
     @property
     def kpi(self) -> Late:
@@ -143,16 +167,17 @@ class LateForecaster(Forecaster):
 
     def link_at(self, moments: Moments) -> Callable[[Array], Array]:
         residuals, days_left = self._residuals(moments), self.late.deadline.days_left(moments)
+        unsaved = self.unsaved(moments)
 
         def link(logits: Array) -> Array:
             row = np.repeat(np.arange(len(moments)), logits.size // max(len(moments), 1))
-            return self._chances(logits.ravel(), residuals[row], days_left[row]).reshape(logits.shape)
+            return (self._chances(logits.ravel(), residuals[row], days_left[row]) * unsaved[row]).reshape(logits.shape)
 
         return link
 
     def forecast(self, moments: Moments, classes: Array | None = None) -> Forecasts:
         distribution, no_range = self.distribution(moments), np.full(len(moments), np.nan)
-        chances = distribution.chance_over(self.late.deadline.days_left(moments))
+        chances = distribution.chance_over(self.late.deadline.days_left(moments)) * self.unsaved(moments)
         return Forecasts(chances, no_range, no_range, np.zeros(len(moments), dtype=int), chances, distribution)
 
     def attribute(self, moments: Moments, classes: Array) -> Attribution:
@@ -169,7 +194,8 @@ class LateForecaster(Forecaster):
         moved = of_spread.sum(axis=1)
         slopes = np.divide(chances - with_usual_spread(logits), moved, out=np.zeros(len(moments)), where=moved != 0)
         effects = np.column_stack([of_median, of_spread * slopes.clip(0, MAX_SPREAD_SLOPE)[:, None]])
-        base = np.full(len(moments), self.calibration.usual_chance)
+        base, unsaved = np.full(len(moments), self.calibration.usual_chance), self.unsaved(moments)
+        chances, effects = chances * unsaved, effects * unsaved[:, None]
         return Attribution(base, np.column_stack([effects, chances - base - effects.sum(axis=1)]))
 
     def _chances(self, logits: Array, residuals: Array, days_left: Array) -> Array:

@@ -1,13 +1,14 @@
 """Whether the backtests' warnings and chances came true."""
 
-from functools import reduce
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from pipeline.core.arrays import DAY, Array
 from pipeline.core.moments import Moments
-from pipeline.kpis.times import Timed, TimeLeft
+from pipeline.kpis.times import Timed, TimeLeft, missed
+from pipeline.models.backtest import Backtest
 from pipeline.models.fitting import Fitted
 from pipeline.quality.report import FEW_CASES, ChanceBand, Flagging
 
@@ -28,36 +29,38 @@ def flags_at_past_clocks(fitted: Fitted) -> Flagging | None:
     days = []
     for one in fitted.backtests:
         moments = one.running[fitted.forecaster.kpi.applies(one.running)]
-        days.append(_judged(fitted, moments, one.forecaster.forecast(moments).values))
+        days.append(_judged(fitted, one, moments))
     cases = pd.concat(days)
     return _count(cases, cases["over_by"] > 0) if len(cases) >= FEW_CASES else None
 
 
 def riskiest_flagged(fitted: Fitted) -> Flagging | None:
-    moments = reduce(Moments.join, (one.later.moments for one in fitted.backtests))
-    cases = _judged(fitted, moments, np.concatenate([one.forecasts.values for one in fitted.backtests]))
+    cases = pd.concat([_judged(fitted, one, one.later.moments) for one in fitted.backtests], ignore_index=True)
     cases = cases.sample(frac=1, random_state=0).drop_duplicates("case")
     count = min(FLAGGED, len(cases) // 4)
     return _count(cases, cases["over_by"].rank(method="first", ascending=False) <= count) if count else None
 
 
-def _judged(fitted: Fitted, moments: Moments, forecasts: Array) -> pd.DataFrame:
+def _judged(fitted: Fitted, backtest: Backtest, moments: Moments) -> pd.DataFrame:
     """Return the moments that could still be saved, and whose real outcome can be counted.
 
     With a deadline, those are the ones whose deadline has passed: going by who has finished would leave out the late.
     """
     kpi, targets = fitted.forecaster.kpi, fitted.forecaster.targets(moments)
+    then = replace(backtest.forecaster, calibration=fitted.forecaster.calibration)
     truth, finished = kpi.truth(moments), moments.log.finished[moments.case]
     days_seen = (fitted.backtests[-1].now - moments.clock) / DAY
     days_ahead, counts = (kpi.settled(moments) - moments.clock) / DAY, finished
     if isinstance(kpi, Timed):
         days_ahead = kpi.deadline.days_left(moments)
         counts = days_ahead < days_seen
-    if isinstance(kpi, TimeLeft):
+    if isinstance(kpi, TimeLeft) and not kpi.deadline.clock.is_plain:
+        truth, targets = missed(kpi, moments), np.full(len(moments), 0.5)
+    elif isinstance(kpi, TimeLeft):
         truth = np.where(finished, truth, np.fmin(truth, days_seen))
     cases = {
         "case": moments.case,
-        "over_by": kpi.worse * (forecasts - targets),
+        "over_by": then.risks(moments, backtest.forecaster.forecast(moments)),
         "wrong": kpi.worse * (truth - targets) > 0,
         "age": moments.elapsed_days,
         "days_ahead": days_ahead,

@@ -103,7 +103,7 @@ def _with_chances(old: View, kpi: Kpi) -> pd.DataFrame:
         ranges = Distribution.of_range(cases["low"].to_numpy(), chances, cases["high"].to_numpy(), floor=-np.inf)
         chances = np.where(cases["status"] == "over", 1, ranges.chance_over(cases["target"].to_numpy()))
     due = kpi.deadline.instants(old.moments()) if isinstance(kpi, Timed) else np.full(len(cases), NEVER)
-    return cases.assign(chance_over=1 - chances if kpi.higher_is_better else chances, due=to_times(due))
+    return cases.assign(chance_over=1 - chances if kpi.higher_is_better else chances, due=to_times(due), paused=False)
 
 
 def _by_label(migrated: Explainer) -> Callable[[str], Influencer]:

@@ -20,7 +20,7 @@ from pipeline.explain.segmentation import Segmenter
 from pipeline.explain.timeline import TimelineExplainer
 from pipeline.features.plan import FeaturePlan
 from pipeline.kpis import AnyKpi
-from pipeline.kpis.times import Late
+from pipeline.kpis.times import Late, as_measured
 from pipeline.models.fitting import Fitted, Learner, LearningOptions, of_lateness, plan_features
 from pipeline.models.predictor import ModelName, SequencePredictor
 from pipeline.quality.backtest import measure
@@ -92,19 +92,20 @@ class Study:
         running, last = self._running(), fitted.backtests[-1]
         quality = measure(fitted, running := running[kpi.applies(running)])
         quality = quality.model_copy(update={"left_out": left_out, "used": tuple(plan.attributes)})
-        explainer = Explainer.fit(fitted.forecaster, self._past())
+        measured = as_measured(kpi, history)
+        explainer = Explainer.fit(fitted.forecaster, self._past(measured))
         info = ModelInfo(
             kpi=kpi,
             model=model,
             trained_at=self.clock,
             timezone=history.schema.timezone,
             attributes=tuple(name for name in history.attributes if name not in left_out),
-            finished_cases=history.finished.sum(),
-            average_days=(history.cases["end"] - history.cases["start"]).mean() / pd.Timedelta(days=1),
+            finished_cases=measured.finished.sum(),
+            average_days=(measured.cases["end"] - measured.cases["start"]).mean() / pd.Timedelta(days=1),
         )
 
         progress("Explaining held-out cases", 0.85)
-        sample = self._ended_after(last.clock)
+        sample = self._ended_after(measured, last.clock)
         held_out = held_out_views(Explainer(fitted.earlier, explainer.buckets), sample, info.attributes)
         by_segment = {}
         if isinstance(fitted.forecaster.predictor, SequencePredictor):
@@ -120,8 +121,8 @@ class Study:
             drift_reference=DriftReference.of(
                 explainer, last.later.moments, running, Errors.of(fitted.earlier, sample)
             ),
-            evidence=tally_evidence(explainer, self._witnesses()),
-            past=self._past(),
+            evidence=tally_evidence(explainer, self._witnesses(measured)),
+            past=self._past(measured),
             cohort=cohort,
             causes=causes,
             held_out=held_out,
@@ -156,19 +157,17 @@ class Study:
         return Moments.running(self.history, self.clock)
 
     @once
-    def _past(self) -> EventLog:
-        return self.history.select(latest_finished(self.history))
+    def _past(self, log: EventLog, /) -> EventLog:
+        return log.select(latest_finished(log))
 
     @once
-    def _witnesses(self) -> Witnesses:
-        return Witnesses.of(self.history)
+    def _witnesses(self, log: EventLog, /) -> Witnesses:
+        return Witnesses.of(log)
 
     @once
-    def _ended_after(self, clock: pd.Timestamp, /) -> EventLog:
-        later = np.flatnonzero(self.history.cases["end"] > clock)
-        return self.history.select(
-            np.sort(np.random.default_rng(self.options.seed).permutation(later)[:HELD_OUT_CASES])
-        )
+    def _ended_after(self, log: EventLog, clock: pd.Timestamp, /) -> EventLog:
+        later = np.flatnonzero(log.cases["end"] > clock)
+        return log.select(np.sort(np.random.default_rng(self.options.seed).permutation(later)[:HELD_OUT_CASES]))
 
 
 def train_model(

@@ -1,11 +1,12 @@
 """Drawing moments as an analyst meets them: spread over the time that cases were open."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from pipeline.core.arrays import Array
+from pipeline.core.arrays import DAY, Array
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
 from pipeline.core.once import once
@@ -37,9 +38,18 @@ class Examples:
         targets, weights = np.append(self.targets, other.targets), np.append(self.weights, other.weights)
         return type(self)(self.moments.join(other.moments), targets, weights)
 
-    def of_lateness(self, late: Late) -> Self:
-        """Turn examples of the time left into ones of whether that is too long, where it is not certain yet."""
-        is_late = self.targets > late.deadline.days_left(self.moments)
+    def of_lateness(self, late: Late, unsaved: Callable[[Moments], Array]) -> Self:
+        """Turn examples of the time left into ones of whether that is too long, where it is not certain yet.
+
+        `unsaved` gives the chance that pauses do not save a moment which ends after its due time.
+        """
+        moments, deadline = self.moments, late.deadline
+        is_late = self.targets > deadline.days_left(moments)
+        if not deadline.clock.is_plain:
+            unknown = np.isnan(is_late := late.truth(moments))
+            then = moments[unknown]
+            today = Moments.at(moments.log, then.case, np.maximum(then.clock, moments.log.known_until))
+            is_late[unknown] = (then.clock + self.targets[unknown] * DAY > deadline.instants(today)) * unsaved(today)
         return replace(self, targets=is_late.astype(float))[~late.certain(self.moments)]
 
     def thinned(self, most: int) -> Self:

@@ -1,6 +1,6 @@
 """The moments that are drawn from a log. KPIs that ask for the same ones share them, and so their features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
 from pipeline.core.once import once
 from pipeline.core.survival import censoring_weights, mature_cases
+from pipeline.kpis import Timed
 from pipeline.targets.examples import draw_moments
 
 
@@ -25,8 +26,11 @@ class Snapshot:
         return Snapshot(self.log.as_of(to_times(np.array([instant]))[0]), instant, self.seed)
 
     @once
-    def drawn(self, since: int, until: int, size: int, /) -> Moments:
-        return draw_moments(self.log, since, until, size, np.random.default_rng([self.seed, size]))
+    def drawn(self, since: int, until: int, size: int, stopping: Timed | None, /) -> Moments:
+        """For a KPI whose clock may stop early, no moment is spent on the time after that."""
+        log = replace(self.log, cases=stopping.until_stop(self.log).cases) if stopping else self.log
+        drawn = draw_moments(log, since, until, size, np.random.default_rng([self.seed, size]))
+        return replace(drawn, log=self.log) if stopping else drawn
 
     @once
     def running_at(self, instant: int, /) -> Moments:

@@ -175,7 +175,7 @@ def test_kpis_and_targets_are_changed(data_page, loans):
 
     asked = TrainingSettings.model_validate(loans.job_store.ready()[0].arguments["settings"])
     assert list(asked.kpis) == ["remaining-time", f"occurs:{CANCELLED}"]
-    assert asked.kpis["remaining-time"].target == KpiOptions(target=("Loan type=Mortgage:12bd",)).target
+    assert asked.sla.target == KpiOptions(target=("Loan type=Mortgage:12bd",)).target
     assert (asked.models, asked.learning.effort) == (("catboost",), "quick")
 
 

@@ -74,5 +74,5 @@ def test_another_log_keeps_the_choices_and_is_replayed_at_a_time_of_day(page, se
     work(page, workspace)
     run = latest(workspace)
     assert (run.number, f"{run.clock.tz_convert('Europe/Rome'):%H:%M}") == (2, "14:30")
-    assert TrainingSettings.of(run.training).kpis["late"].target == late["late"].target
+    assert TrainingSettings.of(run.training).choices["late"].target == late["late"].target
     assert "Region" not in workspace.log_store.current(run.log).attributes

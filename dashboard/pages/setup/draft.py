@@ -9,10 +9,12 @@ from dashboard.frame.context import AppContext
 from dashboard.frame.numbers import Typed, read_number
 from dashboard.frame.selection import Selection
 from dashboard.pages.setup.kpi_choice import KpiChoice
+from dashboard.pages.setup.sla_choice import SlaChoice, shared_deadline
 from pipeline.analysis.log_profile import LogProfile
 from pipeline.core.durations import parse_duration
 from pipeline.core.errors import InputError
-from pipeline.kpis import KpiOptions, KpiRequest
+from pipeline.kpis import KpiOptions, KpiRequest, Sla
+from pipeline.kpis.agreement import is_timed
 from pipeline.logs.endings import EndingOptions
 from pipeline.logs.intake import IntakeOptions
 from pipeline.logs.options import ReadOptions
@@ -54,6 +56,7 @@ class Draft(BaseModel, frozen=True):
     as_of: str | None = None
     time_of_day: str = ""
     kpis: dict[int, KpiChoice] | None = None
+    sla: SlaChoice = SlaChoice()
     name: str | None = None
     models: Literal["both", "catboost", "lstm"] = "both"
     learning: LearningOptions = LearningOptions()
@@ -73,7 +76,10 @@ class Draft(BaseModel, frozen=True):
     def of(cls, settings: TrainingSettings, files: dict[FileRole, str], profile: LogProfile | None = None) -> Self:
         """The log's profile, if there is one yet, tells how to split a KPI's text into names."""
         names = (profile.activities, profile.values_of) if profile else ((), lambda column: ())
-        kpis = [KpiChoice.edit(text, KpiRequest.of(text, given, *names)) for text, given in settings.choices.items()]
+        shared = shared_deadline(settings)
+        kpis = [
+            KpiChoice.edit(text, KpiRequest.of(text, given, *names), shared) for text, given in settings.choices.items()
+        ]
         intake, given = settings.intake, settings.intake.endings
         rules = Rules(
             end_activities=given.end_activities,
@@ -89,6 +95,7 @@ class Draft(BaseModel, frozen=True):
             as_of=intake.as_of and intake.as_of[:10],
             time_of_day=(intake.as_of or "")[11:],
             kpis=dict(enumerate(kpis)),
+            sla=SlaChoice.of(settings),
             models="both" if len(settings.models) > 1 else settings.models[0],
             learning=settings.learning,
         )
@@ -132,4 +139,5 @@ class Draft(BaseModel, frozen=True):
         if not kpis:
             raise InputError("Choose at least one thing to forecast.")
         models = models_named(self.models)
-        return TrainingSettings(kpis=kpis, models=models, learning=self.learning, intake=self.intake())
+        sla = self.sla.sla(app) if any(is_timed(*kpi) for kpi in kpis.items()) else Sla()
+        return TrainingSettings(kpis=kpis, sla=sla, models=models, learning=self.learning, intake=self.intake())

@@ -13,10 +13,12 @@ from dashboard.pages.setup.finished import too_few_finished
 from dashboard.pages.setup.kpi_card import kpi_card
 from dashboard.pages.setup.kpi_choice import KINDS, KpiChoice
 from dashboard.pages.setup.preview import read_whole
+from dashboard.pages.setup.sla_card import sla_card
 from dashboard.pages.setup.step import Step, instead_of_result
 from dashboard.ui.components import Children, card, icon
 from pipeline.analysis.log_profile import LogProfile
-from pipeline.kpis.request import KindName
+from pipeline.kpis.request import TIMED, KindName
+from pipeline.services.jobs import JobStatus
 
 EFFORTS = {"quick": "Quick: a first look", "standard": "Standard", "thorough": "Thorough: tries more settings"}
 ONCE_ONLY = ("remaining-time", "late", "next-activity")
@@ -34,15 +36,18 @@ def forecasts_step(app: AppContext, selection: Selection, draft: Draft) -> Step:
         kinds: list[KindName] = ["remaining-time", "total-cost"] if cost and not cost.per_case else ["remaining-time"]
         draft = draft.changed(kpis={number: _guess(kind, profile) for number, kind in enumerate(kinds)})
     if selection.project:
-        return Step(draft, [forecasts_form(app, draft, profile)])
+        return Step(draft, [forecasts_form(app, draft, profile, job)])
     if draft.name is None:
         draft = draft.changed(name=_free_name(app, draft.uploads(app)["log"].name))
-    return Step(draft, [forecasts_form(app, draft, profile, text("Project name", Field(draft)["name"]))])
+    return Step(draft, [forecasts_form(app, draft, profile, job, text("Project name", Field(draft)["name"]))])
 
 
-def forecasts_form(app: AppContext, draft: Draft, profile: LogProfile, *first: Children) -> html.Div:
+def forecasts_form(app: AppContext, draft: Draft, profile: LogProfile, job: JobStatus, *first: Children) -> html.Div:
+    """`job` is the one that has read the log."""
     fields, chosen = Field(draft), draft.kpis or {}
     cards: list[Children] = [kpi_card(app, fields["kpis"][number], profile) for number in chosen]
+    if any(choice.kind in TIMED for choice in chosen.values()):
+        cards.insert(0, sla_card(app, fields["sla"], profile, job))
     place = fields["kpis"][max(chosen, default=-1) + 1]
     offers = [
         html.Button(

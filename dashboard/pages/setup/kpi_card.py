@@ -3,11 +3,13 @@
 from dash import html
 
 from dashboard.frame.context import AppContext
-from dashboard.frame.fields import Field, folded, number, remover, row, select, select_several, tags, text
-from dashboard.pages.setup.kpi_choice import KINDS, TARGET_RULES, TIMED, YES_OR_NO, KpiChoice
+from dashboard.frame.fields import Field, action, folded, number, remover, row, select, select_several, tags, text
+from dashboard.pages.setup.kpi_choice import KINDS, YES_OR_NO, KpiChoice
+from dashboard.pages.setup.target_choice import TARGET_RULES, TargetChoice
 from dashboard.pages.setup.uploading import drop_zone
 from dashboard.ui.components import Children, attributes, card
 from pipeline.analysis.log_profile import MAX_VALUES, LogProfile
+from pipeline.kpis.request import TIMED
 
 UNITS = {"min": "minutes", "h": "hours", "d": "days", "bd": "business days", "w": "weeks"}
 MAX_GOALS = 24
@@ -18,8 +20,13 @@ def kpi_card(app: AppContext, field: Field, profile: LogProfile) -> html.Section
     parts = [row(*_subject(field, profile))]
     if choice.kind == "total-cost" and choice.source == "rates":
         parts += _rates(app, field, profile)
-    if choice.kind in (*TIMED, "total-cost") or (choice.kind == "final" and _is_number(choice, profile)):
-        parts += _target(field, profile)
+    if choice.kind in TIMED:
+        parts += _deadline(field, profile)
+    elif choice.kind == "total-cost":
+        currency = text("Currency", field["currency"], placeholder="Such as €, $ or CHF")
+        parts += target_controls(field, profile, currency, is_time=False)
+    elif choice.kind == "final" and _is_number(choice, profile):
+        parts += target_controls(field, profile, is_time=False)
     if choice.kind in YES_OR_NO:
         parts.append(_warning_level(field))
     controls = [html.Span(KINDS[choice.kind].meaning, className="note"), remover(field, choice.question)]
@@ -105,29 +112,38 @@ def _warning_level(field: Field) -> Children:
     return row(select("Warning level", field["warning"], ways), percent if field.value.warning == "fixed" else None)
 
 
-def _target(field: Field, profile: LogProfile) -> list[Children]:
+def _deadline(field: Field, profile: LogProfile) -> list[Children]:
     choice: KpiChoice = field.value
-    timed = choice.kind in TIMED
+    if not choice.own_deadline:
+        own = action("Give it a deadline of its own", "link", **field["own_deadline"].becomes(True))
+        return [html.P(["Measured against the SLA. ", own], className="note")]
+    shared = action("Use the SLA's deadline", "link", **field["own_deadline"].becomes(None))
+    return [*target_controls(field, profile, is_time=True, name="Its own deadline"), html.P(shared, className="note")]
+
+
+def target_controls(
+    field: Field, profile: LogProfile, *first: Children, is_time: bool, name: str = ""
+) -> list[Children]:
+    """With a `name`, the controls are those of a deadline that takes the place of the SLA's."""
+    choice: TargetChoice = field.value
     groups = [name for name, column in profile.columns.items() if 1 < len(column.values) <= MAX_GOALS]
-    ways = TARGET_RULES | {"fixed": "A fixed time from its start" if timed else "A fixed amount"}
+    ways = ({} if name else TARGET_RULES) | {"fixed": "A fixed time from its start" if is_time else "A fixed amount"}
     ways |= {"by": "One for each priority, type…"} if groups or choice.by else {}
-    ways |= {"due": "A date in the log"} if timed and profile.named("time") else {}
+    ways |= {"due": "A date in the log"} if is_time and profile.named("time") else {}
 
     def goal(label: str, place: Field) -> Children:
         usual = "Average" if choice.default_target == "average" else "What is usual"
         blank = usual if place == field["goal"] and choice.against != "fixed" else ""
         amount = number(label, place["amount"], placeholder=blank)
         unit = place["unit"].guessed("d")
-        units = select(f"Unit for {label}", unit, UNITS, redraws=False, unlabelled=True) if timed else None
+        units = select(f"Unit for {label}", unit, UNITS, redraws=False, unlabelled=True) if is_time else None
         return html.Div([amount, units], className="goal")
 
-    against: list[Children] = [select("Deadline" if timed else "Target", field["against"], ways)]
-    if choice.kind == "total-cost":
-        against.insert(0, text("Currency", field["currency"], placeholder="Such as €, $ or CHF"))
+    against: list[Children] = [*first, select(name or ("Deadline" if is_time else "Target"), field["against"], ways)]
     if choice.against in TARGET_RULES:
         return [row(*against)]
     if choice.against == "fixed":
-        return [row(*against, goal("Time allowed" if timed else "Amount", field["goal"]))]
+        return [row(*against, goal("Time allowed" if is_time else "Amount", field["goal"]))]
     if choice.against == "due":
         against.append(select("Due date", field["due"], profile.named("time"), redraws=False))
     if choice.against == "by" or choice.by:

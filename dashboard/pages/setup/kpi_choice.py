@@ -2,15 +2,15 @@
 
 from typing import Any, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from dashboard.frame.context import AppContext
 from dashboard.frame.numbers import Typed, read_number
+from dashboard.pages.setup.target_choice import TARGET_RULES, TargetChoice
 from pipeline.core.errors import InputError
 from pipeline.kpis import KpiRequest, Rates
 from pipeline.kpis.rates_file import read_rates
-from pipeline.kpis.request import KindName, WarningRule
-from pipeline.kpis.targets import Target, TargetRule
+from pipeline.kpis.request import TIMED, KindName, Targets, WarningRule
 
 
 class Wording(NamedTuple):
@@ -38,25 +38,7 @@ REQUIRED = {
     "final": {"column": "a column"},
     "follows": {"activities": "both steps", "followed_by": "both steps"},
 }
-TIMED = ("remaining-time", "late", "time-until")
 YES_OR_NO = ("late", "occurs", "occurs-value", "follows")
-TARGET_RULES = {"nine-in-ten": "What 9 cases in 10 meet", "average": "The average finished case"}
-UNITS_A_DAY = {"d": 1, "h": 24, "min": 1440, "bd": 1, "w": 1 / 7}
-
-
-class Goal(BaseModel, frozen=True):
-    amount: Typed | None = None
-    unit: str = "d"
-    rank: int = 10**6
-    """Where two targets hold for a case, the later one counts. New ones come last."""
-
-    @classmethod
-    def of(cls, target: Target, rank: int) -> Self:
-        if target.business_days or not target.is_time:
-            return cls(amount=target.amount, unit="bd" if target.is_time else "d", rank=rank)
-        amounts = {unit: round(target.amount * UNITS_A_DAY[unit], 9) for unit in ("d", "h", "min")}
-        unit = next((unit for unit, amount in amounts.items() if amount == round(amount, 2)), "min")
-        return cls(amount=amounts[unit], unit=unit, rank=rank)
 
 
 class TypedRates(BaseModel, frozen=True):
@@ -73,37 +55,39 @@ class TypedRates(BaseModel, frozen=True):
         return Rates(**tables, default=read_number(self.default, "Usual hourly rate") or 0)
 
 
-class KpiChoice(KpiRequest, frozen=True):
-    against: TargetRule | Literal["fixed", "by", "due"] = "nine-in-ten"
+class KpiChoice(KpiRequest, TargetChoice, frozen=True):
+    own_deadline: bool = False
+    """Whether a time KPI has another deadline than the SLA's."""
     warning: WarningRule | Literal["fixed"] = "usual"
     warning_percent: Typed | None = None
-    goal: Goal = Goal()
-    by: tuple[str, ...] = ()
-    goals: dict[str, dict[str, Goal]] = Field(default={})
-    """By column and value. Those of the columns in `by` count."""
     source: Literal["column", "rates"] = "column"
     typed_rates: TypedRates = TypedRates()
     rates_file: str = ""
     spelling: dict[str, str] = Field(default={})
     """From `spec` to the text that the KPI was trained under, by which rules and views know it."""
 
+    @model_validator(mode="before")
     @classmethod
-    def edit(cls, text: str, request: KpiRequest) -> Self:
-        fields: dict[str, Any] = request.model_dump(exclude={"target", "rates"}, exclude_none=True) | {"goals": {}}
-        fields |= {"against": request.default_target or "nine-in-ten", "higher_is_better": request.is_good_news}
+    def _owns_a_real_deadline(cls, given: Any) -> Any:
+        """What is usual is no deadline, so it cannot take the place of the SLA's."""
+        lacks_one = isinstance(given, dict) and given.get("against", "nine-in-ten") in TARGET_RULES
+        return given | {"against": "fixed"} if lacks_one and given.get("own_deadline") else given
+
+    @classmethod
+    def edit(cls, text: str, request: KpiRequest, shared: Targets) -> Self:
+        """`shared` is the SLA's deadline."""
+        fields: dict[str, Any] = request.model_dump(exclude={"target", "rates"}, exclude_none=True)
+        fields |= {"higher_is_better": request.is_good_news}
+        is_timed, hours = request.kind in TIMED, request.clock.working_hours
+        if is_timed and (request.due, request.deadline.target) == (shared.due, shared.target):
+            rule = None if request.default_target == shared.default_target else request.default_target or "nine-in-ten"
+            fields |= {"due": None, "default_target": rule}
+        else:
+            fields |= cls.fields_of(request, is_time=is_timed, working_hours=hours) | {"own_deadline": is_timed}
         if isinstance(level := request.warning_level or "usual", float):
             fields |= {"warning": "fixed", "warning_percent": round(100 * level, 9)}
         else:
             fields |= {"warning": level}
-        is_timed = request.kind in TIMED
-        # On the command line all KPIs share their targets, and each takes those in its own unit.
-        for rank, target in enumerate(target for target in request.target if target.is_time == is_timed):
-            if target.column is None:
-                fields |= {"goal": Goal.of(target, rank), "against": "fixed"}
-            else:
-                fields["goals"].setdefault(target.column, {})[target.value] = Goal.of(target, rank)
-        fields |= {"against": "by", "by": tuple(fields["goals"])} if fields["goals"] else {}
-        fields |= {"against": "due"} if is_timed and request.due else {}
         fields |= {"source": "rates"} if request.spec == "total-cost" else {}
         fields |= {"typed_rates": request.rates.model_dump(exclude_defaults=True)} if request.rates else {}
         return cls.model_validate(fields | {"spelling": {request.spec: text} if text != request.spec else {}})
@@ -115,13 +99,14 @@ class KpiChoice(KpiRequest, frozen=True):
     def request(self, app: AppContext) -> KpiRequest:
         for name, what in REQUIRED.get(self.kind, {}).items():
             self._required(getattr(self, name), what)
-        settled = {
-            "due": self._required(self.due, "the column with the due date") if self.against == "due" else None,
-            "target": self._targets(),
-            "default_target": self.against if self.against in TARGET_RULES else self.default_target,
+        settled: dict[str, Any] = {
             "warning_level": self._warning_level() if self.kind in YES_OR_NO else None,
             "currency": self.currency.strip(),
         }
+        if self.kind in TIMED and not self.own_deadline:
+            settled |= {"due": None}
+        else:
+            settled |= self.settled(is_time=self.kind in TIMED)
         if self.source == "rates":
             settled |= {"rates": self._rates(app), "column": ""}
         elif self.kind == "total-cost":
@@ -133,25 +118,6 @@ class KpiChoice(KpiRequest, frozen=True):
             return self.warning
         percent = read_number(self.warning_percent, self.question)
         return f"{self._required(percent, 'the warning level')}%"
-
-    def _targets(self) -> tuple[Target, ...]:
-        if self.against in TARGET_RULES:
-            return ()
-        goals: list[tuple[str | None, str, Goal]] = [(None, "", self.goal)]
-        if self.against != "fixed":
-            goals += [(column, *goal) for column in self.by for goal in self.goals.get(column, {}).items()]
-        targets = tuple(
-            Target(
-                amount=amount / UNITS_A_DAY.get(goal.unit, 1),
-                is_time=self.kind in TIMED,
-                business_days=goal.unit == "bd",
-                column=column,
-                value=value,
-            )
-            for column, value, goal in sorted(goals, key=lambda one: one[2].rank)
-            if (amount := read_number(goal.amount, self.question)) is not None
-        )
-        return targets if self.against == "due" else self._required(targets, "the target")
 
     def _rates(self, app: AppContext) -> Rates:
         uploads = app.workspace.uploads

@@ -34,7 +34,7 @@ def layout(app: AppContext, selection: Selection) -> Children:
     save = FORM.button("Save and retrain", look="primary")
     return [
         heading,
-        forecasts_form(app, draft, profile),
+        forecasts_form(app, draft, profile, job),
         html.Footer([meanwhile, button("Cancel", way_back), save], className="onward"),
         draft_store(draft),
     ]

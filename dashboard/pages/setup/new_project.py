@@ -10,7 +10,7 @@ from dashboard.frame.messages import failure, worded
 from dashboard.frame.page import Page
 from dashboard.frame.selection import DATA, NEW_PROJECT, PROJECTS, Selection
 from dashboard.pages.panels import job_progress
-from dashboard.pages.setup import uploading
+from dashboard.pages.setup import sla_card, uploading
 from dashboard.pages.setup.columns import columns_step
 from dashboard.pages.setup.draft import Draft, SetupAddress
 from dashboard.pages.setup.exclusions import exclusions_step
@@ -59,6 +59,7 @@ def layout(app: AppContext, selection: Selection) -> Children:
 def register(dash: Dash, app: AppContext) -> None:
     fields.register(dash)
     uploading.register(dash, app)
+    sla_card.register(dash, app)
     job_progress.register(dash, app)
     FORM.handle(dash, app, train)
 

@@ -85,7 +85,7 @@ def test_the_form_holds_every_kind_of_kpi_and_gives_it_back(app_context):
     assert {choice.kind for choice in draft.kpis.values()} == set(KINDS)
     again = TrainingSettings.model_validate_json(draft.settings(app_context).model_dump_json())
     assert list(again.kpis) == list(KPIS)
-    for text, request in again.kpis.items():
+    for text, request in again.choices.items():
         given = KpiRequest.of(text, KPIS[text], (), lambda _: ())
         assert with_defaults(request) == with_defaults(given)
     assert again.intake == intake

@@ -39,7 +39,7 @@ def test_a_kpi_change_builds_on_the_one_that_is_still_training(app):
     kpis.layout(app, Selection(path=kpis.PATH))
     do_jobs(app.workspace)
     first, stale = opened_draft(app), opened_draft(app)
-    first["kpis"]["0"] |= {"against": "fixed", "goal": {"amount": "12"}}
+    first["sla"] = {"against": "fixed", "goal": {"amount": "12"}}
     save(app, first)
 
     second = opened_draft(app)
@@ -47,7 +47,7 @@ def test_a_kpi_change_builds_on_the_one_that_is_still_training(app):
     with pytest.raises(InputError, match="saving would undo that"):
         save(app, stale)
     save(app, second)
-    asked = actions.latest_settings(app.open(Selection())).kpis
+    asked = actions.latest_settings(app.open(Selection())).choices
     assert [target.amount for target in asked["remaining-time"].target] == [12]
     assert "next-activity" in asked
 
