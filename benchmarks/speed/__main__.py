@@ -13,6 +13,7 @@ from benchmarks.speed import features, pages, reading, scale, training
 
 class Part(StrEnum):
     SCALE = "scale"
+    HUGE = "huge"
     PAGES = "pages"
     LSTM = "lstm"
     TRAINING = "training"
@@ -42,6 +43,8 @@ def main(
                     reading.run_unique_values(Path(scratch))
                 case Part.SCALE:
                     scale.run(project(10), project(1), patience)
+                case Part.HUGE:
+                    scale.run_huge(project(1), Path(scratch))
                 case Part.PAGES:
                     pages.run(project(100), project(1))
                     pages.run_crowd(project(1))
