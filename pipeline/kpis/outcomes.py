@@ -32,8 +32,12 @@ class Occurs(YesNo, frozen=True):
         happens = np.where(log.ends[rows] < NEVER, log.ends[rows], log.starts[rows])
         return np.where(rows >= 0, happens, super().settled(moments))
 
+    def applies(self, moments: Moments) -> Array:
+        # Good news that has come need not come again, so the case is not at risk of missing it.
+        return ~self._has_happened(moments) if self.higher_is_better else super().applies(moments)
+
     def already_over(self, moments: Moments) -> Array:
-        return (moments.last_row(self.matches(moments.log)) >= 0) & (not self.higher_is_better)
+        return self._has_happened(moments) & (not self.higher_is_better)
 
     @property
     def activities(self) -> tuple[str, ...]:
@@ -43,6 +47,9 @@ class Occurs(YesNo, frozen=True):
         if self.column is None:
             return has_activity(log, self.values)
         return has_value(log.attributes[self.column], self.values)
+
+    def _has_happened(self, moments: Moments) -> Array:
+        return moments.last_row(self.matches(moments.log)) >= 0
 
 
 class Follows(YesNo, frozen=True):

@@ -62,6 +62,12 @@ def test_true_values(spec, options, case, on_day, truth):
     assert kpi.truth(moment(LOG, case, on_day)) == pytest.approx([truth], nan_ok=True)
 
 
+@pytest.mark.parametrize(("is_good", "applies"), [(True, [True, False]), (False, [True, True])])
+def test_good_news_that_has_come_leaves_nothing_to_forecast(is_good, applies):
+    kpi = define_kpi("occurs:Reject", LOG, KpiOptions(higher_is_better=is_good))
+    assert [kpi.applies(moment(LOG, "a", on_day))[0] for on_day in (2.5, 4)] == applies
+
+
 @pytest.mark.parametrize(
     ("spec", "case", "on_day", "label"),
     [
