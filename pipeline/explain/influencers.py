@@ -148,7 +148,8 @@ def describe(influencers: list[Influencer], currency: str, reasons: Reasons) -> 
         definition = (
             f"{one.feature.definition} {others and f'It goes together with {others}, so they share this effect.'}"
         )
-        label += f" (with {shortened(others, 40)})" * bool(others and not reasons.is_stage(one))
+        joint = "leads to" if one.feature.style is Style.COUNT else "with"  # A later step may be yet to come.
+        label += f" ({joint} {shortened(others, 40)})" * bool(others and not reasons.is_stage(one))
         value, group = one.written_value(currency), STAGE * reasons.is_stage(one)
         return str(one), str(one.feature), label, value, definition.strip(), group
 

@@ -69,7 +69,9 @@ KINDS = {
     "deadline": Kind(
         Style.DAYS, "Time to deadline", "The time to the case's deadline; negative once it has passed.", is_stage=True
     ),
-    "overdue": Kind(Style.CATEGORY, "The deadline", "The case is late, whatever happens next.", "has passed"),
+    "overdue": Kind(
+        Style.CATEGORY, "The deadline", "The case is late, whatever happens next.", "has passed", is_stage=True
+    ),
 }
 SEPARATORS = str.maketrans({"%": "%25", "=": "%3D", "[": "%5B"})
 NUMBER = r"(-?\d+(?:\.\d+)?(?:e[-+]\d+)?)?"
