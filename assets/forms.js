@@ -62,6 +62,9 @@
   window.dash_clientside ??= {};
   dash_clientside.casecast = {
     ...dash_clientside.casecast,
+    tickAll(clicks, ticked, ids) {
+      return clicks ? [...new Set([...ticked, ...ids])] : dash_clientside.no_update;
+    },
     countTicks(ticked, listed) {
       const elsewhere = ticked.filter((id) => !listed.includes(id)).length;
       return ticked.length ? `${ticked.length} ticked${elsewhere ? `, ${elsewhere} not on this page` : ""}` : "";

@@ -44,6 +44,7 @@ RULES = {
     "/_reload-hash": Rule.ACCOUNT,
     "receive_upload": Rule.ACCOUNT,
     "export_cases": Rule.ACCOUNT,
+    "export_today": Rule.ACCOUNT,
     "export_finished": Rule.ACCOUNT,
     "download_report": Rule.ACCOUNT,
     "api": Rule.TOKEN,

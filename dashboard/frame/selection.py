@@ -14,7 +14,8 @@ from pipeline.results.view import ViewName
 START = "/"
 """Opens the only project, or else the list of them."""
 PROJECTS, NEW_PROJECT, OVERVIEW, CASE, QUALITY, DATA = "/projects", "/new", "/overview", "/case", "/quality", "/data"
-WORK, CHANGES, PROCESS, ALERTS, REPORT = "/work", "/changes", "/process", "/alerts", "/export/report.html"
+TODAY, WORK = "/today", "/work"
+CHANGES, PROCESS, ALERTS, REPORT = "/changes", "/process", "/alerts", "/export/report.html"
 CAUSES, FINISHED, PATTERNS = "/causes", "/finished", "/patterns"
 
 NO_FILTERS = Filters().model_dump()
@@ -86,7 +87,7 @@ class Selection(Filters, frozen=True, extra="allow"):
         return Selection(path=path, **self.model_dump(include=SHARED_BY_PAGES)).link(**changes)
 
     def link_to_case(self, case_id: str, **changes: Any) -> str:
-        origin = {"back": self.path} if self.path in (WORK, CHANGES, PATTERNS) else {}
+        origin = {"back": self.path} if self.path in (TODAY, WORK, CHANGES, PATTERNS) else {}
         return self.link(path=CASE, case=case_id, **origin | changes)
 
     def more_or_fewer(self) -> tuple[str, str]:

@@ -1,7 +1,7 @@
 """One file a page, listed here in the order of the navigation."""
 
 from dashboard.frame.page import in_group
-from dashboard.pages import account, changes, members, patterns, process, projects, quality
+from dashboard.pages import account, members, patterns, process, projects, quality
 from dashboard.pages.alerts import page as alerts
 from dashboard.pages.case import page as case
 from dashboard.pages.causes import finished
@@ -10,12 +10,13 @@ from dashboard.pages.data import names
 from dashboard.pages.data import page as data
 from dashboard.pages.overview import page as overview
 from dashboard.pages.setup import kpis, new_project
-from dashboard.pages.work import page as work
+from dashboard.pages.today import changes
+from dashboard.pages.today import page as today
 
 PAGES = (
     projects.PAGE,
     new_project.PAGE,
-    *in_group("Act", work.PAGE, changes.PAGE, overview.PAGE, case.PAGE),
+    *in_group("Act", today.PAGE, today.WORK_LIST, changes.PAGE, overview.PAGE, case.PAGE),
     *in_group("Understand", causes.PAGE, finished.PAGE, patterns.PAGE, process.PAGE),
     *in_group("Trust", quality.PAGE),
     *in_group("Set up", data.PAGE, kpis.PAGE, names.PAGE, alerts.PAGE, members.PAGE, account.PAGE),

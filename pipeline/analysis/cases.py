@@ -25,7 +25,7 @@ from pipeline.results.view import View, ViewName
 
 Sort = Literal[
     "urgency", "case_id", "last_activity", "waiting_days", "elapsed_days", "so_far", "prediction", "label", "over_by",
-    "expected_end", "actual", "main_effect",
+    "expected_end", "actual", "main_effect", "due", "chance_over",
 ]  # fmt: skip
 ATTRIBUTE = "attribute:"
 """Before the name of a user's column, it keeps that apart from ours."""

@@ -33,7 +33,7 @@ LISTS = {
 @dataclass(frozen=True, eq=False)
 class Changes:
     counts: dict[str, int]
-    """Of each of the lists, and of the cases that have `left` the run, whatever the filters."""
+    """Of each of the lists."""
     rows: pd.DataFrame
     """One page of a list: each case's row, with some columns `_before` and the `change`, which for a time is the
     shift of the expected date."""
@@ -45,8 +45,7 @@ class Changes:
         bound, (condition, order) = _compared_with(cases, earlier), LISTS[listing]
         counts = cases.query(
             f"""{COMPARED} SELECT count(*) FILTER (turned) AS turned, count(*) FILTER (abs(change) > 1e-9) AS movers,
-                count(*) FILTER (recovered) AS recovered, count(*) FILTER (is_new) AS new,
-                (SELECT count(*) FROM earlier ANTI JOIN cases USING (case_id)) AS left FROM compared""",
+                count(*) FILTER (recovered) AS recovered, count(*) FILTER (is_new) AS new FROM compared""",
             **bound,
         ).iloc[0]
         offset = min(offset, max(0, int(counts[listing]) - 1) // SHOWN * SHOWN)

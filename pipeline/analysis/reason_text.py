@@ -46,9 +46,19 @@ def reasons(cases: Cases, rows: pd.DataFrame, names: Names) -> list[str]:
     def sentence(case: Any) -> str:
         step = names.activity(case.last_activity)
         said = [clauses[key] or _long_wait(case, step) for key in found.get(case.row, ())]
-        return f"{'. '.join(said) or _where_it_stands(kpi, case, step)}."
+        return _sentence(kpi, case, " and ".join(said), step)
 
     return [sentence(case) for case in rows.itertuples()]
+
+
+def _sentence(kpi: Kpi, case: Any, because: str, step: str) -> str:
+    stands = f"at {step} after {_days(case.elapsed_days)}"
+    if isinstance(kpi, TimeLeft) and not kpi.higher_is_better:
+        needs = f"Needs about {_days(case.prediction)} more"
+        return f"{needs}, partly because {because}." if because else f"{needs}, going by where it stands: {stands}."
+    if because:
+        return f"{'This outcome is likelier' if kpi.classes else 'Its risk is higher'} because {because}."
+    return f"Nothing stands out but where it is: {stands}."
 
 
 def _clause(influencer: Influencer, currency: str) -> str:
@@ -57,25 +67,18 @@ def _clause(influencer: Influencer, currency: str) -> str:
     if influencer == LONG_WAIT:
         return ""
     if feature.kind == "overdue":
-        return "The deadline has passed"
+        return "the deadline has passed"
     if feature.style is Style.COUNT:
-        return f"Went through {feature.subject} {value.removeprefix('done')}".replace("  ", " ").strip()
+        return f"{feature.subject} was {value}"
     if influencer.span:
         value = f"{value[2:]} or more" if value[0] == "≥" else f"under {value[2:]}" if value[0] == "<" else value
-    return f"{feature.name} is {value}"
+    return f"{f'the t{feature.name[1:]}' if feature.kind.endswith('-date') else feature.name} is {value}"
 
 
 def _long_wait(case: Any, step: str) -> str:
-    usual = getattr(case, "usual_wait_days", None)
-    verb = f"Has been at {step} for" if case.in_progress else f"Nothing has happened since {step}, for"
-    return f"{verb} {_days(case.waiting_days)}" + ("" if pd.isna(usual) else f" (usually {_days(usual)})")
-
-
-def _where_it_stands(kpi: Kpi, case: Any, step: str) -> str:
-    stands = f"At {step} after {_days(case.elapsed_days)}"
-    if isinstance(kpi, TimeLeft):
-        return f"{stands}; such cases take about {_days(case.prediction)} more"
-    return f"{stands}; nothing else stands out"
+    usual, days = getattr(case, "usual_wait_days", None), _days(case.waiting_days)
+    wait = f"{step} has been going on for {days}" if case.in_progress else f"nothing has happened for {days}"
+    return wait if pd.isna(usual) else f"{wait} (usually {_days(usual)} at this step)"
 
 
 def _days(days: float) -> str:

@@ -7,10 +7,13 @@ from typing import Any
 import pandas as pd
 
 from pipeline.analysis.cases import Cases
-from pipeline.analysis.day_list import DayList, Marks, Workload
+from pipeline.analysis.day_list import DayList
 from pipeline.analysis.filters import Filters
+from pipeline.analysis.triage import Marks
+from pipeline.analysis.workload import Workload
 from pipeline.core.days import local_midnight
 from pipeline.history.hold_out import HoldOut
+from pipeline.kpis import Kpi
 from pipeline.logs.work_columns import WorkColumns
 from pipeline.results.forecast_set import ForecastSet
 from pipeline.workspace import Project, Run, Workspace
@@ -66,6 +69,13 @@ def would_be_listed(workspace: Workspace, project: Project, forecasts: ForecastS
     """Return the list of forecasts that need not be published yet, with the marked and held-out cases that it skips."""
     marks = _marks(workspace, project, forecasts)
     return DayList(Cases(forecasts), workload_of(workspace, project.id), marks).within_reach()
+
+
+def other_forecasts(workspace: Workspace, run: Run, kpi: str, case_ids: list[str]) -> tuple[Kpi, pd.DataFrame]:
+    """Return another KPI, with the prediction, label and status of those of the cases that it forecasts, by id."""
+    forecasts = workspace.forecast_set(run, kpi)
+    found = forecasts.running.cases.read(["case_id", "prediction", "label", "status"], case_id=case_ids)
+    return forecasts.info.kpi, found.set_index("case_id")
 
 
 def _marks(workspace: Workspace, project: Project, forecasts: ForecastSet) -> Marks:

@@ -17,7 +17,7 @@ class CaseAddress(Selection, frozen=True):
     colour: Literal["", "segments", "events"] = ""
     """What the timeline colours; by default the case's length decides."""
     tab_page: PageNumber = 1
-    back: Literal["", "/work", "/changes", "/alerts", "/patterns"] = ""
+    back: Literal["", "/today", "/work", "/changes", "/alerts", "/patterns"] = ""
     """The list that the case was opened from, unless it was the overview."""
 
     change: tuple[str, ...] = ()

@@ -8,8 +8,8 @@ from dash import html
 from dashboard.frame.context import AppContext, PageContext
 from dashboard.frame.forms import handling
 from dashboard.frame.page import Page
-from dashboard.frame.selection import CASE, CHANGES, OVERVIEW, PATTERNS, PROCESS, WORK, Selection
-from dashboard.pages import changes, patterns
+from dashboard.frame.selection import CASE, CHANGES, OVERVIEW, PATTERNS, PROCESS, TODAY, WORK, Selection
+from dashboard.pages import patterns
 from dashboard.pages.case import what_if
 from dashboard.pages.case.address import CaseAddress
 from dashboard.pages.case.events import attribute_list, event_table
@@ -19,7 +19,8 @@ from dashboard.pages.case.similar import similar_tab
 from dashboard.pages.case.timeline import timeline_card
 from dashboard.pages.panels import marks
 from dashboard.pages.panels.source_link import source_button
-from dashboard.pages.work.saved_views import WorkAddress
+from dashboard.pages.today import address as today
+from dashboard.pages.today import changes
 from dashboard.ui.components import Children, attributes, badge, button, empty_state, icon, opening, switch
 from dashboard.ui.kpi_words import words
 from pipeline.analysis.case_detail import CaseDetail
@@ -76,11 +77,9 @@ def _neighbours(context: PageContext) -> pd.DataFrame:
     chosen, cases = CaseAddress.of(context.selection), context.cases
     if chosen.back == CHANGES:
         return changes.neighbours(context, chosen.case)
-    if chosen.back == WORK:
-        cases = marks.in_state(
-            cases, context.app.workspace.work_store.states(context.project), WorkAddress.of(chosen).work
-        )
-    elif chosen.back == PATTERNS:
+    if chosen.back in (TODAY, WORK):
+        return today.neighbours(context, chosen.case)
+    if chosen.back == PATTERNS:
         cases = patterns.listed_cases(context)
     elif chosen.back:
         return pd.DataFrame()

@@ -11,7 +11,6 @@ from flask import Response, request, send_file
 from werkzeug.utils import secure_filename
 
 from dashboard.frame.context import AppContext, PageContext
-from dashboard.pages.panels.marks import MarkFilter, in_state
 from dashboard.ui.components import menu
 from pipeline.analysis.export import export_table
 from pipeline.logs.formats.writing import write_table
@@ -20,19 +19,17 @@ FORMATS = {"csv": "CSV", "xlsx": "Excel"}
 
 
 def export_menu(context: PageContext, listing: str) -> dmc.Menu:
-    """The listing is "cases", "work" for those in the work list's chosen state, or "finished" for a list of Causes."""
+    """The listing is "cases", or "finished" for a list of Causes."""
     files = [(name, context.selection.link(path=f"/export/{listing}.{ending}")) for ending, name in FORMATS.items()]
     return menu("Export", files, name="export", download="")
 
 
 def register(dash: Dash, app: AppContext) -> None:
-    @dash.server.get(f"/export/<any(cases, work):listing>.<any({', '.join(FORMATS)}):ending>")
-    def export_cases(listing: str, ending: str) -> Response:
+    @dash.server.get(f"/export/cases.<any({', '.join(FORMATS)}):ending>")
+    def export_cases(ending: str) -> Response:
         context = app.at(request.full_path)
-        selection, cases = MarkFilter.of(context.selection), context.cases
-        if listing == "work":
-            cases = in_state(cases, app.workspace.work_store.states(context.project), selection.work)
-        table = export_table(cases, selection.sort, selection.descending)
+        selection = context.selection
+        table = export_table(context.cases, selection.sort, selection.descending)
         return download_table(context, table, f"{selection.view}.{ending}")
 
 

@@ -1,8 +1,6 @@
 """Recording what was done about cases: the ticked ones in a list, or the one on its own page."""
 
 from collections.abc import Iterable
-from dataclasses import replace
-from typing import Literal
 
 import dash_mantine_components as dmc
 from dash import ClientsideFunction, Dash, Input, Output, State, dcc, html, set_props
@@ -10,29 +8,17 @@ from dash import ClientsideFunction, Dash, Input, Output, State, dcc, html, set_
 from dashboard.frame.context import AppContext, PageContext
 from dashboard.frame.fields import action, suggesting, text
 from dashboard.frame.forms import Form, Submission, popover
-from dashboard.frame.selection import Selection
-from dashboard.ui.components import Children, attributes, badge
+from dashboard.ui.components import Children, attributes, badge, tip
 from dashboard.ui.wording import write_date
-from pipeline.analysis.cases import Cases
 from pipeline.core.errors import InputError
 from pipeline.workspace.work_store import ASSIGNED, HANDLED, SNOOZED, Mark
 
 FORM = Form("mark", "editor")
 TICKED, COUNT, LISTED, UNTICK = FORM.field("ticked").control()["id"], "tick-count", "tick-listed", "untick"
+TICK_PAGE, TICK_EVERYONE, EVERYONE = "tick-page", "tick-everyone", "tick-offered"
 SNOOZES = {"1": "1 day", "7": "1 week", "30": "30 days"}
 USUAL_ACTIONS = ("Called", "Emailed", "Escalated")
 TAKE_BACK = "take-back-"
-
-
-class MarkFilter(Selection, frozen=True):
-    work: Literal["open", "handled", "snoozed", "all"] = "open"
-
-
-def in_state(cases: Cases, states: dict[str, str], wanted: str) -> Cases:
-    """Return those of the cases that are open, handled or snoozed, or all of them."""
-    if wanted in ("open", "all"):
-        return replace(cases, apart_from=tuple(states) * (wanted == "open"))
-    return replace(cases, among=tuple(case_id for case_id, state in states.items() if state == wanted))
 
 
 def tick(case_id: str) -> html.Td:
@@ -41,22 +27,35 @@ def tick(case_id: str) -> html.Td:
     return html.Td(html.Label(box), className="tick")
 
 
-def with_ticks(context: PageContext, listing: Children, case_ids: list[str], advised: Iterable[str] = ()) -> html.Div:
-    """Return a table whose rows have a `tick`. Ticks stay through paging, sorting, filtering and a look at a case.
+def tick_all() -> html.Th:
+    name = "Tick all on this page"
+    return html.Th(action("All", "quiet", id=TICK_PAGE, **attributes(aria_label=name), **tip(name)), className="tick")
 
-    What is `advised` is offered among the things that may have been done.
+
+def with_ticks(
+    context: PageContext,
+    listing: Children,
+    case_ids: list[str],
+    advised: Iterable[str],
+    state: str,
+    everyone: list[str],
+) -> html.Div:
+    """Return a table whose rows have a `tick`. Ticks stay through paging, sorting, filtering and a look at a case,
+    apart for each `state` of the cases.
+
+    What is `advised` is offered among the things that may have been done, and `everyone` for ticking beyond the page.
     """
-    state = MarkFilter.of(context.selection).work
     group = dmc.CheckboxGroup(
         listing, id=TICKED, value=[], persistence=f"{context.project.id} {state}", persistence_type="memory"
     )
     controls = [
         html.Strong(id=COUNT),
         *_controls(context, state != "open", advised),
+        action(f"Tick all {len(everyone):,}", "quiet", id=TICK_EVERYONE, hidden=not everyone),
         action("Untick all", "quiet", id=UNTICK),
     ]
     toolbar = html.Div([html.Div(controls, className="controls"), FORM.answer()], id="marking")
-    return html.Div([toolbar, group, dcc.Store(id=LISTED, data=case_ids)])
+    return html.Div([toolbar, group, dcc.Store(id=LISTED, data=case_ids), dcc.Store(id=EVERYONE, data=everyone)])
 
 
 def case_controls(context: PageContext, case_id: str, *others: Children) -> list[Children]:
@@ -90,6 +89,15 @@ def register(dash: Dash, app: AppContext) -> None:
     count = ClientsideFunction("casecast", "countTicks")
     dash.clientside_callback(count, Output(COUNT, "children"), Input(TICKED, "value"), State(LISTED, "data"))
     dash.clientside_callback("() => []", Output(TICKED, "value"), Input(UNTICK, "n_clicks"), prevent_initial_call=True)
+    for button, ids in ((TICK_PAGE, LISTED), (TICK_EVERYONE, EVERYONE)):
+        dash.clientside_callback(
+            ClientsideFunction("casecast", "tickAll"),
+            Output(TICKED, "value", allow_duplicate=True),
+            Input(button, "n_clicks"),
+            State(TICKED, "value"),
+            State(ids, "data"),
+            prevent_initial_call=True,
+        )
 
 
 def mark_cases(sent: Submission) -> None:

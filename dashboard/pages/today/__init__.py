@@ -1,0 +1,1 @@
+"""The day's list, and what has changed since the day before."""
