@@ -23,10 +23,10 @@ def test_the_work_list_keeps_its_marks_and_views_through_a_rescoring(page, serve
     choose(page, "group", "Channel")
     press(page, "Columns")
     page.get_by_role("checkbox", name="Region").check()
-    page.get_by_role("checkbox", name="Waiting").uncheck()
+    page.get_by_role("checkbox", name="Last activity").uncheck()
     press(page, "Show these columns")
     expect(page.locator("#cases th").last).to_have_text("Region")
-    expect(page.locator("#cases th", has_text="Waiting")).to_have_count(0)
+    expect(page.locator("#cases th", has_text="Last activity")).to_have_count(0)
     follow(page, "Region", "#cases")
     regions = page.locator("#cases tr.case td:last-child").all_inner_texts()
     assert regions == sorted(regions) != regions[::-1]
@@ -96,6 +96,7 @@ def test_alerts_go_out_and_changes_show_after_a_run(page, serve, loans, webhook)
     assert webhook.messages[-1][0] == f"Casecast: {len(slow)} new alerts in Loans"
 
     rescore(loans)
+    follow(page, "Today")
     follow(page, "Changes")
     expect(page.locator("#count-new .value")).to_have_text(str(len(forecasts(loans).index.difference(before.index))))
     follow(page, "Biggest movers")

@@ -7,7 +7,8 @@ from typing import Any, Literal, Self
 import pandas as pd
 from pydantic import BaseModel
 
-from pipeline.analysis.day_list import DayList, has_due
+from pipeline.analysis.day_list import DayList
+from pipeline.analysis.triage import has_due
 from pipeline.core.errors import InputError
 from pipeline.core.units import Unit, write_value
 from pipeline.services.alerts.destinations import Destination

@@ -11,7 +11,7 @@ import pytest
 from dashboard.app import create_app
 from dashboard.cli import main
 from dashboard.frame.forms import Submission
-from dashboard.frame.selection import ALERTS, CASE, CHANGES, PROCESS, WORK, Selection
+from dashboard.frame.selection import ALERTS, CASE, CHANGES, PROCESS, TODAY, WORK, Selection
 from dashboard.pages.alerts.destinations import change_destinations
 from dashboard.pages.overview.report import report_html
 from pipeline.analysis.assessment import assess
@@ -55,7 +55,9 @@ def test_every_kind_of_kpi_reads_well(request, name):
         influencer = rank(context.ask(Cases.influencers), "frequency")["influencer"].iloc[0]
         pages = {
             "Where the risk is": {"path": WORK},
-            "What changed": {"path": CHANGES, "tab": "movers"},
+            "To do": {"path": TODAY},
+            "What changed|Nothing to compare": {"path": CHANGES, "listing": "movers"},
+            "How it ended|Nothing to compare": {"path": CHANGES, "listing": "left"},
             "Where cases are": {"path": PROCESS, "case": case},
             "Alert when a case|Count the cases": {"path": ALERTS},
             "Evidence for": {"influencer": (influencer,)},

@@ -69,10 +69,7 @@ def test_changes_are_those_between_the_two_runs_files(loans):
 
     assert set(lists["turned"].rows["case_id"]) == set(both.index[was_fine & ~is_fine])
     assert set(lists["recovered"].rows["case_id"]) == set(both.index[is_fine & ~was_fine])
-    assert (lists["new"].counts["new"], lists["new"].counts["left"]) == (
-        len(after) - len(both),
-        len(before) - len(both),
-    )
+    assert lists["new"].counts["new"] == len(after) - len(both)
     movers = lists["movers"]
     assert list(movers.rows["case_id"]) == list(shift.abs().nlargest(SHOWN).index) != []
     for case, moves in movers.moves.items():
