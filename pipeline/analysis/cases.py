@@ -112,14 +112,14 @@ class Cases:
 
     def page(self, sort: AnySort, descending: bool, offset: int, limit: int) -> pd.DataFrame:
         """Return some rows of the table, with the name of each one's main `influencer`."""
-        view, rows = self.forecast_set.view(self.view), self._in_order(sort, descending)[offset : offset + limit]
+        view, rows = self.forecast_set.view(self.view), self.in_order(sort, descending)[offset : offset + limit]
         page = held(view.cases).take(rows)
         main = held(view.players).arrow(["key", "influencer", "definition"]).take(page["main_player"])
         return pa.table([*page.columns, *main.columns], [*page.column_names, *main.column_names]).to_pandas()
 
     def neighbours(self, case_id: str, sort: AnySort, descending: bool) -> pd.DataFrame:
         """Return a case's `place` (from 1) among `total`, and the `previous` and `next` ids; no row if filtered out."""
-        ids, rows = self._ids(), self._in_order(sort, descending)
+        ids, rows = self._ids(), self.in_order(sort, descending)
 
         def id_at(place: int) -> str | None:
             return ids[rows[place]].as_py() if 0 <= place < len(rows) else None
@@ -135,7 +135,7 @@ class Cases:
     def _ids(self) -> pa.ChunkedArray:
         return held(self.forecast_set.view(self.view).cases).arrow(["case_id"])["case_id"]
 
-    def _in_order(self, sort: AnySort, descending: bool) -> Array:
+    def in_order(self, sort: AnySort, descending: bool) -> Array:
         rows = _sorted_rows(self.forecast_set, self.view, order_by(self.column_of(sort), descending))
         return rows[_passes(self).take(rows)]
 

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from pipeline.analysis.advice_text import action_text, gain_text
-from pipeline.analysis.cases import AnySort, Cases, order_by
+from pipeline.analysis.cases import AnySort, Cases
 from pipeline.analysis.filters import Filters
 from pipeline.analysis.held import held
 from pipeline.analysis.reason_text import reasons
@@ -74,10 +74,10 @@ class DayList:
         sums = sections[["amount", "chance"]].sum().rename(columns={"chance": "misses"})
         return sums.assign(cases=sections.size()).set_axis(sums.index.astype("str"))
 
-    def loads(self, whose: Literal["team", "owner"]) -> dict[str, int]:
-        """Return how many listed cases each team or owner has, the busiest first."""
+    def loads(self, whose: str, limit: int = MAX_LOADS) -> dict[str, int]:
+        """Return how many listed cases each `team` or `owner` has, the busiest first."""
         listed = self._shown["section"].isin(LISTED).groupby(self._shown[whose]).sum()
-        return dict(listed.sort_values(ascending=False, kind="stable").head(MAX_LOADS).items())
+        return dict(listed.sort_values(ascending=False, kind="stable").head(limit).items())
 
     def rows(
         self,
@@ -101,7 +101,7 @@ class DayList:
         return rows.assign(what_to_do=what, advice=advice).fillna({"what_to_do": "", "advice": ""})
 
     def case_ids(self, sections: Sections) -> list[str]:
-        return self._ids(self._sorted(sections)["row"])
+        return self._ids(self._in(sections)["row"])
 
     def neighbours(self, case_id: str, sections: Sections, sort: AnySort, descending: bool) -> pd.DataFrame:
         """`Cases.neighbours`, in some sections."""
@@ -114,7 +114,7 @@ class DayList:
 
     def among(self, sections: Sections) -> Cases:
         """The cases are named, or the others are if those are fewer."""
-        rows, passing = self._sorted(sections)["row"].to_numpy(), self.cases.columns("row")["row"].to_numpy()
+        rows, passing = self._in(sections)["row"].to_numpy(), self.cases.columns("row")["row"].to_numpy()
         if len(rows) < len(passing) / 2:
             return replace(self.cases, among=tuple(self._ids(rows)))
         return replace(self.cases, apart_from=tuple(self._ids(passing[~np.isin(passing, rows)])))
@@ -128,12 +128,14 @@ class DayList:
             table = table if wanted is None else table[table[name] == wanted]
         return table
 
-    def _sorted(self, sections: Sections, sort: AnySort = "urgency", descending: bool = False) -> pd.DataFrame:
-        table = self._shown[self._shown["section"].isin(sections)]
-        if sort == "urgency":
+    def _in(self, sections: Sections) -> pd.DataFrame:
+        return self._shown[self._shown["section"].isin(sections)]
+
+    def _sorted(self, sections: Sections, sort: AnySort, descending: bool) -> pd.DataFrame:
+        table = self._in(sections)
+        if sort == "urgency" and "other" not in sections:  # All cases together go as on the Overview.
             return table[::-1] if descending else table
-        order = self.cases.query(f"SELECT row FROM chosen ORDER BY {order_by(self.cases.column_of(sort), descending)}")
-        positions = pd.Index(table["row"]).get_indexer(order["row"])
+        positions = pd.Index(table["row"]).get_indexer(pd.Index(self.cases.in_order(sort, descending)))
         return table.take(positions[positions >= 0])
 
     def _ids(self, rows: pd.Series | np.ndarray) -> list[str]:

@@ -66,8 +66,6 @@ def _clause(influencer: Influencer, currency: str) -> str:
     feature, value = influencer.feature, influencer.written_value(currency)
     if influencer == LONG_WAIT:
         return ""
-    if feature.kind == "overdue":
-        return "the deadline has passed"
     if feature.style is Style.COUNT:
         return f"{feature.subject} was {value}"
     if influencer.span:

@@ -8,7 +8,7 @@ from typing import Literal
 import pandas as pd
 import pyarrow as pa
 
-from pipeline.analysis.cases import ATTRIBUTE, URGENCY, Cases
+from pipeline.analysis.cases import ATTRIBUTE, Cases
 from pipeline.analysis.workload import Workload
 from pipeline.core.days import local_midnight
 from pipeline.kpis import Kpi, TimeLeft, YesNo
@@ -77,7 +77,7 @@ def triage(forecasts: ForecastSet, workload: Workload, marks: Marks) -> pd.DataF
     rank = "gain DESC NULLS LAST, priority DESC, chance_over DESC, row"
     table = cases.query(
         f""", judged AS MATERIALIZED (
-            SELECT row, status, over_by, prediction, chance_over, due, advice.* EXCLUDE (case_id), state, held_out,
+            SELECT row, status, chance_over, due, advice.* EXCLUDE (case_id), state, held_out,
                 {team} AS team, coalesce(assignee, {owner}) AS owner, {amount} AS amount,
                 {days_left} AS days_left, {is_paused} AS is_paused,
                 coalesce(state, 'done') = 'done' AND held_out IS NOT TRUE AS is_available,
@@ -106,7 +106,7 @@ def triage(forecasts: ForecastSet, workload: Workload, marks: Marks) -> pd.DataF
                 ELSE if(due < $day_ends, 'today', 'week')
             END AS section
         FROM judged LEFT JOIN ranked USING (row)
-        ORDER BY in_reach DESC NULLS LAST, rank, {", ".join(URGENCY)}""",
+        ORDER BY (in_reach IS TRUE) DESC, rank, abs(days_left), chance_over DESC, row""",
         marks=marks.table(),
         advice=_best_advice(forecasts),
         least_chance=least_chance(info.kpi),

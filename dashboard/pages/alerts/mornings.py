@@ -91,14 +91,11 @@ def _editor(context: PageContext, channels: list[Channel]) -> html.Div:
 
 
 def _choices(context: PageContext) -> dict[str, str]:
-    """Offer the teams and owners with the most running cases."""
+    """Offer the teams and owners with the most listed cases."""
     day = day_list(context.app.workspace, context.run, context.record.kpi)
     choices, single = {"all": WHOLE_LISTS["all"]}, {}
     for by in ("team", "owner"):
-        found = day.query(
-            f"SELECT {by} FROM day WHERE {by} != '' GROUP BY ALL ORDER BY count(*) DESC, {by} LIMIT $most",
-            most=MAX_NAMES,
-        )[by]
+        found = [name for name in day.loads(by, MAX_NAMES) if name]
         column = getattr(day.columns, by)
         single |= {f"{by}:{name}": f"{by.title()}: {context.names.value(column, name)}" for name in sorted(found)}
         choices |= {by: WHOLE_LISTS[by]} if len(found) else {}

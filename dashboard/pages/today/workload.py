@@ -14,7 +14,7 @@ from pipeline.core.errors import InputError
 from pipeline.services.today import change_workload
 
 FORM = Form("workload", "editor")
-COLUMNS = {"team": "Team", "owner": "Owner", "amount": "Amount at stake"}
+COLUMNS = {"team": "Team", "owner": "Owner", "amount": "At stake"}
 
 
 def controls(context: PageContext, day: DayList) -> Children:
