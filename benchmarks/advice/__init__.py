@@ -1,0 +1,1 @@
+"""Advice against known effects: on simulations of our own, and on SimBank."""

@@ -1,0 +1,1 @@
+"""What the team controls, what difference it makes, and for whom."""

@@ -1,0 +1,76 @@
+"""From a lever's effects to what to do with each running case, or to why there is nothing to say."""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from pipeline.core.arrays import Array
+from pipeline.core.moments import Moments
+from pipeline.kpis import Kpi
+from pipeline.levers.decisions import is_undecided
+from pipeline.levers.effects import LeverEffect
+from pipeline.levers.nuisance import Expected
+from pipeline.levers.opening import as_decided
+from pipeline.levers.scores import Z_90, overlap
+
+Verdict = Literal["advised", "unknown", "settled", "made", "not-due", "stale", "one-sided", "unclear", "no-gain"]
+"""unknown: the lever has no estimate. settled: nothing can change the KPI any more. made, not-due: the choice is past,
+or not next. stale: the case has waited unusually long. one-sided: cases like it nearly all went one way. unclear: the
+evidence is too weak. no-gain: the step does harm, or is not worth its cost."""
+
+
+def judge(effect: LeverEffect, kpi: Kpi, moments: Moments) -> pd.DataFrame:
+    """Return a row for each moment with its `verdict`.
+
+    Where options could be compared it also has gain, low and high of `option` against `instead_of`, net of costs, and
+    the `comparison` and `group` that these come from.
+    """
+    verdicts = np.where(is_undecided(kpi, moments), "" if effect.model else "unknown", "settled").astype(object)
+    table = pd.DataFrame(columns=["gain", "low", "high", "option", "instead_of", "comparison", "group"], dtype=float)
+    if effect.model:
+        verdicts[verdicts == ""] = effect.model.opening.verdicts(effect.lever, moments[verdicts == ""])
+        if len(rows := np.flatnonzero(verdicts == "")):
+            table = _choose(effect, *effect.model.read(as_decided(effect.lever, moments[rows]))).set_axis(rows)
+            verdicts[rows] = table.pop("verdict")
+    return table.reindex(range(len(moments))).assign(verdict=verdicts)
+
+
+def _choose(effect: LeverEffect, table: Array, expected: Expected) -> pd.DataFrame:
+    """Set every option against the usual one: not taking a step, or else what most such cases got.
+
+    The best that is surely better is advised. If none seems better, the usual option is set against the next likeliest.
+    """
+    is_step, rows, options = effect.lever.kind == "step", np.arange(len(table)), len(effect.lever.options)
+    usual = np.zeros(len(table), dtype=int) if is_step else expected.propensity.argmax(axis=1)
+    gain, error, source, group = np.full((4, len(table), options), np.nan)
+    is_proven = np.zeros(gain.shape, dtype=bool)
+    for position, comparison in enumerate(effect.comparisons):
+        first, second = comparison.first, comparison.second
+        gains, errors, groups = comparison.predict(table, expected)
+        for base, other, sign in ((first, second, 1), (second, first, -1)):
+            here = (usual == base) & overlap(expected, first, second)
+            gain[here, other] = sign * gains[here] - effect.costs[other] + effect.costs[base]
+            error[here, other], group[here, other], source[here, other] = errors[here], groups[here], position
+            is_proven[here, other] = effect.is_proven(comparison)
+
+    is_sure = is_proven & (np.abs(gain) > Z_90 * error)
+    is_better, is_known = is_sure & (gain > 0), ~np.isnan(gain)
+    ranks = np.where(is_better.any(axis=1, keepdims=True) & ~is_better | ~is_known, -np.inf, gain)
+    stays = (ranks.max(axis=1) < 0) & (not is_step)
+    other = np.where(stays, np.where(is_known, expected.propensity, -1).argmax(axis=1), ranks.argmax(axis=1))
+    at = (rows, other)
+    gains, reach = np.where(stays, -1, 1) * gain[at], Z_90 * error[at]
+    verdicts = np.select([~is_known[at], ~is_sure[at], gains > 0], ["one-sided", "unclear", "advised"], "no-gain")
+    return pd.DataFrame(
+        {
+            "gain": gains,
+            "low": gains - reach,
+            "high": gains + reach,
+            "option": np.where(stays, usual, other),
+            "instead_of": np.where(stays, other, usual),
+            "comparison": source[at],
+            "group": group[at],
+            "verdict": verdicts,
+        }
+    )
