@@ -15,7 +15,7 @@ from pipeline.kpis import Kpi
 from pipeline.kpis.base import at_start
 from pipeline.levers.comparison import LEVEL, Comparison
 from pipeline.levers.covariates import Covariates
-from pipeline.levers.decisions import Decisions
+from pipeline.levers.decisions import Decisions, first_rows, is_undecided, stops_before
 from pipeline.levers.groups import MIN_CASES
 from pipeline.levers.lever import Lever
 from pipeline.levers.nuisance import Expected, Nuisance
@@ -48,12 +48,14 @@ class EffectModel(BaseModel, frozen=True):
 
 class LeverEffect(BaseModel, frozen=True):
     lever: Lever
-    costs: tuple[float, ...]
+    costs: tuple[float, ...] = ()
     """Of each option, in the KPI's unit."""
-    cases: tuple[int, ...]
-    plain: tuple[float | None, ...]
+    cases: tuple[int, ...] = ()
+    plain: tuple[float | None, ...] = ()
     """How many finished cases got each option, and their average KPI, with nothing held equal."""
     obstacle: Obstacle | None = None
+    refusal: str = ""
+    """Why a lever that was kept from an earlier training does not fit this log."""
     comparisons: list[Comparison] = []
     model: EffectModel | None = None
 
@@ -68,7 +70,7 @@ def estimate_effect(
     """Learn from the log as it stands now. The plan names the KPI and the columns that passed the leak check."""
     kpi, log, options = plan.kpi, history.sample(MAX_CASES, seed), len(lever.options)
     effect = LeverEffect(lever=lever, costs=costs, **_plain_averages(lever, kpi, log))
-    if obstacle := misfit(lever, kpi):
+    if obstacle := misfit(lever, kpi, log):
         return effect.model_copy(update={"obstacle": obstacle})
     decisions = Decisions.of(lever, kpi, log, now, MAX_MOMENTS, seed)
     if obstacle := _shortfall(lever, decisions):
@@ -93,19 +95,19 @@ def estimate_effect(
     return effect.model_copy(update={"comparisons": comparisons, "model": model})
 
 
-def misfit(lever: Lever, kpi: Kpi) -> Obstacle | None:
-    """Return what rules the lever out for this KPI, whatever the log holds."""
+def misfit(lever: Lever, kpi: Kpi, log: EventLog) -> Obstacle | None:
+    """Return what rules the lever out for this KPI, however many cases there are."""
     if kpi.classes:
         return "no-direction"
-    is_it = (
-        lever.column == getattr(kpi, "column", kpi.source) if lever.column else set(lever.actions) & set(kpi.activities)
-    )
-    return "is-the-kpi" if is_it else None
+    if lever.column == getattr(kpi, "column", None) or set(lever.actions) & set(kpi.activities):
+        return "is-the-kpi"
+    rows = first_rows(lever, log)
+    stops = stops_before(log, rows)
+    before = Moments.after(log, stops[stops > log.bounds[log.case_of[rows]]] - 1)
+    return None if len(before) and is_undecided(kpi, before).any() else "too-late"
 
 
 def _shortfall(lever: Lever, decisions: Decisions) -> Obstacle | None:
-    if not len(decisions):
-        return "too-late"
     known = pd.Series(decisions.moments.case).groupby(np.where(decisions.weight > 0, decisions.option, -1)).nunique()
     known = known.reindex(range(len(lever.options)), fill_value=0)
     if (known >= MIN_CASES).sum() < 2:
@@ -114,9 +116,7 @@ def _shortfall(lever: Lever, decisions: Decisions) -> Obstacle | None:
 
 
 def _plain_averages(lever: Lever, kpi: Kpi, log: EventLog) -> dict[str, tuple]:
-    rows = lever.rows(log)[::-1]
-    option = np.full(len(log.cases), 0 if lever.kind == "step" else -1)
-    option[log.case_of[rows]] = lever.option_at(log, rows)
+    option = lever.first_options(log)
     results = pd.Series(kpi.truth(at_start(log))[log.finished]).groupby(option[log.finished])
     found = results.agg(["count", "mean"]).reindex(range(len(lever.options)))
     return {

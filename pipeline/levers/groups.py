@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 from pydantic import BaseModel
-from scipy.stats import norm
+from scipy.special import ndtri
 
 from pipeline.core.arrays import Array
 from pipeline.core.names import Names
@@ -82,7 +82,7 @@ def _best_split(scores: Scores, table: Array, keys: Sequence[str], rows: Array) 
         z = np.abs(terms.sum(axis=0)) / np.maximum(np.linalg.norm(terms, axis=0), 1e-9)
         # Of equally good columns the first is the plainest.
         tried += [(round(size, 6), -column, limit) for size, limit in zip(z, limits[roomy], strict=True)]
-    if not tried or (best := max(tried))[0] < norm.isf(FALSE_SPLITS / 2 / max(len(tried), 5)):
+    if not tried or (best := max(tried))[0] < -ndtri(FALSE_SPLITS / 2 / max(len(tried), 5)):
         return None
     return Condition(column=-best[1], key=keys[-best[1]], limit=best[2])
 

@@ -39,7 +39,7 @@ def judge(effect: LeverEffect, kpi: Kpi, moments: Moments) -> pd.DataFrame:
 def _choose(effect: LeverEffect, table: Array, expected: Expected) -> pd.DataFrame:
     """Set every option against the usual one: not taking a step, or else what most such cases got.
 
-    The best that is surely better is advised. If none seems better, the usual option is set against the next likeliest.
+    The best that is surely better is advised. If none seems better, the usual option is set against the next best.
     """
     is_step, rows, options = effect.lever.kind == "step", np.arange(len(table)), len(effect.lever.options)
     usual = np.zeros(len(table), dtype=int) if is_step else expected.propensity.argmax(axis=1)
@@ -58,8 +58,7 @@ def _choose(effect: LeverEffect, table: Array, expected: Expected) -> pd.DataFra
     is_better, is_known = is_sure & (gain > 0), ~np.isnan(gain)
     ranks = np.where(is_better.any(axis=1, keepdims=True) & ~is_better | ~is_known, -np.inf, gain)
     stays = (ranks.max(axis=1) < 0) & (not is_step)
-    other = np.where(stays, np.where(is_known, expected.propensity, -1).argmax(axis=1), ranks.argmax(axis=1))
-    at = (rows, other)
+    at = (rows, other := ranks.argmax(axis=1))
     gains, reach = np.where(stays, -1, 1) * gain[at], Z_90 * error[at]
     verdicts = np.select([~is_known[at], ~is_sure[at], gains > 0], ["one-sided", "unclear", "advised"], "no-gain")
     return pd.DataFrame(

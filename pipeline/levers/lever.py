@@ -53,6 +53,12 @@ class Lever(BaseModel, frozen=True):
             return np.where(values.isna(), -1, np.searchsorted(self.borders, values, side="right"))
         return pd.Index(self.options).get_indexer(_as_text(values))
 
+    def first_options(self, log: EventLog) -> Array:
+        """Return the position of the option that each case got first, or -1 if it never had the choice."""
+        rows, option = self.rows(log)[::-1], np.full(len(log.cases), 0 if self.kind == "step" else -1)
+        option[log.case_of[rows]] = self.option_at(log, rows)
+        return option
+
 
 def define_lever(spec: str, history: EventLog) -> Lever:
     """Parse ACTIVITY, A|B or COLUMN@ACTIVITY, and check it against the log, whose names may hold the separators."""

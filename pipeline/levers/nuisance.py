@@ -5,7 +5,6 @@ from typing import Self
 
 import numpy as np
 from pydantic import BaseModel
-from scipy.optimize import isotonic_regression
 
 from pipeline.core.arrays import DAY, Array
 from pipeline.levers.decisions import Decisions
@@ -70,6 +69,8 @@ class Calibration(BaseModel, frozen=True):
 
     @classmethod
     def fit(cls, predicted: Array, chosen: Array) -> Self:
+        from scipy.optimize import isotonic_regression  # Slow to import, and only training with levers needs it.
+
         levels, level, counts = np.unique(predicted, return_inverse=True, return_counts=True)
         fitted = isotonic_regression(np.bincount(level, chosen) / counts, weights=counts)
         ends = np.union1d(fitted.blocks[:-1], fitted.blocks[1:] - 1)

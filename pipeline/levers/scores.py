@@ -5,13 +5,13 @@ from typing import Self
 
 import numpy as np
 from pydantic import BaseModel
-from scipy.stats import chi2, norm
+from scipy.special import chdtrc, ndtri
 
 from pipeline.core.arrays import Array
 from pipeline.levers.decisions import Decisions
 from pipeline.levers.nuisance import Expected
 
-Z_90 = float(norm.ppf(0.95))
+Z_90 = float(ndtri(0.95))
 """A 90% interval reaches this many standard errors to either side."""
 MIN_CHANCE = 0.005
 """Where an option is rarer than this, the two do not overlap."""
@@ -55,7 +55,7 @@ class LinearEffect(BaseModel, frozen=True):
         """Return Wald's test that these combinations of the coefficients are all 0."""
         values = contrasts @ self.coefficients
         spread = contrasts @ np.array(self.covariance) @ contrasts.T
-        return float(chi2.sf(values @ np.linalg.pinv(spread, hermitian=True) @ values, len(values)))
+        return float(chdtrc(len(values), values @ np.linalg.pinv(spread, hermitian=True) @ values))
 
 
 def overlap(expected: Expected, first: int, second: int) -> Array:

@@ -4,7 +4,6 @@ from typing import Self
 
 import numpy as np
 from pydantic import BaseModel
-from scipy.spatial.distance import cdist
 
 from pipeline.core.arrays import Array
 
@@ -69,7 +68,8 @@ class KernelRidge(BaseModel, frozen=True):
 
 
 def _gaussian(points: Array, centres: Array) -> Array:
-    return np.exp(-cdist(points, centres, "sqeuclidean") / (2 * BANDWIDTH**2))
+    squares = (points**2).sum(axis=1)[:, None] - 2 * points @ centres.T + (centres**2).sum(axis=1)
+    return np.exp(-squares / (2 * BANDWIDTH**2))
 
 
 def _ridge(basis: Array, option: Array, options: int, targets: Array) -> Array:

@@ -1,7 +1,15 @@
 """The table of what to do with running cases."""
 
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 
+from pipeline.core.moments import Moments
+from pipeline.kpis import Kpi
+from pipeline.levers.effects import LeverEffect
+from pipeline.levers.judging import judge
 from pipeline.results.table import Table
 
 ADVICE = pa.schema(
@@ -21,3 +29,25 @@ ADVICE = pa.schema(
 against not taking the step if that is empty. `low` and `high` bound its 90% interval."""
 
 NO_ADVICE = Table(ADVICE.empty_table())
+
+
+def advice_table(levers: Sequence[LeverEffect], kpi: Kpi, moments: Moments) -> Table:
+    """Return the advice for these running cases, the largest gain first."""
+    tables = [_advice(effect, kpi, moments) for effect in levers if effect.model and len(moments)]
+    if not tables:
+        return NO_ADVICE
+    table = pd.concat(tables).sort_values("gain", ascending=False, kind="stable")
+    return Table(pa.Table.from_pandas(table, ADVICE, preserve_index=False))
+
+
+def _advice(effect: LeverEffect, kpi: Kpi, moments: Moments) -> pd.DataFrame:
+    judged, lever = judge(effect, kpi, moments), effect.lever
+    advised = judged[judged["verdict"] == "advised"]
+    options = np.array(lever.options, dtype=object)
+    return advised[["gain", "low", "high"]].assign(
+        case_id=moments.case_ids[advised.index],
+        lever=lever.spec,
+        action=options[advised["option"].astype(int)],
+        column=lever.column,
+        instead_of=options[advised["instead_of"].astype(int)],
+    )
