@@ -1,0 +1,104 @@
+"""What to do with the running cases, and what that rests on."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import pandas as pd
+
+from pipeline.core.errors import InputError
+from pipeline.core.moments import Moments
+from pipeline.kpis import Kpi
+from pipeline.levers.comparison import Group
+from pipeline.levers.effects import LeverEffect
+from pipeline.levers.judging import Verdict, judge
+from pipeline.levers.opening import as_decided
+from pipeline.levers.scores import Estimate
+from pipeline.levers.words import group_text, why_no_estimate
+from pipeline.results.forecast_set import ForecastSet
+from pipeline.results.trained_model import TrainedModel
+
+COLUMNS = ["case_id", "lever", "action", "gain", "low", "high", "instead_of"]
+EFFECT_COLUMNS = ["lever", "action", "instead_of", "group", "gain", "low", "high", "with", "without", "reason"]
+
+
+def advice(forecasts: ForecastSet, case_ids: list[str] | None = None) -> pd.DataFrame:
+    """Return what `advise` writes, for some cases or all."""
+    if not forecasts.model.levers:
+        raise InputError(
+            "There is no advice without a lever.", "Say what the team controls with {levers}, and train again."
+        )
+    table = forecasts.advice.read(COLUMNS, case_id=case_ids)
+    return table.sort_values(["gain", "case_id"], ascending=[False, True], kind="stable", ignore_index=True)
+
+
+def advice_sentence(forecasts: ForecastSet) -> str:
+    cases, running = forecasts.advice.read(["case_id"])["case_id"].nunique(), forecasts.info.running_cases
+    if not running:
+        return "No case is running, so there is nobody to advise on."
+    return f"There is advice for {f'{cases:,}' if cases else 'none'} of {running:,} running case{'s' * (running != 1)}."
+
+
+def effects_table(model: TrainedModel) -> pd.DataFrame:
+    """Return a row for each comparison's average, whose `group` is empty, and one for each of its groups."""
+    rows: list[dict[str, object]] = []
+    for effect in model.levers:
+        lever = effect.lever
+        rows += [] if effect.comparisons else [{"lever": lever.spec, "reason": why_no_estimate(effect)}]
+        for one in effect.comparisons:
+            pair = {"lever": lever.spec, "action": lever.options[one.second], "instead_of": lever.options[one.first]}
+            groups = [
+                (group_text(group, model.info.kpi), group.effect, group.cases) for group in one.groups if group.rule
+            ]
+            reason = "" if effect.is_proven(one) else "The effect cannot be told from chance."
+            rows += [
+                pair | dict(estimate) | {"group": name, "with": cases[1], "without": cases[0], "reason": reason}
+                for name, estimate, cases in [("", one.average, one.cases), *groups]
+            ]
+    table = pd.DataFrame(rows, columns=EFFECT_COLUMNS).astype({"with": "Int64", "without": "Int64"})
+    return table.fillna(dict.fromkeys(["action", "instead_of", "group"], ""))
+
+
+@dataclass(frozen=True, eq=False)
+class Grounds:
+    """One option against another for one case, net of costs."""
+
+    option: int
+    instead_of: int
+    estimate: Estimate
+    group: Group
+    cases: tuple[int, int]
+    """How many past cases of that group got the option, and the other."""
+    precedents: pd.DataFrame
+    """case_id, option, step and result of the most similar ones."""
+
+
+@dataclass(frozen=True, eq=False)
+class CaseAdvice:
+    effect: LeverEffect
+    verdict: Verdict
+    grounds: Grounds | None
+
+    @classmethod
+    def of(cls, effect: LeverEffect, kpi: Kpi, moment: Moments) -> Self:
+        row = judge(effect, kpi, moment).iloc[0]
+        if effect.model is None or pd.isna(row["gain"]):
+            return cls(effect, row["verdict"], None)
+        option, other, position, place = map(int, row[["option", "instead_of", "comparison", "group"]])
+        group = effect.comparisons[position].groups[place]
+        prospects = effect.model.read(as_decided(effect.lever, moment))[1].outcome[0]
+        grounds = Grounds(
+            option=option,
+            instead_of=other,
+            estimate=Estimate(**row[["gain", "low", "high"]]),
+            group=group,
+            cases=group.cases if option < other else (group.cases[1], group.cases[0]),
+            precedents=effect.model.precedents.nearest(prospects, position, place, (option, other)),
+        )
+        return cls(effect, row["verdict"], grounds)
+
+
+def advise_case(forecasts: ForecastSet, case_id: str) -> list[CaseAdvice]:
+    """Return what each lever has to say of a running case, the best advice first."""
+    moment = forecasts.running.moments([case_id])
+    found = [CaseAdvice.of(effect, forecasts.info.kpi, moment) for effect in forecasts.model.levers]
+    return sorted(found, key=lambda one: (one.verdict != "advised", -one.grounds.estimate.gain if one.grounds else 0))
