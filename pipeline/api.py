@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, get_origin
@@ -12,6 +12,7 @@ import pandas as pd
 from pydantic import BaseModel, ValidationError
 
 from pipeline import FORMAT
+from pipeline.analysis.advice import advice, effects_table
 from pipeline.analysis.assessment import Assessment, assess
 from pipeline.analysis.causes import Causes
 from pipeline.analysis.shap_export import shap_explanation
@@ -21,6 +22,7 @@ from pipeline.explain.scenario import Scenario
 from pipeline.kpis import KpiOptions, Sla, define_kpi
 from pipeline.kpis.sla.clock import ClockOptions
 from pipeline.kpis.sla.holidays_file import with_files_read
+from pipeline.levers.options import LeverOptions
 from pipeline.logs.endings import EndingOptions, EndingRules, mark_endings
 from pipeline.logs.formats.writing import to_table
 from pipeline.logs.intake import Intake, IntakeOptions, LogFiles, ingest, not_ended_by, read_clock
@@ -37,7 +39,7 @@ from pipeline.models.predictor import ModelName
 from pipeline.quality.report import Quality
 from pipeline.results.files import load_model, save_model
 from pipeline.results.forecast_set import ForecastSet, forecast
-from pipeline.results.trained_model import TrainedModel, train_model
+from pipeline.results.trained_model import Study, TrainedModel
 
 if TYPE_CHECKING:
     import shap
@@ -89,9 +91,9 @@ def read_log(
 
 
 def train(log: Log, kpi: str, *, model: ModelName = "catboost", **options: Any) -> "Model":
-    """Learn one KPI, written as after --kpi. The options are those of `KpiOptions`, `ClockOptions` and
-    `LearningOptions`. `holidays` may also name files of dates."""
-    _refuse_unknown(options, KpiOptions, ClockOptions, LearningOptions)
+    """Learn one KPI, written as after --kpi. The options are those of `KpiOptions`, `ClockOptions`,
+    `LeverOptions` and `LearningOptions`. `holidays` may also name files of dates."""
+    _refuse_unknown(options, KpiOptions, ClockOptions, LeverOptions, LearningOptions)
     if not isinstance(log, Log):
         raise InputError("Train on what `read_log` returns: train(read_log(source), kpi).")
     if model not in MODELS:
@@ -101,8 +103,10 @@ def train(log: Log, kpi: str, *, model: ModelName = "catboost", **options: Any) 
     holidays = with_files_read([named] if isinstance(named, str | Path | date) else named)
     sla = Sla(**dict(_pick(ClockOptions, options | {"holidays": holidays})))
     chosen = sla.applied_to({kpi: _pick(KpiOptions, options)})[kpi]
-    defined = define_kpi(kpi, intake.log.as_of(intake.clock), chosen)
-    trained = train_model(intake.log, intake.clock, defined, model, learning)
+    study, levers = Study(intake.log, intake.clock, learning), _pick(LeverOptions, options)
+    defined = define_kpi(kpi, study.history, chosen)
+    levers.check_levers([defined], study.history)
+    trained = replace(study.train(defined, model), levers=study.effects(defined, levers))
     how = _HowToRead(
         options=intake.options.reading, rules=intake.rules, memory=intake.memory, known_until=intake.log.known_until
     )
@@ -128,6 +132,10 @@ class Model:
         With several classes, `outcome` names the one to explain; by default it is the first.
         """
         return Causes.of(self._trained, outcome).table()
+
+    def effects(self) -> pd.DataFrame:
+        """Return each lever's effect before costs, on average and by group, or why there is no estimate."""
+        return effects_table(self._trained)
 
     def forecast(
         self,
@@ -198,6 +206,10 @@ class Forecast:
     def quality(self) -> Assessment:
         """As `casecast quality` gives it: the error to expect on these cases, and in a `replay` the real one."""
         return assess(self._forecast_set)
+
+    def advice(self) -> pd.DataFrame:
+        """Return what `casecast advise` writes: a row for each case and lever with advice, the largest gain first."""
+        return advice(self._forecast_set)
 
     def influencers(self) -> pd.DataFrame:
         """Return every effect. Those of a case add up, with its `base`, to its `prediction`."""

@@ -47,12 +47,16 @@ class Training(Given, frozen=True):
     sla: Sla = Sla()
     """Shared by the time KPIs, such as {"stops_at": ["Resolved"], "target": ["2d"]}. What is left out is kept."""
     models: Annotated[tuple[ModelName, ...], Field(min_length=1)] | None = None
+    levers: tuple[str, ...] | None = None
+    """What the team controls, each like "Call customer", "Call|Email" or "Priority@Triage". Left out, they are kept."""
+    lever_costs: tuple[str, ...] | None = None
+    """Each like "Call customer:15", "Call customer:2h", "Call customer:5%" or "Priority=High:15"."""
     learning: LearningOptions | None = None
     reading: ReadOptions = ReadOptions()
     endings: EndingOptions = EndingOptions()
     as_of: str | None = None
     afresh: bool = False
-    """With a `log`: forget the project's KPIs, targets, SLA and exclusions, which are otherwise kept."""
+    """With a `log`: forget the project's KPIs, targets, SLA, levers and exclusions, which are otherwise kept."""
 
     @model_validator(mode="after")
     def _has_finite_numbers(self) -> Self:
@@ -67,7 +71,10 @@ class Training(Given, frozen=True):
     def choices(self) -> dict[str, Any]:
         kpis = dict.fromkeys(self.kpis, KpiOptions()) if isinstance(self.kpis, list) else self.kpis
         given = {"kpis": kpis, "models": tuple(dict.fromkeys(self.models or ())), "learning": self.learning}
-        return {name: value for name, value in given.items() if value}
+        levers = {"levers": self.levers, "lever_costs": self.lever_costs}
+        is_new = self.afresh and self.log
+        levers = {name: texts or () for name, texts in levers.items() if texts is not None or is_new}
+        return {name: value for name, value in given.items() if value} | levers
 
     def kept(self, earlier: TrainingSettings) -> dict[str, Any]:
         """Return the choices, with what they leave out of the project's KPIs and SLA."""

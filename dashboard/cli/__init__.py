@@ -5,7 +5,19 @@ from collections.abc import Sequence
 
 import typer
 
-from dashboard.cli import backups, evaluation, logs, projects, reporting, scoring, server, sources, training, users
+from dashboard.cli import (
+    advising,
+    backups,
+    evaluation,
+    logs,
+    projects,
+    reporting,
+    scoring,
+    server,
+    sources,
+    training,
+    users,
+)
 from dashboard.cli.options import flag, with_option_sets
 from dashboard.cli.terminal import complain
 from pipeline.core.errors import InputError
@@ -16,6 +28,7 @@ COMMANDS = (
     logs.convert,
     training.train,
     scoring.predict,
+    advising.advise,
     reporting.quality,
     reporting.causes,
     reporting.report,

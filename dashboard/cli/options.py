@@ -1,6 +1,7 @@
 """The options that several commands share. A command takes a whole set by naming its class."""
 
 import inspect
+import re
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields, is_dataclass
 from functools import wraps
@@ -33,7 +34,8 @@ KPI_HELP = (
 
 def flag(option: str) -> str:
     """Return an option's name on the command line, where repeatable ones are singular."""
-    return "--" + option.replace("activities", "activity").replace("milestones", "milestone").replace("_", "-")
+    singular = re.sub(r"^(milestone|lever|lever_cost)s$", r"\1", option.replace("activities", "activity"))
+    return "--" + singular.replace("_", "-")
 
 
 def with_option_sets(command: Callable[..., None]) -> Callable[..., None]:
@@ -71,6 +73,7 @@ def _given(options: Any, *but: str) -> dict[str, Any]:
 
 reading, ending, kpi, learning = map(_panel, ("Reading the log", "Which cases are running", "KPIs", "Learning"))
 shaping, clock = map(_panel, ("The table's shape", "The SLA clock"))
+advising = _panel("Advice")
 
 
 @dataclass(frozen=True)
@@ -213,6 +216,24 @@ class Clock:
             given |= {"due": options.due, "target": [target for target in options.target if target.is_time]}
         amounts = tuple(target for target in options.target if not target.is_time)
         return Sla.model_validate(given), options.model_copy(update={"due": None, "target": amounts})
+
+
+@dataclass(frozen=True)
+class Levers:
+    levers: Annotated[
+        list[str] | None,
+        advising(
+            "LEVER", "What the team controls: ACTIVITY, 'A|B' or COLUMN@ACTIVITY; '' for none. Repeatable.", "--lever"
+        ),
+    ] = None
+    lever_costs: Annotated[
+        list[str] | None,
+        advising("ACTION:COST", "Like Call:15, Call:2h, Call:5% or Priority=High:15. Repeatable.", "--lever-cost"),
+    ] = None
+
+    def options(self, *, afresh: bool = False) -> dict[str, Any]:
+        """What is not given is kept, unless the project starts afresh."""
+        return {name: tuple(filter(None, texts or ())) for name, texts in asdict(self).items() if texts or afresh}
 
 
 @dataclass(frozen=True)

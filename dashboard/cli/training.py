@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from dashboard.cli import options
+from dashboard.cli.advising import describe_levers
 from dashboard.cli.logs import describe_cases, read
 from dashboard.cli.options import flag
 from dashboard.cli.reporting import describe_quality
@@ -24,6 +25,7 @@ def train(
     endings: options.Endings,
     choices: options.KpiChoices,
     clock: options.Clock,
+    levers: options.Levers,
     learning: options.Learning,
     location: options.Location,
     kpi: Annotated[list[str] | None, typer.Option(metavar="KPI", help=f"Repeatable: {options.KPI_HELP}")] = None,
@@ -34,7 +36,7 @@ def train(
         Literal["catboost", "lstm", "both"], typer.Option(help="With both, CatBoost's results are published first.")
     ] = "both",
     afresh: Annotated[
-        bool, typer.Option("--afresh", help="Forget an existing project's KPIs, targets, SLA and exclusions.")
+        bool, typer.Option("--afresh", help="Forget an existing project's KPIs, targets, SLA, levers and exclusions.")
     ] = False,
 ) -> None:
     """Learn from a log's finished cases, then forecast and explain its running ones."""
@@ -51,11 +53,15 @@ def train(
         kpis = kept_kpis(earlier, kpis or dict.fromkeys(earlier.kpis, chosen), sla)
         sla = kept_sla(earlier, sla, kpis)
         given = given.model_copy(update={"reading": kept_reading(earlier, given.reading)})
-        say("The project keeps its targets, its SLA and what it leaves out, unless you give --afresh.")
+        say("The project keeps its targets, its SLA, its levers and what it leaves out, unless you give --afresh.")
     if not kpis or (more_kpis and not kpi):
         raise InputError("Say what to forecast, such as --kpi remaining-time.")
     settings = training.TrainingSettings(
-        kpis=kpis, sla=sla, models=training.models_named(model), learning=learning.options(reading)
+        kpis=kpis,
+        sla=sla,
+        models=training.models_named(model),
+        learning=learning.options(reading),
+        **levers.options(afresh=afresh),
     )
     intake = read(reading.files(log, running), given)
     describe_cases(intake)
@@ -64,17 +70,19 @@ def train(
     _finish(workspace, trained)
 
 
-def retrain(project: options.ProjectArgument, location: options.Location) -> None:
-    """Train again with the same settings, on the stored log and every event added since."""
+def retrain(project: options.ProjectArgument, levers: options.Levers, location: options.Location) -> None:
+    """Train again with the same settings, or with other levers, on the stored log and every event added since."""
     workspace = location.open()
-    retrain_project(workspace, workspace.project(project))
+    retrain_project(workspace, workspace.project(project), **levers.options())
 
 
-def retrain_project(workspace: "Workspace", project: "Project") -> None:
+def retrain_project(workspace: "Workspace", project: "Project", **changes: Any) -> None:
     from pipeline.services import train as training
+    from pipeline.services.refresh import require_run
 
+    settings = training.TrainingSettings.of(require_run(workspace, project).training).model_copy(update=changes)
     with progress_bar() as progress:
-        trained = training.train_first(workspace, training.start_retraining(workspace, project), progress)
+        trained = training.train_first(workspace, training.start_retraining(workspace, project, settings), progress)
     _finish(workspace, trained)
 
 
@@ -113,4 +121,5 @@ def _describe(forecast_set: "ForecastSet", *, with_columns: bool) -> None:
             say(f"  The column {kpi.source!r} is {how} (see --running-total).")
         for column, reason in quality.left_out.items():
             say(f"  Left out {column!r}: {reason}")
+        describe_levers(forecast_set, indent="  ")
     say(f"  {forecast_set.info.running_cases:,} running cases forecast.")

@@ -17,17 +17,17 @@ from pipeline.levers.words import group_text, why_no_estimate
 from pipeline.results.forecast_set import ForecastSet
 from pipeline.results.trained_model import TrainedModel
 
-COLUMNS = ["case_id", "lever", "action", "gain", "low", "high", "instead_of"]
+COLUMNS = ["case_id", "lever", "action", "gain", "low", "high"]
 EFFECT_COLUMNS = ["lever", "action", "instead_of", "group", "gain", "low", "high", "with", "without", "reason"]
 
 
-def advice(forecasts: ForecastSet, case_ids: list[str] | None = None) -> pd.DataFrame:
-    """Return what `advise` writes, for some cases or all."""
+def advice(forecasts: ForecastSet, case_ids: list[str] | None = None, *more: str) -> pd.DataFrame:
+    """Return what `advise` writes, for some cases or all, and any more columns of the stored table."""
     if not forecasts.model.levers:
         raise InputError(
             "There is no advice without a lever.", "Say what the team controls with {levers}, and train again."
         )
-    table = forecasts.advice.read(COLUMNS, case_id=case_ids)
+    table = forecasts.advice.read([*COLUMNS, *more], case_id=case_ids)
     return table.sort_values(["gain", "case_id"], ascending=[False, True], kind="stable", ignore_index=True)
 
 

@@ -1,6 +1,6 @@
 """What may be a lever: the places at which similar past cases went both ways. Only the user knows who decides."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -29,7 +29,7 @@ class Candidate(BaseModel, frozen=True):
     """How many went each way there."""
 
 
-def suggest_levers(finished: EventLog, columns: list[str]) -> list[Candidate]:
+def suggest_levers(finished: EventLog, columns: Collection[str]) -> list[Candidate]:
     """Return candidates, those with most cases on their rarer way first. The columns have passed the leak check."""
     log = finished.sample(MAX_CASES)
     names = log.events["activity"].astype("str")
@@ -76,7 +76,7 @@ def _ended_before(moves: pd.DataFrame, step: str) -> frozenset[int]:
     return frozenset(moves["case"]) - frozenset(onward)
 
 
-def _values(log: EventLog, moves: pd.DataFrame, columns: list[str]) -> Iterator[Tried]:
+def _values(log: EventLog, moves: pd.DataFrame, columns: Collection[str]) -> Iterator[Tried]:
     """Yield the columns of a few values that first get one after their case has begun."""
     for column in sorted(set(columns) - {log.schema.resource, log.schema.role}):
         values = log.attributes[column].dropna()
@@ -89,7 +89,7 @@ def _values(log: EventLog, moves: pd.DataFrame, columns: list[str]) -> Iterator[
                 yield f"{column}@{step}", here["after"].mode()[0], tuple(counts)
 
 
-def _is_determined(lever: Lever, after: str, log: EventLog, columns: list[str]) -> bool:
+def _is_determined(lever: Lever, after: str, log: EventLog, columns: Collection[str]) -> bool:
     """Tell whether one attribute of the case all but settles which way it goes, so that similar cases do not part."""
     option, cases = lever.first_options(log), np.unique(log.case_of[log.rows_of(after)])
     cases = cases[option[cases] >= 0]

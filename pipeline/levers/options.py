@@ -3,13 +3,13 @@
 from collections.abc import Collection
 from typing import Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 
 from pipeline.core.errors import InputError
 from pipeline.core.event_log import EventLog
 from pipeline.features.plan import FeaturePlan
 from pipeline.kpis import Kpi
-from pipeline.levers.costs import Cost, action_name, check_costs, costs_of
+from pipeline.levers.costs import check_costs, costs_of
 from pipeline.levers.effects import LeverEffect, estimate_effect, misfit
 from pipeline.levers.lever import Lever, define_lever
 from pipeline.levers.words import OBSTACLES
@@ -25,8 +25,13 @@ class LeverOptions(BaseModel, frozen=True):
     """Each like "Call customer:15", "Call customer:2h", "Call customer:5%" or "Priority=High:15". It counts against
     the KPIs in its unit. Unless given, an action keeps the cost that it has."""
 
+    @field_validator("levers", "lever_costs", mode="before")
+    @classmethod
+    def _one_or_several(cls, given: object) -> object:
+        return [given] if isinstance(given, str) else given
+
     @property
-    def specs(self) -> list[str]:
+    def lever_specs(self) -> list[str]:
         return list(dict.fromkeys(spec.strip() for spec in self.levers or () if spec.strip()))
 
     def keeping(self, earlier: "LeverOptions") -> Self:
@@ -34,30 +39,26 @@ class LeverOptions(BaseModel, frozen=True):
         given = {"levers": self.levers, "lever_costs": self.lever_costs}
         return self.model_copy(update={name: getattr(earlier, name) for name, one in given.items() if one is None})
 
-    def check(self, kpis: Collection[Kpi], history: EventLog, kept: "LeverOptions | None" = None) -> None:
+    def check_levers(self, kpis: Collection[Kpi], history: EventLog, kept: "LeverOptions | None" = None) -> None:
         """Refuse what cannot be used. What is only kept from an earlier training never stops a new one."""
         kept = kept or LeverOptions()
-        if len(self.specs) > MAX_LEVERS:
+        if len(self.lever_specs) > MAX_LEVERS:
             raise InputError(f"A project has at most {MAX_LEVERS} levers. Name fewer.", option="levers")
         levers = []
-        for spec in self.specs:
+        for spec in self.keeping(kept).lever_specs:
             try:
                 levers.append(lever := define_lever(spec, history))
                 if all(obstacles := [misfit(lever, kpi, history) for kpi in kpis]):
                     why = " ".join(dict.fromkeys(OBSTACLES[one] for one in obstacles if one))
                     raise InputError(f"The lever {spec!r} fits none of the KPIs. {why}", option="levers")
             except InputError:
-                if spec not in kept.specs:
+                if spec not in kept.lever_specs:
                     raise
         costs = [cost for cost in self.lever_costs or () if cost not in (kept.lever_costs or ())]
         check_costs(costs, levers, [kpi.unit for kpi in kpis if not kpi.classes])
 
-    def costs_for(self, lever: Lever) -> list[str]:
-        actions = [action_name(lever, action) for action in lever.actions]
-        return [text for text in self.lever_costs or () if Cost.parse(text).action in actions]
-
-    def estimate(self, plan: FeaturePlan, history: EventLog, now: int, seed: int) -> tuple[LeverEffect, ...]:
-        return tuple(self._estimate(spec, plan, history, now, seed) for spec in self.specs)
+    def estimate_levers(self, plan: FeaturePlan, history: EventLog, now: int, seed: int) -> tuple[LeverEffect, ...]:
+        return tuple(self._estimate(spec, plan, history, now, seed) for spec in self.lever_specs)
 
     def _estimate(self, spec: str, plan: FeaturePlan, history: EventLog, now: int, seed: int) -> LeverEffect:
         try:

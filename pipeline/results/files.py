@@ -21,6 +21,7 @@ from pipeline.explain.segment_shap import SegmentExplainer
 from pipeline.explain.segmentation import Segmenter
 from pipeline.explain.timeline import TimelineExplainer
 from pipeline.kpis.times import Late
+from pipeline.levers.effects import LeverEffect
 from pipeline.models.calibration import Calibration
 from pipeline.models.fitting import SEGMENT_PENALTY
 from pipeline.models.forecaster import Forecaster, LateForecaster
@@ -58,6 +59,10 @@ class _CausesFile(BaseModel, frozen=True):
     causes: list[Cause]
 
 
+class _LeversFile(BaseModel, frozen=True):
+    levers: tuple[LeverEffect, ...]
+
+
 def save_model(model: TrainedModel, folder: Path) -> None:
     _save_forecaster(model.explainer.forecaster, folder)
     _write(model.info, folder / "model.json")
@@ -69,6 +74,8 @@ def save_model(model: TrainedModel, folder: Path) -> None:
     model.past.save(folder / "past")
     model.cohort.whole.save(folder / "cohort")
     _write(_CausesFile(coverage=model.cohort.coverage, causes=model.causes), folder / "causes.json")
+    if model.levers:
+        _write(_LeversFile(levers=model.levers), folder / "levers.json")
     _save_log(model.held_out["completed"], folder / "log")
     for name, view in model.held_out.items():
         _save_view(view, folder / name)
@@ -171,6 +178,10 @@ class _StoredModel(TrainedModel):
     def _causes_file(self) -> _CausesFile | None:
         path = self._folder / "causes.json"
         return _read(_CausesFile, path) if path.exists() else None
+
+    @cached_property
+    def levers(self) -> tuple[LeverEffect, ...]:
+        return _read(_LeversFile, path).levers if (path := self._folder / "levers.json").exists() else ()
 
     @cached_property
     def held_out(self) -> dict[ViewName, View]:

@@ -16,7 +16,7 @@ from pipeline.outlook.recent import Recent
 from pipeline.quality.drift import Errors
 from pipeline.quality.expected_error import implied_error
 from pipeline.quality.report import Quality
-from pipeline.results.advice import NO_ADVICE
+from pipeline.results.advice import advice_table
 from pipeline.results.flow import Flow
 from pipeline.results.segments import read_segments, with_segments
 from pipeline.results.stretches import stretch_table
@@ -118,7 +118,7 @@ def forecast(
         drift=model.drift_reference.changes(explainer, moments, errors) if clock > trained.trained_at else (),
     )
     progress("Forecast", 1)
-    return ForecastSet(info, model, view, NO_ADVICE)
+    return ForecastSet(info, model, view, advice_table(model.levers, trained.kpi, moments))
 
 
 def _timelines(model: TrainedModel, view: View, moments: Moments, case_ids: list[str] | None = None) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """One model for one KPI, with all that was found out while training it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 import numpy as np
@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from pipeline.causes.cohort import Cohort
 from pipeline.causes.search import Cause, find_causes
+from pipeline.core.arrays import to_instant
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
 from pipeline.core.once import once
@@ -21,6 +22,8 @@ from pipeline.explain.timeline import TimelineExplainer
 from pipeline.features.plan import FeaturePlan
 from pipeline.kpis import AnyKpi
 from pipeline.kpis.times import Late, as_measured
+from pipeline.levers.effects import LeverEffect
+from pipeline.levers.options import LeverOptions
 from pipeline.models.fitting import Fitted, Learner, LearningOptions, of_lateness, plan_features
 from pipeline.models.predictor import ModelName, SequencePredictor
 from pipeline.quality.backtest import measure
@@ -66,6 +69,8 @@ class TrainedModel:
     held_out: Mapping[ViewName, View]
     segment_explainers: Mapping[bool, SegmentExplainer]
     """A sequence model's, by whether the cases are held out. Those get the model that had not seen them."""
+    levers: tuple[LeverEffect, ...] = field(default=(), kw_only=True)
+    """Their effects on this KPI, which are the same for every kind of model."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +133,9 @@ class Study:
             held_out=held_out,
             segment_explainers=by_segment,
         )
+
+    def effects(self, kpi: AnyKpi, levers: LeverOptions) -> tuple[LeverEffect, ...]:
+        return levers.estimate_levers(self._plan(kpi)[0], self.history, to_instant(self.clock), self.options.seed)
 
     @once
     def _plan(self, kpi: AnyKpi, /) -> tuple[FeaturePlan, dict[str, str]]:

@@ -7,7 +7,7 @@ from pipeline.core.progress import Progress, silent
 from pipeline.kpis import KpiOptions, Sla
 from pipeline.logs.endings import EndingOptions
 from pipeline.logs.intake import Intake, IntakeOptions, LogFiles, ingest
-from pipeline.logs.simulator import CANCELLED, OUTCOMES, simulate
+from pipeline.logs.simulator import CALL, CANCELLED, OUTCOMES, simulate
 from pipeline.models.fitting import LearningOptions
 from pipeline.services.train import TrainingSettings
 
@@ -22,6 +22,8 @@ SETTINGS = TrainingSettings(
         f"occurs:{CANCELLED}": KpiOptions(),
     },
     sla=Sla.model_validate({"target": ["20bd"], "working_hours": "Mon-Fri 08:00-17:00"}),
+    levers=(CALL,),
+    lever_costs=(f"{CALL}:2%",),
     learning=LearningOptions(effort="quick"),
 )
 

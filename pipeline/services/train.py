@@ -4,20 +4,22 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from pipeline.core.arrays import to_instant
 from pipeline.core.event_log import EventLog
 from pipeline.core.once import once
 from pipeline.core.progress import Progress, shares, silent, within
 from pipeline.kpis import AnyKpi, KpiOptions, KpiRequest, Sla, define_kpis
+from pipeline.levers.effects import LeverEffect
+from pipeline.levers.options import LeverOptions
 from pipeline.logs.intake import Intake, IntakeOptions, ended_by, not_ended_by
 from pipeline.logs.merging.memory import digests
 from pipeline.models.fitting import LearningOptions
 from pipeline.models.kinds import MODELS
 from pipeline.models.predictor import ModelName
 from pipeline.outlook.recent import Recent
-from pipeline.results.files import save_forecasts, save_model
+from pipeline.results.files import open_model, save_forecasts, save_model
 from pipeline.results.forecast_set import forecast
 from pipeline.results.trained_model import Study
 from pipeline.services.outlook import stored_recent
@@ -30,7 +32,7 @@ def models_named(choice: ModelName | Literal["both"]) -> tuple[ModelName, ...]:
     return ("catboost", "lstm") if choice == "both" else (choice,)
 
 
-class TrainingSettings(BaseModel, frozen=True):
+class TrainingSettings(LeverOptions, frozen=True):
     """Every choice that goes into a training. They are stored with it."""
 
     kpis: dict[str, KpiRequest | KpiOptions] = Field(min_length=1)
@@ -52,6 +54,12 @@ class TrainingSettings(BaseModel, frozen=True):
         """The KPIs, with the project's SLA and defaults."""
         kpis = self.sla.applied_to(self.kpis)
         return {text: one.or_as_in_the_paper() if self.flags_as_in_the_paper else one for text, one in kpis.items()}
+
+    def checked(self, history: EventLog, kept: LeverOptions | None = None) -> dict[str, AnyKpi]:
+        """Return the KPIs, once they and the levers that are new have been checked against the log."""
+        kpis = define_kpis(self.choices, history)
+        self.check_levers(kpis.values(), history, kept)
+        return kpis
 
     def following(self, run: Run | None) -> Self:
         """Return these settings with the defaults that the project has had so far."""
@@ -81,8 +89,9 @@ class TrainingPlan:
 
 def start_training(workspace: Workspace, project: Project, intake: Intake, settings: TrainingSettings) -> TrainingPlan:
     """Check the KPIs and store the log, leaving every model to `train_one`."""
-    settings = settings.following(workspace.latest_run(project))
-    return _start(workspace, project, intake, settings, define_kpis(settings.choices, intake.log.as_of(intake.clock)))
+    settings = settings.following(run := workspace.latest_run(project))
+    kept = TrainingSettings.of(run.training) if run and settings.levers is None else None
+    return _start(workspace, project, intake, settings, settings.checked(intake.log.as_of(intake.clock), kept))
 
 
 def _start(
@@ -111,7 +120,7 @@ def start_retraining(workspace: Workspace, project: Project, settings: TrainingS
     stored = TrainingSettings.of(run.training)
     settings = settings.model_copy(update={"intake": stored.intake}).following(run) if settings else stored
     sample = workspace.log_store.sample(run.log)
-    kpis = define_kpis(settings.choices, sample.log.as_of(run.clock))
+    kpis = settings.checked(sample.log.as_of(run.clock), kept=stored)
     training = _add_training(workspace, run.log, settings, kpis, replaces_log=False)
     return TrainingPlan(training, sample.log, kpis, sample.share, workspace.log_store.current(run.log))
 
@@ -136,6 +145,7 @@ def train_one(
         return
     if (kpi, model) not in {(known.kpi, known.model) for known in store.models(training)}:
         trained = plan.study.train(plan.kpis[kpi], model, within(titled, 0, 0.8))
+        trained = replace(trained, levers=_lever_effects(workspace, plan, kpi, within(titled, 0.8, 0.8)))
         forecasts = forecast(trained, plan.current, clock, within(titled, 0.8, 1))
         if plan.share == 1:
             recent = Recent.of(plan.log, trained.info.kpi, trained.info.attributes, to_instant(clock))
@@ -165,7 +175,7 @@ def train(
     """Start a training and publish its run. A new project is made once its KPIs are checked, and goes on failure."""
     if project := workspace.find_project(name):
         return train_first(workspace, start_training(workspace, project, intake, settings), progress)
-    kpis = define_kpis(settings.choices, intake.log.as_of(intake.clock))
+    kpis = settings.checked(intake.log.as_of(intake.clock))
     project = workspace.create_project(name, exist_ok=True)
     try:
         return train_first(workspace, _start(workspace, project, intake, settings, kpis), progress)
@@ -175,9 +185,22 @@ def train(
         raise
 
 
+def _lever_effects(workspace: Workspace, plan: TrainingPlan, kpi: str, progress: Progress) -> tuple[LeverEffect, ...]:
+    """Estimate them once for a KPI: its other models, which other processes may train, take the first one's."""
+    store, settings = workspace.run_store, TrainingSettings.of(plan.training)
+    if not settings.levers:
+        return ()
+    if earlier := next((model for model in store.models(plan.training) if model.kpi == kpi), None):
+        return open_model(store.model_folder(plan.training, earlier)).levers
+    progress("Estimating the levers' effects", 0)
+    return plan.study.effects(plan.kpis[kpi], settings)
+
+
 def _add_training(
     workspace: Workspace, log: LogVersion, settings: TrainingSettings, kpis: dict[str, AnyKpi], *, replaces_log: bool
 ) -> Training:
+    if run := workspace.latest_run(workspace.project_by_id(log.project_id)):
+        settings = settings.keeping(TrainingSettings.of(run.training))
     training = Training(
         project_id=log.project_id,
         log_id=log.id,
