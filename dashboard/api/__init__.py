@@ -5,12 +5,19 @@ from typing import Any, NoReturn
 
 from flask import Blueprint, Flask, abort
 
-from dashboard.api import jobs, projects, results, sources, updates
+from dashboard.api import actions, jobs, projects, results, sources, updates
 from dashboard.api.description import describe
 from dashboard.api.operation import PREFIX
 from dashboard.frame.context import AppContext
 
-OPERATIONS = (*projects.OPERATIONS, *jobs.OPERATIONS, *updates.OPERATIONS, *sources.OPERATIONS, *results.OPERATIONS)
+OPERATIONS = (
+    *projects.OPERATIONS,
+    *jobs.OPERATIONS,
+    *updates.OPERATIONS,
+    *sources.OPERATIONS,
+    *results.OPERATIONS,
+    *actions.OPERATIONS,
+)
 
 
 def register(server: Flask, app: AppContext) -> None:

@@ -148,6 +148,12 @@ class WorkStore:
         with self._database.read() as session:
             return list(session.scalars(query.offset(offset).limit(limit)))
 
+    def tally(self, project: Project) -> tuple[int, pd.Timestamp | None]:
+        """Return how many actions there are and when the newest came, which change whenever the actions do."""
+        query = sa.select(sa.func.count(), sa.func.max(Action.created_at)).where(Action.project_id == project.id)
+        with self._database.read() as session:
+            return session.execute(query).tuples().one()
+
     def handlings(self, project: Project) -> pd.DataFrame:
         """Return each case's first handling under each name, oldest first."""
         columns = ["id", "case_id", "name", "run_id", "clock", "taken_at", "created_at"]

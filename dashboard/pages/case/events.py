@@ -1,5 +1,7 @@
 """A case's events and attributes, as they stand in the log."""
 
+from typing import NamedTuple
+
 import pandas as pd
 from dash import html
 
@@ -8,12 +10,21 @@ from dashboard.pages.case.address import CaseAddress
 from dashboard.ui.components import Children, empty_state, facts_list, page_bounds, pager, table
 from dashboard.ui.wording import count_of, write_cell, write_time
 from pipeline.analysis.case_detail import IN_PROGRESS, LATER, CaseDetail
+from pipeline.core.moments import Moments
 
 PAGE_SIZE = 25
 MAX_COLUMNS = 30
 
 
-def event_table(context: PageContext, detail: CaseDetail) -> Children:
+class Shown(NamedTuple):
+    """The parts of a `CaseDetail` that need no forecast."""
+
+    moment: Moments
+    events: pd.DataFrame
+    attributes: pd.DataFrame
+
+
+def event_table(context: PageContext, detail: CaseDetail | Shown) -> Children:
     selection, timezone, events = CaseAddress.of(context.selection), context.timezone, detail.events
     names = context.names
     first, stop = page_bounds(selection.tab_page, PAGE_SIZE, len(events))
@@ -39,7 +50,7 @@ def event_table(context: PageContext, detail: CaseDetail) -> Children:
     return html.Div([table(head, rows, id="events"), more if len(left_out) else None, pages])
 
 
-def attribute_list(context: PageContext, detail: CaseDetail) -> Children:
+def attribute_list(context: PageContext, detail: CaseDetail | Shown) -> Children:
     """Return each attribute's latest value when the forecast was made."""
     values = {name: detail.moment.value(name).iloc[0] for name in detail.attributes.columns}
     known = {

@@ -105,6 +105,8 @@ class Walk:
         values = {"project": self.project.id, "job": self.job.id, "filename": "theme.css"}
         bodies = {
             "api.create_project": {"name": "Mine"},
+            "api.record_actions": {"cases": [forecasts(self.workspace).index[0]]},
+            "api.set_hold_out": {"share": 0.1},
             "api.rename_project": {"name": "Renamed"},
             "api.train": {"models": ["catboost"]},
             "api.add_events": {"events": [{"Case ID": "1"}]},
