@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, get_origin
 
@@ -14,10 +15,14 @@ from pydantic import BaseModel, ValidationError
 from pipeline import FORMAT
 from pipeline.analysis.advice import advice, effects_table
 from pipeline.analysis.assessment import Assessment, assess
+from pipeline.analysis.cases import Cases
 from pipeline.analysis.causes import Causes
+from pipeline.analysis.outlook import Outlook
 from pipeline.analysis.shap_export import shap_explanation
 from pipeline.analysis.what_if import WhatIf
+from pipeline.core.arrays import to_instant
 from pipeline.core.errors import InputError, suggest
+from pipeline.core.event_log import EventLog
 from pipeline.explain.scenario import Scenario
 from pipeline.kpis import KpiOptions, Sla, define_kpi
 from pipeline.kpis.sla.clock import ClockOptions
@@ -36,6 +41,7 @@ from pipeline.logs.simulator import simulate
 from pipeline.models.fitting import LearningOptions
 from pipeline.models.kinds import MODELS
 from pipeline.models.predictor import ModelName
+from pipeline.outlook.recent import Recent
 from pipeline.quality.report import Quality
 from pipeline.results.files import load_model, save_model
 from pipeline.results.forecast_set import ForecastSet, forecast
@@ -172,7 +178,7 @@ class Model:
         if len(log.cases) and not force and (found := examine(Overlap.of(past, log), known, headings, adds=False)):
             raise SuspectExport(found)
         warnings = [*warnings, *filter(None, [self.quality.weakness])]
-        return Forecast(warnings, forecast(self._trained, not_ended_by(log, clock), clock))
+        return Forecast(warnings, forecast(self._trained, not_ended_by(log, clock), clock), log)
 
     def save(self, folder: str | Path) -> None:
         if Path(folder).exists():
@@ -197,6 +203,7 @@ class Forecast:
     warnings: list[str]
     """What was skipped or lacking when the cases were read, and whether the model is weak."""
     _forecast_set: ForecastSet
+    _log: EventLog
 
     @property
     def cases(self) -> pd.DataFrame:
@@ -210,6 +217,28 @@ class Forecast:
     def advice(self) -> pd.DataFrame:
         """Return what `casecast advise` writes: a row for each case and lever with advice, the largest gain first."""
         return advice(self._forecast_set)
+
+    def outlook(
+        self, days: int = 14, by: str | None = None, *, arrivals_change: float = 0, capacity_change: float = 0
+    ) -> pd.DataFrame:
+        """Return what `casecast outlook` writes: a row for each coming day and group. The changes are in percent."""
+        return Outlook.of(self._with_flow, by, days).table(arrivals_change, capacity_change)
+
+    def past_days(self, by: str | None = None) -> pd.DataFrame:
+        """Return the arrivals, completions, breaches and backlog of each day of the last eight weeks."""
+        return Outlook.of(self._with_flow, by).history()
+
+    def groups(self, by: str | None = None) -> pd.DataFrame:
+        """Return each group's pace, weeks of backlog and expected totals."""
+        return Outlook.of(self._with_flow, by).paces()
+
+    @cached_property
+    def _with_flow(self) -> Cases:
+        info = self._forecast_set.info
+        recent = Recent.of(self._log, info.kpi, info.attributes, to_instant(pd.Timestamp(info.clock)))
+        if not len(recent.finished) and not (self._log.case_ends <= recent.now).any():
+            raise InputError("An outlook needs the last weeks' finished cases. Give `forecast` a log that holds them.")
+        return Cases(self._forecast_set.with_flow(recent))
 
     def influencers(self) -> pd.DataFrame:
         """Return every effect. Those of a case add up, with its `base`, to its `prediction`."""

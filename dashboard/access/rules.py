@@ -46,6 +46,7 @@ RULES = {
     "export_cases": Rule.ACCOUNT,
     "export_today": Rule.ACCOUNT,
     "export_finished": Rule.ACCOUNT,
+    "export_outlook": Rule.ACCOUNT,
     "download_report": Rule.ACCOUNT,
     "api": Rule.TOKEN,
     # Callbacks, by their module and function.

@@ -8,6 +8,7 @@ from dashboard.pages.causes import finished
 from dashboard.pages.causes import page as causes
 from dashboard.pages.data import names
 from dashboard.pages.data import page as data
+from dashboard.pages.outlook import page as outlook
 from dashboard.pages.overview import page as overview
 from dashboard.pages.setup import kpis, new_project
 from dashboard.pages.today import changes
@@ -16,7 +17,7 @@ from dashboard.pages.today import page as today
 PAGES = (
     projects.PAGE,
     new_project.PAGE,
-    *in_group("Act", today.PAGE, today.WORK_LIST, changes.PAGE, overview.PAGE, case.PAGE),
+    *in_group("Act", today.PAGE, today.WORK_LIST, changes.PAGE, overview.PAGE, case.PAGE, outlook.PAGE),
     *in_group("Understand", causes.PAGE, finished.PAGE, patterns.PAGE, process.PAGE),
     *in_group("Trust", quality.PAGE),
     *in_group("Set up", data.PAGE, kpis.PAGE, names.PAGE, alerts.PAGE, members.PAGE, account.PAGE),

@@ -150,6 +150,10 @@ def shares_of(arrivals_change: float, capacity_change: float) -> tuple[float, fl
     return arrivals_change / 100, capacity_change / 100
 
 
+def group_columns(cases: Cases) -> list[str]:
+    return [name for name, kind in cases.attribute_types.items() if not pa.types.is_timestamp(kind)]
+
+
 def require_flow(forecast_set: ForecastSet) -> Flow:
     if forecast_set.flow is None:
         raise InputError("These forecasts were made before Casecast had an outlook. Add events or retrain to get one.")
@@ -159,7 +163,7 @@ def require_flow(forecast_set: ForecastSet) -> Flow:
 def _read(cases: Cases, flow: Flow, by: str | None, now: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return counts of the finished cases by value and days, and a row for each running case."""
     value = f"'{ALL}'" if by is None else cases.text_of(by)
-    if by is not None and pa.types.is_timestamp(cases.attribute_types[by]):
+    if by is not None and by not in group_columns(cases):
         raise InputError(f"The column {by!r} holds times, which make no groups.", "Give {by} another column.")
 
     def day(instant: str) -> str:

@@ -1,0 +1,1 @@
+"""How many cases will finish, arrive and breach, and whose backlog grows?"""
