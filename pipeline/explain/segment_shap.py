@@ -8,6 +8,7 @@ import pandas as pd
 from pipeline.core import shapley
 from pipeline.core.arrays import Array, chunks
 from pipeline.core.moments import Moments
+from pipeline.core.threads import in_threads
 from pipeline.explain.explanation import Explanation
 from pipeline.explain.segmentation import Segmenter, Segments
 from pipeline.features.sequences import Sequences
@@ -42,21 +43,26 @@ class SegmentExplainer:
         forecasts = self.forecaster.forecast(moments, classes).values
         base, effects, errors = np.ones(len(moments)), np.zeros(len(segments.moment)), np.zeros(len(segments.moment))
         offsets, orders = np.cumsum(counts) - counts, _pairs_of_orders(segments, moments.length)
+        batches = []
         for count, pairs in sorted({*zip(counts[~certain].tolist(), orders[~certain].tolist(), strict=True)}):
             alike = np.flatnonzero((counts == count) & (orders == pairs) & ~certain)
             estimator = shapley.sampled(count, pairs, self._lstm.seed) if pairs else shapley.exact(count)
             # An embedded event takes at most the memory of 32 coalitions' scores.
             room = np.maximum(len(estimator.coalitions), moments.length[alike] * 32)
-            for some in chunks(room, COALITIONS_AT_ONCE):
-                batch = alike[some]
-                players = offsets[batch, None] + np.arange(count)
-                sizes = segments.stop[players] - segments.first[players]
-                logits = self._logits(sequences[batch], classes[batch], sizes, estimator.coalitions)
-                worth = so_far[batch, None] + self.forecaster.link_at(moments[batch])(logits)
-                # The same number up to single precision, but this one is shown.
-                worth[:, -1] = forecasts[batch]
-                base[batch] = worth[:, 0]
-                effects[players], errors[players] = estimator.share(worth)
+            batches += [(alike[some], estimator) for some in chunks(room, COALITIONS_AT_ONCE)]
+
+        def share(work: tuple[Array, shapley.Estimator]) -> None:
+            batch, estimator = work
+            players = offsets[batch, None] + np.arange(counts[batch[0]])
+            sizes = segments.stop[players] - segments.first[players]
+            logits = self._logits(sequences[batch], classes[batch], sizes, estimator.coalitions)
+            worth = so_far[batch, None] + self.forecaster.link_at(moments[batch])(logits)
+            # The same number up to single precision, but this one is shown.
+            worth[:, -1] = forecasts[batch]
+            base[batch] = worth[:, 0]
+            effects[players], errors[players] = estimator.share(worth)
+
+        in_threads(share, batches[::-1])  # The most segments take longest, so they begin.
         accrued = self._accrued(moments, segments)
         base -= np.bincount(segments.moment, accrued, minlength=len(moments))
         table = pd.DataFrame(

@@ -77,6 +77,10 @@ class SequencePredictor(Protocol):
     def ordinary_accrual(self) -> float:
         """What the average event adds to `kpi.so_far`."""
 
+    @property
+    def rough(self) -> Predictor:
+        """The same model with Shapley values from fewer orders, for averages, in which their errors cancel."""
+
     def encode(self, moments: Moments) -> Sequences: ...
 
     def without_segments(self, sequences: Sequences, sizes: Array, coalitions: Array) -> Array:

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
-from huey import Huey
 
 from pipeline.core.errors import InputError, suggest
 from pipeline.workspace.accounts import Account, Accounts
@@ -18,7 +17,6 @@ from pipeline.workspace.members import Member, Members
 from pipeline.workspace.morning_store import MorningStore
 from pipeline.workspace.name_store import NameStore
 from pipeline.workspace.outbox import Outbox
-from pipeline.workspace.queues import open_queue
 from pipeline.workspace.records import ForecastSetRecord, LogVersion, Project, Run, Training, one_line
 from pipeline.workspace.run_store import RunStore, newest_first
 from pipeline.workspace.settings import Settings
@@ -31,6 +29,8 @@ from pipeline.workspace.work_store import WorkStore
 from pipeline.workspace.workload_store import WorkloadStore
 
 if TYPE_CHECKING:
+    from huey import Huey
+
     from pipeline.results.forecast_set import ForecastSet
     from pipeline.workspace.history_store import HistoryStore
     from pipeline.workspace.page_cache import PageCache
@@ -127,7 +127,9 @@ class Workspace:
     def members(self) -> Members:
         return Members(self.database)
 
-    def open_queue(self, name: str) -> Huey:
+    def open_queue(self, name: str) -> "Huey":
+        from pipeline.workspace.queues import open_queue
+
         return open_queue(name, self.settings.redis_url, self._make_folder())
 
     @cached_property

@@ -7,7 +7,7 @@ case is, its rare activities, and the events before the window that is played.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -15,6 +15,7 @@ from torch import Tensor
 
 from pipeline.core import shapley
 from pipeline.core.arrays import Array, chunks
+from pipeline.core.threads import in_threads
 from pipeline.features import catalogue
 from pipeline.features.channels import UNKNOWN
 from pipeline.features.feature import Feature
@@ -27,7 +28,7 @@ from pipeline.models.predictor import one_vs_rest_logit
 STEPS_A_CALL = 30_000_000
 """With very many moments, each gets fewer orders, and then a shorter window, to stay near this."""
 WINDOWS = (64, 32, 16, 8, 4, 2)
-MAX_EXACT = 12
+MAX_EXACT, MAX_PAIRS = 12, 16
 MOMENTS_AT_ONCE = 4096
 
 
@@ -56,7 +57,7 @@ class InfluencerGame:
     def _counted(self) -> dict[str, int]:
         return dict(list(self.encoder.steps.each[ACTIVITY].values.items())[:MAX_COUNTED])
 
-    @one_thread()
+    @one_thread
     @torch.no_grad()
     def share(self, sequences: Sequences, classes: Array, moved: Array, steps_a_moment: int) -> Array:
         """Share how far each moment's score has moved from the usual among the features."""
@@ -69,22 +70,29 @@ class InfluencerGame:
             block = by_length[some]
             board = self._board(sequences[block], window)
             activities = board.present.sum(axis=1)
+            parts = []
             for count in np.unique(activities):
                 alike = np.flatnonzero(activities == count)
                 length = board.recent[alike].max() + 1
-                size = len(self._estimator(fixed + count, channels + count, length, steps_a_moment, 0).coalitions)
-                for part in chunks(np.full(len(alike), size * length), 4 * MAX_STEPS):
-                    rows, moments = alike[part], block[alike[part]]
-                    # Other orders for each part, so that their errors cancel in the overview.
-                    estimator = self._estimator(fixed + count, channels + count, length, steps_a_moment, moments[0])
-                    values, _ = estimator.share(self._play(board, rows, estimator.coalitions, classes[moments]))
-                    effects[moments, :fixed] = values[:, :fixed]
-                    counted = np.nonzero(board.present[rows])[1].reshape(len(rows), count)
-                    effects[moments[:, None], fixed + counted] = values[:, fixed:]
+                estimator = partial(self._estimator, fixed + count, channels + count, length, steps_a_moment)
+                sizes = np.full(len(alike), len(estimator(0).coalitions) * length)
+                # Other orders for each part, so that their errors cancel in the overview.
+                parts += [(alike[part], estimator(block[alike[part.start]])) for part in chunks(sizes, 4 * MAX_STEPS)]
+            found = in_threads(partial(self._values, board, classes[block]), parts)
+            for (rows, _), values in zip(parts, found, strict=True):
+                effects[block[rows], :fixed] = values[:, :fixed]
+                counted = np.nonzero(board.present[rows])[1].reshape(len(rows), -1)
+                effects[block[rows, None], fixed + counted] = values[:, fixed:]
         if not self.encoder.plan.has_durations:
             effects[:, sequences.context.shape[1] + DURATION] = 0
         effects[:, -1] = moved - effects.sum(axis=1)
         return effects
+
+    @one_thread
+    @torch.no_grad()
+    def _values(self, board: "Board", classes: Array, part: tuple[Array, shapley.Estimator]) -> Array:
+        rows, estimator = part
+        return estimator.share(self._play(board, rows, estimator.coalitions, classes[rows]))[0]
 
     def _window(self, sequences: Sequences) -> int:
         for window in WINDOWS:
@@ -99,7 +107,7 @@ class InfluencerGame:
         if players <= MAX_EXACT and 2**in_steps * length + 2**players // 4 <= steps:
             return shapley.exact(players)
         pairs = steps // (2 * in_steps * length + players // 2)
-        return shapley.sampled(players, int(np.clip(pairs, 1, 64)), self.seed + draw)
+        return shapley.sampled(players, int(np.clip(pairs, 1, MAX_PAIRS)), self.seed + draw)
 
     def _board(self, sequences: Sequences, window: int) -> "Board":
         recent = np.minimum(sequences.completed, window)

@@ -11,6 +11,8 @@ from pipeline.core.arrays import Array, chunks
 from pipeline.features.sequences import Sequences
 
 MAX_STEPS = 16_000
+MAX_CASES = 256
+"""More would mix short cases with long ones, and pad them."""
 
 
 class Batch(NamedTuple):
@@ -30,7 +32,7 @@ class Batch(NamedTuple):
         return cls(*(torch.as_tensor(array, device=device) for array in arrays))
 
 
-def by_length(sequences: Sequences, most_cases: int = MAX_STEPS, rng: np.random.Generator | None = None) -> list[Array]:
+def by_length(sequences: Sequences, most_cases: int = MAX_CASES, rng: np.random.Generator | None = None) -> list[Array]:
     """Return the moments of each batch. With `rng`, lengths are blurred so that batches differ each time."""
     _, case, longest = _cases(sequences)
     order = np.argsort(longest * rng.uniform(1, 2, len(longest)) if rng else longest, kind="stable")

@@ -1,7 +1,7 @@
 """The network: embedded steps, an LSTM over them, and an output layer that also reads the context."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ContextDecorator
+from threading import Lock
 
 import torch
 from pydantic import BaseModel
@@ -11,6 +11,9 @@ from pipeline.features.channels import UNKNOWN, Channels
 from pipeline.features.sequences import ACTIVITY, SequenceEncoder
 from pipeline.models.lstm.batches import Batch
 
+ROWS_A_CHANNEL = 40
+"""Up to this size, a table's gradient comes quicker from a product with all of its rows than from a look-up."""
+
 
 class Settings(BaseModel, frozen=True):
     layers: int = 1
@@ -19,15 +22,32 @@ class Settings(BaseModel, frozen=True):
     learning_rate: float = 4e-3
 
 
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Matrices this small gain little from more threads, and lose a lot when the cores are busy."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
+class _OneThread(ContextDecorator):
+    """Matrices this small gain little from more threads, and lose a lot when the cores are busy.
+
+    torch has one setting for the process, so the last of our threads to leave restores it.
+    """
+
+    def __init__(self) -> None:
+        self.lock, self.users, self.usual = Lock(), 0, 1
+
+    def __enter__(self) -> None:
+        with self.lock:
+            self.users += 1
+            threads = torch.get_num_threads()
+            if self.users == 1:
+                self.usual = threads
+            if threads > 1:
+                torch.set_num_threads(1)
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.users -= 1
+            if not self.users and self.usual > 1:
+                torch.set_num_threads(self.usual)
+
+
+one_thread = _OneThread()
 
 
 class Embedding(nn.Module):
@@ -46,7 +66,10 @@ class Embedding(nn.Module):
         flat = positions.reshape(-1, positions.shape[-1])
         below, beyond = flat.long(), flat.frac()
         rows, weights = torch.cat([below, below + 1], 1), torch.cat([(1 - beyond) * (below != UNKNOWN), beyond], 1)
-        summed = nn.functional.embedding_bag(rows, self.table, per_sample_weights=weights, mode="sum")
+        if torch.is_grad_enabled() and len(self.table) <= ROWS_A_CHANNEL * flat.shape[1]:
+            summed = weights.new_zeros(len(flat), len(self.table)).scatter_add_(1, rows, weights) @ self.table
+        else:
+            summed = nn.functional.embedding_bag(rows, self.table, per_sample_weights=weights, mode="sum")
         return summed.reshape(*positions.shape[:-1], self.table.shape[1])
 
 
@@ -96,4 +119,6 @@ class Network(nn.Module):
 
 def output_after(outputs: Tensor, run: Tensor, steps: Tensor) -> Tensor:
     """Return the output of some runs after so many steps each: zero after none."""
-    return outputs[run, steps - 1] * (steps > 0)[:, None]
+    return (
+        outputs.flatten(end_dim=1).index_select(0, run * outputs.shape[1] + (steps - 1).clip(0)) * (steps > 0)[:, None]
+    )

@@ -1,6 +1,6 @@
 """The LSTM as a Predictor."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -21,7 +21,7 @@ from pipeline.models.lstm.attribution import InfluencerGame
 from pipeline.models.lstm.batches import Batch, by_length
 from pipeline.models.lstm.network import Network, Settings, one_thread
 from pipeline.models.lstm.scale import Scale
-from pipeline.models.lstm.training import SWEEP, Dataset, Trainer, new_network, sweep
+from pipeline.models.lstm.training import SWEEP, Dataset, Patience, Trainer, new_network, sweep
 from pipeline.models.lstm.tree_walk import walk
 from pipeline.models.predictor import Attribution, Effort, one_vs_rest_logit
 from pipeline.targets.examples import Examples
@@ -36,14 +36,18 @@ class Budget(NamedTuple):
     events: int
     """The most to learn from."""
     training: int
+    patience: tuple[Patience, Patience]
+    """For a new network, which may take a while to catch on, and for one that goes on from an earlier one."""
     explaining: int
     """For one moment's influencers."""
 
 
+BRISK = Patience(3, 0.015), Patience(2, 0.01)
+PATIENT = Patience(6, 0.002), Patience(6, 0.002)
 BUDGETS = {
-    "quick": Budget([Settings(hidden=32, embedding=16, learning_rate=1e-2)], 100_000, 200_000, 200),
-    "standard": Budget([Settings()], 1_000_000, 8_000_000, 3000),
-    "thorough": Budget(SWEEP, 2_000_000, 20_000_000, 10_000),
+    "quick": Budget([Settings(hidden=32, embedding=16, learning_rate=1e-2)], 100_000, 200_000, PATIENT, 200),
+    "standard": Budget([Settings()], 1_000_000, 8_000_000, BRISK, 3000),
+    "thorough": Budget(SWEEP, 2_000_000, 20_000_000, PATIENT, 10_000),
 }
 
 
@@ -97,9 +101,9 @@ class LstmPredictor:
             network = new_network(encoder, settings, seed)
             if previous:
                 network.take_over(previous.network)
-            return Trainer(network, plan.kpi, *parts, seed)
+            return Trainer(network, plan.kpi, *parts, budget.patience[previous is not None], seed)
 
-        with one_thread():
+        with one_thread:
             candidates = [previous.stored.settings] if previous else budget.candidates
             searching = 0.6 * (len(candidates) > 1)
             best = sweep([trainer(one) for one in candidates], budget.training, within(progress, 0, searching))
@@ -120,6 +124,10 @@ class LstmPredictor:
     @property
     def ordinary_accrual(self) -> float:
         return self.stored.ordinary_accrual
+
+    @property
+    def rough(self) -> Self:
+        return replace(self, stored=self.stored.model_copy(update={"effort": "quick"}))
 
     def encode(self, moments: Moments) -> Sequences:
         return self.stored.encoder.encode(moments)
@@ -151,7 +159,7 @@ class LstmPredictor:
         network.load_state_dict(torch.load(weights, weights_only=True))
         return cls(learned.encoder.plan, learned, network)
 
-    @one_thread()
+    @one_thread
     @torch.no_grad()
     def read(self, sequences: Sequences) -> Array:
         """Return the scores of moments that are already encoded."""

@@ -4,17 +4,18 @@ from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import product
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from pipeline.core.arrays import Array
 from pipeline.core.progress import Progress, within
 from pipeline.features.sequences import SequenceEncoder, Sequences
 from pipeline.kpis import Kpi, Quantity
+from pipeline.models.lstm.adamw import AdamW
 from pipeline.models.lstm.batches import Batch, by_length
 from pipeline.models.lstm.network import Network, Settings
 from pipeline.models.search import halve
@@ -31,9 +32,15 @@ SWEEP_FACTOR = 4
 BATCHES_A_ROUND = 40
 BATCH_OVERHEAD = 600
 """What a batch costs however small it is, in steps."""
-PATIENCE = 6
-"""Rounds without a better validation loss."""
 BLURRED_SHARE = 0.25
+MAX_GRADIENT = 1.0
+
+
+class Patience(NamedTuple):
+    """Training stops once this many rounds together have lowered the validation loss by less than a share of it."""
+
+    rounds: int
+    gain: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,28 +57,39 @@ class Dataset:
 class Trainer:
     """One network in training. `best` is the running average of its weights at the lowest validation loss."""
 
-    def __init__(self, network: Network, kpi: Kpi, dataset: Dataset, validation: Dataset, seed: int) -> None:
+    def __init__(
+        self, network: Network, kpi: Kpi, dataset: Dataset, validation: Dataset, patience: Patience, seed: int
+    ) -> None:
         self.device = "cuda" if torch.cuda.is_available() else "cpu"
-        self.kpi, self.dataset, self.validation = kpi, dataset, validation
+        self.kpi, self.dataset, self.patience = kpi, dataset, patience
+        parts = [validation[moments] for moments in by_length(validation.sequences)]
+        self.validation = [(Batch.of(part.sequences, self.device), part) for part in parts]
         self.best = deepcopy(network)
         self.network, self.average = deepcopy(network).to(self.device), deepcopy(network).to(self.device)
-        rate = network.settings.learning_rate
-        self.optimiser = torch.optim.AdamW(self.network.parameters(), rate, weight_decay=0.05, fused=True)
+        self.weights, self.mean_weights = _flattened(self.network), _flattened(self.average)
+        self.optimiser = AdamW(self.weights, network.settings.learning_rate)
         self.rng = np.random.default_rng(seed)
         self.batches = self._batches()
-        self.loss = self._validate()
-        self.stale = 0
+        self.lowest = [self._validate()]
+        """The best validation loss so far, at the start and after each round."""
+
+    @property
+    def loss(self) -> float:
+        return self.lowest[-1]
+
+    @property
+    def has_settled(self) -> bool:
+        rounds, gain = self.patience
+        return len(self.lowest) > rounds and self.loss >= (1 - gain) * self.lowest[-1 - rounds]
 
     def train(self, work: float, progress: Progress) -> None:
         done = 0
-        while done < work and self.stale < PATIENCE:
+        while done < work and not self.has_settled:
             progress("Training the sequence model", done / work)
             done += sum(self._step(*next(self.batches)) for _ in range(BATCHES_A_ROUND))
-            loss = self._validate()
-            self.stale = 0 if loss < 0.998 * self.loss else self.stale + 1
-            if loss < self.loss:
-                self.loss = loss
+            if (loss := self._validate()) < self.loss:
                 self.best.load_state_dict(self.average.state_dict())
+            self.lowest.append(min(self.loss, loss))
 
     def _batches(self) -> Iterator[tuple[Dataset, float]]:
         """Yield batches for ever, each with the weight of an average one."""
@@ -83,13 +101,11 @@ class Trainer:
 
     def _step(self, dataset: Dataset, usual_weight: float) -> int:
         batch = self._blurred(Batch.of(dataset.sequences, self.device))
-        self.optimiser.zero_grad()
-        (self._loss(self.network(batch), dataset) / usual_weight).backward()
-        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
-        self.optimiser.step()
-        with torch.no_grad():
-            for mean, weights in zip(self.average.parameters(), self.network.parameters(), strict=True):
-                mean.lerp_(weights, 2 / BATCHES_A_ROUND)
+        loss = self._loss(self.network(batch), dataset) / usual_weight
+        gradients = torch.autograd.grad(loss, list(self.network.parameters()), materialize_grads=True)
+        gradient = nn.utils.parameters_to_vector(one.contiguous() for one in gradients)
+        self.optimiser.step(gradient / gradient.norm().clip(min=MAX_GRADIENT))
+        self.mean_weights.lerp_(self.weights, 2 / BATCHES_A_ROUND)
         return batch.events.shape[0] * batch.events.shape[1] + len(batch.case) // 2 + BATCH_OVERHEAD
 
     def _blurred(self, batch: Batch) -> Batch:
@@ -120,8 +136,14 @@ class Trainer:
 
     @torch.no_grad()
     def _validate(self) -> float:
-        parts = [self.validation[moments] for moments in by_length(self.validation.sequences)]
-        return sum(float(self._loss(self.average(Batch.of(part.sequences, self.device)), part)) for part in parts)
+        return sum(float(self._loss(self.average(batch), part)) for batch, part in self.validation)
+
+
+def _flattened(network: Network) -> Tensor:
+    """Move all weights into one vector, and return it. A step then takes a few calls, not a few for each layer."""
+    weights = nn.utils.parameters_to_vector(network.parameters()).detach()
+    nn.utils.vector_to_parameters(weights, network.parameters())
+    return weights
 
 
 def new_network(encoder: SequenceEncoder, settings: Settings, seed: int) -> Network:

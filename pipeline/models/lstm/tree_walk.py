@@ -32,7 +32,7 @@ class Twig(NamedTuple):
     """By layer, output or memory, moment and branch."""
 
 
-@one_thread()
+@one_thread
 @torch.inference_mode()
 def walk(network: Network, encoder: SequenceEncoder, sequences: Sequences, sizes: Array, coalitions: Array) -> Tensor:
     """Return the outputs by moment and coalition, flattened.

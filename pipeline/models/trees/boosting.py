@@ -27,6 +27,7 @@ class TreeSettings(BaseModel, frozen=True):
 def boost(table: Array, targets: Array, weights: Array, loss: str, settings: TreeSettings, seed: int) -> CatBoost:
     fixed: dict[str, Any] = {"verbose": False, "allow_writing_files": False, "allow_const_label": True}
     fixed |= {"bootstrap_type": "No", "leaf_estimation_iterations": 1, "boost_from_average": loss != "MultiClass"}
+    fixed["metric_period"] = settings.iterations  # Nobody reads the training loss.
     if (np.fmax.reduce(table) <= np.fmin.reduce(table))[~np.isnan(table).all(axis=0)].all():
         # CatBoost refuses a table with nothing to split on, which a log of a few alike cases gives.
         table, targets, weights = np.vstack([table, table[:1] + 1]), np.r_[targets, targets[0]], np.r_[weights, 1e-9]

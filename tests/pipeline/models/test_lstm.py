@@ -13,7 +13,7 @@ from pipeline.kpis import Quantity
 from pipeline.logs.simulator import DECISIVE_STRETCH, NO_EFFECT
 from pipeline.models.lstm import LstmPredictor, attribution
 from pipeline.models.lstm.network import Settings
-from pipeline.models.lstm.predictor import BUDGETS, Budget
+from pipeline.models.lstm.predictor import BUDGETS, PATIENT, Budget
 from pipeline.models.predictor import one_vs_rest_logit
 from pipeline.targets.examples import Examples
 from tests.sequence_models import CANCELS, COST, ENDING, KINDS, at_random_times, dataset, loans, trained
@@ -105,7 +105,7 @@ def test_a_warm_start_keeps_what_it_knew_and_makes_room_for_new_values(monkeypat
 
 def test_the_sweep_keeps_the_candidate_that_learns(monkeypatch):
     candidates = [Settings(layers=2, hidden=8, learning_rate=1e-6), Settings(hidden=8, learning_rate=2e-2)]
-    monkeypatch.setitem(BUDGETS, "thorough", Budget([*candidates, candidates[0]], 10_000, 20_000, 100))
+    monkeypatch.setitem(BUDGETS, "thorough", Budget([*candidates, candidates[0]], 10_000, 20_000, PATIENT, 100))
     assert LstmPredictor.fit(*dataset("remaining-time", []), "thorough", 0).stored.settings == candidates[1]
 
 
