@@ -17,9 +17,11 @@ from pipeline.analysis.advice import advice, effects_table
 from pipeline.analysis.assessment import Assessment, assess
 from pipeline.analysis.cases import Cases
 from pipeline.analysis.causes import Causes
+from pipeline.analysis.day_list import DayList
 from pipeline.analysis.outlook import Outlook
 from pipeline.analysis.shap_export import shap_explanation
 from pipeline.analysis.what_if import WhatIf
+from pipeline.analysis.workload import Workload
 from pipeline.core.arrays import to_instant
 from pipeline.core.errors import InputError, suggest
 from pipeline.core.event_log import EventLog
@@ -213,6 +215,23 @@ class Forecast:
     def quality(self) -> Assessment:
         """As `casecast quality` gives it: the error to expect on these cases, and in a `replay` the real one."""
         return assess(self._forecast_set)
+
+    def today(
+        self,
+        capacity: int | None = None,
+        *,
+        by: str | None = None,
+        team_column: str | None = None,
+        owner_column: str | None = None,
+        amount_column: str | None = None,
+    ) -> pd.DataFrame:
+        """Return the day's list, as `casecast today` writes it: 30 cases or `capacity`, in all or for each `by`.
+
+        The columns are guessed unless they are named, and "" is none.
+        """
+        columns = {"team": team_column, "owner": owner_column, "amount": amount_column}
+        workload = Workload().changed(self._forecast_set, capacity, by, **columns)
+        return DayList(Cases(self._forecast_set), workload).table()
 
     def advice(self) -> pd.DataFrame:
         """Return what `casecast advise` writes: a row for each case and lever with advice, the largest gain first."""

@@ -251,7 +251,7 @@ def read_forecasts(context: PageContext, query: Paging) -> Forecasts:
     page, rows = reading.page(query)
     ends = rows["expected_end"].dt.tz_convert(reading.cases.forecast_set.info.timezone)
     return Forecasts(
-        **page, items=_records(rows.assign(main_influencer=rows["influencer"], expected_end=ends), Forecast)
+        **page, items=records(rows.assign(main_influencer=rows["influencer"], expected_end=ends), Forecast)
     )
 
 
@@ -266,7 +266,7 @@ def read_influencers(context: PageContext, query: InfluencerPaging) -> Influence
         rows=rows["row"].tolist(),
     )
     rows = rows.assign(influencers=_nested(effects, Influencer, rows["row"]))
-    return Influencers(**page, items=_records(rows, CaseInfluencers))
+    return Influencers(**page, items=records(rows, CaseInfluencers))
 
 
 @operation("GET", "/projects/{project}/segments", "viewer")
@@ -278,7 +278,7 @@ def read_segments(context: PageContext, query: SegmentPaging) -> Segments:
     # Segments have a base of their own, which belongs to the case.
     bases = rows["case_id"].map(segments.groupby("case_id")["base"].first()).fillna(rows["prediction"])
     rows = rows.assign(base=bases, segments=_nested(segments, Segment, rows["case_id"]))
-    return Segments(**page, items=_records(rows, CaseSegments))
+    return Segments(**page, items=records(rows, CaseSegments))
 
 
 @operation("GET", "/projects/{project}/timelines", "viewer")
@@ -288,7 +288,7 @@ def read_timelines(context: PageContext, query: InfluencerPaging) -> Timelines:
     page, rows = reading.page(query)
     pieces = reading.cases.forecast_set.timelines(rows["case_id"].tolist())
     rows = rows[["case_id", "label"]].join(pieces.groupby("case_id")[["base", "prediction"]].first(), on="case_id")
-    return Timelines(**page, items=_records(rows.assign(pieces=_nested(pieces, Piece, rows["case_id"])), CaseTimeline))
+    return Timelines(**page, items=records(rows.assign(pieces=_nested(pieces, Piece, rows["case_id"])), CaseTimeline))
 
 
 @operation("GET", "/projects/{project}/summary", "viewer")
@@ -296,7 +296,7 @@ def read_summary(context: PageContext, query: Chosen) -> Summary:
     """Count the running cases by status, and rank the influencers across them."""
     reading = Reading(context, query)
     statuses = reading.cases.summary().groupby("status")["cases"].sum().to_dict()
-    influencers = _records(rank(reading.cases.influencers(), "impact"), CommonInfluencer)
+    influencers = records(rank(reading.cases.influencers(), "impact"), CommonInfluencer)
     return Summary(**reading.about(), statuses=statuses, influencers=influencers)
 
 
@@ -321,7 +321,7 @@ def read_causes(context: PageContext, query: WhichOutcome) -> RootCauses:
     )
 
 
-def _records(table: pd.DataFrame, model: type[Answer]) -> list[Any]:
+def records(table: pd.DataFrame, model: type[Answer]) -> list[Any]:
     """Return the model's fields of each row, with None for what is missing."""
     names = list(model.model_fields)
     table = table[names].astype(object)
@@ -331,7 +331,7 @@ def _records(table: pd.DataFrame, model: type[Answer]) -> list[Any]:
 def _nested(table: pd.DataFrame, model: type[Answer], keys: pd.Series) -> pd.Series:
     """Return, for each key, the rows that have it in the column of the same name."""
     found = defaultdict(list)
-    for key, record in zip(table[keys.name].tolist(), _records(table, model), strict=True):
+    for key, record in zip(table[keys.name].tolist(), records(table, model), strict=True):
         found[key].append(record)
     return pd.Series([found[key] for key in keys], keys.index, dtype=object)
 

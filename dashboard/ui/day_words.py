@@ -24,7 +24,8 @@ def day_sentences(day: DayList, counts: pd.DataFrame, kpi: Kpi) -> list[str]:
     listed, sizes = counts.reindex(LISTED).sum(), counts["cases"]
     size, done, waiting = int(listed["cases"]), sizes.get("done", 0), sizes.get("next", 0)
     if size:
-        due_today = f", {sizes['today']:,} of them due by midnight" if size > sizes.get("today", size) else ""
+        soon = sizes.get("today", 0) * has_due(kpi)
+        due_today = f", {'all' if soon == size else f'{soon:,}'} of them due by midnight" if soon and size > 1 else ""
         answer = f"{count_of(size)} to work on today{due_today}"
         if listed["amount"] and day.columns.amount:
             answer += f", with {write_amount(listed['amount'])} at stake ({day.names.column(day.columns.amount)})"

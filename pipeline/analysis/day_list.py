@@ -14,6 +14,7 @@ from pipeline.analysis.held import held
 from pipeline.analysis.reason_text import reasons
 from pipeline.analysis.triage import LISTED, Marks, Section, triage
 from pipeline.analysis.workload import Per, Workload
+from pipeline.core.errors import InputError
 from pipeline.core.names import AS_IN_THE_LOG, Names
 from pipeline.kpis import Kpi
 from pipeline.logs.work_columns import WorkColumns
@@ -62,6 +63,10 @@ class DayList:
 
     def table(self) -> pd.DataFrame:
         """Return the list, in order, as `casecast today` writes it."""
+        if self.kpi.classes:
+            raise InputError(
+                f"No outcome of {self.kpi.title!r} is better or worse, so it has no list. Choose another KPI."
+            )
         return self.rows(LISTED)[COLUMNS + ADVICE_COLUMNS * self.has_advice]
 
     def within_reach(self) -> list[str]:

@@ -102,7 +102,8 @@ def triage(forecasts: ForecastSet, workload: Workload, marks: Marks) -> pd.DataF
                 WHEN status = 'over' THEN 'late'
                 WHEN rank IS NULL THEN if(is_hopeless, 'unlikely', 'other')
                 WHEN NOT in_reach THEN 'next'
-                WHEN days_left IS NULL OR is_paused OR due >= $week_ends THEN 'later'
+                WHEN days_left IS NULL THEN 'today'
+                WHEN is_paused OR due >= $week_ends THEN 'later'
                 ELSE if(due < $day_ends, 'today', 'week')
             END AS section
         FROM judged LEFT JOIN ranked USING (row)

@@ -1,7 +1,8 @@
 """How a project makes its list of the day: the capacity, and the columns for team, owner and amount."""
 
 from functools import lru_cache
-from typing import Any, Literal, Self
+from numbers import Real
+from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel
 
@@ -36,20 +37,23 @@ class Workload(BaseModel, frozen=True):
     def shared_by(self, columns: WorkColumns) -> Per:
         return "all" if self.per == "team" and not columns.team else self.per
 
-    def changed(self, forecasts: ForecastSet, capacity: float | None = None, by: str | None = None) -> Self:
-        """Return it with another capacity, which is that of each value of the column `by`, or of team or owner."""
-        changes: dict[str, Any] = {} if capacity is None else {"capacity": capacity}
-        if by in ("all", "team", "owner") and by not in forecasts.info.attributes:
-            changes["per"] = by
-        elif by:
-            changes |= {"per": "owner"} if by == self.columns(forecasts).owner else {"per": "team", "team": by}
-        return self.checked(forecasts, **changes)
+    def changed(self, forecasts: ForecastSet, capacity: int | None, by: str | None, **columns: str | None) -> Self:
+        """Return it with whatever is given. Each value of the column `by` has the capacity, and counts as a team."""
+        given = {name: value for name, value in {"capacity": capacity, **columns}.items() if value is not None}
+        changed = self.checked(forecasts, **given)
+        if not by:
+            return changed
+        if by in get_args(Per) and by not in forecasts.info.attributes:
+            return changed.checked(forecasts, per=by)
+        if by == changed.columns(forecasts).owner:
+            return changed.checked(forecasts, per="owner")
+        return changed.checked(forecasts, per="team", team=by)
 
     def checked(self, forecasts: ForecastSet, **changes: Any) -> Self:
         """Return it with some changes, or say why they cannot be made."""
         cases, capacity = Cases(forecasts), changes.get("capacity", self.capacity)
-        if not 1 <= capacity <= MAX_CAPACITY or capacity % 1:
-            raise InputError(f"The capacity is a whole number of cases from 1 to {MAX_CAPACITY:,}, not {capacity:g}.")
+        if not isinstance(capacity, Real) or not 1 <= float(capacity) <= MAX_CAPACITY or capacity % 1:
+            raise InputError(f"The capacity is a whole number of cases from 1 to {MAX_CAPACITY:,}, not {capacity}.")
         for kind in WorkColumns.model_fields:
             if changes.get(kind):
                 cases.column_of(ATTRIBUTE + changes[kind])

@@ -1,5 +1,6 @@
 """Use case: the day's list of a project, with its marks, its hold-out and its stored choices."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 from itertools import compress
 from typing import Any
@@ -49,15 +50,16 @@ def day_list(
     filters: Filters | None = None,
     capacity: int | None = None,
     by: str | None = None,
+    columns: Mapping[str, str | None] | None = None,
 ) -> DayList:
     """Return a KPI's list, or the part of it that is one team's or one owner's.
 
-    `capacity`, and the column `by` whose values each have it, stand in for the project's own choices.
+    `capacity`, the column `by` whose values each have it, and any `columns` stand in for the project's own choices.
     """
     project, forecasts = workspace.project_by_id(run.project_id), workspace.forecast_set(run, kpi, model)
     return DayList(
         Cases(forecasts, filters=filters or Filters()),
-        workload_of(workspace, run.project_id).changed(forecasts, capacity, by),
+        workload_of(workspace, run.project_id).changed(forecasts, capacity, by, **columns or {}),
         _marks(workspace, project, forecasts),
         workspace.name_store.names(project),
         team,

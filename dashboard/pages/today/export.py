@@ -42,8 +42,8 @@ def register(dash: Dash, app: AppContext) -> None:
 
 
 def _facts(context: PageContext, day: DayList, rows: pd.DataFrame) -> dict[str, pd.Series]:
-    lists = tab_names(context.kpi, also="later") | {"done": "Handled", "other": ""}
-    lists |= {} if has_due(context.kpi) else {"later": lists["list"]}
+    lists = tab_names(context.kpi) | {"done": "Handled", "other": ""}
+    lists |= {} if has_due(context.kpi) else {"today": lists["list"]}
     wanted = {
         "team": day.columns.team and "Team",
         "owner": day.has_owners and "Owner",

@@ -11,7 +11,7 @@ from dashboard.ui.day_words import PER
 from pipeline.analysis.cases import ATTRIBUTE
 from pipeline.analysis.day_list import DayList
 from pipeline.core.errors import InputError
-from pipeline.services.today import change_workload
+from pipeline.services.today import change_workload, work_columns
 
 FORM = Form("workload", "editor")
 COLUMNS = {"team": "Team", "owner": "Owner", "amount": "At stake"}
@@ -49,5 +49,8 @@ def controls(context: PageContext, day: DayList) -> Children:
 def save(sent: Submission) -> None:
     if (capacity := sent.number("capacity", "Cases a day")) is None:
         raise InputError("Say how many cases can be handled a day.")
-    context, columns = sent.context, {kind: sent[kind] for kind in COLUMNS}
+    context = sent.context
+    shown = work_columns(sent.app.workspace, context.run, context.record.kpi)
+    # A guess that was left alone stays a guess, and so follows a new log.
+    columns = {kind: sent[kind] for kind, name in shown if sent[kind] != (name or "")}
     change_workload(sent.app.workspace, context.run, context.record.kpi, capacity=capacity, per=sent["per"], **columns)
