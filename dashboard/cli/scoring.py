@@ -80,13 +80,14 @@ def predict(
     forecast_set = workspace.forecast_set(run, kpi, model)
     view = forecast_set.view("running")
     forecasts = view.forecasts()
-    tables = {out: forecasts}
+    tables: dict[Path, Any] = {out: forecasts}
     if influencers:
-        tables[influencers] = view.influencers()
+        tables[influencers] = map(view.influencers, view.id_batches())
     if timeline:
-        tables[timeline] = workspace.forecast_set(run, kpi, model).timelines()
+        tables[timeline] = map(forecast_set.timelines, view.id_batches())
     if segments:
-        tables[segments] = workspace.forecast_set(run, kpi, "lstm").segments()
+        by_lstm = workspace.forecast_set(run, kpi, "lstm")
+        tables[segments] = map(by_lstm.segments, by_lstm.running.id_batches())
     for path, table in tables.items():
         write_table(table, path, forecast_set.info.timezone)
     warn(*filter(None, [forecast_set.quality.weakness]))

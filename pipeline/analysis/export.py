@@ -1,28 +1,53 @@
 """The filtered table with its influencers, for a spreadsheet."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
 from pipeline.analysis.cases import AnySort, Cases, order_by
+from pipeline.core.arrays import Array
 from pipeline.core.units import Unit
 from pipeline.logs.table import distinct_names
+from pipeline.results.table import Table
 
 NAMED_INFLUENCERS = 5
+CASES_AT_ONCE = 10_000
 STATUSES = {"heading": "heading for a miss", "over": "already missed", "ok": "on track"}
 
 
 def export_table(cases: Cases, sort: AnySort = "urgency", descending: bool = False) -> pd.DataFrame:
     """Return a row for each case, in which the typical case and the effects add up to the forecast."""
+    return pd.concat(export_batches(cases, sort, descending), ignore_index=True)
+
+
+def export_batches(cases: Cases, sort: AnySort = "urgency", descending: bool = False) -> Iterator[pd.DataFrame]:
+    """Yield `export_table` a few thousand cases at a time."""
+    order = cases.query(f"SELECT row FROM chosen ORDER BY {order_by(cases.column_of(sort), descending)}")
+    return batches_of(cases, order["row"].to_numpy())
+
+
+def batches_of(cases: Cases, rows: Array) -> Iterator[pd.DataFrame]:
+    """Yield the export of these rows of the view, in this order."""
+    counts = cases.query("SELECT count(COLUMNS(*)) FROM chosen").iloc[0]
+    empty = set(counts.index[counts == 0]) if len(rows) else set()
+    for first in range(0, max(len(rows), 1), CASES_AT_ONCE):
+        yield _batch(cases, rows[first : first + CASES_AT_ONCE], empty)
+
+
+def _batch(cases: Cases, wanted: Array, empty: set[str]) -> pd.DataFrame:
     info, kpi = cases.forecast_set.info, cases.forecast_set.info.kpi
     unit = {Unit.DAYS: " (days)", Unit.PROBABILITY: " (probability)"}.get(kpi.unit, "")
     unit = f" ({kpi.currency})" if kpi.unit is Unit.MONEY and kpi.currency else unit
-    rows = cases.query(f"FROM chosen ORDER BY {order_by(cases.column_of(sort), descending)}").set_index("row")
+    batch = Table.of(pd.DataFrame({"row": wanted}))
+    rows = cases.query("FROM cases SEMI JOIN batch USING (row)", batch=batch).set_index("row").loc[wanted]
     strongest = cases.query(
         """SELECT row, influencer, effect, place FROM (
             SELECT row, player, effect * share AS effect,
                 row_number() OVER (PARTITION BY row ORDER BY abs(effect * share) DESC, player) AS place
-            FROM chosen_effects QUALIFY place <= $named
+            FROM effects SEMI JOIN batch USING (row) QUALIFY place <= $named
         ) JOIN players USING (player)""",
         named=NAMED_INFLUENCERS,
+        batch=batch,
     ).set_index("row")
 
     facts = {
@@ -37,10 +62,10 @@ def export_table(cases: Cases, sort: AnySort = "urgency", descending: bool = Fal
         f"High{unit}": rows["high"],
         "Expected end": rows["expected_end"],
         f"Target{unit}": rows["target"],
-        "Status": rows["status"].map(STATUSES).where(rows["target"].notna()),
+        "Status": rows["status"].map(STATUSES).where(rows["target"].notna()).rename("target"),
         f"Actual{'' if kpi.classes else unit}": rows["actual_label" if kpi.classes else "actual"],
     }
-    columns = {name: column for name, column in facts.items() if rows.empty or column.notna().any()}
+    columns = {name: column for name, column in facts.items() if column.name not in empty}
     columns[f"Typical case{unit}"] = rows["base"]
     for place in range(1, NAMED_INFLUENCERS + 1):
         named = strongest[strongest["place"] == place].reindex(rows.index)

@@ -16,6 +16,7 @@ from pipeline.results.table import Table
 ViewName = Literal["running", "completed", "completed-start", "completed-halfway", "completed-end"]
 """`completed` averages held-out finished cases over their prefixes; the others see them at one stage."""
 STAGES: tuple[ViewName, ...] = ("completed-start", "completed-halfway", "completed-end")
+CASES_AT_ONCE = 20_000
 CaseLoader = Callable[[list[str] | None], EventLog]
 """Returns the events of the named cases, or of all."""
 
@@ -46,12 +47,18 @@ class View:
         optional = ("label", "target", "expected_end", "actual", "chance_over", "due")
         return table.drop(columns=[name for name in optional if table[name].isna().all()])
 
-    def influencers(self) -> pd.DataFrame:
-        """Return what `predict --influencers` writes: each case's strongest first."""
-        effects = self.effects.read()
+    def id_batches(self) -> list[list[str]]:
+        """Return the cases' ids in at least one batch, for work whose memory must not grow with their count."""
+        ids = self.cases.read(["case_id"])["case_id"].tolist()
+        return [ids[first : first + CASES_AT_ONCE] for first in range(0, max(len(ids), 1), CASES_AT_ONCE)]
+
+    def influencers(self, case_ids: list[str] | None = None) -> pd.DataFrame:
+        """Return what `predict --influencers` writes, for some cases or all: each one's strongest first."""
+        cases = self.cases.read(["row", "case_id"], case_id=case_ids).set_index("row")
+        effects = self.effects.read(row=None if case_ids is None else cases.index.tolist())
         effects = effects.assign(effect=effects["effect"] * effects["share"])
         effects = effects.take(np.lexsort((-effects["effect"].abs(), effects["row"])))
-        table = effects.join(self.cases.read(["case_id"]), on="row")
+        table = effects.join(cases, on="row")
         table = table.join(self.players.read(["influencer", "attribute", "key", "group"]), on="player")
         return table[["case_id", "influencer", "attribute", "effect", "key", "group"]].reset_index(drop=True)
 

@@ -77,3 +77,14 @@ def test_a_failure_leaves_the_old_file_alone(tmp_path):
         with pytest.raises(InputError, match=message):
             write_table(pd.DataFrame({"n": [1]}), tmp_path / wrong)
     assert list(tmp_path.iterdir()) == [path] and path.read_text() == "old"
+
+
+def test_a_later_batch_decides_the_mark_and_the_decimals(tmp_path):
+    times = pd.to_datetime(["2024-01-01 10:00:00.000", "2024-01-01 10:00:00.250"], utc=True)
+    table = pd.DataFrame({"town": ["Bonn", "Köln"], "at": times})
+    write_table([table[:1], table[1:]], tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text("utf-8").splitlines() == [
+        '\ufeff"town","at"',
+        '"Bonn","2024-01-01T10:00:00.000Z"',
+        '"Köln","2024-01-01T10:00:00.250Z"',
+    ]
