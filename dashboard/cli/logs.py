@@ -62,11 +62,12 @@ def inspect(
 
 def convert(log: LogArgument, out: OutArgument, reading: Reading, endings: Endings, _: Location) -> None:
     """Write a log as it was understood: one row for each event, in case and time order."""
-    from pipeline.logs.formats.writing import to_table, write_table
+    from pipeline.logs.formats.writing import write_table
+    from pipeline.logs.in_order import tables_in_order
 
     check_outputs([out], [log, reading.case_table])
     intake = read(reading.files(log), reading.options(endings))
-    write_table(to_table(intake.log), out, intake.log.schema.timezone)
+    write_table(tables_in_order(intake.partitions), out, intake.options.reading.timezone)
     say(f"Wrote {intake.report.events:,} events of {intake.report.cases:,} cases to {out}.")
 
 
@@ -102,7 +103,7 @@ def say_counts(clock: datetime, finished: int, running: int) -> None:
 
 def describe_cases(intake: "Intake") -> None:
     say_counts(intake.clock, intake.finished_cases, intake.running_cases)
-    if intake.clock < intake.log.latest_time:
+    if intake.clock < intake.partitions.period()[1]:
         say(f"This replays the past. By the end of the file, {intake.counts.finished:,} are finished:")
     for reason, count in intake.counts.reasons.items():
         say(f"  {reason}: {count:,}")

@@ -1,5 +1,6 @@
 """Which cases are finished. Logs rarely say, so the rules are learned from how their cases stop."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +22,8 @@ FOLLOW_UP = 3
 """They must have stayed silent this many times as long: in a young log, cases that are stuck look finished too."""
 WEAK_SHARE = 0.2
 """The rules are called weak when over this share of the finished cases are only presumed so."""
+CERTAIN = ("Declared finished", "Ends with an end activity", "Contains a closing activity", "Silent for the time given")
+PRESUMED = ("Presumed finished: such cases rarely go on", "Presumed finished: silent far longer than cases ever wait")
 
 
 class EndingOptions(BaseModel, frozen=True, extra="forbid"):
@@ -72,37 +75,36 @@ class EndingCounts(BaseModel, frozen=True):
 NOT_GIVEN = EndingOptions()
 
 
-def learn_endings(log: EventLog, options: EndingOptions = NOT_GIVEN) -> EndingRules:
-    activities = log.events["activity"].cat.categories
-    require_known_activities((*options.end_activities, *options.closing_activities), activities)
-    open_ended = log.ends == NEVER
-    never_lasts = _count(log, ~open_ended & (log.ends > log.starts)) == 0
-    instant = tuple(activities[never_lasts & ((_count(log, open_ended) >= SILENT_CASES) | open_ended.all())])
+def learn_endings(log: EventLog, options: EndingOptions = NOT_GIVEN, whole: Iterable[EventLog] = ()) -> EndingRules:
+    """If the log is a sample, the activities are counted in the partitions of the `whole`, so that rare ones show."""
+    whole = whole or [log]
+    counts = _summed(map(_count_durations, whole))
+    require_known_activities((*options.end_activities, *options.closing_activities), counts.index)
+    never_ends = counts["open"].sum() == counts["all"].sum()
+    instant = tuple(counts.index[(counts["lasting"] == 0) & ((counts["open"] >= SILENT_CASES) | never_ends)])
     if options != NOT_GIVEN:
         days = parse_duration(options.closed_after) / pd.Timedelta(days=1) if options.closed_after else None
         return EndingRules(**options.model_dump(), closed_after_days=days, instant_activities=instant)
 
     log = _completed(log, _is_any(log, instant))
+    no_time = at_once(log)
+    counts = _summed(_count_stops(_completed(part, _is_any(part, instant)), no_time) for part in whole)
+    ends = tuple(counts.index[counts["last"] >= np.maximum(1, END_SHARE * counts["done"])])
+    closes = (counts["stops"] >= CLOSING_CASES) & (counts["stops"] >= CLOSING_SHARE * counts["cases"])
+    # For the others, being an end activity says it all.
+    closing = tuple(counts.index[closes & (counts["last"] < counts["done"])])
+
     done, latest = log.ends < NEVER, _latest(log)
-    is_last = np.zeros(len(done), bool)
-    is_last[_last_rows(log)[~_in_progress(log)]] = True
-    ends = _count(log, is_last) >= np.maximum(1, END_SHARE * _count(log, done))
-
-    first_time = done & ~pd.Series(log.case_of.astype(np.int64) * len(activities) + _codes(log)).duplicated().to_numpy()
-    stops = _count(log, first_time & (latest[log.case_of] - log.ends <= at_once(log)))
-    closing = (stops >= CLOSING_CASES) & (stops >= CLOSING_SHARE * _count(log, first_time))
-    closing &= _count(log, is_last) < _count(log, done)  # For the others, being an end activity says it all.
-
     rows = np.flatnonzero(done)
     follows = log.has_successor[rows]
     next_start = np.append(log.starts[1:], 0)[rows]
     waits = np.maximum(0, np.where(follows, next_start, latest.max()) - log.ends[rows])
     longest = pd.Series(waits[follows]).groupby(log.case_of[rows[follows]]).max()
-    closed = pd.Series(closing[_codes(log)[rows]]).groupby(log.case_of[rows]).cummax().to_numpy()
-    undecided = ~closed & ~ends[_codes(log)[rows]]
+    closed = pd.Series(_is_any(log, closing)[rows]).groupby(log.case_of[rows]).cummax().to_numpy()
+    undecided = ~closed & ~_is_any(log, ends)[rows]
     return EndingRules(
-        end_activities=tuple(activities[ends]),
-        closing_activities=tuple(activities[closing]),
+        end_activities=ends,
+        closing_activities=closing,
         closed_after_days=_abandoned_after(longest.quantile(0.99) / DAY if len(longest) else np.nan),
         final_silences=_final_silences(log, rows[undecided], waits[undecided], follows[undecided]),
         learned=True,
@@ -117,28 +119,35 @@ def mark_endings(log: EventLog, rules: EndingRules, now: pd.Timestamp | None = N
     silent_days = ((latest.max() if now is None else to_instant(now)) - latest) / DAY
     closed = np.logical_or.reduceat(_is_any(log, rules.closing_activities) & (log.ends < NEVER), log.bounds[:-1])
     long_silent = silent_days >= (np.inf if rules.closed_after_days is None else rules.closed_after_days)
-    certain = {
-        "Declared finished": np.full(len(last), rules.all_finished),
-        "Ends with an end activity": idle & _is_any(log, rules.end_activities)[last],
-        "Contains a closing activity": closed & (idle | (not rules.learned)),
-        "Silent for the time given": long_silent & (not rules.learned),
-    }
-    presumed = {
-        "Presumed finished: such cases rarely go on": idle & (silent_days >= _days_until_final(log, last, rules)),
-        "Presumed finished: silent far longer than cases ever wait": long_silent,
-    }
+    rule_holds = (
+        np.full(len(last), rules.all_finished),
+        idle & _is_any(log, rules.end_activities)[last],
+        closed & (idle | (not rules.learned)),
+        long_silent & (not rules.learned),
+        idle & (silent_days >= _days_until_final(log, last, rules)),
+        long_silent,
+    )
     finished, reasons = np.zeros(len(last), bool), {}
-    for reason, holds in (certain | presumed).items():
-        if count := int((holds & ~finished).sum()):
-            reasons[reason] = count
+    for reason, holds in zip((*CERTAIN, *PRESUMED), rule_holds, strict=True):
+        reasons[reason] = int((holds & ~finished).sum())
         finished |= holds
-    guessed, total = sum(reasons.get(reason, 0) for reason in presumed), int(finished.sum())
-    weak = rules.learned and (not total or guessed > WEAK_SHARE * total)
     log = _completed(log, finished[log.case_of])
     return (
         replace(log, cases=log.cases.assign(end=to_times(np.where(finished, latest, NEVER)))),
-        EndingCounts(finished=total, running=len(last) - total, presumed=guessed, reasons=reasons, weak=weak),
+        _ending_counts(reasons, len(last), rules),
     )
+
+
+def total_counts(parts: Sequence[EndingCounts], rules: EndingRules) -> EndingCounts:
+    reasons = {reason: sum(part.reasons.get(reason, 0) for part in parts) for reason in (*CERTAIN, *PRESUMED)}
+    return _ending_counts(reasons, sum(part.finished + part.running for part in parts), rules)
+
+
+def _ending_counts(reasons: dict[str, int], cases: int, rules: EndingRules) -> EndingCounts:
+    guessed, total = sum(reasons[reason] for reason in PRESUMED), sum(reasons.values())
+    weak = rules.learned and (not total or guessed > WEAK_SHARE * total)
+    found = {reason: count for reason, count in reasons.items() if count}
+    return EndingCounts(finished=total, running=cases - total, presumed=guessed, reasons=found, weak=weak)
 
 
 def at_once(log: EventLog) -> float:
@@ -155,9 +164,28 @@ def _codes(log: EventLog) -> Array:
     return log.events["activity"].cat.codes.to_numpy()
 
 
-def _count(log: EventLog, rows: Array) -> Array:
-    """Return how many of these rows each activity has."""
-    return np.bincount(_codes(log)[rows], minlength=len(log.events["activity"].cat.categories))
+def _count(log: EventLog, marks: dict[str, Array | slice]) -> pd.DataFrame:
+    """Return how many of each set of rows each activity has."""
+    names = log.events["activity"].cat.categories
+    return pd.DataFrame(
+        {key: np.bincount(_codes(log)[rows], minlength=len(names)) for key, rows in marks.items()}, names
+    )
+
+
+def _summed(counts: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(counts).groupby(level=0).sum()
+
+
+def _count_durations(log: EventLog) -> pd.DataFrame:
+    is_open = log.ends == NEVER
+    return _count(log, {"all": slice(None), "open": is_open, "lasting": ~is_open & (log.ends > log.starts)})
+
+
+def _count_stops(log: EventLog, no_time: float) -> pd.DataFrame:
+    done, steps = log.ends < NEVER, log.case_of.astype(np.int64) * len(log.events["activity"].cat.categories)
+    first_time = done & ~pd.Series(steps + _codes(log)).duplicated().to_numpy()
+    stops = first_time & (_latest(log)[log.case_of] - log.ends <= no_time)
+    return _count(log, {"done": done, "last": _last_rows(log)[~_in_progress(log)], "cases": first_time, "stops": stops})
 
 
 def _is_any(log: EventLog, activities: tuple[str, ...]) -> Array:

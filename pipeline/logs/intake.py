@@ -1,22 +1,27 @@
 """From a user's files to a log that knows its finished cases, and a clock."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from pipeline.core.arrays import Array, among
 from pipeline.core.errors import InputError
 from pipeline.core.event_log import EventLog
-from pipeline.core.progress import Progress, silent, within
-from pipeline.logs.endings import EndingCounts, EndingOptions, EndingRules, learn_endings, mark_endings
+from pipeline.core.progress import Progress, shares, silent, within
+from pipeline.logs.endings import EndingCounts, EndingOptions, EndingRules, learn_endings, mark_endings, total_counts
 from pipeline.logs.merging.export import HeadingReader, attributes_without_column
-from pipeline.logs.merging.memory import Memory
+from pipeline.logs.merging.memory import Memory, digests
 from pipeline.logs.merging.overlay import overlay
-from pipeline.logs.reading import ReadOptions, Source, read_log
+from pipeline.logs.partitioning import read_partitions
+from pipeline.logs.partitions import Partitions
+from pipeline.logs.reading import Reading, ReadOptions, Source, read_log
 from pipeline.logs.report import Report
+from pipeline.logs.sampling import Sample, without_unused_values
 
 
 @dataclass(frozen=True)
@@ -36,8 +41,8 @@ class IntakeOptions(BaseModel, frozen=True):
 
 @dataclass(frozen=True)
 class Intake:
-    log: EventLog
-    """In a replay, with its future."""
+    partitions: Partitions
+    """In a replay, with their future."""
     clock: pd.Timestamp
     options: IntakeOptions
     """With the guesses about the file settled."""
@@ -47,16 +52,32 @@ class Intake:
     counts: EndingCounts
     """Of the whole file, whatever the clock."""
     memory: Memory
-    left_out: Collection[str]
-    """The ids of the cases that the exclusions dropped."""
+    left_out: Array
+    """The digests of the cases that the exclusions dropped."""
 
-    @property
+    @cached_property
+    def log(self) -> EventLog:
+        """The whole log in memory, however large it is."""
+        return overlay(list(self.partitions))
+
+    @cached_property
+    def sample(self) -> Sample:
+        """As many random cases as learning can use."""
+        return self.partitions.sample(self.finished_cases)
+
+    @cached_property
+    def current(self) -> EventLog:
+        return overlay([without_unused_values(not_ended_by(log, self.clock)) for log in self.partitions])
+
+    @cached_property
     def running_cases(self) -> int:
-        return len(self.log.running_at(self.clock))
+        return sum(
+            ((one["start"] <= self.clock) & ~(one["end"] <= self.clock)).sum().item() for one in self.partitions.spans()
+        )
 
-    @property
+    @cached_property
     def finished_cases(self) -> int:
-        return int((self.log.cases["end"] <= self.clock).sum())
+        return sum((cases["end"] <= self.clock).sum().item() for cases in self.partitions.spans())
 
     @property
     def findings(self) -> dict[str, Any]:
@@ -69,51 +90,74 @@ def findings(report: dict[str, Any], rules: EndingRules, counts: EndingCounts) -
 
 
 def ingest(files: LogFiles, options: IntakeOptions, progress: Progress = silent) -> Intake:
-    headings, share = HeadingReader(), within(progress, 0, 0.8)
+    headings, share = HeadingReader(), within(progress, 0, 0.85)
     as_of = None if options.as_of is None else parse_clock(options.as_of, options.reading.timezone)
-    reading = read_log(
-        files.log, options.reading, case_table=files.case_table, progress=share, adjust=headings, as_of=as_of
+    partitions, report, reading, left_out = read_partitions(
+        files.log, options.reading, files.case_table, share, headings, as_of
     )
-    options = options.model_copy(update={"reading": reading.options})
-    log, report, left_out = reading.log, reading.report, list(reading.left_out)
-    lacked = attributes_without_column(reading.options, headings.found)
+    options = options.model_copy(update={"reading": reading})
+    lacked = attributes_without_column(reading, headings.found)
 
-    def remembered(log: EventLog) -> Memory:
-        return Memory(
-            headings=tuple(dict.fromkeys(headings.found)),
-            activities=tuple(log.events["activity"].cat.categories),
-            lacked=lacked,
-            takes_running=files.running is not None,
-        )
+    with partitions.removed_on_failure():
+        progress("Finding the finished cases", 0.85)
+        if files.running is None and not options.endings.all_finished:
+            clock = _clock_within(options.as_of, *partitions.period(), reading.timezone)
+            rules = _learn_endings(partitions, options.endings)
+            counts = _mark_endings(partitions, rules, max(clock, partitions.period()[1]), within(progress, 0.9, 1))
+        else:
+            instant = _learn_endings(partitions, EndingOptions(all_finished=True))
+            counts = _mark_endings(partitions, EndingRules(all_finished=True), None, within(progress, 0.9, 1))
+            if files.running is not None:
+                running = read_log(
+                    files.running, reading.changed(far_dates=None), case_table=files.case_table, adjust=headings
+                )
+                left_out = np.append(left_out, digests(running.left_out))
+                report, counts = _add_running(partitions, running, instant, report, counts)
+            rules = _learn_endings(partitions, options.endings.model_copy(update={"all_finished": False}))
+            if rules.learned:  # This user knows which cases run, so no later one is presumed finished for its silence.
+                rules = rules.model_copy(update={"closed_after_days": None, "final_silences": ()})
+            clock = _clock_within(options.as_of, *partitions.period(), reading.timezone)
+    memory = Memory(
+        headings=tuple(dict.fromkeys(headings.found)),
+        activities=partitions.activities(),
+        lacked=lacked,
+        takes_running=files.running is not None,
+    )
+    return Intake(partitions, clock, options, report, rules, counts, memory, left_out)
 
-    progress("Finding the finished cases", 0.8)
-    if files.running is None and not options.endings.all_finished:
-        clock = read_clock(options.as_of, log)
-        rules = learn_endings(log, options.endings)
-        log, counts = mark_endings(log, rules, max(clock, log.latest_time))
-        return Intake(log, clock, options, report, rules, counts, remembered(log), left_out)
 
-    log, counts = mark_endings(log, EndingRules(all_finished=True))
-    if files.running is not None:
-        alike = reading.options.changed(far_dates=None)
-        running = read_log(files.running, alike, case_table=files.case_table, adjust=headings)
-        left_out += running.left_out
-        warnings = [f"In the file of running cases: {warning}" for warning in running.report.warnings]
-        if in_both := int(log.cases["id"].isin(running.log.cases["id"]).sum()):
-            warnings.append(f"Cases in both files, taken from the file of running cases: {in_both:,}.")
-        report = report.model_copy(update={"warnings": report.warnings + warnings})
-        log = overlay([log, without_endings(running.log, learn_endings(reading.log, EndingOptions(all_finished=True)))])
-        finished = counts.finished - in_both
-        update = {
-            "finished": finished,
-            "running": running.report.cases,
-            "reasons": dict.fromkeys(counts.reasons, finished),
-        }
-        counts = counts.model_copy(update=update)
-    rules = learn_endings(log, options.endings.model_copy(update={"all_finished": False}))
-    if rules.learned:  # This user knows which cases run, so no later one is presumed finished for its silence.
-        rules = rules.model_copy(update={"closed_after_days": None, "final_silences": ()})
-    return Intake(log, read_clock(options.as_of, log), options, report, rules, counts, remembered(log), left_out)
+def _learn_endings(partitions: Partitions, options: EndingOptions) -> EndingRules:
+    bare = partitions.without_attributes()
+    return learn_endings(bare.sample().log, options, bare)
+
+
+def _mark_endings(
+    partitions: Partitions, rules: EndingRules, now: pd.Timestamp | None, progress: Progress
+) -> EndingCounts:
+    counts: list[EndingCounts] = []
+    for number, share in shares(partitions.numbers, progress):
+        share("Finding the finished cases", 0)
+        partitions[number], found = mark_endings(partitions[number], rules, now)
+        counts.append(found)
+    return total_counts(counts, rules)
+
+
+def _add_running(
+    partitions: Partitions, running: Reading, rules: EndingRules, report: Report, counts: EndingCounts
+) -> tuple[Report, EndingCounts]:
+    """Add the file of running cases as one more partition, and return the report and the counts of both files."""
+    in_both = 0
+    for number in partitions.numbers:
+        if (is_running := among((log := partitions[number]).cases["id"], running.log.cases["id"])).any():
+            partitions[number], in_both = log.where(~is_running), in_both + int(is_running.sum())
+    partitions[max(partitions.numbers, default=0) + 1] = without_endings(running.log, rules)
+    partitions.schema = running.log.schema
+    warnings = [f"In the file of running cases: {warning}" for warning in running.report.warnings]
+    if in_both:
+        warnings.append(f"Cases in both files, taken from the file of running cases: {in_both:,}.")
+    finished = counts.finished - in_both
+    update = {"finished": finished, "running": running.report.cases, "reasons": dict.fromkeys(counts.reasons, finished)}
+    return report.model_copy(update={"warnings": report.warnings + warnings}), counts.model_copy(update=update)
 
 
 def without_endings(log: EventLog, rules: EndingRules) -> EventLog:
@@ -123,11 +167,14 @@ def without_endings(log: EventLog, rules: EndingRules) -> EventLog:
 
 def read_clock(text: str | None, log: EventLog) -> pd.Timestamp:
     """Return the time that the user named, in the log's time zone unless it has its own; or the latest event."""
+    return _clock_within(text, log.cases["start"].min(), log.latest_time, log.schema.timezone)
+
+
+def _clock_within(text: str | None, first: pd.Timestamp, last: pd.Timestamp, timezone: str) -> pd.Timestamp:
     if text is None:
-        return log.latest_time
-    clock = parse_clock(text, log.schema.timezone)
-    if clock < log.cases["start"].min():
-        span = f"{log.cases['start'].min():%Y-%m-%d} to {log.latest_time:%Y-%m-%d}"
+        return last
+    if (clock := parse_clock(text, timezone)) < first:
+        span = f"{first:%Y-%m-%d} to {last:%Y-%m-%d}"
         raise InputError(
             f"No case had started by {text}.", f"Choose {{as_of}} within the log, from {span}.", option="as_of"
         )

@@ -2,8 +2,12 @@
 
 from pipeline.core.errors import InputError
 
-MAX_FILE_BYTES = 8 * 2**30
+MAX_FILE_BYTES = 32 * 2**30
 """Of a file, and of what a gzip or zip file unpacks to."""
+MAX_WHOLE_BYTES = 8 * 2**30
+"""Of one that cannot be read in partitions."""
+PARTITION_BYTES = 300 * 2**20
+"""About what a partition's cells take, with the arrays that go with their rows."""
 MAX_WORKBOOK_BYTES = 2 * 2**30
 """Of a workbook's unpacked contents, which are held in memory."""
 MAX_PACKING_RATIO = 300
@@ -20,6 +24,14 @@ MAX_NUMBER = 1e30
 def check_size(size: int, limit: int, what: str) -> None:
     if size > limit:
         raise InputError(f"{what} is over the limit of {limit / 2**20:,.0f} MB. Export fewer columns or months.")
+
+
+def check_whole(size: int, what: str) -> None:
+    if size > MAX_WHOLE_BYTES:
+        raise InputError(
+            f"{what} is held in memory whole, and this one is over the limit of {MAX_WHOLE_BYTES / 2**20:,.0f} MB. "
+            "Export fewer columns or months, or start the project from a CSV or Parquet file with one row an event."
+        )
 
 
 def check_columns(count: int) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -9,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from pipeline.core.arrays import Array, to_instant
-from pipeline.core.errors import InputError
 from pipeline.core.event_log import EventLog, Schema
 from pipeline.core.progress import Progress, silent, within
+from pipeline.logs.agreement import Agreement
 from pipeline.logs.assembly import assemble, constant_in_cases, event_order
 from pipeline.logs.columns.attributes import Typed, type_attributes
 from pipeline.logs.columns.lifecycle import holds_transitions
@@ -22,7 +23,7 @@ from pipeline.logs.doubts import ask_about_idle_cases, ask_about_shifted_rows, n
 from pipeline.logs.formats.files import read_table
 from pipeline.logs.options import Kind, NoEvents, ReadOptions
 from pipeline.logs.report import Report
-from pipeline.logs.shapes.case_table import find_case_sheet, join_case_table
+from pipeline.logs.shapes.case_table import find_case_sheet, find_key, join_case_table
 from pipeline.logs.shapes.event_list import (
     Executions,
     pair_transitions,
@@ -33,13 +34,12 @@ from pipeline.logs.shapes.event_list import (
 )
 from pipeline.logs.shapes.objects import flatten
 from pipeline.logs.shapes.recognition import recognise, to_events
+from pipeline.logs.summary import Events, Part, summarise
 from pipeline.logs.table import Column, Table
 
 __all__ = ["ReadOptions", "Reading", "read_log"]
 
 GUESS = ReadOptions()
-MIN_TIES, TIED_SHARE = 10, 0.1
-"""With so many ties, the order of the rows decides much of the order of the steps."""
 Source: TypeAlias = str | Path | pd.DataFrame
 
 
@@ -101,17 +101,34 @@ def interpret(
     as_of: pd.Timestamp | None = None,
 ) -> Reading:
     progress("Reading the times", 0)
-    ask_about_shifted_rows(table, given)
+    ask_about_shifted_rows(table.findings, given)
     file_rows = len(table)
     table, options = prepare(table, given)
     roles = settle_roles(table, options)
     table, options = _with_case_table(table, roles["case"], options, cases)
     table, options = to_events(with_unnamed_steps(table, roles["activity"]), roles, options)
     roles = {role: name for role, name in roles.items() if role in REQUIRED or name not in table.unused}
+    log, part = read_events(table, roles, options, given, progress, as_of)
+    report, options, schema = summarise([part], table.findings, file_rows)
+    assert log
+    return Reading(replace(log, schema=schema), report, options, part.left_out)
+
+
+def read_events(
+    table: Table,
+    roles: dict[str, str],
+    options: ReadOptions,
+    given: ReadOptions,
+    progress: Progress,
+    as_of: pd.Timestamp | None,
+) -> tuple[EventLog | None, Part]:
+    """Read a table of events, which may be one partition of a file. `summarise` completes the log's schema."""
     pairs = options.pair_lifecycle
     if pairs is None:
-        pairs = "lifecycle" in roles and holds_transitions(table[roles["lifecycle"]])
+        pairs = "lifecycle" in roles and holds_transitions(table[roles["lifecycle"]], table.agreement)
     found, clutter, left_out, options = _find_executions(table, roles, options, pairs)
+    if not len(found.rows):
+        return None, Part(clutter, left_out, None)
 
     progress("Ordering the events", 0.4)
     case = table[roles["case"]].take(found.rows).categorical()
@@ -120,7 +137,7 @@ def interpret(
     refined = "lifecycle" in roles and not pairs
     activity = table[roles["activity"]].take(found.rows)
     if refined:
-        activity = _refine(activity, table[roles["lifecycle"]].take(found.rows))
+        activity = _refine(activity, table[roles["lifecycle"]].take(found.rows), table.agreement)
 
     progress("Reading the attributes", 0.6)
     used = {name for role, name in roles.items() if role not in ("resource", "role", "lifecycle" if refined else "")}
@@ -128,42 +145,36 @@ def interpret(
     typed = _read_attributes(table, found, roles, used, options, past)
     names = {role: (options.settled and getattr(options, role)) or roles.get(role) for role in ROLES}
     performers = {role: names[role] if names[role] in typed.kinds else None for role in ("resource", "role")}
-    constant = options.case_attributes
-    if constant is None:
-        known = typed.frame.iloc[past]
-        others = (name for name in typed.kinds if name not in performers.values() and known[name].count())
-        constant = tuple(name for name in others if constant_in_cases(known[name], case.codes[past]))
-    schema = Schema.model_validate({**names, **performers, "case_attributes": constant, "timezone": options.timezone})
+    known = typed.frame.iloc[past]
+    others = [] if options.settled else [name for name in typed.kinds if name not in performers.values()]
+    constant = {name: constant_in_cases(known[name], case.codes[past]) for name in others if known[name].count()}
+    schema = Schema.model_validate({**names, **performers, "timezone": options.timezone})
     log = assemble(case, activity.categorical(), found.starts, found.ends, typed.frame, schema)
     ask_about_idle_cases(log, table, roles, given)
     quoted = [roles[role] for role in REQUIRED]  # Other columns may have been left out as personal.
     table.note("repeated_rows", found.rows[_repeats(log)], "Rows that repeat another exactly, all kept", *quoted)
-    if "sorting" not in roles:
-        message = "Tied events kept in the file's order, which is newest first (export oldest first if that is wrong)"
-        table.note("backward_ties", found.rows[_backward_ties(log, found.rows)], message, *quoted)
-        if len(tied := _ties(log)) >= max(MIN_TIES, TIED_SHARE * len(log.events)) and not options.settled:
-            message = f"Events with tied times ({len(tied) / len(log.events):.0%}), kept in the file's order"
-            table.note("tied_times", found.rows[tied], message, *quoted)
+    follows, tied = log.has_predecessor[1:], np.diff(log.ends) == 0
+    ties = found.rows[1:][follows & tied & ("sorting" not in roles)]
 
     settled = {role: name or "" for role, name in (names | performers).items()}
-    facts = {"kinds": typed.kinds, "decimal": typed.decimal, "pair_lifecycle": pairs, "case_attributes": constant}
-    report = Report(
-        rows=file_rows - clutter + sum(finding.count for finding in table.findings if finding.kind == "overlong_rows"),
-        events=len(log.events),
-        cases=len(log.cases),
-        activities=len(log.events["activity"].cat.categories),
-        first_event=log.cases["start"].min().to_pydatetime(),
-        last_event=log.latest_time.to_pydatetime(),
-        columns=roles,
-        attributes=typed.kinds,
-        case_attributes=list(constant),
-        shape=options.shape or "events",
+    events = Events(
+        roles=roles,
         source=table.source,
-        findings=list(table.findings),
-        warnings=[str(finding) for finding in table.findings],
+        options=options.changed(**settled, kinds=typed.kinds, decimal=typed.decimal, pair_lifecycle=pairs),
+        schema=schema,
+        count=len(log.events),
+        cases=len(log.cases),
+        activities=set(log.events["activity"].cat.categories),
+        first=log.cases["start"].min(),
+        last=log.latest_time,
+        constant=constant,
+        ties=len(ties),
+        first_ties=list(table.quote(ties, *quoted)),
+        steps=int((follows & ~tied).sum()),
+        upward_steps=int((np.diff(found.rows) < 0)[follows & ~tied].sum()),
     )
     progress("Reading the attributes", 1)
-    return Reading(log, report, options.changed(**settled, **facts, shape=report.shape), left_out)
+    return log, Part(clutter, left_out, events)
 
 
 def _with_case_table(table: Table, case: str, options: ReadOptions, cases: Table | None) -> tuple[Table, ReadOptions]:
@@ -174,7 +185,7 @@ def _with_case_table(table: Table, case: str, options: ReadOptions, cases: Table
     if sheet:
         table = replace(table, source=table.source | {"case sheet": name})
     if (cases := sheet or cases) is not None:
-        table = join_case_table(table, case, cases)
+        table = join_case_table(table, case, cases, find_key(table, case, cases))
     return table, options.changed(case_sheet=name)
 
 
@@ -187,19 +198,21 @@ def _find_executions(
     wanted = np.ones(len(table), bool)
     for condition in options.where:
         wanted &= table.matches(condition)
-    if not wanted.any():
-        raise NoEvents(f"No row matches {' and '.join(options.where)}.", "Check {where}.", option="where")
+    table.agreement.decide("where", bool(wanted.any()), partial(_require_matches, options.where))
     times, time_format = read_event_times(table, roles, options)
     found, clutter = timed_rows(table, roles, times, wanted, options.settled)
     if pairs and "lifecycle" in roles:
         found = pair_transitions(table, roles, found)
     found, left_out = without_excluded_cases(table, roles["case"], found, options)
     found, far_dates = without_far_dates(table, roles, found, options.far_dates)
-    if not len(found.rows):
-        cause = " ".join(["No events are left.", *map(str, table.findings)])
-        raise NoEvents(cause, left_out=left_out) if left_out else InputError(cause)
-    note_oddities(table, roles, found)
+    if len(found.rows):
+        note_oddities(table, roles, found)
     return found, clutter, left_out, options.changed(time_format=time_format, far_dates=far_dates)
+
+
+def _require_matches(conditions: tuple[str, ...], matched: list[bool]) -> None:
+    if not any(matched):
+        raise NoEvents(f"No row matches {' and '.join(conditions)}.", "Check {where}.", option="where")
 
 
 def _tie_breaker(table: Table, roles: dict[str, str], rows: Array) -> Array | None:
@@ -207,15 +220,15 @@ def _tie_breaker(table: Table, roles: dict[str, str], rows: Array) -> Array | No
         return None
     column = table[roles["sorting"]].take(rows).text()
     numerals = Numerals.of(column.values)
-    return column.spread(numerals.read("."), np.nan) if numerals.numeric.all() else column.categorical().codes
+    is_numeric = table.agreement.decide("sorted by number", bool(numerals.numeric.all()), all)
+    return column.spread(numerals.read("."), np.nan) if is_numeric else column.categorical().codes
 
 
-def _refine(activity: Column, detail: Column) -> Column:
+def _refine(activity: Column, detail: Column, agreement: Agreement) -> Column:
     """Return 'Accepted - In Progress', unless the activities end in their details already."""
     rows = range(min(100, len(activity.codes)))
-    if all(activity.cell(row).endswith(f" - {detail.cell(row)}") for row in rows if detail.codes[row] >= 0):
-        return activity
-    return activity.joined(detail, " - ")
+    are_there = all(activity.cell(row).endswith(f" - {detail.cell(row)}") for row in rows if detail.codes[row] >= 0)
+    return activity if agreement.decide("refined already", are_there, all) else activity.joined(detail, " - ")
 
 
 def _read_attributes(
@@ -230,8 +243,12 @@ def _read_attributes(
         expected = dict.fromkeys([*(getattr(options, role) for role in ROLES), *known])
         lacking = [name for name in expected if name and not table.find(name)]
         new = [name for name in sources if name not in known.values()]
-        table.findings.add("missing_columns", len(lacking), "Columns of the first export that this one lacks", lacking)
-        table.findings.add("new_columns", len(new), "Columns left out, as the first export lacks them", new)
+        for kind, names, message in (
+            ("missing_columns", lacking, "Columns of the first export that this one lacks"),
+            ("new_columns", new, "Columns left out, as the first export lacks them"),
+        ):
+            is_first = table.agreement.decide(kind, table.agreement.partition, min) == table.agreement.partition
+            table.findings.add(kind, len(names) * is_first, message, names)
         sources, kinds = {name: None if found in ignored else found for name, found in known.items()}, options.kinds
     else:
         kinds |= {table.resolve(name): kind for name, kind in options.kinds.items()}
@@ -240,19 +257,6 @@ def _read_attributes(
         column = table.columns[source] if source else Column.empty(len(table))
         columns[name] = column.take(np.where(column.filled[found.rows], found.rows, found.first_rows))
     return type_attributes(replace(table, columns=columns, numbers=table.numbers[found.rows]), options, kinds, past)
-
-
-def _ties(log: EventLog) -> Array:
-    """Return the events at the time of the one before."""
-    return np.flatnonzero((np.diff(log.ends) == 0) & log.has_predecessor[1:]) + 1
-
-
-def _backward_ties(log: EventLog, rows: Array) -> Array:
-    """Return the events at the time of the one before, if the file lists each case from its end."""
-    follows, tied = log.has_predecessor[1:], np.diff(log.ends) == 0
-    upward = (np.diff(rows) < 0)[follows & ~tied]
-    is_newest_first = upward.sum() > 0.9 * len(upward)
-    return np.flatnonzero(follows & tied & is_newest_first) + 1
 
 
 def _repeats(log: EventLog) -> Array:

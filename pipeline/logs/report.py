@@ -1,8 +1,10 @@
 """How a file was read, and everything that was left out or changed on the way."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from itertools import islice
+from typing import Self
 
 from pydantic import BaseModel
 
@@ -24,10 +26,33 @@ class Finding(BaseModel, frozen=True):
 
 
 class Findings(list[Finding]):
+    def __init__(self) -> None:
+        super().__init__()
+        self.sought: list[tuple[str, str]] = []
+        """The kind and message of all that was looked for, found or not."""
+
     def add(self, kind: str, count: int, message: str, examples: Iterable[str] = ()) -> None:
+        self.sought.append((kind, message))
         if count:
             shown = [shortened(text.replace("\0", ""), 120) for text in islice(examples, EXAMPLES)]
             self.append(Finding(kind=kind, count=int(count), message=message, examples=shown))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Findings"]) -> Self:
+        """Return the findings of a file's parts as those of the whole, with the earliest rows as examples."""
+        thorough = sorted(parts, key=lambda part: -len(part.sought))
+        alike: dict[tuple[str, str], list[Finding]] = {key: [] for part in thorough for key in part.sought}
+        for finding in (finding for part in parts for finding in part):
+            alike.setdefault((finding.kind, finding.message), []).append(finding)
+        joined = cls()
+        for (kind, message), found in alike.items():
+            examples = sorted((text for one in found for text in one.examples), key=_row_number)
+            joined.add(kind, sum(one.count for one in found), message, examples)
+        return joined
+
+
+def _row_number(example: str) -> int:
+    return int(found[1]) if (found := re.match(r"row (\d+) \(", example)) else 0
 
 
 class Report(BaseModel, frozen=True):

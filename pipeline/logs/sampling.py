@@ -5,7 +5,7 @@ same sample however the log is partitioned, and in every process.
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -38,3 +38,9 @@ def lots(case_ids: Collection[str]) -> Array:
 
 def is_drawn(case_ids: Collection[str], share: float) -> Array:
     return lots(case_ids) < share if share < 1 else np.ones(len(case_ids), bool)
+
+
+def without_unused_values(log: EventLog) -> EventLog:
+    """A part of a large log would otherwise carry, and store, all of its ids."""
+    columns = log.attributes.select_dtypes("category").items()
+    return replace(log, attributes=log.attributes.assign(**{n: v.cat.remove_unused_categories() for n, v in columns}))

@@ -1,7 +1,7 @@
 """A file's cells, before roles and types are given. Each distinct value is held, and later parsed, once."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from itertools import chain, count
@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from pipeline.core.arrays import Array
 from pipeline.core.errors import InputError, suggest
+from pipeline.logs.agreement import Agreement
 from pipeline.logs.limits import MAX_NUMBER, check_columns
 from pipeline.logs.options import DecimalMark, NoEvents
 from pipeline.logs.report import EXAMPLES, Findings
@@ -85,6 +86,13 @@ class Column:
         spellings = trimmed.drop_null().value_counts()
         merged = spellings.field("values").filter(pc.greater(spellings.field("counts"), 1))
         return replace(clean, merged=tuple(merged.to_pylist()))
+
+    @classmethod
+    def from_series(cls, cells: pd.Series) -> Self:
+        try:
+            return cls.of(pa.array(cells, from_pandas=True))
+        except (pa.ArrowException, OverflowError):  # Mixed, nested or very long values.
+            return cls.of(pa.array(cells.astype(object).map(cell_text, na_action="ignore").astype("str")))
 
     @classmethod
     def empty(cls, rows: int) -> Self:
@@ -243,32 +251,28 @@ class Table:
     """Each reads a further sheet of the workbook."""
     merged: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """Each column's `merged` values, as they were read."""
+    agreement: Agreement = field(default_factory=Agreement)
+    """With the other partitions of its file, if there are any."""
 
     @classmethod
-    def of(cls, names: Sequence[str], columns: Sequence[Column], numbers: Array, source: dict[str, str]) -> Self:
-        """Return the table with a distinct name for each column, less the columns that hold nothing of the user's."""
+    def of(
+        cls,
+        names: Sequence[str],
+        columns: Sequence[Column],
+        numbers: Array,
+        source: dict[str, str],
+        idle: Collection[int] | None = None,
+    ) -> Self:
+        """Return the table with a distinct name for each column, less the `idle_columns` of these rows or as given."""
         check_columns(len(names))
-        kept = []
-        for position, (name, column) in enumerate(zip(names, columns, strict=True), 1):
-            name = name.replace("\0", "").strip().lstrip("\ufeff")
-            unnamed = re.fullmatch(r"|Unnamed: \d+|@@\w*index|__index_level_\d+__", name)
-            if not (unnamed and len(column.values) in (0, len(numbers))):
-                kept.append((name or f"Column {position}", column))
-        names = distinct_names(name for name, _ in kept)
-        named = {name: column for name, (_, column) in zip(names, kept, strict=True)}
+        idle = idle_columns(names, columns) if idle is None else idle
+        named = {name: columns[position] for name, position in column_positions(names, idle).items()}
         return cls(named, numbers, source, merged={name: column.merged for name, column in named.items()})
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, source: dict[str, str]) -> Self:
         check_columns(frame.shape[1])
-        columns = []
-        for _, cells in frame.items():
-            try:
-                columns.append(Column.of(pa.array(cells, from_pandas=True)))
-            except (pa.ArrowException, OverflowError):  # Mixed, nested or very long values.
-                columns.append(
-                    Column.of(pa.array(cells.astype(object).map(cell_text, na_action="ignore").astype("str")))
-                )
+        columns = [Column.from_series(cells) for _, cells in frame.items()]
         return cls.of([str(name) for name in frame.columns], columns, np.arange(1, len(frame) + 1), source)
 
     def __len__(self) -> int:
@@ -315,9 +319,28 @@ class Table:
         self.findings.add(kind, len(rows), message, self.quote(rows, *shown))
 
     def quote(self, rows: Array, *shown: str) -> Iterator[str]:
-        for row in rows[:EXAMPLES]:
+        for row in rows[np.argsort(self.numbers[rows], kind="stable")[:EXAMPLES]]:
             cells = (self.columns[name].cell(row) for name in shown or list(self.columns)[:4])
             yield f"row {self.numbers[row]} ({', '.join(filter(None, cells)) or 'empty'})"
+
+
+def idle_columns(names: Sequence[str], columns: Sequence[Column]) -> set[int]:
+    """Return the positions of those that hold nothing of the user's: unnamed, and empty or a mere index."""
+    return {
+        position
+        for position, (name, column) in enumerate(zip(names, columns, strict=True))
+        if re.fullmatch(r"|Unnamed: \d+|@@\w*index|__index_level_\d+__", _heading(name))
+        and len(column.values) in (0, len(column.codes))
+    }
+
+
+def column_positions(names: Sequence[str], idle: Collection[int]) -> dict[str, int]:
+    kept = [position for position in range(len(names)) if position not in idle]
+    return dict(zip(distinct_names(_heading(names[at]) or f"Column {at + 1}" for at in kept), kept, strict=True))
+
+
+def _heading(name: str) -> str:
+    return name.replace("\0", "").strip().lstrip("\ufeff")
 
 
 def find_header(rows: Sequence[Sequence[str]]) -> int:

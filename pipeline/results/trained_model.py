@@ -51,6 +51,8 @@ class ModelInfo(BaseModel, frozen=True):
     finished_cases: int
     average_days: float
     """Of the finished cases; their average KPI is `kpi.average`."""
+    sampled_share: float = 1.0
+    """Of a large log's cases, those that the KPI's average and the evidence come from. The two above are of all."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

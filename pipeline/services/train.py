@@ -1,24 +1,28 @@
 """A log and KPIs in, trained models and a first run out."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, Self
 
+import pandas as pd
 from pydantic import Field
 
 from pipeline.core.arrays import to_instant
-from pipeline.core.event_log import EventLog
+from pipeline.core.errors import InputError
+from pipeline.core.event_log import EventLog, Schema
 from pipeline.core.once import once
 from pipeline.core.progress import Progress, shares, silent, within
 from pipeline.kpis import AnyKpi, KpiOptions, KpiRequest, Sla, define_kpis
 from pipeline.levers.effects import LeverEffect
 from pipeline.levers.options import LeverOptions
-from pipeline.logs.intake import Intake, IntakeOptions, ended_by, not_ended_by
-from pipeline.logs.merging.memory import digests
+from pipeline.logs.intake import Intake, IntakeOptions, ended_by
+from pipeline.logs.sampling import Sample
 from pipeline.models.fitting import LearningOptions
 from pipeline.models.kinds import MODELS
 from pipeline.models.predictor import ModelName
 from pipeline.outlook.recent import Recent
+from pipeline.results.census import recounted
 from pipeline.results.files import open_model, save_forecasts, save_model
 from pipeline.results.forecast_set import forecast
 from pipeline.results.trained_model import Study
@@ -87,31 +91,59 @@ class TrainingPlan:
         return Study(self.log, self.training.log.clock, options, tuple(self.kpis.values()))
 
 
-def start_training(workspace: Workspace, project: Project, intake: Intake, settings: TrainingSettings) -> TrainingPlan:
+def start_training(
+    workspace: Workspace, project: Project, intake: Intake, settings: TrainingSettings, progress: Progress = silent
+) -> TrainingPlan:
     """Check the KPIs and store the log, leaving every model to `train_one`."""
     settings = settings.following(run := workspace.latest_run(project))
     kept = TrainingSettings.of(run.training) if run and settings.levers is None else None
-    return _start(workspace, project, intake, settings, settings.checked(intake.log.as_of(intake.clock), kept))
+    return _start(workspace, project, intake, settings, _checked(settings, intake.sample, intake.clock, kept), progress)
 
 
 def _start(
-    workspace: Workspace, project: Project, intake: Intake, settings: TrainingSettings, kpis: dict[str, AnyKpi]
+    workspace: Workspace,
+    project: Project,
+    intake: Intake,
+    settings: TrainingSettings,
+    kpis: dict[str, AnyKpi],
+    progress: Progress,
 ) -> TrainingPlan:
-    log, clock = intake.log, intake.clock
+    log, current, clock = intake.sample.log, intake.current, intake.clock
     if run := workspace.latest_run(project):  # A single export cannot show again that a column is overwritten.
         proven = workspace.log_store.current(run.log).schema.overwritten
-        log = replace(log, schema=log.schema.model_copy(update={"overwritten": proven}))
+        schema = log.schema.model_copy(update={"overwritten": proven})
+        log, current = replace(log, schema=schema), replace(current, schema=schema)
     version = workspace.log_store.add(
         project.id,
-        current := not_ended_by(log, clock),
-        ended_by(log, clock),
+        current,
+        _finished_partitions(intake, log.schema, progress),
         clock,
-        left_out=digests(intake.left_out),
+        left_out=intake.left_out,
         memory=intake.memory.model_dump(mode="json"),
         **intake.findings,
     )
     settings = settings.model_copy(update={"intake": intake.options})
-    return TrainingPlan(_add_training(workspace, version, settings, kpis, replaces_log=True), log, kpis, 1.0, current)
+    training = _add_training(workspace, version, settings, kpis, replaces_log=True)
+    return TrainingPlan(training, log, kpis, intake.sample.share, current)
+
+
+def _finished_partitions(intake: Intake, schema: Schema, progress: Progress) -> Iterator[EventLog]:
+    for number, share in shares(intake.partitions.numbers, progress):
+        share("Storing the log", 0)
+        yield replace(ended_by(intake.partitions[number], intake.clock), schema=schema)
+
+
+def _checked(
+    settings: TrainingSettings, sample: Sample, clock: pd.Timestamp, kept: TrainingSettings | None = None
+) -> dict[str, AnyKpi]:
+    try:
+        return settings.checked(sample.log.as_of(clock), kept)
+    except InputError as error:
+        if sample.share == 1:
+            raise
+        raise error.about(
+            f"In the {len(sample.log.cases):,} random cases that a log this large is learned from"
+        ) from None
 
 
 def start_retraining(workspace: Workspace, project: Project, settings: TrainingSettings | None = None) -> TrainingPlan:
@@ -120,7 +152,7 @@ def start_retraining(workspace: Workspace, project: Project, settings: TrainingS
     stored = TrainingSettings.of(run.training)
     settings = settings.model_copy(update={"intake": stored.intake}).following(run) if settings else stored
     sample = workspace.log_store.sample(run.log)
-    kpis = settings.checked(sample.log.as_of(run.clock), kept=stored)
+    kpis = _checked(settings, sample, run.clock, kept=stored)
     training = _add_training(workspace, run.log, settings, kpis, replaces_log=False)
     return TrainingPlan(training, sample.log, kpis, sample.share, workspace.log_store.current(run.log))
 
@@ -146,6 +178,8 @@ def train_one(
     if (kpi, model) not in {(known.kpi, known.model) for known in store.models(training)}:
         trained = plan.study.train(plan.kpis[kpi], model, within(titled, 0, 0.8))
         trained = replace(trained, levers=_lever_effects(workspace, plan, kpi, within(titled, 0.8, 0.8)))
+        if plan.share < 1:
+            trained = recounted(trained, plan.share, workspace.log_store.spans(training.log))
         forecasts = forecast(trained, plan.current, clock, within(titled, 0.8, 1))
         if plan.share == 1:
             recent = Recent.of(plan.log, trained.info.kpi, trained.info.attributes, to_instant(clock))
@@ -173,12 +207,13 @@ def train(
     workspace: Workspace, name: str, intake: Intake, settings: TrainingSettings, progress: Progress = silent
 ) -> TrainingPlan:
     """Start a training and publish its run. A new project is made once its KPIs are checked, and goes on failure."""
+    storing, progress = within(progress, 0, 0.1), within(progress, 0.1, 1)
     if project := workspace.find_project(name):
-        return train_first(workspace, start_training(workspace, project, intake, settings), progress)
-    kpis = settings.checked(intake.log.as_of(intake.clock))
+        return train_first(workspace, start_training(workspace, project, intake, settings, storing), progress)
+    kpis = _checked(settings, intake.sample, intake.clock)
     project = workspace.create_project(name, exist_ok=True)
     try:
-        return train_first(workspace, _start(workspace, project, intake, settings, kpis), progress)
+        return train_first(workspace, _start(workspace, project, intake, settings, kpis, storing), progress)
     except BaseException:
         if not workspace.latest_run(project):
             delete_project(workspace, project)

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from pipeline.core.arrays import Array, among, to_times
 from pipeline.core.event_log import EventLog
 from pipeline.logs.merging.overlay import overlay
-from pipeline.logs.sampling import Sample, is_drawn, sample_share
+from pipeline.logs.sampling import Sample, is_drawn, sample_share, without_unused_values
 from pipeline.workspace.database import Database, new_id
 from pipeline.workspace.faults import is_outage
 from pipeline.workspace.records import LogVersion, changing
@@ -205,7 +205,7 @@ class LogStore:
         if len(listed) <= MAX_NAMED_CASES and len(listed) < self._footer(version, folder, "cases").num_rows / 2:
             return self._load(version, folder, listed["id"].tolist())
         log = self._load(version, folder)
-        return log if len(listed) == len(log.cases) else log.select(listed.index.to_numpy())
+        return log if len(listed) == len(log.cases) else without_unused_values(log.select(listed.index.to_numpy()))
 
     def _footer(self, version: LogVersion, folder: str, table: str = "events") -> pq.FileMetaData:
         with self._storage.open(version.project_id, folder, f"{table}.parquet") as file:

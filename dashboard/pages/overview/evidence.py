@@ -9,7 +9,7 @@ from dashboard.frame.context import PageContext
 from dashboard.pages.panels.influencers import influencers_of
 from dashboard.ui.components import Children, attributes, badge, card, figure_head, table, tip
 from dashboard.ui.kpi_words import words
-from dashboard.ui.wording import count_of, tone
+from dashboard.ui.wording import count_of, tone, write_share
 from pipeline.analysis.cases import Cases
 from pipeline.analysis.evidence import Evidence
 from pipeline.features.keys import Influencer, relabelled
@@ -57,6 +57,8 @@ def evidence_card(context: PageContext) -> html.Section | None:
             "running cases, a long case counts for more. Those without the fact are matched by their step, unless the "
             "fact is about the step itself."
         )
+    if (share := context.info.sampled_share) < 1:
+        sentence.append(f" These are counted in a random {write_share(share)} of the log's cases.")
     values = html.Details(
         [html.Summary("Compare all values"), _values(context, evidence, effects, influencer, measure)]
     )

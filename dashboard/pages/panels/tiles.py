@@ -50,14 +50,15 @@ def _finished(context: PageContext) -> html.Div:
     narrowed = chosen and chosen & set(context.forecast_set.model.past.schema.case_attributes)
     if narrowed:
         count, days, average = context.ask(finished_averages)
-        which = "recently finished case"
+        which = "recently finished case" if info.sampled_share == 1 else "sampled, recently finished case"
+    sample = f"a random {write_share(info.sampled_share)} of " * (info.sampled_share < 1 and not narrowed)
     cases, duration = count_of(count, which), write_days(days)
     if context.selection.is_filtered:
         cases += ". Of the filters, those on a case's own attributes apply"
     if kpi.classes:
         meaning = f"The average time from start to end of the {cases}."
         return tile("Average finished", duration, "from start to end", help=meaning, id="average")
-    meaning = f"{kpi.title}, from each one's start, averaged over the {cases}. This is fact, not forecast."
+    meaning = f"{kpi.title}, from each one's start, averaged over {sample}the {cases}. This is fact, not forecast."
     note = f"and took {duration}" if isinstance(kpi, Quantity) else "of finished cases"
     note = "from a case's start" if isinstance(kpi, TimeLeft) else note
     if context.selection.is_filtered and not narrowed:

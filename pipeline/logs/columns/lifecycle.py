@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.core.arrays import Array
+from pipeline.logs.agreement import Agreement
 from pipeline.logs.table import Column
 
 START, COMPLETE, ABORT, OTHER, UNKNOWN = range(5)
@@ -25,10 +26,14 @@ def transitions(column: Column) -> Array:
     return text.spread(np.array(kinds, np.int8), COMPLETE)
 
 
-def holds_transitions(column: Column) -> bool:
+def holds_transitions(column: Column, agreement: Agreement | None = None) -> bool:
     """Tell a real lifecycle from a sub status that is merely stored as one."""
-    kinds = transitions(column)
-    return bool((kinds == UNKNOWN).mean() < 0.05 and (kinds <= COMPLETE).any())
+
+    def is_real(tallies: list[Array]) -> bool:
+        counts = np.sum(tallies, axis=0)
+        return bool(counts[UNKNOWN] < 0.05 * counts.sum() and counts[[START, COMPLETE]].any())
+
+    return (agreement or Agreement()).decide("transitions", np.bincount(transitions(column), minlength=5), is_real)
 
 
 def pair(keys: Sequence[Array], instants: Array, opens: Array, closes: Array) -> tuple[Array, Array]:

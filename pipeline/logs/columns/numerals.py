@@ -27,6 +27,11 @@ def _pattern(point: str, group: str) -> str:
 PATTERNS: dict[DecimalMark, str] = {".": _pattern(r"\.", ","), ",": _pattern(",", r"\.")}
 
 
+def decimal_mark(leads_of_points: list[int]) -> DecimalMark | None:
+    """Return the mark that a column's values show, if any does."""
+    return None if not (lead := sum(leads_of_points)) else "." if lead > 0 else ","
+
+
 @dataclass(frozen=True, eq=False)
 class Numerals:
     text: pa.Array
@@ -50,11 +55,10 @@ class Numerals:
         return self.fits["."] | self.fits[","]
 
     @property
-    def mark(self) -> DecimalMark | None:
-        """The decimal mark that the values show, if any does."""
+    def lead_of_points(self) -> int:
+        """How many more of the values are numbers with a decimal point than with a decimal comma."""
         written = ~pc.ends_with(self.text, "e0").to_numpy(zero_copy_only=False)  # The others were real numbers.
-        points, commas = self.fits["."][written].sum(), self.fits[","][written].sum()
-        return None if points == commas else "." if points > commas else ","
+        return int(self.fits["."][written].sum() - self.fits[","][written].sum())
 
     @property
     def ambiguous(self) -> Array:

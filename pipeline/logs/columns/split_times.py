@@ -19,14 +19,20 @@ STAGE_WORDS = r"respon|resol|cycle|lead|process|service|run|total|taken|lauf|bea
 """A Response time is a duration, unless there is a Response date."""
 
 
-def join_dates_and_times(table: Table, options: ReadOptions) -> Table:
-    """Return the table with each time of day joined to its date, in a column named 'Date + Time'."""
+def dates_of_times(table: Table, options: ReadOptions) -> dict[str, str]:
+    """Return the date column for each time of day."""
     date_of = _guess_pairs(table.head(500)) if not options.settled else {}
     named = (*options.kinds, *(options.milestones or ()), *(options.present_state or ()))
     for name in (options.timestamp, options.start, options.created, options.interval_end, *named):
         if name and JOINT in name and name not in table.columns:
             date, clock = (table.find(part) for part in name.split(JOINT, 1))
             date_of |= {clock: date} if clock and date else {}
+    return date_of
+
+
+def join_dates_and_times(table: Table, options: ReadOptions, date_of: dict[str, str] | None = None) -> Table:
+    """Return the table with each time of day joined to its date, in a column named 'Date + Time'."""
+    date_of = dates_of_times(table, options) if date_of is None else date_of
     columns = {name: column for name, column in table.columns.items() if name not in (*date_of, *date_of.values())}
     for clock, date in date_of.items():
         time = _unpacked(table.columns[clock].text().without(NO_TIME))

@@ -124,9 +124,25 @@ def looks_like_times(name: str, column: Column, share: float = 0.7) -> bool:
 
 def settle_format(columns: Sequence[TimeColumn]) -> str | None:
     """Return the format that these columns show, or None if they need none. Ask where they do not tell."""
-    written = [np.stack([c.parts.day, c.parts.month, c.parts.year])[:, c.parts.open].astype(np.int64) for c in columns]
-    keys = pd.unique(np.array([10**6, 10**4, 1]) @ np.concatenate(written, axis=1))
-    if not len(keys):
+    return format_of([open_dates(columns)])
+
+
+def open_dates(columns: Sequence[TimeColumn]) -> pd.DataFrame:
+    """Return the `column`, `text` and `key` of each distinct date whose order of day and month is open."""
+    found = []
+    for one in columns:
+        parts, values = one.parts, np.flatnonzero(one.parts.open)
+        numbers = np.stack([parts.day[values], parts.month[values], parts.year[values]]).astype(np.int64)
+        keys = pd.Series(np.array([10**6, 10**4, 1]) @ numbers, values).drop_duplicates()
+        texts = one.column.values.take(keys.index.to_numpy()).to_pylist()
+        found.append(pd.DataFrame({"column": one.name, "text": texts, "key": keys.to_numpy()}))
+    return pd.concat(found)
+
+
+def format_of(evidence: list[pd.DataFrame]) -> str | None:
+    """Like `settle_format`, from the `open_dates` of a file's parts."""
+    written = pd.concat(evidence).drop_duplicates("key")
+    if not len(keys := written["key"].to_numpy()):
         return None
     yes = np.ones(len(keys), bool)
     parts = TimeParts(keys // 10**6, keys // 10**4 % 100, keys % 10**4, yes, np.zeros(len(keys), np.int64), ~yes)
@@ -149,14 +165,12 @@ def settle_format(columns: Sequence[TimeColumn]) -> str | None:
         doubts.append("ymd")
     if not doubts:
         return FORMATS[best] if proof else None
-    column = next(column for column in columns if column.parts.open.any())
-    differing = column.parts.open & (column.parts.dates(best) != column.parts.dates(doubts[0]))
-    example = column.column.values[int(np.argmax(differing))].as_py()
+    name, example, _ = written.iloc[np.argmax(dates[best] != dates[doubts[0]])]
     orders = [order for order in FORMATS if order in (best, *doubts)]
     problem = "mixes day-first and month-first dates" if against else "does not show whether day or month comes first"
     choices = {FORMATS[order]: LABELS[order] for order in orders}
     offer = " or ".join(f"{{time_format}} {form} ({label.lower()})" for form, label in choices.items())
-    raise Question(f"{column.name!r} {problem}, as in {example!r}.", f"Say which with {offer}.", "time_format", choices)
+    raise Question(f"{name!r} {problem}, as in {example!r}.", f"Say which with {offer}.", "time_format", choices)
 
 
 def refuse_other_order(columns: Sequence[TimeColumn], time_format: str) -> None:

@@ -5,6 +5,8 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Collection, Generator, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import filterfalse, islice
 from operator import methodcaller
@@ -17,15 +19,19 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from pipeline.core.errors import InputError
+from pipeline.logs.formats.rows import Rows, numbered
 from pipeline.logs.formats.shifted_cells import mend_rows
 from pipeline.logs.limits import check_columns
 from pipeline.logs.options import NoEvents
+from pipeline.logs.report import Findings
 from pipeline.logs.table import DATE_LIKE, HEADER_SEARCH_ROWS, Column, Table, find_header
 
 SEPARATORS = ",;\t|"
 BLOCK_BYTES = 2**22
 SAMPLE_ROWS = 2_000
 ENCODING_BYTES = 2**24
+MAX_RAGGED, MAX_ACCENTED = 200_000, 1_000_000
+"""So many rows and values are held as Python's own text."""
 CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 GUARDED_FORMULA = r"^'([-+=@])"
 """Exports, ours too, put an apostrophe before text that a spreadsheet would run."""
@@ -33,25 +39,146 @@ NAME_ENCODING = "If it is text, give its {encoding}."
 OPEN_QUOTE = 'opens a quote (") that is not closed, and so swallows the rows after it. Close or remove the quote.'
 
 
-def read_delimited(path: Path, given_encoding: str | None, head_bytes: int | None) -> Table:
-    encoding = given_encoding or _detect_encoding(path, head_bytes)
-    try:
-        table = _read(path, codecs.lookup(encoding).name, head_bytes)
-    except LookupError:
-        raise InputError(f"{encoding!r} is not an encoding such as utf-8 or cp1252.", option="encoding") from None
-    except (UnicodeError, pa.ArrowInvalid, csv.Error) as error:
-        if isinstance(error, UnicodeError) or "UTF8" in str(error):
-            raise InputError(f"The file is not {encoding} text throughout.", NAME_ENCODING, option="encoding") from None
-        raise InputError(f"The file is damaged, or a cell {OPEN_QUOTE}") from None
-    if not given_encoding and not table.source["encoding"].startswith("utf"):
+class DelimitedRows(Rows):
+    def __init__(self, path: Path, given_encoding: str | None, head_bytes: int | None) -> None:
+        self._path, self._is_head, self.size = path, bool(head_bytes), path.stat().st_size
+        self._encoding = given_encoding or _detect_encoding(path, head_bytes)
+        with self._refusing():
+            encoding = codecs.lookup(self._encoding).name
+            self._head, whole, self._ends_in_line_break = _read_head(path, encoding, head_bytes)
+            separator = max(SEPARATORS, key=lambda separator: _regularity(_first_rows(self._head, separator)[0]))
+            rows, last_lines = _first_rows(self._head, separator)
+        header = find_header(rows)
+        usual_width = Counter(len(row) for row in rows[header:] if row).most_common(1)[0][0]
+        names = rows[header] + [""] * _unnamed_columns(rows[header], rows[header + 1 :], usual_width)
+        check_columns(len(names))
+        if len(names) < 2:
+            raise InputError("The file has a single column. Separate its cells with commas, semicolons, tabs or bars.")
+        if not any(map(any, rows[header + 1 :])) and whole and len(rows) < HEADER_SEARCH_ROWS:
+            raise NoEvents("The file has a header but no rows. Export the log again.")
+
+        self.names = [re.sub(GUARDED_FORMULA, r"\1", name) for name in names]
+        self.source = {"format": "CSV", "encoding": encoding, "separator": separator}
+        self._header, self._skipped, self._usual_width = header, last_lines[header], usual_width
         # Older encodings can only be guessed, and only a reader of the language can check the guess.
-        texts = pa.chunked_array(
-            [list(table.columns), *(column.values for column in table.columns.values())], pa.string()
+        self._is_guessed = not given_encoding and not encoding.startswith("utf")
+        self._accented: dict[tuple[int, str], None] = {}
+        self._faults: list[Findings] = []
+
+    def stretches(self, most_bytes: int | None) -> Generator[tuple[pa.Table, float], None, None]:
+        self._accented, self._faults = {}, []
+        ragged: dict[int, str] = {}
+        number, short_rows, width = self._skipped + 1, 0, len(self.names)
+        with self._refusing():
+            for cells, done, is_last in self._parse(most_bytes, ragged):
+                numbers = np.arange(number, number + len(cells) + len(ragged))
+                numbers = numbers[~np.isin(numbers, list(ragged))][: len(cells)]
+                number = int(numbers.max(initial=number - 1)) + 1
+                # The parser may be ahead of this stretch.
+                split = self._split({at: ragged.pop(at) for at in list(ragged) if at < number or is_last})
+                cells = numbered(cells.columns, numbers)
+                if split:
+                    padded = zip(*(row + [""] * width for row in split.values()), strict=False)
+                    columns = [pa.array(column, cells.schema.types[0]) for column in islice(padded, width)]
+                    cells = pa.concat_tables([cells, numbered(columns, np.array(list(split)))])
+                # With several short rows, this file leaves off its empty last cells.
+                short_rows += sum(len(row) > 2 for row in split.values())
+                stops_short = is_last and not (self._ends_in_line_break or self._is_head) and short_rows <= 1
+                if stops_short and any(len(row) < width and at >= number for at, row in list(split.items())[-1:]):
+                    _check_last_row(self.table(cells))
+                yield cells, done
+
+    def column(self, cells: pa.ChunkedArray) -> Column:
+        return _unguarded(Column.of(cells))
+
+    def table(self, cells: pa.Table, idle: Collection[int] | None = None) -> Table:
+        table, separator = super().table(cells, idle), self.source["separator"]
+        _check_quotes(table, separator, len(self.names))
+        columns = [pa.array(list(table.columns), pa.string()), *(column.values for column in table.columns.values())]
+        for position, texts in enumerate(columns if self._is_guessed else ()):
+            if len(self._accented) < MAX_ACCENTED:
+                accented = texts.filter(pc.invert(pc.string_is_ascii(texts))).to_pylist()
+                self._accented |= dict.fromkeys((position, text) for text in accented)
+        return replace(table, decimal="." if separator == "," else None)
+
+    def findings(self) -> Findings:
+        found = Findings.joined(self._faults)
+        message = f"Values read as {self._encoding} (if they look wrong, choose the encoding)"
+        found.add("guessed_encoding", len(self._accented), message, (text for _, text in self._accented))
+        return found
+
+    def _parse(self, most_bytes: int | None, ragged: dict[int, str]) -> Iterator[tuple[pa.Table, float, bool]]:
+        """Yield the rows as wide as the header, the share read, and whether they are the last. Others are `ragged`."""
+
+        def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+            ragged[row.number] = row.text
+            return "skip"
+
+        keys, encoding = [str(position) for position in range(len(self.names))], self.source["encoding"]
+        options = (
+            pyarrow.csv.ReadOptions(
+                use_threads=False,  # Threads would lose the numbers of ragged rows.
+                block_size=BLOCK_BYTES,
+                skip_rows=self._skipped,
+                column_names=keys,
+                encoding="utf8" if self._is_head or encoding == "utf-8-sig" else encoding,
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.source["separator"],
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(keys, pa.string() if most_bytes else CODED_TEXT),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
         )
-        accented = texts.filter(pc.invert(pc.string_is_ascii(texts)))
-        message = f"Values read as {encoding} (if they look wrong, choose the encoding)"
-        table.findings.add("guessed_encoding", len(accented), message, (text.as_py() for text in accented))
-    return table
+        if not most_bytes:
+            with pa.BufferReader(self._head.encode()) if self._is_head else pa.OSFile(str(self._path)) as source:
+                cells = pyarrow.csv.read_csv(source, *options)
+            yield cells, 1, True
+            return
+        with pyarrow.csv.open_csv(pa.OSFile(str(self._path)), *options) as reader:
+            batches: list[pa.RecordBatch] = []
+            for blocks, batch in enumerate(reader):
+                if len(batches) * BLOCK_BYTES >= most_bytes or (batches and len(ragged) > MAX_RAGGED):
+                    yield pa.Table.from_batches(batches), min(1, blocks * BLOCK_BYTES / self.size), False
+                    batches = []
+                batches.append(batch)
+            yield pa.Table.from_batches(batches, reader.schema), 1, True
+
+    def _split(self, ragged: dict[int, str]) -> dict[int, list[str]]:
+        """Return the cells of the rows that are short or can be mended, and note the others."""
+        separator, width = self.source["separator"], len(self.names)
+        split = {number: next(csv.reader([text], delimiter=separator), []) for number, text in ragged.items()}
+        wide = {number: row for number, row in split.items() if _is_wide(row, width, self._usual_width)}
+        sample = _first_rows(self._head, separator, SAMPLE_ROWS)[0][self._header + 1 :] if wide else []
+        regular = [row for row in sample if not _is_wide(row, width, self._usual_width)]
+        mended, found = mend_rows(wide, regular, width, separator), Findings()
+        joined = [number for number, row in mended.items() if row != wide[number][: len(row)]]
+        overlong = [number for number in wide if number not in mended]
+        for kind, numbers, message in (
+            ("mended_rows", joined, "Rows with an unquoted separator within a cell, mended"),
+            ("overlong_rows", overlong, "Rows skipped for having more cells than the header"),
+        ):
+            found.add(kind, len(numbers), message, (f"row {number} ({ragged[number]})" for number in numbers))
+        self._faults.append(found)
+        return {number: row for number, row in (split | mended).items() if number in mended or number not in wide}
+
+    @contextmanager
+    def _refusing(self) -> Iterator[None]:
+        encoding = self._encoding
+        try:
+            yield
+        except LookupError:
+            raise InputError(f"{encoding!r} is not an encoding such as utf-8 or cp1252.", option="encoding") from None
+        except (UnicodeError, pa.ArrowInvalid, csv.Error) as error:
+            if isinstance(error, UnicodeError) or "UTF8" in str(error):
+                cause = f"The file is not {encoding} text throughout."
+                raise InputError(cause, NAME_ENCODING, option="encoding") from None
+            raise InputError(f"The file is damaged, or a cell {OPEN_QUOTE}") from None
 
 
 def _detect_encoding(path: Path, head_bytes: int | None) -> str:
@@ -67,7 +194,8 @@ def _detect_encoding(path: Path, head_bytes: int | None) -> str:
     raise InputError("This is not a CSV, Excel, Parquet or XES file.", NAME_ENCODING, option="encoding")
 
 
-def _read(path: Path, encoding: str, head_bytes: int | None) -> Table:
+def _read_head(path: Path, encoding: str, head_bytes: int | None) -> tuple[str, bool, bool]:
+    """Return the first lines, whether they are all, and whether the file ends in a line break."""
     with path.open("rb") as file:
         head = file.read(head_bytes or BLOCK_BYTES // 4).decode(encoding, "replace").lstrip("\ufeff")
         whole = not file.read(1)
@@ -75,69 +203,7 @@ def _read(path: Path, encoding: str, head_bytes: int | None) -> Table:
         ends_in_line_break = file.read().rstrip(b"\0\x1a").endswith((b"\n", b"\r"))
     if not whole:
         head = head[: max(head.rfind("\n"), head.rfind("\r")) + 1] or head
-    separator = max(SEPARATORS, key=lambda separator: _regularity(_first_rows(head, separator)[0]))
-    rows, last_lines = _first_rows(head, separator)
-    header = find_header(rows)
-    usual_width = Counter(len(row) for row in rows[header:] if row).most_common(1)[0][0]
-    names = rows[header] + [""] * _unnamed_columns(rows[header], rows[header + 1 :], usual_width)
-    check_columns(len(names))
-    if len(names) < 2:
-        raise InputError("The file has a single column. Separate its cells with commas, semicolons, tabs or bars.")
-    if not any(map(any, rows[header + 1 :])) and whole and len(rows) < HEADER_SEARCH_ROWS:
-        raise NoEvents("The file has a header but no rows. Export the log again.")
-
-    ragged: dict[int, str] = {}
-
-    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-        ragged[row.number] = row.text
-        return "skip"
-
-    keys = [str(position) for position in range(len(names))]
-    skipped = last_lines[header]
-    with pa.BufferReader(head.encode()) if head_bytes else pa.OSFile(str(path)) as source:
-        cells = pyarrow.csv.read_csv(
-            source,
-            pyarrow.csv.ReadOptions(
-                use_threads=False,  # Threads would lose the numbers of ragged rows.
-                block_size=BLOCK_BYTES,
-                skip_rows=skipped,
-                column_names=keys,
-                encoding="utf8" if head_bytes or encoding == "utf-8-sig" else encoding,
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(keys, CODED_TEXT), null_values=[""], strings_can_be_null=True
-            ),
-        )
-    numbers = np.arange(skipped + 1, skipped + 1 + len(cells) + len(ragged))
-    split = {number: next(csv.reader([text], delimiter=separator), []) for number, text in ragged.items()}
-    wide = {number: row for number, row in split.items() if _is_wide(row, len(names), usual_width)}
-    sample = _first_rows(head, separator, SAMPLE_ROWS)[0][header + 1 :] if wide else []
-    mended = mend_rows(
-        wide, [row for row in sample if not _is_wide(row, len(names), usual_width)], len(names), separator
-    )
-    split, overlong = split | mended, [number for number in wide if number not in mended]
-    if ragged:
-        padded = (row + [""] * len(names) for row in split.values())
-        whole_rows = [pa.array(column, CODED_TEXT) for column in islice(zip(*padded, strict=False), len(names))]
-        cells = pa.concat_tables([cells, pa.table(whole_rows, keys)])
-        numbers = np.concatenate([numbers[~np.isin(numbers, list(ragged))], list(ragged)])
-    source_facts = {"format": "CSV", "encoding": encoding, "separator": separator}
-    names = [re.sub(GUARDED_FORMULA, r"\1", name) for name in names]
-    table = Table.of(names, [_unguarded(Column.of(column)) for column in cells.columns], numbers, source_facts)
-    if ragged:
-        order = np.argsort(numbers, kind="stable")
-        table = table.take(order[~np.isin(numbers[order], overlong)])
-    _check_quotes(table, separator, len(names))
-    if not (ends_in_line_break or head_bytes):
-        _check_last_row(table, split, len(names))
-    joined = [f"row {number} ({ragged[number]})" for number, row in mended.items() if row != wide[number][: len(row)]]
-    table.findings.add("mended_rows", len(joined), "Rows with an unquoted separator within a cell, mended", joined)
-    examples = (f"row {number} ({ragged[number]})" for number in overlong)
-    table.findings.add("overlong_rows", len(overlong), "Rows skipped for having more cells than the header", examples)
-    return replace(table, decimal="." if separator == "," else None)
+    return head, whole, ends_in_line_break
 
 
 def _unnamed_columns(header: list[str], rows: list[list[str]], usual_width: int) -> int:
@@ -177,12 +243,10 @@ def _check_quotes(table: Table, separator: str, width: int) -> None:
                 raise InputError(f"{name!r} in row {table.numbers[np.argmax(column.codes == code)]} {OPEN_QUOTE}")
 
 
-def _check_last_row(table: Table, ragged: dict[int, list[str]], width: int) -> None:
+def _check_last_row(table: Table) -> None:
     """Refuse a file that stops within a row. A footer is short too, but does not begin like the row above it."""
-    if len(table) < 2 or not table.columns or len(ragged.get(table.numbers[-1], [""] * width)) >= width:
+    if len(table) < 2 or not table.columns:
         return
-    if sum(len(row) > 2 for row in ragged.values()) > 1:
-        return  # This file leaves off its empty last cells.
     first = next(iter(table.columns.values()))
     last, above = (re.sub(r"\d+", "0", first.cell(row)) for row in (-1, -2))
     if last and (above.startswith(last) or first.codes[-1] in first.codes[:-1]):

@@ -4,6 +4,8 @@ import gzip
 import re
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
@@ -11,11 +13,12 @@ from typing import IO
 from pipeline.core.errors import InputError
 from pipeline.core.progress import Progress, silent
 from pipeline.logs import limits
-from pipeline.logs.formats.delimited import read_delimited
+from pipeline.logs.formats.delimited import DelimitedRows
 from pipeline.logs.formats.json_records import read_json
 from pipeline.logs.formats.mxml import read_mxml
 from pipeline.logs.formats.ocel import read_ocel
-from pipeline.logs.formats.parquet import read_parquet
+from pipeline.logs.formats.parquet import ParquetRows
+from pipeline.logs.formats.rows import Rows
 from pipeline.logs.formats.workbook import read_workbook
 from pipeline.logs.formats.xes import read_xes
 from pipeline.logs.formats.xml_traces import refuse_doctype
@@ -45,10 +48,23 @@ NOT_LOGS = {
 
 def read_table(path: Path, options: ReadOptions, head_bytes: int | None = None, progress: Progress = silent) -> Table:
     """Read a file's cells; with `head_bytes`, only about that much of it, where the format allows."""
+    with open_table(path, options, head_bytes, progress) as opened:
+        if isinstance(opened, Table):
+            return opened
+        if not head_bytes:
+            limits.check_whole(opened.size, "A file that is not a project's first")
+        return opened.whole()
+
+
+@contextmanager
+def open_table(
+    path: Path, options: ReadOptions, head_bytes: int | None = None, progress: Progress = silent
+) -> Iterator[Rows | Table]:
+    """Give the rows of a CSV or Parquet file, still to be read, or the table of any other."""
     try:
         limits.check_size(path.stat().st_size, limits.MAX_FILE_BYTES, "The file")
         with TemporaryDirectory(prefix="casecast-") as folder:
-            return _read_plain(_unpack(path, Path(folder) / "log", head_bytes), options, head_bytes, progress)
+            yield _read_plain(_unpack(path, Path(folder) / "log", head_bytes), options, head_bytes, progress)
     except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile):
         raise InputError(f"{path.name} is cut off or damaged. Export or download it again.") from None
     except NotImplementedError:
@@ -94,9 +110,10 @@ def _unpack(path: Path, target: Path, head_bytes: int | None) -> Path:
 def _copy(packed: IO[bytes], target: Path, limit: int, head_bytes: int | None) -> Path:
     with target.open("wb") as plain:
         while block := packed.read(2**22):
-            if not plain.tell() and _must_be_whole(block):
+            if not plain.tell() and _must_be_whole(start := block):
                 head_bytes = None
             plain.write(block)
+            _check_streamed(start, plain.tell())
             limits.check_size(plain.tell(), limit, "Unpacked, the file")
             if head_bytes and plain.tell() > head_bytes:
                 break
@@ -109,15 +126,21 @@ def _must_be_whole(start: bytes) -> bool:
     return is_binary or any(re.match(signature, _text(start)) for signature in (JSON, OCEL_XML, OCEL_CSV))
 
 
-def _read_plain(path: Path, options: ReadOptions, head_bytes: int | None, progress: Progress) -> Table:
+def _check_streamed(start: bytes, size: int) -> None:
+    if not start.startswith(PARQUET) and (_must_be_whole(start) or re.match(XML, _text(start))):
+        limits.check_whole(size, "A file that is neither CSV nor Parquet")
+
+
+def _read_plain(path: Path, options: ReadOptions, head_bytes: int | None, progress: Progress) -> Rows | Table:
     start = _first_bytes(path)
     if start.startswith(GZIP):
         raise InputError("The file is packed twice. Unpack it once first.")
+    _check_streamed(start, path.stat().st_size)
     head_rows = head_bytes and head_bytes // ROW_BYTES
     if start.startswith((*ZIP_STARTS, OLD_EXCEL)):
         return read_workbook(path, options.sheet, head_rows)
     if start.startswith(PARQUET):
-        return read_parquet(path, head_rows)
+        return ParquetRows(path, head_rows)
     for signature, what in NOT_LOGS.items():
         if re.match(signature, start.removeprefix(b"\xef\xbb\xbf").lstrip()):
             raise InputError(f"This is {what}, not an event log that can be read. Export it as {FORMATS}.")
@@ -136,4 +159,4 @@ def _read_plain(path: Path, options: ReadOptions, head_bytes: int | None, progre
         if b"<WorkflowLog" in text:
             return read_mxml(path, head_bytes, progress)
         return read_xes(path, options.activity, head_bytes, progress)
-    return read_delimited(path, options.encoding, head_bytes)
+    return DelimitedRows(path, options.encoding, head_bytes)

@@ -32,7 +32,8 @@ def find_case_sheet(events: Table, case_column: str, options: ReadOptions) -> Ta
     return None
 
 
-def join_case_table(events: Table, case_column: str, cases: Table) -> Table:
+def find_key(events: Table, case_column: str, cases: Table) -> str:
+    """Return the case table's column that holds the log's ids, about once each."""
     ids = events[case_column].text()
     overlap = {
         name: pc.sum(pc.is_in(ids.values, column.text().values), min_count=0).as_py()
@@ -43,11 +44,16 @@ def join_case_table(events: Table, case_column: str, cases: Table) -> Table:
     if not overlap.get(key):
         raise InputError(f"No column of the case table holds the ids in {case_column!r}. Is it the right file?")
     keys = cases[key].text()
+    if keys.filled.sum() - len(keys.values) > len(cases) / 2:
+        raise InputError(f"The case table has several rows for each {key!r}. Have the two files been swapped?")
+    return key
+
+
+def join_case_table(events: Table, case_column: str, cases: Table, key: str) -> Table:
+    ids, keys = events[case_column].text(), cases[key].text()
     codes, first_rows = np.unique(keys.codes, return_index=True)
     row_of_key = np.append(first_rows[codes >= 0], -1)
     repeated = np.setdiff1d(np.flatnonzero(keys.filled), first_rows)
-    if len(repeated) > len(cases) / 2:
-        raise InputError(f"The case table has several rows for each {key!r}. Have the two files been swapped?")
     row_of_id = row_of_key[pc.index_in(ids.values, keys.values).fill_null(-1).to_numpy()]
 
     notes = events.findings

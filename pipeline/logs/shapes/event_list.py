@@ -2,7 +2,8 @@
 
 import re
 from dataclasses import dataclass, fields
-from typing import Self
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,9 +15,10 @@ from pipeline.logs.columns.split_times import share_a_date
 from pipeline.logs.columns.times import (
     TimeColumn,
     Times,
+    format_of,
+    open_dates,
     refuse_other_order,
     resolve_repeated_hour,
-    settle_format,
 )
 from pipeline.logs.options import ReadOptions
 from pipeline.logs.table import Table, words
@@ -53,7 +55,9 @@ def read_event_times(table: Table, roles: dict[str, str], options: ReadOptions) 
     written = {role: TimeColumn.of(roles[role], table[roles[role]]) for role in ("timestamp", "start") if role in roles}
     if options.settled and options.time_format:
         refuse_other_order(list(written.values()), options.time_format)
-    time_format = options.time_format or settle_format(list(written.values()))
+    time_format = options.time_format or table.agreement.decide(
+        "time format", open_dates([*written.values()]), format_of
+    )
     return {role: column.read(time_format, options.timezone) for role, column in written.items()}, time_format
 
 
@@ -71,15 +75,9 @@ def timed_rows(
     data = ~_clutter(table, roles, timed)
     for role, read in times.items():
         unread = np.flatnonzero(read.unreadable & data & wanted)
-        # A later export's column and format are known to be right, so any number of its rows may be skipped.
-        share = 1 if settled and timed.any() else MAX_UNREADABLE_SHARE
-        if len(unread) > max(share * (data & wanted).sum(), timed.any()):
-            raise InputError(
-                f"{len(unread):,} values of {roles[role]!r} are not times, such as "
-                f"{next(table.quote(unread, roles[role]))}.",
-                f"Give their format with {{time_format}}, or name the right column with {{{role}}}.",
-                option="time_format",
-            )
+        first = next(((table.numbers[unread[0]], text) for text in table.quote(unread, roles[role])), None)
+        evidence = len(unread), (data & wanted).sum(), timed.any(), first
+        table.agreement.decide(("unreadable", role), evidence, partial(_refuse_unreadable, roles[role], role, settled))
 
     keep = data & wanted
     table.note("filtered_rows", np.flatnonzero(data & ~wanted), "Rows left out by the filter")
@@ -106,6 +104,18 @@ def timed_rows(
     return Executions(rows, rows, np.minimum(starts, ends)[rows], ends[rows]), int((~data).sum())
 
 
+def _refuse_unreadable(name: str, role: str, settled: bool, evidence: list[tuple[Any, ...]]) -> None:
+    unread, rows, timed, firsts = zip(*evidence, strict=True)
+    # A later export's column and format are known to be right, so any number of its rows may be skipped.
+    share = 1 if settled and any(timed) else MAX_UNREADABLE_SHARE
+    if sum(unread) > max(share * sum(rows), any(timed)):
+        raise InputError(
+            f"{sum(unread):,} values of {name!r} are not times, such as {min(filter(None, firsts))[1]}.",
+            f"Give their format with {{time_format}}, or name the right column with {{{role}}}.",
+            option="time_format",
+        )
+
+
 def _clutter(table: Table, roles: dict[str, str], timed: Array) -> Array:
     """Return the rows that were never meant as events: empty rows, repeated headers, footers and remarks."""
     odd = np.flatnonzero(~timed)
@@ -113,7 +123,9 @@ def _clutter(table: Table, roles: dict[str, str], timed: Array) -> Array:
     header = np.ones(len(odd), bool)
     for name in (roles["case"], roles["activity"]):
         header &= table[name].take(odd).matches(f"{name}|\ufeff{name}")
-    below_all = odd > (np.flatnonzero(timed)[-1] if timed.any() else len(timed))
+    numbers, last = table.numbers[odd], table.numbers.max(initial=0, where=timed)
+    last = table.agreement.decide("last row", last, lambda lasts: max(lasts) or NEVER, lambda at: (numbers > at).sum())
+    below_all = numbers > last
     unnamed = ~(table[roles["case"]].filled & table[roles["activity"]].filled)[odd]
     remark = (cells > 0) & ~header & ((cells == 1) | (below_all & (unnamed | (cells < len(table.columns) / 2))))
     table.note("empty_rows", odd[cells == 0], "Empty rows skipped")
@@ -137,19 +149,21 @@ def pair_transitions(table: Table, roles: dict[str, str], found: Executions) -> 
         openers, closers = lifecycle.pair(keys, np.where(opens, starts, ends), opens, completes | aborts)
         starts[closers], first_rows[closers] = starts[openers], found.rows[openers]
         keep[openers], keep[closers] = False, True
-        # Activities that never have a start row are simply instantaneous.
-        activity = table[roles["activity"]].codes[found.rows]
-        lone = completes & (first_rows == found.rows) & np.isin(activity, np.unique(activity[opens]))
-        table.note(
-            "unpaired_starts", found.rows[opens & keep], "Starts without a completion, kept as in progress", *shown
-        )
-        table.note(
-            "unpaired_completes", found.rows[lone], "Completions without a start, kept as taking no time", *shown
-        )
+    table.note("unpaired_starts", found.rows[opens & keep], "Starts without a completion, kept as in progress", *shown)
+    lone = _of_started(table, roles["activity"], found.rows[completes & (first_rows == found.rows)], found.rows[opens])
+    table.note("unpaired_completes", lone, "Completions without a start, kept as taking no time", *shown)
     table.note(
         "other_transitions", found.rows[~keep & ~opens], "Rows that neither start nor complete, left out", *shown
     )
     return Executions(found.rows, first_rows, starts, ends)[keep]
+
+
+def _of_started(table: Table, name: str, rows: Array, starting: Array) -> Array:
+    """Return the rows whose activity has a start row somewhere. The others are simply instantaneous."""
+    activity = table[name].text()
+    own, started = (set(activity.take(some).values.to_pylist()) for some in (rows, starting))
+    started = table.agreement.decide("started", started, lambda sets: set().union(*sets), own.intersection)
+    return rows[np.array([value in started for value in activity.values.to_pylist()], bool)[activity.codes[rows]]]
 
 
 def without_excluded_cases(

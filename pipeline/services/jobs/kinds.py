@@ -34,13 +34,13 @@ def read(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
         intake = _ingest(workspace, job, IntakeOptions.model_validate(job.arguments["options"]), progress)
     except Question as question:
         return Outcome({"question": question.as_dict()})
-    leave_past(workspace, job.id, Past.of(intake.log, intake.clock))
+    leave_past(workspace, job.id, Past.of(intake.sample.log, intake.clock, is_sample=intake.sample.share < 1))
     facts = {
         "options": intake.options.model_dump(mode="json"),
         "clock": intake.clock.isoformat(),
         "running_cases": intake.running_cases,
         "finished_cases": intake.finished_cases,
-        "profile": LogProfile.of(intake.log).model_dump(),
+        "profile": LogProfile.of(intake.sample.log).model_dump(),
     }
     return Outcome(intake.findings | facts)
 
@@ -57,7 +57,7 @@ def train(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
     settings = TrainingSettings.model_validate(job.arguments["settings"])
     intake = _ingest(workspace, job, settings.intake, within(progress, 0, 0.8))
     progress("Checking the KPIs and storing the log", 0.8)
-    return _spread(start_training(workspace, _project(workspace, job), intake, settings))
+    return _spread(start_training(workspace, _project(workspace, job), intake, settings, within(progress, 0.8, 1)))
 
 
 def train_demo(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
