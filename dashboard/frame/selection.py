@@ -16,7 +16,7 @@ START = "/"
 PROJECTS, NEW_PROJECT, OVERVIEW, CASE, QUALITY, DATA = "/projects", "/new", "/overview", "/case", "/quality", "/data"
 TODAY, WORK = "/today", "/work"
 CHANGES, PROCESS, ALERTS, REPORT = "/changes", "/process", "/alerts", "/export/report.html"
-CAUSES, FINISHED, PATTERNS = "/causes", "/finished", "/patterns"
+CAUSES, FINISHED, PATTERNS, RESULTS = "/causes", "/finished", "/patterns", "/results"
 
 NO_FILTERS = Filters().model_dump()
 SHARED_BY_PAGES = {"project", "kpi", "model", "view", *NO_FILTERS}

@@ -10,6 +10,7 @@ from dashboard.pages.data import names
 from dashboard.pages.data import page as data
 from dashboard.pages.outlook import page as outlook
 from dashboard.pages.overview import page as overview
+from dashboard.pages.results import page as results
 from dashboard.pages.setup import kpis, new_project
 from dashboard.pages.today import changes
 from dashboard.pages.today import page as today
@@ -19,6 +20,6 @@ PAGES = (
     new_project.PAGE,
     *in_group("Act", today.PAGE, today.WORK_LIST, changes.PAGE, overview.PAGE, case.PAGE, outlook.PAGE),
     *in_group("Understand", causes.PAGE, finished.PAGE, patterns.PAGE, process.PAGE),
-    *in_group("Trust", quality.PAGE),
+    *in_group("Trust", quality.PAGE, results.PAGE),
     *in_group("Set up", data.PAGE, kpis.PAGE, names.PAGE, alerts.PAGE, members.PAGE, account.PAGE),
 )

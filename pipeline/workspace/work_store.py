@@ -276,7 +276,8 @@ class WorkStore:
         with changing(self._database, project.id) as session:
             run, known = session.scalar(newest_first(project.id).limit(1)), _marks(session, project, case_ids)
             # "called" would otherwise be measured apart from "Called".
-            name = next((one for one in _names(session, project, kind) if one.casefold() == name.casefold()), name)
+            known_names = _names(session, project, kind) if name else []
+            name = next((one for one in known_names if one.casefold() == name.casefold()), name)
             what = {"kind": kind, "name": name, "note": note, "who": who}
             when = {"created_at": now(), "run_id": run and run.id, "clock": run and run.clock, **times}
             actions = []

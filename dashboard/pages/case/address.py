@@ -17,7 +17,7 @@ class CaseAddress(Selection, frozen=True):
     colour: Literal["", "segments", "events"] = ""
     """What the timeline colours; by default the case's length decides."""
     tab_page: PageNumber = 1
-    back: Literal["", "/today", "/work", "/changes", "/alerts", "/patterns"] = ""
+    back: Literal["", "/today", "/work", "/changes", "/alerts", "/patterns", "/results"] = ""
     """The list that the case was opened from, unless it was the overview."""
 
     change: tuple[str, ...] = ()
@@ -31,6 +31,10 @@ class CaseAddress(Selection, frozen=True):
         if len(self.change) != len(self.to):
             raise ValueError("each change needs one value")
         return self
+
+    @property
+    def case_title(self) -> str:
+        return self.case if self.case.lower().startswith("case") else f"Case {self.case}"
 
     def link_to_case(self, case_id: str, **changes: Any) -> str:
         return self.link(case=case_id, outcome="", tab_page=1, **NO_SCENARIO | changes)

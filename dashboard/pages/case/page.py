@@ -14,6 +14,7 @@ from dashboard.pages.case import what_if
 from dashboard.pages.case.address import CaseAddress
 from dashboard.pages.case.events import attribute_list, event_table
 from dashboard.pages.case.forecast import answer, headline, reasons_card
+from dashboard.pages.case.history import history_tab, past_case
 from dashboard.pages.case.segments import Colouring
 from dashboard.pages.case.similar import similar_tab
 from dashboard.pages.case.timeline import timeline_card
@@ -24,12 +25,15 @@ from dashboard.pages.today import changes
 from dashboard.ui.components import Children, attributes, badge, button, empty_state, icon, opening, switch
 from dashboard.ui.kpi_words import words
 from pipeline.analysis.case_detail import CaseDetail
+from pipeline.core.errors import NotFound
+from pipeline.services.case_history import events_of
 
 TABS: dict[str, tuple[str, Callable[[PageContext, CaseDetail], Children]]] = {
     "events": ("Events", event_table),
     "attributes": ("Attributes", attribute_list),
     "what-if": ("What if", what_if.what_if_tab),
     "similar": ("Similar cases", similar_tab),
+    "history": ("History", history_tab),
 }
 """By their name in the address. Only the chosen one is computed."""
 
@@ -62,7 +66,7 @@ def _heading(context: PageContext, detail: CaseDetail) -> html.Header:
     on_map = button("Show on the map", selection.link_to(PROCESS, case=selection.case))
     parts = [
         button([icon("back"), "Back"], selection.link_back()),
-        html.H1(selection.case if selection.case.lower().startswith("case") else f"Case {selection.case}"),
+        html.H1(selection.case_title),
         None
         if context.kpi.classes
         else badge(words(context.kpi).statuses(context.is_running)[status], STATUS_TONES[status]),
@@ -95,14 +99,12 @@ def _no_forecast(context: PageContext) -> Children:
             context.app.workspace.forecast_set(run, kpi).view(chosen.view).cases.read(["row"], case_id=[chosen.case])
         )
     ]
-    if not context.is_running:
-        why = "It is not among the finished cases that this KPI was checked on."
-    elif others:
-        why = (
-            "It is still running, but has passed the point that this KPI forecasts. These KPIs have a forecast for it:"
-        )
-    else:
-        why = "It is not among the running cases: it has finished, or the log has no such case."
+    why = "It is not among the finished cases that this KPI was checked on."
+    if context.is_running:
+        try:
+            return past_case(context, events_of(context.app.workspace, run, [chosen.case]), others)
+        except NotFound:
+            why = "The project's log has no such case."
     back = button("Back to the list", chosen.link_back(), primary=True)
     return empty_state(f"There is no forecast for the case {chosen.case!r}", why, *others, back)
 

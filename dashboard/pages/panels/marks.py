@@ -8,9 +8,10 @@ from dash import ClientsideFunction, Dash, Input, Output, State, dcc, html, set_
 from dashboard.frame.context import AppContext, PageContext
 from dashboard.frame.fields import action, suggesting, text
 from dashboard.frame.forms import Form, Submission, popover
-from dashboard.ui.components import Children, attributes, badge, tip
+from dashboard.ui.components import Children, attributes, badge, hint, tip
 from dashboard.ui.wording import write_date
 from pipeline.core.errors import InputError
+from pipeline.levers.words import action_text
 from pipeline.workspace.work_store import ASSIGNED, HANDLED, SNOOZED, Mark
 
 FORM = Form("mark", "editor")
@@ -18,7 +19,7 @@ TICKED, COUNT, LISTED, UNTICK = FORM.field("ticked").control()["id"], "tick-coun
 TICK_PAGE, TICK_EVERYONE, EVERYONE = "tick-page", "tick-everyone", "tick-offered"
 SNOOZES = {"1": "1 day", "7": "1 week", "30": "30 days"}
 USUAL_ACTIONS = ("Called", "Emailed", "Escalated")
-TAKE_BACK = "take-back-"
+HELD_OUT = "Drawn at random to stay off Today and raise no alerts, so that Results can measure what the list achieves."
 
 
 def tick(case_id: str) -> html.Td:
@@ -58,15 +59,23 @@ def with_ticks(
     return html.Div([toolbar, group, dcc.Store(id=LISTED, data=case_ids), dcc.Store(id=EVERYONE, data=everyone)])
 
 
-def case_controls(context: PageContext, case_id: str, *others: Children) -> list[Children]:
+def case_controls(context: PageContext, case_id: str, *others: Children, is_open: bool = True) -> list[Children]:
     """Return the case's mark, if it has one, and a row of controls with the button that changes it."""
-    mark, change = context.app.workspace.work_store.marks(context.project, [case_id]).get(case_id), None
+    store, change = context.app.workspace.work_store, None
+    mark = store.marks(context.project, [case_id]).get(case_id)
     if context.is_running and context.may("editor"):
-        controls = [FORM.carried("case", case_id), *_controls(context, bool(mark and mark.is_in_force))]
+        levers = (effect.lever for effect in context.forecast_set.model.levers)
+        advised = (action_text(one, lever.column, context.names) for lever in levers for one in lever.actions)
+        controls = _controls(context, bool(mark and mark.is_in_force), advised) if is_open else _noting()
         if mark and mark.note:
             controls.append(FORM.button("Delete the notes", "erase", "quiet", asks=f"Delete the notes on {case_id}?"))
-        change = popover("Mark", *controls, FORM.answer(), width=260)
-    return [html.Div(describe(context, mark), id="mark"), html.Div([change, *others], className="controls")]
+        change = popover(
+            "Mark" if is_open else "Add a note", FORM.carried("case", case_id), *controls, FORM.answer(), width=260
+        )
+    shown = [badge(f"With {mark.assignee}")] if mark and mark.assignee else []
+    if is_open and context.is_running and case_id in store.hold_out(context.project):
+        shown += [badge("Held out"), hint(HELD_OUT)]
+    return [html.Div([*shown, *describe(context, mark)], id="mark"), html.Div([change, *others], className="controls")]
 
 
 def describe(context: PageContext, mark: Mark | None) -> list[Children]:
@@ -103,9 +112,7 @@ def register(dash: Dash, app: AppContext) -> None:
 def mark_cases(sent: Submission) -> None:
     store, project, who = sent.app.workspace.work_store, sent.context.project, sent.app.visitor.name
     case_ids, note = [sent["case"]] if sent["case"] else list(sent["ticked"]), sent["note"]
-    if sent.press.startswith(TAKE_BACK):
-        store.take_back(project, sent.press.removeprefix(TAKE_BACK))
-    elif sent.press == "erase":
+    if sent.press == "erase":
         store.delete_notes(project, case_ids)
     elif sent.press == "reopen":
         store.reopen(project, case_ids, note, who=who)
@@ -128,11 +135,19 @@ def _controls(context: PageContext, can_reopen: bool, advised: Iterable[str] = (
     done, people = [*advised, *store.names(project), *USUAL_ACTIONS], store.names(project, ASSIGNED)
     return [
         suggesting("What was done", FORM.field("done"), done, placeholder="What was done", unlabelled=True),
-        text("Note", FORM.field("note"), placeholder="Add a note", unlabelled=True),
+        _note(),
         FORM.button("Mark as handled", "handled", "primary"),
-        FORM.button("Only comment", "note"),
+        FORM.button("Save note", "note"),
         *(FORM.button(f"Snooze {length}", days) for days, length in SNOOZES.items()),
         FORM.button("Reopen", "reopen") if can_reopen else None,
         suggesting("Assign to", FORM.field("to"), people, placeholder="Person or team", unlabelled=True),
         FORM.button("Assign", "assign"),
     ]
+
+
+def _noting() -> list[Children]:
+    return [_note(), FORM.button("Save note", "note", "primary")]
+
+
+def _note() -> dmc.TextInput:
+    return text("Note", FORM.field("note"), placeholder="Add a note", unlabelled=True)

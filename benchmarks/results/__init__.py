@@ -1,0 +1,1 @@
+"""Whether Results finds an effect that is there, and no other."""

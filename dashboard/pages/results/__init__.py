@@ -1,0 +1,1 @@
+"""Results: how the forecasts turned out, and whether acting on them helped."""
