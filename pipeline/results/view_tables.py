@@ -93,12 +93,15 @@ class _Tables:
                 "base": explanation.base,
                 "label": names.take(forecasts.classes),
                 "target": forecaster.targets(moments),
-                "status": np.where(kpi.already_over(moments), "over", ""),
+                "status": np.select(
+                    [kpi.already_over(moments), forecaster.risks(moments, forecasts) > 0], ["over", "heading"], "ok"
+                ),
                 "expected_end": to_times(ends).where(np.full(len(ends), isinstance(kpi, TimeLeft))),
                 "chance_over": forecaster.chances_over(moments, forecasts),
                 "due": to_times(
                     kpi.deadline.instants(moments) if isinstance(kpi, Timed) else np.full(len(ends), NEVER)
                 ),
+                "paused": kpi.deadline.paused(moments) if isinstance(kpi, Timed) else False,
                 "actual": kpi.actual(truth, forecasts.classes),
                 "actual_label": names.take(true_classes),
                 **summed_columns(forecaster, moments, forecasts),
@@ -123,16 +126,19 @@ class _Tables:
             cases["actual"] = self.cases["actual"].groupby(case).max()
         elif isinstance(self.kpi, Quantity):
             cases["actual"] = self.cases["actual"].groupby(case).mean()
-        cases = cases.assign(status="", expected_end=cases["expected_end"].where(cases["expected_end"].isna()))
+        is_worse = self.kpi.worse * (cases["prediction"] - cases["target"]) > 0
+        cases = cases.assign(
+            status=np.where(is_worse, "heading", "ok"),
+            expected_end=cases["expected_end"].where(cases["expected_end"].isna()),
+        )
         held = self.effects.assign(row=case[self.effects["row"]]).groupby(["row", "player"])["effect"]
         effects = held.agg(effect="mean", share="size").reset_index()
         effects["share"] = effects["share"] / np.bincount(case)[effects["row"]]
         return type(self)(cases, effects, self.players, self.kpi)
 
     def view(self, history: Table, log: EventLog, *, is_held_out: bool) -> View:
-        """Add each case's `over_by` (how much worse than its target), its `status` and its main influencer."""
+        """Add each case's `over_by` (how much worse than its target) and its main influencer."""
         over_by = self.kpi.worse * (self.cases["prediction"] - self.cases["target"])
-        status = np.select([self.cases["status"] == "over", over_by > 0], ["over", "heading"], "ok")
         weighted = self.effects["effect"] * self.effects["share"]
         # The main reason pushes towards the side of the target that the case is on: it answers "why?".
         row = self.effects["row"]
@@ -140,7 +146,7 @@ class _Tables:
         push = (weighted * side[row])[(self.players["group"] != STAGE).to_numpy()[self.effects["player"]]]
         push = push[push > MIN_REASON * np.bincount(row, weighted.abs())[row[push.index]]]
         main = self.effects.loc[push.groupby(row[push.index]).idxmax()].set_index("row")
-        cases = self.cases.assign(row=self.cases.index, over_by=over_by, status=pd.array(status, dtype="str"))
+        cases = self.cases.assign(row=self.cases.index, over_by=over_by, status=self.cases["status"].astype("str"))
         cases = cases.assign(main_player=main["player"].reindex(cases.index).astype("Int32"))
         cases = cases.assign(main_effect=(main["effect"] * main["share"]).reindex(cases.index))
         effects = self.effects.astype({"row": np.int32, "player": np.int32})
