@@ -28,7 +28,7 @@ def working_hour(hours):
 def tickets(count, weeks=30, seed=0):
     """Return the rows, and for each ticket the working `hours` that count, when it was `resolved`, and if it `missed`.
 
-    Hardware takes twice as long. Access waits for the user far more often, which makes it slow but seldom late.
+    Hardware is twice the work. Access waits for the user far more often, which makes it slow but no more often late.
     """
     rng, rows, facts = np.random.default_rng(seed), [], {}
     for number, hour in enumerate(np.sort(rng.uniform(0, 40 * weeks, count))):
@@ -38,10 +38,11 @@ def tickets(count, weeks=30, seed=0):
         while rng.random() < (0.6 if category == "Access" else 0.15):
             steps += ["Awaiting user", "Active"]
         steps += ["Resolved", "Active"] * (rng.random() < 0.1)
+        work = (20 if category == "Hardware" else 9) * rng.lognormal(0, 0.6) / steps.count("Active")
         for step in [*steps, "Resolved"]:
             rows.append((ticket, step, resolved := working_hour(hour), priority, category))
-            usual = {"New": 3, "Active": 12 if category == "Hardware" else 5, "Awaiting user": 24, "Resolved": 6}[step]
-            hour += (spent := usual * rng.lognormal(0, 0.6 if step == "Resolved" else 0.8))
+            usual = {"New": 3, "Active": work, "Awaiting user": 24, "Resolved": 6}[step]
+            hour += (spent := usual * rng.lognormal(0, 0.6))
             counted += spent * (step in ("New", "Active"))
         rows.append((ticket, "Closed", resolved + CLOSES_AFTER, priority, category))
         facts[ticket] = (counted, resolved, counted > HOURS_ALLOWED[priority], priority, category)

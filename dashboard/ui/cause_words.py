@@ -33,8 +33,11 @@ def average_sentence(causes: Causes) -> str:
     kpi = causes.cohort.kpi
     average = write_mean(kpi, causes.values.mean())
     if isinstance(kpi, TimeLeft):
-        to_reach = f" to reach {' or '.join(causes.names.route(kpi.milestones))}" * bool(kpi.milestones)
-        return f"The average case takes {average}{to_reach}."
+        clock = kpi.deadline.clock
+        steps, counts_all = kpi.milestones or clock.stops_at, clock.without_stop.is_plain
+        to_reach = f" to reach {' or '.join(causes.names.route(steps))}" * bool(steps)
+        uncounted = "" if counts_all else ", with the time that the SLA does not count"
+        return f"The average case takes {average}{to_reach}{uncounted}."
     if kpi.unit is Unit.MONEY:
         return f"The average case costs {average}."
     return f"The {measure_in_words(causes)} is {average}{' on average' * (kpi.unit is Unit.NUMBER)}."

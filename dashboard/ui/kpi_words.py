@@ -105,7 +105,9 @@ class TimeWords(Words):
         return _are_late(cases, is_one)
 
     def versus(self) -> str:
-        return f"How much later (+) or earlier (−) than its target the case is expected: {self.kpi.target_text}."
+        text = f"How much later (+) or earlier (−) than its target the case is expected: {self.kpi.target_text}."
+        can_pause = isinstance(self.kpi, TimeLeft) and self.kpi.deadline.clock.pauses_during
+        return text + " Pauses to come will move the target; only the risk allows for them." * bool(can_pause)
 
     def _middle(self, truth: pd.Series) -> str:
         return f"half took no more than another {self.kpi.write(truth.median())}"

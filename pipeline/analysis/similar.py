@@ -12,6 +12,7 @@ from pipeline.core.moments import Moments
 from pipeline.features.catalogue import ELAPSED, HOUR, WEEKDAY
 from pipeline.features.feature import read_table, without_lags
 from pipeline.features.keys import Style
+from pipeline.kpis import TimeLeft
 
 MAX_CANDIDATES = 5000
 MIN_AGE_WEIGHT = 1 / 3
@@ -46,7 +47,9 @@ def similar_cases(cases: Cases, case_id: str, count: int = 10) -> pd.DataFrame:
             .to_numpy(),
             "age_days": found.elapsed_days,
             "actual": kpi.truth(found),
-            "target": kpi.target(found),
+            "target": (kpi.deadline.runs_out(found) - found.clock) / DAY
+            if isinstance(kpi, TimeLeft)
+            else kpi.target(found),
             "steps": [activities.iloc[first:stop].tolist() for first, stop in later],
             "ended": past.cases["end"].array.take(found.case),
         }

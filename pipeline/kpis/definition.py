@@ -123,7 +123,8 @@ def _build(request: KpiRequest, log: EventLog) -> AnyKpi:
     chance: dict[str, Any] = {"spec": "", "unit": Unit.PROBABILITY}
     match request.kind:
         case "remaining-time" | "time-until":
-            title = f"Time until {any_of}" if names else "Remaining time"
+            to_stop = f" to {' or '.join(request.clock.stops_at)}" * bool(request.clock.stops_at)
+            title = f"Time until {any_of}" if names else f"Remaining time{to_stop}"
             return TimeLeft(spec="", title=title, unit=Unit.DAYS, milestones=names, deadline=deadline_of(request, log))
         case "late":
             return Late(**chance, title="Chance of being late", deadline=deadline_of(request, log))

@@ -24,6 +24,7 @@ TargetRule = Literal["nine-in-ten", "average"]
 """For the cases without a target: what nine cases in ten meet, or the average finished case, as in the paper."""
 AMOUNT = re.compile(r"(-?\d+(?:\.\d+)?)\s*(bd|business days?)?", re.IGNORECASE)
 SECONDS_A_DAY = 86_400
+MAX_NAMED = 5
 
 
 class Target(BaseModel, frozen=True):
@@ -153,7 +154,7 @@ class Deadline(BaseModel, frozen=True):
             return f"the date in {self.due}"
         since = "from the case's start" if self.clock.is_plain else "on the SLA clock"
         if self.targets:
-            return f"the target time {since}"
+            return f"{self._targets_text} {since}"
         if self.nine_in_ten_days is None:
             return "the average finished case"
         return f"{self.write(self.nine_in_ten_days)} {since}, which nine cases in ten meet"
@@ -162,7 +163,25 @@ class Deadline(BaseModel, frozen=True):
         """Write a time that the clock has counted."""
         if self.clock.working_hours == ALWAYS:
             return write_value(days, Unit.DAYS)
-        return f"{days * 24:,.{0 if days * 24 >= 10 else 1}f} working hours"
+        hours = f"{days * 24:,.0f}" if days * 24 >= 10 else f"{days * 24:.2g}"
+        return f"{hours} working hour{'s' * (hours != '1')}"
+
+    @property
+    def _targets_text(self) -> str:
+        def written(target: Target) -> str:
+            if self.clock.working_hours != ALWAYS:
+                return self.write(target.working_days(read_week(self.clock.working_hours)))
+            return (
+                f"{target.amount:g} business day{'s' * (target.amount != 1)}"
+                if target.business_days
+                else self.write(target.amount)
+            )
+
+        general = [written(one) for one in self.targets if not one.column] or [self.write(self._usual_days)]
+        special = [f"{written(one)} for {one.column} = {one.value}" for one in self.targets if one.column]
+        if len(special) > MAX_NAMED:
+            return f"the target time for its {self.targets[-1].column}"
+        return ", ".join([*special, f"{'otherwise ' * bool(special)}{general[-1]}"]) + "," * bool(special)
 
     @property
     def _usual_days(self) -> float:

@@ -181,7 +181,7 @@ class LateForecaster(Forecaster):
         return Forecasts(chances, no_range, no_range, np.zeros(len(moments), dtype=int), chances, distribution)
 
     def attribute(self, moments: Moments, classes: Array) -> Attribution:
-        """From the usual chance, move to this case's deadline, then to its median, then to its spread."""
+        """From the usual chance, move to this case's deadline, then to its median, its spread and its pauses."""
         shares, days_left = self.predictor.attribute(moments, classes), self.late.deadline.days_left(moments)
 
         def with_usual_spread(logits: Array) -> Array:
@@ -193,9 +193,13 @@ class LateForecaster(Forecaster):
         of_spread = self.spread.attribute(moments, 1 - chances)
         moved = of_spread.sum(axis=1)
         slopes = np.divide(chances - with_usual_spread(logits), moved, out=np.zeros(len(moments)), where=moved != 0)
-        effects = np.column_stack([of_median, of_spread * slopes.clip(0, MAX_SPREAD_SLOPE)[:, None]])
-        base, unsaved = np.full(len(moments), self.calibration.usual_chance), self.unsaved(moments)
-        chances, effects = chances * unsaved, effects * unsaved[:, None]
+        of_spread = of_spread * slopes.clip(0, MAX_SPREAD_SLOPE)[:, None]
+        if self.pauses:  # What only lengthens the pauses adds to the time, and is taken back here.
+            of_pauses = self.pauses.attribute(moments)
+            of_median = of_median * of_pauses.base[:, None]
+            of_spread = of_spread * of_pauses.base[:, None] + of_pauses.effects * chances[:, None]
+            chances = chances * self.unsaved(moments)
+        base, effects = np.full(len(moments), self.calibration.usual_chance), np.column_stack([of_median, of_spread])
         return Attribution(base, np.column_stack([effects, chances - base - effects.sum(axis=1)]))
 
     def _chances(self, logits: Array, residuals: Array, days_left: Array) -> Array:

@@ -4,7 +4,7 @@ An opened folder is read piece by piece, as it is asked for, so that a page need
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TypeVar
@@ -214,6 +214,9 @@ def _save_forecaster(forecaster: Forecaster, folder: Path) -> None:
     if forecaster.spread:
         _write(forecaster.spread.stored, folder / "spread.json")
         forecaster.spread.save_weights(folder / "spread.cbm")
+    if forecaster.pauses:
+        _write(forecaster.pauses.stored, folder / "pauses.json")
+        forecaster.pauses.save_weights(folder / "pauses.cbm")
 
 
 def _load_forecaster(folder: Path) -> Forecaster:
@@ -225,6 +228,11 @@ def _load_forecaster(folder: Path) -> Forecaster:
 
         spread = Spread.restore((folder / "spread.json").read_bytes(), folder / "spread.cbm")
     forecaster = Forecaster(file.model, predictor, file.calibration, spread)
+    if (folder / "pauses.json").exists():
+        from pipeline.models.trees.pauses import Pauses
+
+        pauses = Pauses.restore((folder / "pauses.json").read_bytes(), folder / "pauses.cbm")
+        forecaster = replace(forecaster, pauses=pauses)
     return LateForecaster.of(forecaster, file.late) if file.late else forecaster
 
 

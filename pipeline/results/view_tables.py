@@ -143,6 +143,7 @@ class _Tables:
         # The main reason pushes towards the side of the target that the case is on: it answers "why?".
         row = self.effects["row"]
         side = np.sign(self.cases["prediction"] - self.cases["target"].fillna(self.cases["base"])).to_numpy()
+        side = np.where((self.cases["status"] == "ok") & (over_by > 0), -side, side)  # Pauses are likely to save it.
         push = (weighted * side[row])[(self.players["group"] != STAGE).to_numpy()[self.effects["player"]]]
         push = push[push > MIN_REASON * np.bincount(row, weighted.abs())[row[push.index]]]
         main = self.effects.loc[push.groupby(row[push.index]).idxmax()].set_index("row")

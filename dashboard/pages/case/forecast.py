@@ -25,10 +25,10 @@ from dashboard.ui.wording import (
     write_time,
 )
 from pipeline.analysis.case_detail import CaseDetail
-from pipeline.core.arrays import to_times
+from pipeline.core.arrays import DAY, NEVER, to_times
 from pipeline.core.units import MINUS, Unit
 from pipeline.explain.influencers import STAGE
-from pipeline.kpis import Kpi, Quantity, TimeLeft
+from pipeline.kpis import Kpi, Quantity, Timed, TimeLeft
 from pipeline.kpis.times import Late
 from pipeline.results.view_tables import MIN_REASON
 
@@ -50,6 +50,8 @@ def answer(context: PageContext, detail: CaseDetail) -> str:
     if isinstance(kpi, TimeLeft | Late) and not kpi.higher_is_better and pd.notna(case.get("due")):
         due = write_time(case["due"], timezone)
         text = f"It was due on {due}, and is late." if is_over else f"Due on {due}, and {chance} likely to miss that."
+        if case.get("paused") and not is_over and kpi.deadline.terms(detail.moment).date[0] == NEVER:
+            text = f"Paused, and {chance} likely to miss its deadline: {due} if the clock went on now."
         return (
             f"{text} Expected on {write_date(case['expected_end'], timezone)}." if isinstance(kpi, TimeLeft) else text
         )
@@ -163,6 +165,8 @@ def _versus(kpi: Kpi, case: pd.Series) -> html.P:
         text = side.capitalize()
     elif case["status"] != "over":
         text += f"; {write_chance_over(case)} of missing it"
+    if isinstance(kpi, TimeLeft) and case["status"] == "ok" and kpi.worse * difference > 0:
+        text, difference = f"{text}, as pauses are likely to move that date", -difference
     return html.P([text, hint(words(kpi).versus())], className=f"toned {tone(kpi, difference)}", id="versus")
 
 
@@ -178,11 +182,21 @@ def _facts(context: PageContext, detail: CaseDetail) -> dict[str, Children]:
             facts["Expected on"] = write_date(case["expected_end"], timezone)
         if isinstance(kpi, Late):
             facts["Deadline"] = write_time(to_times(kpi.deadline.instants(detail.moment))[0], timezone)
+        if isinstance(kpi, Timed) and not kpi.deadline.clock.is_plain:
+            facts["SLA clock"] = _on_the_clock(context, kpi, detail)
     if context.is_running and not case["in_progress"]:
         facts["Waiting"] = write_days(case["waiting_days"]) + f", {usual_wait(case)} here" * bool(usual_wait(case))
     if context.knows_outcomes:
         facts["Actual"] = context.outcome(write_actual(kpi, case))
     return facts
+
+
+def _on_the_clock(context: PageContext, kpi: Timed, detail: CaseDetail) -> Children:
+    deadline, moment = kpi.deadline, detail.moment
+    terms, counted = deadline.terms(moment), deadline.counted_days(moment.log, moment.case, moment.clock)[0]
+    allowed = f" of {deadline.write(terms.allowed[0] / DAY)}" if terms.date[0] == NEVER else ""
+    used = deadline.write(counted).split(" working")[0] if allowed else deadline.write(counted)
+    return [f"{used}{allowed}{', paused' * bool(detail.case['paused'])}", hint(deadline.clock.worded(context.names))]
 
 
 def _outcome_menu(context: PageContext, detail: CaseDetail) -> Children:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, field_validator, model_validator
 from pipeline.core.errors import InputError
 from pipeline.core.event_log import EventLog, require_known_activities
 from pipeline.core.moments import Moments
+from pipeline.core.names import Names
 from pipeline.kpis.base import activity_names, has_activity
 from pipeline.kpis.sla.days_off import read_holiday
 from pipeline.kpis.sla.working_hours import ALWAYS, read_week
@@ -58,6 +59,18 @@ class ClockOptions(BaseModel, frozen=True):
         """Whether the clock simply runs from a case's start to its end."""
         return not (self.stops_at or self.pauses_during) and self.working_time("UTC").is_always
 
+    def worded(self, names: Names) -> str:
+        """Return "The SLA clock counts Mon-Fri 9-17, pauses during Waiting and stops at Resolved."."""
+        hours = "day and night" if self.working_hours == ALWAYS else self.working_hours
+        paused, stopped = (" or ".join(names.route(steps)) for steps in (self.pauses_during, self.stops_at))
+        parts = [
+            f"counts {hours}{' except on holidays' * bool(self.holidays)}",
+            paused and f"pauses during {paused}",
+            stopped and f"stops at {stopped}",
+        ]
+        *others, last = filter(None, parts)
+        return f"The SLA clock {', '.join(others)}{' and ' * bool(others)}{last}."
+
     def working_time(self, timezone: str) -> WorkingTime:
         return WorkingTime(self.working_hours, self.holidays, timezone)
 
@@ -74,9 +87,11 @@ class SlaClock(ClockOptions, frozen=True):
             raise InputError(
                 "Only a clock that has stopped can start again.", "Give {stops_at} too.", option="stops_at"
             )
-        for option in ("stops_at", "reopens_at", "pauses_during"):
+        # A rare step may be missing from a sample or from the part before a replay's clock, but a stop must not.
+        named = list(map(str, log.events["activity"].cat.categories))
+        for option, known in {"stops_at": activity_names(log), "reopens_at": named, "pauses_during": named}.items():
             try:
-                require_known_activities(getattr(options, option), activity_names(log))
+                require_known_activities(getattr(options, option), known)
             except InputError as error:
                 raise InputError(error.cause, "Correct {" + option + "}.", option=option) from None
         aftermath = _aftermath(log, options.stops_at) if options.stops_at and not options.reopens_at else ()

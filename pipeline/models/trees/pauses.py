@@ -21,7 +21,9 @@ from pipeline.features.plan import FeaturePlan
 from pipeline.kpis.targets import Deadline
 from pipeline.kpis.times import Timed, missed
 from pipeline.models.distribution import expit
+from pipeline.models.predictor import Attribution, rescale
 from pipeline.models.trees.boosting import TreeSettings, boost
+from pipeline.models.trees.leaf_shap import LeafTables
 from pipeline.models.trees.target_encoding import TargetEncodings, encode, fit_target_encodings
 
 SETTINGS = TreeSettings(iterations=60, learning_rate=0.12, depth=3, l2_leaf_reg=20, border_count=32, rsm=0.6)
@@ -63,12 +65,14 @@ class Pauses:
 
     def unsaved(self, moments: Moments) -> Array:
         """Return a column with each moment's chance of a breach, given that it ends after its present due time."""
-        chances, movable = np.ones(len(moments)), _can_move(self._deadline, moments)
-        if movable.any():
-            table = [encode(self._features, self.stored.codes, moments), _on_the_clock(self._deadline, moments)]
-            log_odds = self.trees.predict(np.column_stack(table)[movable], prediction_type="RawFormulaVal")
-            chances[movable] = expit(log_odds)
-        return chances[:, None]
+        log_odds = self.trees.predict(self._table(moments), prediction_type="RawFormulaVal")
+        return np.where(_can_move(self._deadline, moments), expit(log_odds), 1)[:, None]
+
+    def attribute(self, moments: Moments) -> Attribution:
+        """Share `unsaved` among the plan's features. What is left of it is the clock's own part."""
+        values, movable = self._leaf_tables.look_up(self._table(moments))[:, 0], _can_move(self._deadline, moments)
+        effects = rescale(values[:, -1], values[:, :-1], expit)[:, : len(self._features)]
+        return Attribution(np.where(movable, expit(values[:, -1]), 1), effects * movable[:, None])
 
     def usually_unsaved(self, moments: Moments) -> Array:
         """Like `unsaved`, without a model."""
@@ -80,6 +84,15 @@ class Pauses:
     @classmethod
     def restore(cls, stored: bytes, weights: Path) -> Self:
         return cls(Stored.model_validate_json(stored), CatBoost().load_model(blob=weights.read_bytes()))
+
+    def _table(self, moments: Moments) -> Array:
+        return np.column_stack(
+            [encode(self._features, self.stored.codes, moments), _on_the_clock(self._deadline, moments)]
+        )
+
+    @cached_property
+    def _leaf_tables(self) -> LeafTables:
+        return LeafTables.of(self.trees)
 
     @cached_property
     def _features(self) -> list[Feature]:
