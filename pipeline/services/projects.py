@@ -5,6 +5,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from pipeline.services.scoring import orphaned_offers, withdraw
 from pipeline.workspace import LogVersion, Project, Run, Workspace
 from pipeline.workspace.database import now
 from pipeline.workspace.job_store import ACTIVE, Job, State, release_uploads, uploads_of
@@ -46,6 +47,7 @@ def clear_leftovers(workspace: Workspace) -> None:
         states = {job.state for job in learning if job.arguments["training"] == training.id}
         if states and states.isdisjoint(ACTIVE):
             workspace.run_store.abandon(training)
+    withdraw(workspace, orphaned_offers(workspace))
     workspace.trash.empty()
 
 

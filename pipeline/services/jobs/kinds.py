@@ -10,7 +10,7 @@ from pipeline.core.progress import Progress, within
 from pipeline.logs.intake import Intake, IntakeOptions, LogFiles, ingest
 from pipeline.logs.options import Question
 from pipeline.models.kinds import MODELS
-from pipeline.services import demo
+from pipeline.services import demo, scoring
 from pipeline.services.jobs.adding import add_uploads, preview_uploads
 from pipeline.services.jobs.client import Jobs, after_update
 from pipeline.services.jobs.past import leave_past
@@ -116,6 +116,11 @@ def score(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
     return Outcome()
 
 
+def score_slice(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
+    scoring.score_slice(workspace, job, progress)
+    return Outcome()
+
+
 KINDS: dict[str, Callable[[Workspace, Job, Progress], Outcome]] = {
     "read": read,
     "outline": profile_log,
@@ -127,6 +132,7 @@ KINDS: dict[str, Callable[[Workspace, Job, Progress], Outcome]] = {
     "pull": pull,
     PREVIEW: preview,
     "score": score,
+    scoring.SLICE: score_slice,
 }
 
 

@@ -1,0 +1,89 @@
+"""Very many running cases are forecast a slice at a time, and the slices' tables are joined on disk."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from pipeline.core.arrays import Array, among
+from pipeline.core.event_log import ROW_GROUP, EventLog
+from pipeline.core.moments import Moments
+from pipeline.logs.partitions import Scratch
+from pipeline.results.forecast_set import ForecastSet
+from pipeline.results.table import Table
+from pipeline.results.view import View, cases_of
+
+MAX_EVENTS = 1_000_000
+"""Of a slice, which then takes about a gigabyte to explain."""
+DRIFT_CASES = 50_000
+"""Enough for shares that are written in whole per cent."""
+BY_CASE = ("cases", "effects", "history", "segments", "stretches")
+
+
+def slices(log: EventLog, clock: pd.Timestamp) -> list[Array]:
+    """Return the positions of the running cases, in at least one run of about equal work."""
+    running = log.running_at(clock)
+    events = np.cumsum(np.diff(log.bounds)[running])
+    total = events.max(initial=1)
+    return np.split(running, np.flatnonzero(np.diff((events - 1) * -(-total // MAX_EVENTS) // total)) + 1)
+
+
+@dataclass(frozen=True, eq=False)
+class _ScratchTable(Table):
+    scratch: Scratch
+    """Its file lasts as long as the table does."""
+
+
+def joined(parts: Iterable[ForecastSet], log: EventLog, clock: pd.Timestamp) -> ForecastSet:
+    """Return the forecasts of a log from those of its `slices`, in their order. Any feedback is in the first."""
+    scratch, players, advice, infos = Scratch(), pd.DataFrame({"key": pd.array([], "str")}), [], []
+    writers: dict[str, pq.ParquetWriter] = {}
+    with ExitStack() as files:
+        for part in parts:
+            if not infos:
+                model, empty = part.model, None if part.info.running_cases else part
+            own = part.running.players.read()
+            players = pd.concat([players, own[~among(own["key"], players["key"])]] if len(players) else [own])
+            renumbered = pa.array(pd.Index(players["key"]).get_indexer(own["key"]))
+            before = sum(info.running_cases for info in infos)
+            for name in BY_CASE if part.info.running_cases else ():
+                if (table := getattr(part.running, name)) is not None:
+                    cells = _renumbered(table.dataset.to_table(), before, renumbered)
+                    if name not in writers:
+                        writers[name] = files.enter_context(pq.ParquetWriter(scratch.path / name, cells.schema))
+                    writers[name].write_table(
+                        cells.cast(writers[name].schema), ROW_GROUP * (5 if name == "effects" else 1)
+                    )
+            advice.append(part.advice.dataset.to_table())
+            infos.append(part.info)
+    if not writers and empty:
+        return empty
+
+    tables = {name: _ScratchTable(scratch.path / name, scratch) for name in writers}
+    explained = log.where(among(log.cases["id"], tables["cases"].read(["case_id"])["case_id"]))
+    players = players.assign(player=np.arange(len(players)))
+    view = View(**tables, players=Table.of(players), log=cases_of(explained), is_held_out=False)
+    count, errors = len(explained.cases), infos[0].latest_errors
+    some = Moments.running(explained.sample(DRIFT_CASES), clock)
+    facts = {
+        "running_cases": count,
+        "replay": log.latest_time > clock,
+        "implied_error": sum((info.implied_error or 0) * info.running_cases for info in infos) / count,
+        "drift": model.drift_reference.changes(model.explainer, some, errors) if clock > model.info.trained_at else (),
+    }
+    by_gain = pa.concat_tables(advice).sort_by([("gain", "descending")])
+    return ForecastSet(infos[0].model_copy(update=facts), model, view, Table(by_gain))
+
+
+def _renumbered(table: pa.Table, rows_before: int, players: pa.Array) -> pa.Table:
+    for position, column in enumerate(table.schema):
+        if column.name == "row":
+            table = table.set_column(position, column, pc.add(table[position], rows_before).cast(column.type))
+        elif column.name in ("player", "main_player"):
+            table = table.set_column(position, column, players.take(table[position]).cast(column.type))
+    return table
