@@ -17,6 +17,7 @@ from dashboard.cli import (
     scoring,
     server,
     sources,
+    today,
     training,
     users,
 )
@@ -30,6 +31,7 @@ COMMANDS = (
     logs.convert,
     training.train,
     scoring.predict,
+    today.today,
     advising.advise,
     outlook.outlook,
     reporting.quality,
