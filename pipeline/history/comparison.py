@@ -59,7 +59,9 @@ def compare_action(
     doses = treated.set_index("case_id")["chance"].clip(lower=MIN_DOSE)
     treated = treated[~is_lost(treated)]
     controls = matches[matches["action_id"].isin(treated["action_id"])].dropna(subset="control_id")
-    controls = controls.assign(case_id=controls["control_id"], chance=controls["control_chance"])
+    controls = controls.assign(
+        case_id=controls["control_id"], chance=controls["control_chance"], driver=controls["control_driver"]
+    )
     controls = controls.join(cases[OUTCOME], on="case_id", how="inner")
     # The action's case was still open when it was taken, so its controls must have been too.
     controls = controls[~(controls["settled_at"] <= controls["taken_at"]) & ~is_lost(controls)]
@@ -88,7 +90,7 @@ def compare_list(cases: pd.DataFrame, hold_out: HoldOut, clock: pd.Timestamp) ->
     on its draw alone, so the rest are still split at random, within the cases that saw the same shares.
     """
     cases = cases[cases["listed_at"].notna()]
-    cases = cases.assign(chance=cases["listed_chance"], draw=hold_out.draws(cases["case_id"]))
+    cases = cases.assign(chance=cases["listed_chance"], driver=0.0, draw=hold_out.draws(cases["case_id"]))
     is_listed = cases["draw"] >= hold_out.shares_during(cases["listed_at"], cases["listed_at"])[0]
     total, cases = int(is_listed.sum()), cases[~is_lost(cases) & ~(cases["settled_at"] <= cases["listed_at"])]
     if (wait := follow_up(cases["listed_at"], cases["settled_at"], clock)) is None:
@@ -108,7 +110,7 @@ def _estimate(counts: Comparison, treated: pd.DataFrame, controls: pd.DataFrame)
 
     An action changes a case's chance of going wrong by ψ · dose, and its dose is its forecast risk at that time, or 0
     if it never gets the action. So a control that gets it later stays a control, with the effect taken out:
-    ψ = Σ ±w (y - m(p)) / Σ ±w · dose, where the treated count plus, and m is the controls' line of outcome y on risk p,
+    ψ = Σ ±w (y - m(p)) / Σ ±w · dose, where the treated count plus, and m is the controls' line of outcome on risks p,
     which makes up for what is left of a difference in risk. The variance is the sandwich one, clustered by case.
     """
     from scipy import stats
@@ -122,14 +124,14 @@ def _estimate(counts: Comparison, treated: pd.DataFrame, controls: pd.DataFrame)
 
     rows = pd.concat([treated.assign(weight=1.0), controls])
     is_control = np.arange(len(rows)) >= len(treated)
-    weight, dose, risk = (rows[name].to_numpy() for name in ("weight", "dose", "chance"))
+    weight, dose = rows["weight"].to_numpy(), rows["dose"].to_numpy()
     signed, wrong = np.where(is_control, -weight, weight), rows["went_wrong"].fillna(0).to_numpy()
     case, total_dose = pd.factorize(rows["case_id"])[0], dose[~is_control].sum()
     informative = effective_cases(case[is_control], weight[is_control])
     if signed @ dose < MIN_CONTRAST * total_dose or informative < MIN_CASES / 2:
         return counts
 
-    line = np.column_stack([np.ones(len(rows)), risk])
+    line = np.column_stack([np.ones(len(rows)), rows[["chance", "driver"]]])
     weighted = line * (weight * is_control)[:, None]
     projection = np.linalg.pinv(line.T @ weighted, hermitian=True, rcond=1e-10) @ weighted.T
     # Subtracting the line is the same as reweighting the controls, and the weights carry the line's own error.

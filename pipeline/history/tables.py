@@ -37,9 +37,12 @@ CASES = pa.schema(
 TURNS = pa.schema(_KEY | FORECAST)
 """The forecasts between a case's first and its last that differed much from the one before."""
 MATCHES = pa.schema(
-    _KEY | {"action_id": _TEXT, "taken_at": _TIME, "chance": _NUMBER, "control_id": _TEXT, "control_chance": _NUMBER}
+    _KEY
+    | {"action_id": _TEXT, "taken_at": _TIME, "chance": _NUMBER, "driver": _NUMBER}
+    | {"control_id": _TEXT, "control_chance": _NUMBER, "control_driver": _NUMBER}
 )
-"""Each action with the cases that were like its own then, or in one row with none."""
+"""Each action with the cases that were like its own then, or in one row with none. `driver` is the risk on the KPI
+that the team seemed to choose by, which may be this one."""
 
 
 def typed(rows: pd.DataFrame, schema: pa.Schema) -> pd.DataFrame:

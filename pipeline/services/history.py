@@ -108,4 +108,4 @@ def _matches(
     handlings = workspace.work_store.handlings(project)
     if not (handlings["run_id"] == before.id).any():
         return joined([], MATCHES)
-    return joined((match(cases, handlings, before.id, clock) for _, cases in was_open.groupby("kpi")), MATCHES)
+    return match(was_open, handlings, before.id, clock)

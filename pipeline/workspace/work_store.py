@@ -144,7 +144,8 @@ class WorkStore:
 
     def actions(self, project: Project, *, offset: int = 0, limit: int | None = None) -> list[Action]:
         """Return a project's actions, newest first."""
-        query = sa.select(Action).filter_by(project_id=project.id).order_by(Action.created_at.desc(), Action.case_id)
+        when = sa.func.coalesce(Action.taken_at, Action.created_at)
+        query = sa.select(Action).filter_by(project_id=project.id).order_by(when.desc(), Action.id)
         with self._database.read() as session:
             return list(session.scalars(query.offset(offset).limit(limit)))
 
@@ -152,7 +153,8 @@ class WorkStore:
         """Return how many actions there are and when the newest came, which change whenever the actions do."""
         query = sa.select(sa.func.count(), sa.func.max(Action.created_at)).where(Action.project_id == project.id)
         with self._database.read() as session:
-            return session.execute(query).tuples().one()
+            count, newest = session.execute(query).one()
+        return count, newest
 
     def handlings(self, project: Project) -> pd.DataFrame:
         """Return each case's first handling under each name, oldest first."""
