@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 from flask import Blueprint, Flask, abort
 
-from dashboard.api import actions, jobs, outlook, projects, results, sources, today, updates
+from dashboard.api import actions, advice, jobs, outlook, projects, results, sources, today, updates
 from dashboard.api.description import describe
 from dashboard.api.operation import PREFIX
 from dashboard.frame.context import AppContext
@@ -16,6 +16,7 @@ OPERATIONS = (
     *updates.OPERATIONS,
     *sources.OPERATIONS,
     *results.OPERATIONS,
+    *advice.OPERATIONS,
     *today.OPERATIONS,
     *outlook.OPERATIONS,
     *actions.OPERATIONS,

@@ -9,8 +9,7 @@ from pydantic import Field
 from dashboard.api.operation import PREFIX, Answer, operation
 from dashboard.api.results import NEXT_PAGE_WITHIN, Reading, Which
 from dashboard.frame.context import PageContext
-from pipeline.analysis.advice import advice, effects_table
-from pipeline.levers.candidates import suggest_levers
+from pipeline.analysis.advice import advice, candidates, effects_table
 from pipeline.levers.words import assumption
 
 
@@ -101,8 +100,8 @@ def read_levers(context: PageContext, query: Which) -> Levers:
         rows = table[table["lever"] == lever.spec]
         reasons, effects = [*filter(None, rows["reason"].unique())], rows.dropna(subset="gain").to_dict("records")
         items.append(Lever(lever=lever.spec, assumption=assumption(lever), reasons=reasons, effects=effects))
-    candidates = [one.lever.spec for one in suggest_levers(model.past, model.quality.used)]
-    return Levers(kpi=model.info.kpi.spec, unit=model.info.kpi.unit.value, items=items, candidates=candidates)
+    possible = [one.lever.spec for one in candidates(model)]
+    return Levers(kpi=model.info.kpi.spec, unit=model.info.kpi.unit.value, items=items, candidates=possible)
 
 
 OPERATIONS = (read_advice, read_levers)

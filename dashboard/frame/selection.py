@@ -17,6 +17,7 @@ PROJECTS, NEW_PROJECT, OVERVIEW, CASE, QUALITY, DATA = "/projects", "/new", "/ov
 TODAY, WORK = "/today", "/work"
 CHANGES, PROCESS, ALERTS, REPORT = "/changes", "/process", "/alerts", "/export/report.html"
 CAUSES, FINISHED, PATTERNS, RESULTS = "/causes", "/finished", "/patterns", "/results"
+LEVERS = "/levers"
 
 NO_FILTERS = Filters().model_dump()
 SHARED_BY_PAGES = {"project", "kpi", "model", "view", *NO_FILTERS}

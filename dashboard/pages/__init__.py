@@ -8,6 +8,7 @@ from dashboard.pages.causes import finished
 from dashboard.pages.causes import page as causes
 from dashboard.pages.data import names
 from dashboard.pages.data import page as data
+from dashboard.pages.levers import page as levers
 from dashboard.pages.outlook import page as outlook
 from dashboard.pages.overview import page as overview
 from dashboard.pages.results import page as results
@@ -19,7 +20,7 @@ PAGES = (
     projects.PAGE,
     new_project.PAGE,
     *in_group("Act", today.PAGE, today.WORK_LIST, changes.PAGE, overview.PAGE, case.PAGE, outlook.PAGE),
-    *in_group("Understand", causes.PAGE, finished.PAGE, patterns.PAGE, process.PAGE),
+    *in_group("Understand", causes.PAGE, finished.PAGE, levers.PAGE, patterns.PAGE, process.PAGE),
     *in_group("Trust", quality.PAGE, results.PAGE),
     *in_group("Set up", data.PAGE, kpis.PAGE, names.PAGE, alerts.PAGE, members.PAGE, account.PAGE),
 )

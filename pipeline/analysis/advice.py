@@ -8,12 +8,13 @@ import pandas as pd
 from pipeline.core.errors import InputError
 from pipeline.core.moments import Moments
 from pipeline.kpis import Kpi
+from pipeline.levers.candidates import Candidate, suggest_levers
 from pipeline.levers.comparison import Group
-from pipeline.levers.effects import LeverEffect
+from pipeline.levers.effects import LeverEffect, misfit
 from pipeline.levers.judging import Verdict, judge
 from pipeline.levers.opening import as_decided
 from pipeline.levers.scores import Estimate
-from pipeline.levers.words import group_text, why_no_estimate
+from pipeline.levers.words import rule_text, why_no_estimate
 from pipeline.results.forecast_set import ForecastSet
 from pipeline.results.trained_model import TrainedModel
 
@@ -38,6 +39,12 @@ def advice_sentence(forecasts: ForecastSet) -> str:
     return f"There is advice for {f'{cases:,}' if cases else 'none'} of {running:,} running case{'s' * (running != 1)}."
 
 
+def candidates(model: TrainedModel) -> list[Candidate]:
+    """Return possible levers, from the cases that finished last."""
+    found = suggest_levers(model.past, model.quality.used)
+    return [one for one in found if misfit(one.lever, model.info.kpi, model.past) in (None, "no-direction")]
+
+
 def effects_table(model: TrainedModel) -> pd.DataFrame:
     """Return a row for each comparison's average, whose `group` is empty, and one for each of its groups."""
     rows: list[dict[str, object]] = []
@@ -47,9 +54,9 @@ def effects_table(model: TrainedModel) -> pd.DataFrame:
         for one in effect.comparisons:
             pair = {"lever": lever.spec, "action": lever.options[one.second], "instead_of": lever.options[one.first]}
             groups = [
-                (group_text(group, model.info.kpi), group.effect, group.cases) for group in one.groups if group.rule
+                (rule_text(group.rule, model.info.kpi), group.effect, group.cases) for group in one.groups if group.rule
             ]
-            reason = "" if effect.is_proven(one) else "The effect cannot be told from chance."
+            reason = "" if effect.is_proven(one) else "The evidence of any effect is too weak for advice."
             rows += [
                 pair | dict(estimate) | {"group": name, "with": cases[1], "without": cases[0], "reason": reason}
                 for name, estimate, cases in [("", one.average, one.cases), *groups]

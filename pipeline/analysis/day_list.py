@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from pipeline.analysis.advice_text import action_text, gain_text
 from pipeline.analysis.cases import AnySort, Cases
 from pipeline.analysis.filters import Filters
 from pipeline.analysis.held import held
@@ -17,6 +16,7 @@ from pipeline.analysis.workload import Per, Workload
 from pipeline.core.errors import InputError
 from pipeline.core.names import AS_IN_THE_LOG, Names
 from pipeline.kpis import Kpi
+from pipeline.levers.words import action_text, gain_text
 from pipeline.logs.work_columns import WorkColumns
 
 COLUMNS = ["case_id", "due", "chance", "reason", "section", "team", "owner", "amount", "last_activity", "advice"]

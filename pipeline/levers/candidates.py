@@ -26,7 +26,7 @@ class Candidate(BaseModel, frozen=True):
     after: str
     """The step after which the cases part."""
     cases: tuple[int, ...]
-    """How many went each way there."""
+    """How many of the cases that stood there went each way."""
 
 
 def suggest_levers(finished: EventLog, columns: Collection[str]) -> list[Candidate]:
@@ -52,10 +52,18 @@ Tried = tuple[str, str, tuple[int, ...]]
 def _forks(moves: pd.DataFrame, endings: set[str]) -> Iterator[Tried]:
     """Yield the steps that some cases skip on their way on, and the pairs of which cases take one or the other."""
     takers = moves.groupby("step")["case"].agg(frozenset)
+    # Of the steps that the same cases take, only the first is a choice.
+    order = moves.assign(place=moves.groupby("case").cumcount()).groupby("step")["place"].mean().sort_values().index
+    forced = [
+        step
+        for place, step in enumerate(order)
+        if any(len(takers[step] ^ takers[other]) < MIN_SHARE * len(takers[step]) for other in order[:place])
+    ]
     firsts = moves.drop_duplicates(["case", "after"])
-    for after, here in firsts[~firsts["step"].isin(endings)].groupby("after"):
+    for after, here in firsts[~firsts["step"].isin(endings) & ~firsts["after"].isin(endings)].groupby("after"):
         ways = here["step"].value_counts()
-        ways = ways[(ways >= max(MIN_CASES, MIN_SHARE * len(here))) & (ways.index != after)][:MAX_OPTIONS]
+        ways = ways[(ways >= max(MIN_CASES, MIN_SHARE * len(here))) & (ways.index != after) & ~ways.index.isin(forced)]
+        ways = ways[:MAX_OPTIONS]
         cases = frozenset(here["case"])
         rivals = [step for step in ways.index[1:] if len(takers[step] & takers[ways.index[0]]) < 0.1 * ways[step]]
         if rivals:
@@ -66,7 +74,7 @@ def _forks(moves: pd.DataFrame, endings: set[str]) -> Iterator[Tried]:
             without = len(cases - takers[step])
             is_skipped = len(cases - takers[step] - _ended_before(moves, step)) >= MIN_CASES
             if without >= MIN_SHARE * len(cases) and is_skipped and not (rivals and step in steps):
-                yield step, str(after), (without, int(ways[step]))
+                yield step, str(after), (without, len(cases) - without)
 
 
 def _ended_before(moves: pd.DataFrame, step: str) -> frozenset[int]:

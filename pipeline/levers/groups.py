@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 from pydantic import BaseModel
-from scipy.special import ndtri
+from scipy.special import log_ndtr
 
 from pipeline.core.arrays import Array
 from pipeline.core.names import Names
@@ -16,8 +16,10 @@ MAX_DEPTH = 3
 MIN_CASES = 15
 """A group needs this many cases with each option."""
 FALSE_SPLITS = 0.05
-"""The chance of a split where there is no difference, shared among all that are tried (Bonferroni)."""
+"""The chance of a split where there is no difference, shared among the columns and cuts that are tried (Bonferroni)."""
 CUTS = np.linspace(0.025, 0.975, 39)
+INDEPENDENT_CUTS = 15
+"""Neighbouring cuts give much the same split, so a column's cuts count as at most this many tests."""
 TELLING = ("text", "number", "count", "last-activity", "age", "deadline", "cost", "since-date", "until-date")
 """The kinds of feature that describe a group to a reader."""
 
@@ -80,11 +82,13 @@ def _best_split(scores: Scores, table: Array, keys: Sequence[str], rows: Array) 
         met = met[:, roomy]
         terms = scores.by_case(residuals[:, None] * (met - exposure @ met / exposure.sum()), rows)
         z = np.abs(terms.sum(axis=0)) / np.maximum(np.linalg.norm(terms, axis=0), 1e-9)
-        # Of equally good columns the first is the plainest.
-        tried += [(round(size, 6), -column, limit) for size, limit in zip(z, limits[roomy], strict=True)]
-    if not tried or (best := max(tried))[0] < -ndtri(FALSE_SPLITS / 2 / max(len(tried), 5)):
+        if len(z):
+            log_p = np.log(2 * min(len(z), INDEPENDENT_CUTS)) + log_ndtr(-z.max())
+            tried.append((round(log_p, 6), column, limits[roomy][z.argmax()]))
+    # Of equally good columns the first is the plainest.
+    if not tried or (best := min(tried))[0] > np.log(FALSE_SPLITS / max(len(tried), 5)):
         return None
-    return Condition(column=-best[1], key=keys[-best[1]], limit=best[2])
+    return Condition(column=best[1], key=keys[best[1]], limit=best[2])
 
 
 def _limits(values: Array) -> Array:

@@ -11,7 +11,7 @@ from pipeline.levers.decisions import Decisions
 from pipeline.models.kernel_ridge import KernelRidge
 from pipeline.models.trees.portable import Trees
 
-FOLDS = 5
+FOLDS = 4
 
 
 @dataclass(frozen=True, eq=False)

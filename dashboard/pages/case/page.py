@@ -12,6 +12,7 @@ from dashboard.frame.selection import CASE, CHANGES, OVERVIEW, PATTERNS, PROCESS
 from dashboard.pages import patterns
 from dashboard.pages.case import what_if
 from dashboard.pages.case.address import CaseAddress
+from dashboard.pages.case.advice import advice_tab
 from dashboard.pages.case.events import attribute_list, event_table
 from dashboard.pages.case.forecast import answer, headline, reasons_card
 from dashboard.pages.case.history import history_tab, past_case
@@ -29,6 +30,7 @@ from pipeline.core.errors import NotFound
 from pipeline.services.case_history import events_of
 
 TABS: dict[str, tuple[str, Callable[[PageContext, CaseDetail], Children]]] = {
+    "advice": ("What to do", advice_tab),
     "events": ("Events", event_table),
     "attributes": ("Attributes", attribute_list),
     "what-if": ("What if", what_if.what_if_tab),
@@ -111,7 +113,8 @@ def _no_forecast(context: PageContext) -> Children:
 
 def _tabs(context: PageContext, detail: CaseDetail) -> html.Section:
     selection = CaseAddress.of(context.selection)
-    chosen = selection.tab if selection.tab in TABS else next(iter(TABS))
+    is_advised = context.is_running and len(context.forecast_set.advice.read(["case_id"], case_id=[selection.case]))
+    chosen = selection.tab if selection.tab in TABS else "advice" if is_advised else "events"
     titles = {name: title for name, (title, _) in TABS.items()}
     tabs = switch("Details", titles, chosen, lambda tab: selection.link(tab=tab, tab_page=1), look="tabs")
     return html.Section([tabs, TABS[chosen][1](context, detail)], className="card", id="details")

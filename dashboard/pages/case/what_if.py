@@ -13,7 +13,7 @@ from dashboard.frame.messages import worded
 from dashboard.frame.numbers import write_number
 from dashboard.pages.case.address import NO_SCENARIO, CaseAddress
 from dashboard.ui.components import Children, badge, button, empty_state, figure_head, notice, table
-from dashboard.ui.wording import count_of, move_label, tone, write_cell, write_date, write_share
+from dashboard.ui.wording import count_of, move_label, write_cell, write_date, write_share
 from pipeline.analysis.case_detail import CaseDetail
 from pipeline.analysis.moves import named_moves
 from pipeline.analysis.what_if import RARE, ScenarioForecast, WhatIf, next_steps
@@ -25,7 +25,10 @@ from pipeline.kpis import TimeLeft
 FORM = Form("what-if", "viewer")
 VALUE, NUMBER = "value", "number"
 MAX_FIELDS, MAX_VALUES, MAX_MOVES = 9, 300, 6
-CAUTION = "These forecasts show what went together in past cases. They are associations, not proven causes."
+CAUTION = (
+    "This is not advice. It shows what went together in past cases, not what a step causes: where difficult cases get "
+    "a call, calling looks harmful here. For what helps, see "
+)
 
 
 def what_if_tab(context: PageContext, detail: CaseDetail) -> Children:
@@ -39,8 +42,8 @@ def what_if_tab(context: PageContext, detail: CaseDetail) -> Children:
         result = _result(context, what_if, scenario, now)
     except InputError as error:
         result = [notice(worded(error))]
-    caution = html.P(CAUTION, className="note")
-    answers = html.Div([*result, _next_steps(context, what_if, now), caution], className="answers")
+    caution = html.P([CAUTION, html.A("What to do", href=selection.link(tab="advice")), "."], id="not-advice")
+    answers = html.Div([caution, *result, _next_steps(context, what_if)], className="answers")
     return html.Div([_form(context, detail, what_if, scenario), answers], id="what-if")
 
 
@@ -149,12 +152,11 @@ def _figure(context: PageContext, title: str, outlook: ScenarioForecast, name: s
 
 
 def _change(context: PageContext, change: float, **props: Any) -> html.Span:
-    text = context.kpi.write_change(change)
-    look = tone(context.kpi, change) if text[0] in "+−" else "neutral"
-    return html.Span(text, className=f"toned strong {look}", **props)
+    """It has no colour, which would make it read as a good or a bad move."""
+    return html.Span(context.kpi.write_change(change), className="strong", **props)
 
 
-def _next_steps(context: PageContext, what_if: WhatIf, now: ScenarioForecast) -> html.Div:
+def _next_steps(context: PageContext, what_if: WhatIf) -> html.Div:
     kpi, title = context.kpi, html.H3("What came next at this point")
     steps = context.ask(next_steps, CaseAddress.of(context.selection).case, what_if.label)
     if steps.empty:
@@ -170,7 +172,6 @@ def _next_steps(context: PageContext, what_if: WhatIf, now: ScenarioForecast) ->
             html.Td(f"{step.cases:,} ({write_share(step.share)})", className="figure"),
             html.Td(kpi.write(step.actual), className="figure"),
             html.Td(kpi.write(step.forecast), className="figure strong"),
-            html.Td(_change(context, step.forecast - now.value), className="figure"),
         ]
         return html.Tr(cells, className="case")
 
@@ -178,7 +179,6 @@ def _next_steps(context: PageContext, what_if: WhatIf, now: ScenarioForecast) ->
         "Next step",
         figure_head("Finished cases", "How many took it from here."),
         figure_head("Their actual", "What really happened in those cases, on average."),
-        figure_head("Forecast if done now", "There is none for an ending, or for repeating the present step."),
-        figure_head("Change"),
+        figure_head("Forecast if it comes", "There is none for an ending, or for repeating the present step."),
     ]
     return html.Div([title, table(head, list(map(row, steps.itertuples())), id="next-steps")])

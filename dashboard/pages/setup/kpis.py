@@ -53,7 +53,7 @@ def retrain(sent: Submission) -> str:
 
 
 def _digest(settings: TrainingSettings) -> str:
-    return cache_key(settings.model_dump_json(exclude={"intake"}))[:16]
+    return cache_key(settings.model_dump_json(exclude={"intake", "levers", "lever_costs"}))[:16]
 
 
 PAGE = Page(PATH, "KPIs and targets", layout, handling({FORM: retrain}), scope="project", under=DATA)

@@ -17,11 +17,11 @@ from dashboard.ui.components import tip
 from dashboard.ui.day_words import chance_meaning, write_amount, write_chance, write_due_in
 from dashboard.ui.kpi_words import words
 from dashboard.ui.wording import MISSING, write_cell, write_time
-from pipeline.analysis.advice_text import gain_text
 from pipeline.analysis.cases import ATTRIBUTE
 from pipeline.analysis.day_list import DayList
 from pipeline.analysis.triage import has_due
 from pipeline.kpis import Quantity
+from pipeline.levers.words import gain_text, range_text
 from pipeline.services.today import other_forecasts
 
 FORM = Form("columns", "viewer")
@@ -88,9 +88,9 @@ def _own(context: PageContext, day: DayList) -> dict[str, Column | None]:
     def advice(case: pd.Series) -> html.Td:
         if pd.isna(case["gain"]):
             return html.Td(MISSING, className="note", **tip("Nothing is known to help this case."))
-        gain, low, high = (gain_text(kpi, case[name]) for name in ("gain", "gain_low", "gain_high"))
+        gain, span = gain_text(kpi, case["gain"]), range_text(kpi, case["gain_low"], case["gain_high"])
         parts = [html.Span(case["what_to_do"]), html.Small(gain)]
-        return html.Td(parts, className="advice", **tip(f"Its 90% range: from “{low}” to “{high}”."))
+        return html.Td(parts, className="advice", **tip(f"Its 90% range: {span}."))
 
     def figure(text: str) -> html.Td:
         return html.Td(text, className="figure")

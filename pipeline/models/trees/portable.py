@@ -14,7 +14,7 @@ from pipeline.core.arrays import Array
 if TYPE_CHECKING:
     from catboost import CatBoost
 
-ITERATIONS, LEARNING_RATE, DEPTH, LEAF_PRIOR = 100, 0.12, 4, 10
+ITERATIONS, LEARNING_RATE, DEPTH, LEAF_PRIOR = 80, 0.15, 4, 10
 
 
 class Trees(BaseModel, frozen=True):
@@ -31,7 +31,7 @@ class Trees(BaseModel, frozen=True):
         from pipeline.models.trees.boosting import TreeSettings, boost
 
         settings = TreeSettings(
-            iterations=ITERATIONS, learning_rate=LEARNING_RATE, depth=DEPTH, l2_leaf_reg=LEAF_PRIOR, rsm=0.5
+            iterations=ITERATIONS, learning_rate=LEARNING_RATE, depth=DEPTH, l2_leaf_reg=LEAF_PRIOR, rsm=0.4
         )
         loss = "CrossEntropy" if is_chance and targets.min() < targets.max() else "RMSE"
         trees = boost(table, targets.astype(float), weights, loss, settings, seed)

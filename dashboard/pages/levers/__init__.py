@@ -1,0 +1,1 @@
+"""What the team controls, and what difference it makes."""
