@@ -17,7 +17,7 @@ def kaplan_meier(spans: Array, ended: Array, entries: Array) -> Array:
     The spans ascend, with endings first among equals. Each is at risk only after its entry (left truncation).
     """
     late = np.sort(entries[entries > 0])
-    at_risk = np.arange(len(spans), 0, -1) - (len(late) - np.searchsorted(late, spans))
+    at_risk = np.arange(len(spans), 0, -1) - (len(late) and len(late) - np.searchsorted(late, spans))
     return 1 - np.cumprod(1 - ended / np.maximum(at_risk, 1))
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,6 +14,7 @@ from pipeline.core.errors import InputError
 from pipeline.core.event_log import EventLog
 from pipeline.core.once import once
 from pipeline.core.progress import Progress, shares, silent, within
+from pipeline.core.threads import share_out
 from pipeline.features.leaks import screen_columns
 from pipeline.features.plan import FeaturePlan
 from pipeline.kpis import AnyKpi, Quantity
@@ -89,18 +90,32 @@ class Learner:
     def fit(self, plan: FeaturePlan, model: ModelName, progress: Progress = silent) -> Fitted:
         if isinstance(late := plan.kpi, Late):
             return of_lateness(self.fit(plan.model_copy(update={"kpi": late.time_left}), model, progress), late)
-        progress("Choosing examples", 0)
-        now, size = to_instant(self.clock), EXAMPLES[self.effort]
-        present = self._targets(self._snapshot(), plan, size // 2)
-        clocks = _past_clocks(as_measured(plan.kpi, present.history), present.window.since, PAST_CLOCKS[self.effort])
-        backtests: list[Backtest] = []
-        for (since, until), share in shares(list(pairwise([*clocks, now])), within(progress, 0.05, 0.6)):
-            backtests += self._backtest(present, since, until, model, backtests[-1:], share)
-        if not backtests:
-            raise _too_few(plan.kpi)
-        examples, weight = present.examples(size, -NEVER, now), model_weight(backtests)
+        backtests = self.backtests(plan, model, progress=within(progress, 0, 0.6))
+        present, weight = self._present(plan), model_weight(backtests)
+        examples = present.examples(EXAMPLES[self.effort], -NEVER, present.now)
         forecaster = self._learn(present, examples, weight, model, backtests[-1:], within(progress, 0.6, 1))
         return _calibrated(Fitted(forecaster, examples, present.table, weight, backtests))
+
+    @once
+    def backtests(self, plan: FeaturePlan, model: ModelName, /, *, progress: Progress) -> list[Backtest]:
+        progress("Choosing examples", 0)
+        present, backtests = self._present(plan), []
+        clocks = _past_clocks(as_measured(plan.kpi, present.history), present.window.since, PAST_CLOCKS[self.effort])
+        periods = list(pairwise([*clocks, present.now]))
+        if MODELS[model].predictor.takes_over(self.effort):
+            for period, share in shares(periods, progress):
+                backtests += self._backtest(present, *period, model, backtests[-1:], share)
+        else:
+            found = share_out(
+                lambda period, share: self._backtest(present, *period, model, [], share), periods[::-1], progress
+            )
+            backtests = list(chain(*found[::-1]))
+        if not backtests:
+            raise _too_few(plan.kpi)
+        return backtests
+
+    def _present(self, plan: FeaturePlan) -> "CensoredTargets":
+        return self._targets(self._snapshot(), plan, EXAMPLES[self.effort] // 2)
 
     def _backtest(
         self,

@@ -50,6 +50,10 @@ class Predictor(Protocol):
         """Learn the median of a number, or a probability. `previous` learned an earlier state of the same log,
         and its settings are taken over instead of being searched again."""
 
+    @staticmethod
+    def takes_over(effort: Effort) -> bool:
+        """Tell whether `fit` makes use of `previous`. If not, backtests need not wait for each other."""
+
     def predict(self, moments: Moments) -> Array:
         """Return a row of scores for each moment: the open part of a number, log-odds, or a logit for each class."""
 

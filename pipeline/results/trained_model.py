@@ -15,6 +15,7 @@ from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
 from pipeline.core.once import once
 from pipeline.core.progress import Progress, silent, within
+from pipeline.core.threads import side_by_side
 from pipeline.explain.influencers import Explainer
 from pipeline.explain.segment_shap import SegmentExplainer
 from pipeline.explain.segmentation import Segmenter
@@ -93,13 +94,19 @@ class Study:
     def train(self, kpi: AnyKpi, model: ModelName, progress: Progress = silent) -> TrainedModel:
         progress("Checking the columns", 0)
         history, options, (plan, left_out) = self.history, self.options, self._plan(kpi)
-        fitted = self._fit(plan, model, progress=within(progress, 0.05, 0.75))
+        measured, learned = as_measured(kpi, history), self._learned_for(plan)
+        self._learner().backtests(learned, model, progress=within(progress, 0.05, 0.47))
+        # The last model keeps CatBoost or torch busy, which leaves Python free for what needs no model.
+        fitted, ((cohort, causes), witnesses) = side_by_side(
+            lambda: self._fit(learned, model, progress=within(progress, 0.05, 0.75)),
+            lambda: (self._causes(kpi), self._witnesses(measured)),
+        )
+        fitted = of_lateness(fitted, kpi) if isinstance(kpi, Late) else fitted
 
         progress("Checking against held-out cases", 0.75)
         running, last = self._running(), fitted.backtests[-1]
         quality = measure(fitted, running := running[kpi.applies(running)])
         quality = quality.model_copy(update={"left_out": left_out, "used": tuple(plan.attributes)})
-        measured = as_measured(kpi, history)
         explainer = Explainer.fit(fitted.forecaster, self._past(measured))
         info = ModelInfo(
             kpi=kpi,
@@ -119,7 +126,6 @@ class Study:
             by_segment[False] = SegmentExplainer(fitted.forecaster, Segmenter.learn(history, options.segment_penalty))
             by_segment[True] = SegmentExplainer(fitted.earlier, Segmenter.learn(last.before, options.segment_penalty))
             held_out |= {stage: with_segments(held_out[stage], by_segment[True], STAGE_SECONDS) for stage in STAGES}
-        cohort, causes = self._causes(kpi)
         return TrainedModel(
             info=info,
             explainer=explainer,
@@ -128,7 +134,7 @@ class Study:
             drift_reference=DriftReference.of(
                 explainer, last.later.moments, running, Errors.of(fitted.earlier, sample)
             ),
-            evidence=tally_evidence(explainer, self._witnesses(measured)),
+            evidence=tally_evidence(explainer, witnesses),
             past=self._past(measured),
             cohort=cohort,
             causes=causes,
@@ -145,13 +151,17 @@ class Study:
 
     @once
     def _fit(self, plan: FeaturePlan, model: ModelName, /, *, progress: Progress) -> Fitted:
-        """Lateness is read from the time left, so it takes the model of a KPI that asks for just that time."""
-        if isinstance(late := plan.kpi, Late):
-            for kpi in self.kpis:
-                timer = plan.model_copy(update={"kpi": kpi})
-                if _asks_the_same(kpi, late.time_left) and self._plan(kpi)[0] == timer:
-                    return of_lateness(self._fit(timer, model, progress=progress), late)
         return self._learner().fit(plan, model, progress)
+
+    def _learned_for(self, plan: FeaturePlan) -> FeaturePlan:
+        """Lateness is read from the time left, so it takes the model of a KPI that asks for just that time."""
+        if not isinstance(late := plan.kpi, Late):
+            return plan
+        for kpi in self.kpis:
+            timer = plan.model_copy(update={"kpi": kpi})
+            if _asks_the_same(kpi, late.time_left) and self._plan(kpi)[0] == timer:
+                return timer
+        return plan.model_copy(update={"kpi": late.time_left})
 
     @once
     def _causes(self, kpi: AnyKpi, /) -> tuple[Cohort, list[Cause]]:

@@ -13,6 +13,7 @@ from pipeline.core.errors import InputError
 from pipeline.core.event_log import EventLog, Schema
 from pipeline.core.once import once
 from pipeline.core.progress import Progress, shares, silent, within
+from pipeline.core.threads import share_out
 from pipeline.kpis import AnyKpi, KpiOptions, KpiRequest, Sla, define_kpis
 from pipeline.levers.effects import LeverEffect
 from pipeline.levers.options import LeverOptions
@@ -193,9 +194,9 @@ def train_one(
 
 def train_first(workspace: Workspace, plan: TrainingPlan, progress: Progress = silent) -> TrainingPlan:
     """Train the first kind of model for every KPI, which publishes the run."""
+    model = TrainingSettings.of(plan.training).models[0]
     try:
-        for kpi, share in shares(plan.kpis, progress):
-            train_one(workspace, plan, kpi, TrainingSettings.of(plan.training).models[0], share)
+        share_out(lambda kpi, share: train_one(workspace, plan, kpi, model, share), plan.kpis, progress)
     except BaseException:
         workspace.run_store.abandon(plan.training)
         workspace.trash.empty()

@@ -117,6 +117,10 @@ class LstmPredictor:
         usual = np.average(cls(plan, stored, network).read(dataset.sequences), axis=0, weights=dataset.weights)
         return cls(plan, stored.model_copy(update={"usual_scores": tuple(usual.tolist())}), network)
 
+    @staticmethod
+    def takes_over(effort: Effort) -> bool:
+        return True
+
     @property
     def seed(self) -> int:
         return self.stored.seed

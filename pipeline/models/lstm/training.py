@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import product
+from threading import Lock
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -34,6 +35,8 @@ BATCH_OVERHEAD = 600
 """What a batch costs however small it is, in steps."""
 BLURRED_SHARE = 0.25
 MAX_GRADIENT = 1.0
+SEEDING = Lock()
+"""torch draws the first weights from one generator, which all threads share."""
 
 
 class Patience(NamedTuple):
@@ -147,7 +150,7 @@ def _flattened(network: Network) -> Tensor:
 
 
 def new_network(encoder: SequenceEncoder, settings: Settings, seed: int) -> Network:
-    with torch.random.fork_rng(devices=[]):
+    with SEEDING, torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         return Network(encoder, settings)
 

@@ -91,6 +91,10 @@ class TreePredictor:
         progress("Growing trees", 0.8 if effort == "thorough" else 0)
         return cls.grow(examples, plan, settings, seed)
 
+    @staticmethod
+    def takes_over(effort: Effort) -> bool:
+        return effort == "thorough"
+
     @classmethod
     def grow(cls, examples: Examples, plan: FeaturePlan, settings: TreeSettings, seed: int) -> Self:
         kpi, targets, classes = plan.kpi, examples.targets, np.zeros(0, dtype=int)
