@@ -25,11 +25,11 @@ from pipeline.models.predictor import ModelName
 from pipeline.outlook.recent import Recent
 from pipeline.results.census import recounted
 from pipeline.results.files import open_model, save_forecasts, save_model
-from pipeline.results.forecast_set import forecast
 from pipeline.results.trained_model import Study
 from pipeline.services.outlook import stored_recent
 from pipeline.services.projects import delete_project
 from pipeline.services.refresh import publish_pending, require_run
+from pipeline.services.scoring import score
 from pipeline.workspace import LogVersion, Project, Run, Training, Workspace
 
 
@@ -181,7 +181,7 @@ def train_one(
         trained = replace(trained, levers=_lever_effects(workspace, plan, kpi, within(titled, 0.8, 0.8)))
         if plan.share < 1:
             trained = recounted(trained, plan.share, workspace.log_store.spans(training.log))
-        forecasts = forecast(trained, plan.current, clock, within(titled, 0.8, 1))
+        forecasts = score(workspace, training.project_id, trained, plan.current, clock, within(titled, 0.8, 1))
         if plan.share == 1:
             recent = Recent.of(plan.log, trained.info.kpi, trained.info.attributes, to_instant(clock))
         else:
