@@ -7,7 +7,7 @@ from pipeline.core.arrays import DAY, NEVER, Array, to_micros, to_times
 from pipeline.core.event_log import EventLog
 from pipeline.features.leaks.column import ENOUGH_CASES, NEARLY_ALL, Column
 from pipeline.features.leaks.dependence import rank_agreement
-from pipeline.features.leaks.names import Hint, names_a_plan
+from pipeline.features.leaks.names import Hint, names_a_plan, words_in
 from pipeline.logs.columns.time_text import MINUTE
 
 OFTEN_TO_THE_MINUTE = 0.5
@@ -67,8 +67,13 @@ def tells_when_it_was_done(column: Column) -> str | None:
         return None
     if column.hint is Hint.PLAIN:
         return f"It says when something was done, yet lies after {share:.0%} of its own events."
-    agreement = _agreement_with_the_end(column)
-    return "It is named after the case's end, and moves with it." if agreement >= NAMED_END_AGREEMENT else None
+    # Numbered columns, such as End date:1 and End date:2, are one field, whose rarer copies are too sparse to judge.
+    alike = [name for name in log.attributes.select_dtypes("datetimetz") if words_in(name) == words_in(column.name)]
+    for name in sorted(alike, key=lambda name: name != column.name):
+        if _agreement_with_the_end(Column(name, column.facts)) >= NAMED_END_AGREEMENT:
+            which = "and" if name == column.name else f"like {name}, which"
+            return f"It is named after the case's end, {which} moves with it."
+    return None
 
 
 def follows_the_end(column: Column) -> str | None:

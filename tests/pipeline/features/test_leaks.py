@@ -152,6 +152,14 @@ def test_a_name_raises_a_question_that_the_data_answers(name, values, reason):
     assert reason_against(rows, values(rows)) is None
 
 
+def test_a_numbered_copy_of_a_leaking_date_goes_with_it():
+    rows = tickets()
+    rare = day(start_of(rows) + 40).where(rows["Luck"] < 0.03)
+    assert reason_against(rows, rare, name="End date:2") is None
+    rows = rows.assign(**{"End date:1": day(end_of(rows) + rows["Luck"] - 0.3)})
+    assert "like End date:1" in reason_against(rows, rare, name="End date:2")
+
+
 @pytest.mark.parametrize(("agreement", "stays"), [(0.85, True), (0.97, False)])
 def test_a_vague_name_must_nearly_follow_from_the_ending(agreement, stays):
     rows = tickets()
