@@ -43,6 +43,10 @@ def at_risk(workspace):
     return ((cases["due"] >= latest(workspace).clock) & (cases["expected_end"] > cases["due"])).sum()
 
 
+def change(before, now):
+    return "as many as" if now == before else f"{abs(now - before)} {'more' if now > before else 'fewer'} than"
+
+
 def test_the_overview_and_the_card_count_the_risk_and_its_change(loans):
     assert " than " not in opening_at(loans)
     add(loans, DAYS[1])
@@ -50,18 +54,17 @@ def test_the_overview_and_the_card_count_the_risk_and_its_change(loans):
     for hours in (20, 24):  # A second run of the day still compares with the day before.
         add(loans, day := DAYS[1] + pd.Timedelta(hours=hours))
     heading, running = at_risk(loans), len(running_in(export_at(day)))
-    more = f"{abs(heading - before)} {'more' if heading > before else 'fewer'} than"
     for text in (opening_at(loans), text_at(AppContext(loans), path=PROJECTS)):
         assert f"{heading} of {running} running cases " in text
-        assert f"deadline, {'as many as' if heading == before else more} the day before." in text
+        assert f"deadline, {change(before, heading)} the day before." in text
     assert "the day before" not in opening_at(loans, find="L")
 
-    before = heading
-    add(loans, day := DAYS[3])
-    heading = at_risk(loans)
-    assert heading != before
-    more = f"{abs(heading - before)} {'more' if heading > before else 'fewer'} than"
-    assert f"{more} on 20 May 2025." in opening_at(loans)
+    counts = [before, heading]
+    for day, since in ((DAYS[2], "20 May"), (DAYS[3], "26 May")):
+        add(loans, day)
+        counts.append(at_risk(loans))
+        assert f"{change(*counts[-2:])} on {since} 2025." in opening_at(loans)
+    assert len(set(counts)) > 1
     running, cases = len(running_in(export_at(day))), export_at(day)["Case ID"].nunique()
     assert f"2 Jun 2025 11:00, with {running} running cases and {cases - running} finished" in opening_at(
         loans, path=DATA
