@@ -57,7 +57,7 @@ def main(job_id: str, attempt: str) -> None:
     job = workspace.job_store.get(job_id)
     job.attempt = int(attempt)
     if hasattr(os, "nice"):
-        os.nice(10 if job.background else 2)  # Pages come first.
+        os.nice(19 if job.background else 10)  # Pages come first.
     do_job(workspace, job)
 
 
