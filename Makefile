@@ -11,7 +11,7 @@ demo: .venv/.installed
 quick: .venv/.installed-dev
 	$(PYTEST) -m "not slow and not browser"
 
-test: .venv/.installed-dev tests/oidc/node_modules
+test: .venv/.installed-dev tests/oidc/node_modules tests/axe/node_modules
 	$(PYTEST)
 
 lint: .venv/.installed-dev
@@ -29,5 +29,5 @@ lint: .venv/.installed-dev
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@
 
-tests/oidc/node_modules: tests/oidc/package-lock.json
-	npm ci --prefix tests/oidc --no-audit --no-fund
+tests/%/node_modules: tests/%/package-lock.json
+	npm ci --prefix tests/$* --no-audit --no-fund

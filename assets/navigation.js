@@ -42,10 +42,25 @@
     if (key === "Enter" && target.id === "find-case") go(withParameters({ find: target.value.trim(), page: "" }));
   });
 
+  // The nearest button of the field's own form: the main one, or the only one.
+  function senderOf(field) {
+    const form = field.id.startsWith("{") && JSON.parse(field.id).form;
+    const selector = `button[data-form="${form}"]:not(.quiet)`;
+    const buttons = [...(field.closest(`:has(${selector})`)?.querySelectorAll(selector) ?? [])];
+    const own = buttons.length === 1 ? buttons[0] : buttons.find((button) => button.matches(".primary"));
+    return own ?? field.closest(".form")?.querySelector("button.primary");
+  }
+
+  // On a narrow screen the navigation is folded away until it is asked for.
+  document.addEventListener("click", ({ target }) => {
+    const unfold = document.getElementById("unfold");
+    if (target.closest("#unfold, #navigation a")) unfold.ariaExpanded = unfold.contains(target) && unfold.ariaExpanded !== "true";
+  });
+
   // Enter in a field presses its form's main button. In a list of choices it picks one.
   document.addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || event.isComposing || !event.target.matches("input:not([aria-haspopup])")) return;
-    const button = event.target.closest(".form")?.querySelector("button.primary");
+    const button = senderOf(event.target);
     if (!button) return;
     event.preventDefault();
     setTimeout(() => button.click(), 100); // The field hands Dash its value a moment after the last key.

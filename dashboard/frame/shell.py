@@ -43,8 +43,10 @@ def frame() -> list[Children]:
     scheme = dmc.ColorSchemeToggle(
         lightIcon=icon("moon"), darkIcon=icon("sun"), color="gray", **attributes(aria_label="Light or dark")
     )
+    unfolds = attributes(aria_label="Pages", aria_controls="navigation", aria_expanded="false")
+    pages = html.Button(icon("menu"), id="unfold", className="button quiet", **unfolds)
     return [
-        html.Header([brand, html.Div(id="choices"), scheme], id="top"),
+        html.Header([pages, brand, html.Div(id="choices"), scheme], id="top"),
         html.Nav(id="navigation", **attributes(aria_label="Main")),
         html.Main(id="content"),
         html.Div(id="failure", **attributes(aria_live="assertive")),

@@ -120,7 +120,8 @@ def menu(label: Children, links: Iterable[tuple[str, str]], *, name: str, chosen
 def table(head: Sequence[Children], rows: Sequence[html.Tr], **props: Any) -> html.Div:
     """The head is a list of Th, or of plain titles."""
     titles = [title if isinstance(title, html.Th) else html.Th(title) for title in head]
-    return html.Div(html.Table([html.Thead(html.Tr(titles)), html.Tbody(rows)], **props), className="table")
+    whole = html.Table([html.Thead(html.Tr(titles)), html.Tbody(rows)], **props)
+    return html.Div(whole, className="table", tabIndex=0)  # So that the keyboard can scroll a wide one.
 
 
 def figure_head(title: Children, meaning: str = "") -> html.Th:
