@@ -46,8 +46,7 @@ def main(
                 case Part.HUGE:
                     scale.run_huge(project(1), Path(scratch))
                 case Part.PAGES:
-                    pages.run(project(100), project(1))
-                    pages.run_crowd(project(1))
+                    pages.run(project(1).workspace)
                 case Part.LSTM:
                     scale.run_lstm(project(1))
 

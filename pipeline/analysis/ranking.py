@@ -18,7 +18,10 @@ FloorName = Literal["standard", "low", "none"]
 FLOOR_HEIGHTS = {"standard": 1.0, "low": 0.2, "none": 0.0}
 SHARE_OF_CASES = 0.02
 MIN_CASES = 3
-MAIN_REASONS = 3
+FEW = 10
+"""How many influencers a ranking opens with."""
+MAIN_REASONS, WORTH_NAMING = 3, 0.25
+"""How many at most, and how large beside the first."""
 SHARE_OF_STRONGEST = SHARE_OF_ERROR = 0.05
 
 
@@ -64,15 +67,15 @@ def rank(influencers: pd.DataFrame, order: Order, kind: Kind = "all", search: st
 
 
 def main_reasons(cases: Cases) -> tuple[pd.DataFrame, float]:
-    """Return the influencers that do most to worsen the forecasts of the cases heading for trouble, and
-    their share of all that worsens them. Where the cases stand is no reason, but counts in the whole."""
-    heading = replace(cases, filters=cases.filters.model_copy(update={"status": ("heading",)}))
-    table, count = heading.influencers(), len(heading.columns("row"))
-    if table.empty:
-        return table, 0
-    worse, is_stage = cases.forecast_set.info.kpi.worse * table["mean"] * table["cases"], table["group"] == STAGE
-    reasons = table.assign(effect=table["mean"])[~is_stage]
-    floors = Floors.of(reasons, count, "standard", cases.forecast_set.quality)
-    named = worse[~is_stage][floors.passed_by(reasons)].nlargest(MAIN_REASONS).loc[lambda sums: sums > 0]
+    """Return the influencers that do most to worsen the forecasts of the cases heading for trouble, and their share of
+    all that worsens them. Only those count that also lead the ranking of all the cases, where a reader looks for them.
+    Where the cases stand is no reason, but counts in the whole."""
+    sign, everyone = cases.forecast_set.info.kpi.worse, rank(cases.influencers(), "impact", "reasons")
+    floors = Floors.of(everyone, len(cases.columns("row")), "standard", cases.forecast_set.quality)
+    leading = everyone[floors.passed_by(everyone)].head(FEW)
+    table = replace(cases, filters=cases.filters.model_copy(update={"status": ("heading",)})).influencers()
+    worse, is_stage = sign * table["mean"] * table["cases"], table["group"] == STAGE
+    named = worse[table["key"].isin(leading["key"][sign * leading["effect"] > 0])].nlargest(MAIN_REASONS)
+    named = named[(named > 0) & (named >= WORTH_NAMING * named.max())]
     whole = worse[~is_stage].clip(lower=0).sum() + max(worse[is_stage].sum(), 0)
     return table.loc[named.index], float(named.sum() / whole) if whole else 0

@@ -8,7 +8,7 @@ STEPS = (
     "The tiles say how many cases are open, and how many are heading for trouble.",
     "Each bar is a fact that moves the forecasts: right raises them, left lowers them, and darker means more cases.",
     "Click a bar, or add a filter, to see only those cases. Filters combine, and the address keeps them.",
-    "Cases that can still be saved come first. Click one to see why its forecast is what it is.",
+    "Cases that are heading for trouble come first. Click one to see why its forecast is what it is.",
 )
 
 

@@ -17,6 +17,7 @@ from dashboard.ui.wording import (
     tone,
     usual_wait,
     write_actual,
+    write_chance,
     write_chance_over,
     write_date,
     write_days,
@@ -26,6 +27,7 @@ from pipeline.analysis.cases import AnySort, Cases
 from pipeline.core.units import Unit
 from pipeline.features.keys import relabelled
 from pipeline.kpis import Quantity, TimeLeft
+from pipeline.kpis.times import Late, Timed
 
 FIND = "find-case"
 PAGE_SIZE = 15
@@ -44,7 +46,7 @@ def case_card(context: PageContext) -> html.Section:
     selection, total = context.selection, context.total
     first, _ = page_bounds(selection.page, PAGE_SIZE, total)
     cases = relabelled(context.ask(Cases.page, selection.sort, selection.descending, first, PAGE_SIZE), context.names)
-    shown = columns(context)
+    shown = _listed_columns(context)
     rows, status = [], None
     for _, case in cases.iterrows():
         if selection.sort == "urgency" and not context.kpi.classes and case["status"] != status:
@@ -66,6 +68,28 @@ def back_to_urgency(context: PageContext) -> html.A | None:
     """Urgency is the one order that has no heading to click."""
     address = context.selection.link(sort="urgency", descending=False)
     return None if context.selection.sort == "urgency" else html.A("Most urgent first", href=address)
+
+
+def _listed_columns(context: PageContext) -> list[Column]:
+    """A running case with a deadline is read by when it is due, and by its chance of missing that."""
+    kpi, shown = context.kpi, {column.sort: column for column in columns(context)}
+    if not (isinstance(kpi, TimeLeft | Late) and context.is_running) or kpi.higher_is_better:
+        return list(shown.values())
+    chance: AnySort = "prediction" if isinstance(kpi, Late) else "chance_over"
+
+    def due(case: pd.Series) -> html.Td:
+        days = (case["due"] - case["clock"]) / pd.Timedelta(days=1) if pd.notna(case["due"]) else None
+        left = "" if days is None else f"in {write_days(days)}" if days >= 0 else f"{write_days(-days)} ago"
+        return _figure(write_date(case["due"], context.timezone), left)
+
+    def risk(case: pd.Series) -> html.Td:
+        text = "Missed" if case["status"] == "over" else write_chance(case[chance])
+        return _figure(text, look="strong" if case["status"] == "ok" else "strong toned worse")
+
+    shown["elapsed_days"] = Column("due", "Due", due, f"The deadline is {kpi.deadline.text}.")
+    replaced = "prediction" if isinstance(kpi, Late) else "over_by"
+    shown[replaced] = Column(chance, "Chance of missing", risk, "The chance that the case misses its deadline.")
+    return list(shown.values())
 
 
 def columns(context: PageContext) -> list[Column]:
@@ -93,7 +117,10 @@ def columns(context: PageContext) -> list[Column]:
 
     def main(case: pd.Series) -> html.Td:
         if pd.isna(case["influencer"]):
-            return html.Td("Nothing stands out", className="text note")
+            if averaged:
+                return html.Td("Nothing stands out", className="text note")
+            stands = html.Small(f"{count_of(case['events'], 'event')} in {write_days(case['elapsed_days'])}")
+            return html.Td(["Only where it stands", stands], className="text note")
         effect = case["main_effect"]
         meaning = f"{case['influencer']}\nThis {effect_phrase(kpi, effect)}.\n{case['definition']}".strip()
         size = html.Small(kpi.write_change(effect), className=f"toned {tone(kpi, effect)}")
@@ -164,7 +191,7 @@ def column_head(context: PageContext, column: Column) -> html.Th:
 def _group(context: PageContext, status: str, span: int) -> Children:
     summary = context.ask(Cases.summary)
     cases = count_of(summary.loc[summary["status"] == status, "cases"].sum())
-    hope = ", which can still be saved" if status == "heading" and context.is_running else ""
+    hope = ", not late yet" * (status == "heading" and context.is_running and isinstance(context.kpi, Timed))
     return html.Tr(
         html.Td(f"{words(context.kpi).statuses(context.is_running)[status]}: {cases}{hope}", colSpan=span),
         className="group",

@@ -14,11 +14,11 @@ from dashboard.ui.figures.bars import Bar, counted_bars, direction_legend, stage
 from dashboard.ui.kpi_words import words
 from dashboard.ui.wording import count_of, effect_phrase, tone, write_share, write_size
 from pipeline.analysis.cases import Cases
-from pipeline.analysis.ranking import FloorName, Floors, Kind, Order, rank, stage_effect
+from pipeline.analysis.ranking import FEW, FloorName, Floors, Kind, Order, rank, stage_effect
 from pipeline.features.keys import not_yet_done, relabelled
 
 SEARCH, CHART = "influencer-search", "influencer-chart"
-FEW, MANY = 10, 40
+MANY = 40
 
 KINDS = {"reasons": "Reasons", "all": "All", "log": "Log attributes", "derived": "Worked out"}
 KIND_TIPS = {

@@ -82,7 +82,9 @@ def test_the_main_reasons_worsen_the_cases_at_risk_most(demo_workspace):
         keys = reasons["key"].tolist()
         named = sums[sums.index.isin(keys, level="key")]
         assert keys == list(named.index.get_level_values("key"))
-        assert keys[0] == sums.index[0][0]
+        chart = text_at(app, kpi=kpi).partition("What drives the forecasts")[2].partition("Darker: more")[0]
+        assert all(f"| {name} |" in chart for name in reasons["influencer"])
+        assert named.iloc[0] >= max(size for (_, name), size in sums.items() if f"| {name} |" in chart)
         whole = sums.clip(lower=0).sum() + max(effects.loc[is_stage, "effect"].sum(), 0)
         assert share == pytest.approx(named.sum() / whole)
         wanted = f"{'Mostly' if share > 0.5 else 'Partly'} because of {named.index[0][1]}"
