@@ -16,7 +16,7 @@ from dashboard.frame.messages import worded
 from dashboard.frame.numbers import read_number
 from dashboard.frame.page import ADDRESS, GO_TO, REDRAW
 from dashboard.frame.selection import Selection
-from dashboard.ui.components import Children, attributes, icon
+from dashboard.ui.components import Children, as_button, attributes, icon
 from pipeline.core.errors import InputError
 from pipeline.workspace.members import Role
 
@@ -125,5 +125,5 @@ def handling(handlers: dict[Form, Handler]) -> Callable[[Dash, AppContext], None
 
 def popover(label: Children, *children: Children, width: int = 300, position: Any = "bottom-end") -> dmc.Popover:
     body = dmc.PopoverDropdown(html.Div(list(children), className="form"))
-    parts = [dmc.PopoverTarget(action(label)), body]
+    parts = [dmc.PopoverTarget(label, boxWrapperProps=as_button()), body]
     return dmc.Popover(parts, width=width, position=position, shadow="md", trapFocus=True, keepMounted=True)

@@ -99,6 +99,11 @@ def switch(
     return html.Nav(links, className=look, **attributes(aria_label=name))
 
 
+def as_button(**props: Any) -> dict[str, Any]:
+    """Mantine says "expanded" on the box around what opens a menu or a popover, so that box must be the button."""
+    return {"component": "button", "type": "button", "className": "button", **props}
+
+
 def menu(label: Children, links: Iterable[tuple[str, str]], *, name: str, chosen: str = "", **props: Any) -> dmc.Menu:
     """Return a button that opens a list of links, given as (text, address)."""
     items = [
@@ -111,10 +116,9 @@ def menu(label: Children, links: Iterable[tuple[str, str]], *, name: str, chosen
         )
         for text, href in links
     ]
-    target = html.Button(
-        [html.Span(label, className="clipped"), icon("down")], className="button", **attributes(data_menu=name)
-    )
-    return dmc.Menu([dmc.MenuTarget(target), dmc.MenuDropdown(items, className="menu")], position="bottom-start")
+    face = [html.Span(label, className="clipped"), icon("down")]
+    target = dmc.MenuTarget(face, boxWrapperProps=as_button(**attributes(data_menu=name)))
+    return dmc.Menu([target, dmc.MenuDropdown(items, className="menu")], position="bottom-start")
 
 
 def table(head: Sequence[Children], rows: Sequence[html.Tr], **props: Any) -> html.Div:

@@ -99,16 +99,10 @@ class Cases:
                     FROM chosen_effects GROUP BY player
                 ) USING (player) ORDER BY influencer"""
             )
-        view, passes = self.forecast_set.view(self.view), _passes(self)
-        players = held(view.players).arrow().to_pandas()
-        cases, sums = np.zeros(len(players), dtype=int), np.zeros(len(players))
-        for row, player, effect in _effects(view):
-            chosen = np.flatnonzero(passes.take(row))
-            player = player.take(chosen).astype(np.intp)
-            cases += np.bincount(player, minlength=len(players))
-            sums += np.bincount(player, effect.take(chosen), len(players))
-        players = players.assign(cases=cases, mean=sums / cases.clip(1), median=np.nan)
-        return players[cases > 0].sort_values("influencer", ignore_index=True)
+        players, (cases, sums) = held(self.forecast_set.view(self.view).players).arrow(), _sums_by_player(self)
+        figures = {"cases": cases, "mean": sums / cases.clip(1), "median": np.full(len(cases), np.nan)}
+        players = pa.table(dict(zip(players.column_names, players.columns, strict=True)) | figures)
+        return players.filter(cases > 0).sort_by("influencer").to_pandas()
 
     def page(self, sort: AnySort, descending: bool, offset: int, limit: int) -> pd.DataFrame:
         """Return some rows of the table, with the name of each one's main `influencer`."""
@@ -245,6 +239,19 @@ def _has_all(forecast_set: ForecastSet, view_name: ViewName, influencers: tuple[
         for wanted in named:
             has[row[player == wanted]] = True
     return has & _has_all(forecast_set, view_name, influencers[:-1])
+
+
+@lru_cache(maxsize=64)
+def _sums_by_player(cases: Cases) -> tuple[Array, Array]:
+    """Return how many of the cases have each influencer, and the sum of its effects on them."""
+    view, passes = cases.forecast_set.view(cases.view), _passes(cases)
+    counts, sums = np.zeros(len(view.players), dtype=int), np.zeros(len(view.players))
+    for row, player, effect in _effects(view):
+        chosen = np.flatnonzero(passes.take(row))
+        player = player.take(chosen).astype(np.intp)
+        counts += np.bincount(player, minlength=len(counts))
+        sums += np.bincount(player, effect.take(chosen), len(counts))
+    return counts, sums
 
 
 @lru_cache(maxsize=16)

@@ -75,7 +75,8 @@ def test_every_page_is_whole_and_accessible(page, serve, demo_copy):
             expect(page.locator(".job")).to_have_count(0)
         assert not page.get_by_text("Nothing to show here").or_(page.get_by_text("Something went wrong")).count()
         faults[address] = faults_of(page)
-    assert not "\n".join(f"{address[:90]} at {fault}" for address, found in faults.items() for fault in found)
+    if lines := [f"{address[:90]} at {fault}" for address, found in faults.items() for fault in found]:
+        pytest.fail("\n".join(lines), pytrace=False)
 
 
 def test_the_checks_find_planted_faults(warm_page, demo_url):

@@ -13,7 +13,7 @@ from dash import ClientsideFunction, Dash, Input, Output, State, html
 from dashboard.frame.context import AppContext, PageContext
 from dashboard.frame.page import ADDRESS
 from dashboard.frame.selection import NO_FILTERS, Selection
-from dashboard.ui.components import icon, removable_chip, tip
+from dashboard.ui.components import as_button, icon, removable_chip, tip
 from dashboard.ui.kpi_words import words
 from pipeline.analysis.cases import ATTRIBUTE, Cases
 from pipeline.analysis.filters import write_filter_value
@@ -147,9 +147,9 @@ def _picker(context: PageContext) -> dmc.Popover:
             **common,
         ),
     ]
-    target = html.Button([icon("filter"), "Add filter"], className="button")
+    target = dmc.PopoverTarget([icon("filter"), "Add filter"], boxWrapperProps=as_button())
     return dmc.Popover(
-        [dmc.PopoverTarget(target), dmc.PopoverDropdown(form)],
+        [target, dmc.PopoverDropdown(form)],
         width=300,
         position="bottom-end",
         shadow="md",

@@ -63,6 +63,8 @@ def _finished(context: PageContext) -> html.Div:
     note = "from a case's start" if isinstance(kpi, TimeLeft) else note
     if context.selection.is_filtered and not narrowed:
         note = "of all, unfiltered"
+    if not isinstance(kpi, Quantity):
+        return tile(words(kpi).average_finished, kpi.write(average), note, help=meaning, id="average")
     above = f"{context.ask(above_average, average):,} of {context.total:,} expected above"
     notes = [f"{note}; ", html.Span(above, id="above-average")] if pd.notna(average) else note
     return tile(words(kpi).average_finished, kpi.write(average), notes, help=meaning, id="average")
