@@ -24,6 +24,7 @@ from dashboard.cli import (
 from dashboard.cli.options import flag, with_option_sets
 from dashboard.cli.terminal import complain
 from pipeline.core.errors import InputError
+from pipeline.core.process import tune
 
 COMMANDS = (
     server.demo,
@@ -69,6 +70,8 @@ for name, subcommand in users.COMMANDS.items():
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if arguments is None:  # The process is ours.
+        tune()
     try:
         app(arguments, prog_name="casecast")
     except InputError as error:

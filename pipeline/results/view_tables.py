@@ -1,8 +1,7 @@
 """How the tables of a view are made, for running cases and for held-out ones."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import reduce
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -18,6 +17,7 @@ from pipeline.kpis import Kpi, Quantity, YesNo
 from pipeline.kpis.times import Timed, TimeLeft
 from pipeline.models.forecaster import Forecaster
 from pipeline.models.kinds import MODELS
+from pipeline.models.predictor import SequencePredictor
 from pipeline.results.flow import summed_columns
 from pipeline.results.table import Table
 from pipeline.results.view import STAGES, View, ViewName, cases_of
@@ -43,16 +43,18 @@ def held_out_views(explainer: Explainer, log: EventLog, attributes: tuple[str, .
     prefixes = Moments.prefixes(log)
     prefixes = prefixes[(prefixes.days_to_end > 0) & kpi.applies(prefixes) & ~np.isnan(kpi.truth(prefixes))]
     _, first, count = np.unique(prefixes.case, return_index=True, return_counts=True)
-    stages = [prefixes[first], prefixes[first + count // 2], prefixes[first + count - 1]]
-    spread = prefixes[_evenly(first, count)]
-    classes = [_classes_of(forecaster, moments) for moments in stages]
-    history = Table.of(trace(forecaster, stages[-1], classes[-1]))
-    # An average only means something for one class: the one forecast last.
-    classes.append(classes[-1][pd.factorize(spread.case)[0]])
-
-    tables = _Tables.of(explainer, reduce(Moments.join, [*stages, spread]), attributes, np.concatenate(classes))
+    stages, spread = (
+        prefixes[np.concatenate([first, first + count // 2, first + count - 1])],
+        prefixes[_evenly(first, count)],
+    )
+    classes, last = _classes_of(forecaster, stages), slice(2 * len(first), None)
+    history = Table.of(trace(forecaster, stages[last], classes[last]))
+    tables = _Tables.of(explainer, stages, attributes, classes)
     cut = {name: tables[number * len(first) : (number + 1) * len(first)] for number, name in enumerate(STAGES)}
-    cut["completed"] = tables[len(STAGES) * len(first) : len(tables.cases)].averaged()
+    if isinstance(forecaster.predictor, SequencePredictor):
+        explainer = replace(explainer, forecaster=replace(forecaster, predictor=forecaster.predictor.rough))
+    # An average only means something for one class: the one forecast last.
+    cut["completed"] = _Tables.of(explainer, spread, attributes, classes[last][pd.factorize(spread.case)[0]]).averaged()
     return {name: one.view(history, log, is_held_out=True) for name, one in cut.items()}
 
 
