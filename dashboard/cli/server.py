@@ -36,6 +36,7 @@ def demo(
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the address.")] = False,
 ) -> None:
     """Train on a simulated bank's loan process, and open the dashboard on it."""
+    from pipeline.services.demo import is_trained
     from pipeline.services.jobs import Jobs
 
     with _listen(LOOPBACK, port) as listener, _working(location) as workspace:
@@ -43,9 +44,9 @@ def demo(
         project = jobs.start_demo()
         app = _app_for(listener, workspace)
         with progress_bar() as progress:
-            while not workspace.latest_run(project):
+            while not is_trained(workspace, project):
                 job = next(job for job in jobs.of(project) if not job.background)
-                if not job.is_active and not workspace.latest_run(project):
+                if not job.is_active and not is_trained(workspace, project):
                     raise InputError(f"The demo was not trained. {job.error or 'It was cancelled.'}")
                 progress(job.stage, job.progress)
                 time.sleep(0.2)

@@ -90,7 +90,7 @@ class Jobs:
     def start_demo(self, project: Project | None = None) -> Project:
         """Return the demo project, which starts training unless it has been trained or is being."""
         project = project or self._workspace.create_project(demo.NAME, exist_ok=True)
-        if not any(job.is_active for job in self.of(project)) and not self._workspace.latest_run(project):
+        if not any(job.is_active for job in self.of(project)) and not demo.is_trained(self._workspace, project):
             self.submit(Job(project_id=project.id, kind="demo", title="Train the demo", arguments={}), merge=True)
         return project
 

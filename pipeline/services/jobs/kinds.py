@@ -61,7 +61,8 @@ def train(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
 
 
 def train_demo(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
-    return _spread(start_training(workspace, _project(workspace, job), demo.demo_log(progress), demo.SETTINGS))
+    demo.replay_past(workspace, project := _project(workspace, job), within(progress, 0, 0.9))
+    return _spread(start_training(workspace, project, demo.demo_log(within(progress, 0.9, 1)), demo.SETTINGS))
 
 
 def retrain(workspace: Workspace, job: Job, progress: Progress) -> Outcome:

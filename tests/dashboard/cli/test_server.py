@@ -1,12 +1,15 @@
 import socket
 from urllib.request import ProxyHandler, build_opener
 
+import pandas as pd
 import psutil
 import pytest
 
 from dashboard.cli import main
+from pipeline.logs.simulator import CALL, simulate
 from pipeline.services import demo
 from pipeline.services.jobs import Jobs, State
+from pipeline.services.results import results_of
 from pipeline.workspace import Settings, Workspace
 from tests.servers import LOOPBACK, running, wait_until
 
@@ -32,7 +35,17 @@ def test_the_demo_opens_before_its_lstms_and_is_trained_once(tmp_path):
         answers(server)
         wait_until(lambda: not jobs.of(workspace.project(demo.NAME))[-1].is_active, "the demo's job to end")
     project = jobs.start_demo()
-    (run,) = workspace.runs(project)
+    run = workspace.latest_run(project)
+    assert run.number == len(demo.PAST) + 1
+    calls = results_of(workspace, run).actions[CALL]
+    # The same applications without any calls, and 20 business days of nine hours.
+    uncalled = (
+        simulate(demo.CASES, running_share=0).groupby("Case ID", observed=True).agg({"Start": "min", "End": "max"})
+    )
+    start, end = (uncalled[name].dt.tz_localize(None) for name in uncalled)
+    late = end > start + pd.offsets.BDay(20)
+    compared = workspace.history_store.matches(run, "late").dropna().query("taken_at <= @calls.until")["case_id"]
+    assert calls.low <= late[compared.unique()].mean() * calls.compared <= calls.high
     assert list(run.kpis) == list(demo.SETTINGS.kpis)
     assert all(workspace.forecast_set(run, kpi).model.quality.beats_naive for kpi in run.kpis)
     assert [job.state for job in jobs.of(project) if not job.background] == [State.DONE]
