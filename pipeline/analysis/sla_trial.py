@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from pipeline.core.arrays import DAY, NEVER, to_instant
+from pipeline.core.arrays import DAY, NEVER, to_instant, weighted_quantile
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
+from pipeline.core.survival import kaplan_meier_weights
 from pipeline.core.units import Unit
 from pipeline.kpis import KpiRequest, Sla, TimeLeft
 from pipeline.kpis.definition import deadline_of
@@ -65,12 +66,21 @@ def waits_for_others(activities: list[str]) -> list[str]:
 @dataclass(frozen=True, eq=False)
 class Trial:
     deadline: Deadline
-    stopped: pd.DataFrame
-    """For each case whose clock has stopped: whether it `missed`, the `days` that were counted, and its `group`:
-    its value in the first column that has targets."""
-    running: int
-    overdue: int
-    """Of the running cases."""
+    cases: pd.DataFrame
+    """Whether each has `stopped`, whether it has `missed` its deadline, the `days` that its clock has counted, and
+    its `group`: its value in the first column that has targets."""
+
+
+def decided(cases: pd.DataFrame) -> pd.DataFrame:
+    """Return the cases whose outcome is known. Going by the stopped ones alone would leave out the slowest."""
+    return cases[cases["stopped"] | cases["missed"]]
+
+
+def days_met_by(cases: pd.DataFrame, share: float) -> float:
+    """Return the time on the clock that this share of the cases need at most (Kaplan-Meier), or NaN if too many run."""
+    days = cases["days"].to_numpy()
+    weights = kaplan_meier_weights(days, cases["stopped"].to_numpy())
+    return weighted_quantile(days, weights, share / weights.sum()) if weights.sum() >= share else np.nan
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,9 +103,13 @@ class Past:
         log = self.log
         deadline = deadline_of(sla.applied_to({"late": KpiRequest(kind="late")})["late"], log)
         timer = TimeLeft(spec="", title="", unit=Unit.DAYS, deadline=deadline)
-        stops, missed = timer.stops(log), timer.breaches(log, self.now) < NEVER
-        has_stopped = stops < NEVER
-        ends = Moments.at(log, np.flatnonzero(has_stopped), stops[has_stopped])
+        stops = timer.stops(log)
+        last = Moments.at(log, np.arange(len(log.cases)), np.minimum(stops, self.now))
         column = next((target.column for target in deadline.targets if target.column), None)
-        stopped = {"missed": missed[has_stopped], "days": timer.counted(ends), "group": column and ends.value(column)}
-        return Trial(deadline, pd.DataFrame(stopped), int((~has_stopped).sum()), int(missed[~has_stopped].sum()))
+        cases = {
+            "stopped": stops < NEVER,
+            "missed": timer.breaches(log, self.now) < NEVER,
+            "days": deadline.counted_days(log, last.case, last.clock),
+            "group": column and last.value(column),
+        }
+        return Trial(deadline, pd.DataFrame(cases))

@@ -13,7 +13,7 @@ from dashboard.pages.setup.uploading import drop_zone
 from dashboard.ui.components import Children, card, figure_head, notice, table
 from dashboard.ui.wording import count_of, write_share
 from pipeline.analysis.log_profile import LogProfile
-from pipeline.analysis.sla_trial import Past, Trial, waits_for_others
+from pipeline.analysis.sla_trial import Past, Trial, days_met_by, decided, waits_for_others
 from pipeline.core.errors import InputError
 from pipeline.core.units import Unit, write_value
 from pipeline.services.jobs import JobStatus
@@ -101,33 +101,36 @@ def _share(app: AppContext, choice: SlaChoice, past: Past | None) -> list[Childr
         trial = past and past.trial(sla)
     except InputError as error:
         return [html.P(worded(error))]
-    if not past or not trial or trial.stopped.empty:
+    if not past or not trial or (known := decided(trial.cases)).empty:
         return [html.P("The share of past cases that would have missed this SLA is not at hand.", className="note")]
-    stopped, write = trial.stopped, trial.deadline.write
-    whose = "whose clock has stopped" if sla.stops_at else "that have finished"
+    overdue, among = (~known["stopped"]).sum(), f"{count_of(len(known))}{' in a sample' * past.is_sample}"
     answer = [
-        html.Strong(f"{write_share(stopped['missed'].mean())} of past cases would have missed this SLA"),
-        f": {stopped['missed'].sum():,} of the {count_of(len(stopped))} {whose}{', in a sample' * past.is_sample}.",
-        f" Of the {trial.running:,} that are running, {trial.overdue:,} would be late already." * bool(trial.running),
+        html.Strong(f"{write_share(known['missed'].mean())} of past cases would have missed this SLA"),
+        f": {known['missed'].sum():,} of {among}",
+        f", counting {overdue:,} still running and already late." if overdue else ".",
     ]
-    usual = f"The deadline would be {trial.deadline.text}. " * (not sla.has_deadline)
-    half, most = stopped["days"].quantile([0.5, 0.9], interpolation="higher")
-    took = (
-        f"{usual}On this clock, half of the past cases took up to {write(half)}, and nine in ten up to {write(most)}."
-    )
-    return [html.P(answer), html.P(took, className="note"), _by_group(trial)]
+    half, most = (_needed(trial, trial.cases, share) for share in (0.5, 0.9))
+    note = f"On this clock, half of all cases need {half}, and nine in ten {most}."
+    if not sla.has_deadline:
+        note = f"With no target set, the deadline is {trial.deadline.text}."
+    return [html.P(answer), html.P(note, className="note"), _by_group(trial)]
+
+
+def _needed(trial: Trial, cases: pd.DataFrame, share: float) -> str:
+    days = days_met_by(cases, share)
+    return f"up to {trial.deadline.write(days)}" if pd.notna(days) else "longer than the log shows"
 
 
 def _by_group(trial: Trial) -> Children:
-    if trial.stopped["group"].isna().all():
+    if trial.cases["group"].isna().all():
         return None
 
     def line(value: object, cases: pd.DataFrame) -> html.Tr:
-        most = trial.deadline.write(cases["days"].quantile(0.9, interpolation="higher"))
-        figures = (f"{len(cases):,}", write_share(cases["missed"].mean()), most)
+        missed = decided(cases)["missed"]
+        figures = (f"{len(missed):,}", write_share(missed.mean()), _needed(trial, cases, 0.9))
         name = f"{value:.15g}" if isinstance(value, float) else str(value)
         return html.Tr([html.Td(name), *(html.Td(figure, className="figure") for figure in figures)])
 
     column = next(target.column for target in trial.deadline.targets if target.column)
-    head = [column, *map(figure_head, ("Past cases", "Missed", "Nine in ten took up to"))]
-    return table(head, [line(*group) for group in trial.stopped.groupby("group", observed=True)])
+    head = [column, *map(figure_head, ("Past cases", "Missed", "Nine in ten need"))]
+    return table(head, [line(*group) for group in trial.cases.groupby("group", observed=True)])

@@ -1,5 +1,6 @@
 import io
 import json
+import re
 
 import pandas as pd
 import pytest
@@ -14,10 +15,11 @@ from pipeline.services.train import TrainingSettings
 from pipeline.workspace import Workspace
 from tests.dashboard.pages.test_setup import step
 from tests.exports import DAYS, export_at, uploaded
-from tests.service_desk import CLOSES_AFTER, SLA, tickets
+from tests.minute_clock import MinuteClock
+from tests.service_desk import HOURS_ALLOWED, SLA, tickets
 
 LATE = {"late": KpiOptions()}
-NOW = pd.Timestamp("2024-06-12 12:00", tz="UTC")
+NOW = pd.Timestamp("2024-01-25 12:00", tz="UTC")
 
 
 @pytest.fixture
@@ -31,7 +33,8 @@ def saved_again(app, settings):
 
 
 def test_setup_suggests_the_stop_and_counts_who_would_have_missed(app):
-    rows, facts = tickets(400)
+    rows, facts = tickets(140, weeks=4)
+    rows = rows.assign(Timestamp=rows["Timestamp"].dt.floor("min"))
     draft = Draft(
         files={"log": uploaded(app.workspace, rows).id}, clock="replay", as_of=f"{NOW:%Y-%m-%d}", time_of_day="12:00"
     )
@@ -40,18 +43,25 @@ def test_setup_suggests_the_stop_and_counts_who_would_have_missed(app):
     assert json.dumps(json.dumps(["/sla/stops_at", ["Resolved"]])) in shown and "Pause during Awaiting user" in shown
 
     shown = step(app, "forecasts", draft.changed(sla=SlaChoice.of(TrainingSettings(kpis=LATE, sla=SLA))))
-    latest = rows[rows["Timestamp"] <= NOW].groupby("Case")["Activity"].last()
-    stopped = facts.loc[latest.index[latest.isin(["Resolved", "Closed"])]]
-    assert (stopped["resolved"] <= NOW).all() and (stopped["resolved"] + CLOSES_AFTER > NOW).any()
-    assert f"{stopped['missed'].mean():.0%} of past cases would have missed this SLA" in shown
-    assert f"{stopped['missed'].sum()} of the {len(stopped)} cases whose clock has stopped" in shown
-    assert f"Of the {len(latest) - len(stopped)} that are running" in shown
-    assert f"half of the past cases took up to {stopped['hours'].quantile(0.5, 'higher'):.0f} working hours" in shown
-    for _, cases in stopped.groupby("Priority"):
-        assert (
-            f"{cases['missed'].mean():.0%}" in shown
-            and f"{cases['hours'].quantile(0.9, 'higher'):.0f} working" in shown
+    ticking, now = MinuteClock(shifts=[(day, 540, 480) for day in range(5)]), int(NOW.timestamp()) // 60
+    steps = {"New": "Work", "Active": "Work", "Awaiting user": "Wait", "Resolved": "Resolve", "Closed": "Close"}
+    rows = rows[rows["Timestamp"] <= NOW]
+    cases = facts.loc[rows["Case"].unique()]
+    for case, events in rows.groupby("Case"):
+        allowed = 60 * HOURS_ALLOWED[cases.at[case, "Priority"]]
+        told = [(int(one.Timestamp.timestamp()) // 60, steps[one.Activity], allowed) for one in events.itertuples()]
+        stopped = told[-1][1] in ("Resolve", "Close")
+        cases.loc[case, ["missed", "stopped"]] = (
+            ticking.read(told, told[-1 - (told[-1][1] == "Close")][0] if stopped else now)[1],
+            stopped,
         )
+    known = cases[cases["missed"] | cases["stopped"]]
+    assert f"{known['missed'].mean():.0%} of past cases would have missed this SLA" in shown
+    assert f"{known['missed'].sum()} of {len(known)} cases" in shown
+    assert f"counting {(known['stopped'] == 0).sum()} still running" in shown
+    assert all(f"{some['missed'].mean():.0%}" in shown for _, some in known.groupby("Priority"))
+    needed = map(float, re.search(r"need up to (\d+) working hours, and nine in ten up to (\d+)", shown).groups())
+    assert list(needed) == pytest.approx(cases["hours"].quantile([0.5, 0.9]).tolist(), rel=0.1)
     assert "fixed wait" not in shown
 
 
