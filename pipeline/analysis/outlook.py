@@ -37,6 +37,7 @@ class Outlook:
     now: int
     groups: list[str | None]
     """The column's values, the largest backlog first; empty text for a missing value, and None for all the others."""
+    days: int
     parts: Projection
     whole: Projection
     """Of all cases, as one group. Without a column, so are the `parts`."""
@@ -62,22 +63,29 @@ class Outlook:
         groups, group = _groups(spans, most_groups)
         spans, running = spans.assign(group=group), running.assign(group=group[len(finished) :])
         spans = spans.groupby(["group", "start", "stop", "breach"], as_index=False, sort=False)["cases"].sum()
+        horizon = max(-(-days // 7) * 7, PACE_DAYS)
         past_days = int(np.clip((now - flow.info.since) // DAY, 1, PAST_DAYS))
-        summed = _sums(running, len(groups), flow, days)
+        sums, pace_sd = _sums(running, len(groups), flow, horizon), np.array(flow.info.pace_sd[:horizon])
 
-        def projected(spans: pd.DataFrame, sums: list[Array]) -> Projection:
-            cleared, by_chance, breaches = sums
-            pace_sd = np.array(flow.info.pace_sd[:days])
-            past = Past.of(spans, len(cleared), past_days)
-            return Projection.of(spans, past, Running(cleared, by_chance, pace_sd, breaches * has_deadline(kpi)))
+        def ahead(cleared: Array, by_chance: Array, breaches: Array) -> Running:
+            return Running(cleared, by_chance, pace_sd, breaches * has_deadline(kpi))
 
-        whole = projected(spans.assign(group=0), [one.sum(axis=0, keepdims=True) for one in summed])
+        together = spans.assign(group=0)
+        totals = ahead(*(one.sum(axis=0, keepdims=True) for one in sums))
+        parts = whole = Projection.of(together, Past.of(together, 1, past_days), totals).damped()
+        if by is not None and len(groups) > 1:
+            past, weekly = Past.of(spans, len(groups), past_days), _weekly(cases, flow, by, now, groups)
+            handed_over = weekly["handed_over"].sum() / max(weekly["cases"].sum(), 1)
+            paced = ahead(*sums).at_own_pace(past.backlog[:, -1:], weekly)
+            # Cases count for the group that finishes them, which says the less about a backlog the more move on.
+            parts = Projection.of(spans, past, paced).damped((1 - handed_over) ** 2).within(whole, handed_over)
         names = {f"mean{number}": name for number, name in enumerate(kpi.classes or ["total"])}
         expected = running.filter(["group", "so_far", *names]).groupby("group").sum(min_count=1).rename(columns=names)
         return cls(
             now=now,
             groups=groups,
-            parts=projected(spans, summed).within(whole) if len(groups) > 1 else whole,
+            days=days,
+            parts=parts,
             whole=whole,
             has_deadline=has_deadline(kpi),
             late=np.bincount(running["group"], running["breach"] <= 0, len(groups)).astype(int),
@@ -105,7 +113,7 @@ class Outlook:
         columns |= {"completions": ahead.completions.cumsum(axis=1)}
         if arrivals_change or capacity_change:
             columns["backlog_if"] = ahead.backlog_if(*shares_of(arrivals_change, capacity_change))
-        return self._by_day(columns, first_day=1)
+        return self._by_day({name: values[:, : self.days] for name, values in columns.items()}, first_day=1)
 
     def history(self) -> pd.DataFrame:
         """Return each past day's own arrivals, completions and breaches, and the backlog at its end."""
@@ -184,6 +192,23 @@ def _read(cases: Cases, flow: Flow, by: str | None, now: int) -> tuple[pd.DataFr
         now=now,
     )
     return finished, running
+
+
+def _weekly(cases: Cases, flow: Flow, by: str, now: int, groups: list[str | None]) -> pd.DataFrame:
+    """Count the sampled cases that each group had at this time of the last weeks, by how they went on."""
+    weekly = cases.query(
+        f""", stood AS (SELECT "case", since, until, stop, {cases.text_of(by)} AS value FROM stays WHERE stop > $since)
+        SELECT value, followed, least(ceil((stop - $now) / {DAY}) + followed, {LATER})::INTEGER AS lag,
+            count(*) AS cases, count(*) FILTER (value != latest) AS handed_over
+        FROM stood JOIN (SELECT "case", arg_max(value, since) AS latest FROM stood GROUP BY ALL) USING ("case"),
+            range(7, {PAST_DAYS} + 1, 7) AS weeks(followed)
+        WHERE $now - followed * {DAY} BETWEEN greatest(since, $since) AND until - 1 GROUP BY ALL""",
+        stays=flow.stays,
+        now=now,
+        since=max(flow.info.since, now - PAST_DAYS * DAY),
+    )
+    group = pd.Index(groups, dtype=object).get_indexer(weekly["value"])
+    return weekly.assign(group=group % len(groups))[(group >= 0) | (groups[-1] is None)]
 
 
 def _groups(spans: pd.DataFrame, most: int) -> tuple[list[str | None], Array]:

@@ -28,6 +28,8 @@ CELLS_PER_LOG = 4
 CHECKED_WEEKS, CHECKED_DAYS = 10, 28
 USUAL_PACE_SD, USUAL_WEEKS = 0.2, 3
 """A log's own checks are few, so what is usual among processes counts as some more of them."""
+PACE_GROWTH = 0.25
+"""After the first week, the usual deviation grows with this power of the weeks."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,5 +119,6 @@ def _pace_sd(cohorts: Cohorts, silent_days: int) -> Array:
         by_chance += seen * np.sqrt(in_state @ (chances * (1 - chances))) / (cases * expected * (1 - expected))
     # From the mean absolute error, which one holiday week sways less than the mean square.
     own = (np.pi / 2 * errors**2 - by_chance**2).clip(0) / np.maximum(checks, 1)
-    sd = np.sqrt((own + USUAL_WEEKS * USUAL_PACE_SD**2) / (checks + USUAL_WEEKS))
-    return np.append(sd, np.full(MAX_DAYS - CHECKED_DAYS, sd[-7:].mean()))
+    growth = np.maximum(np.arange(1, MAX_DAYS + 1) / 7, 1) ** PACE_GROWTH
+    sd = np.sqrt((own + USUAL_WEEKS * (USUAL_PACE_SD * growth[:CHECKED_DAYS]) ** 2) / (checks + USUAL_WEEKS))
+    return np.append(sd, sd[-7:].mean() * growth[CHECKED_DAYS:] / growth[CHECKED_DAYS - 1])

@@ -15,9 +15,10 @@ from pipeline.models.distribution import HIGH, LOW
 HALF_LIFE_WEEKS = 3
 RHYTHM_CASES = 30
 """As how many of a group's own cases the rhythm of all groups counts."""
-USUAL_WEEKLY_SD, USUAL_CASES = 0.15, 3
-USUAL_DAILY_SD = 0.25
-"""Relative to the mean. They count as `USUAL_CASES` more weeks, since a log's own are few."""
+WANDER_DAYS = 28
+"""A level wanders, so that its variance doubles over so many days."""
+USUAL_WEEKLY_SD, USUAL_DAILY_SD, USUAL_WEEKS = 0.15, 0.25, 3
+"""Relative to the mean. They count as `USUAL_WEEKS` more weeks, since a log's own are few."""
 
 
 def weekly_rhythm(past: Array, days: int) -> Array:
@@ -49,13 +50,14 @@ class Scatter:
         daily = ((weeks - usual) ** 2 - usual).sum(axis=(1, 2)) / np.maximum((usual**2).sum(axis=(1, 2)), 1)
 
         def shrunk(summed: Array, usual_sd: float) -> Array:
-            return ((summed.clip(0) + USUAL_CASES * usual_sd**2) / (count + USUAL_CASES))[:, None]
+            return ((summed.clip(0) + USUAL_WEEKS * usual_sd**2) / (count + USUAL_WEEKS))[:, None]
 
         return cls(shrunk(weekly / mean**2, USUAL_WEEKLY_SD), shrunk(count * daily, USUAL_DAILY_SD))
 
     def variance(self, sums: Array, squares: Array) -> Array:
         """Return the variance of sums of days, given their means and the sums of the days' squared means."""
-        return sums + self.weekly * sums**2 + self.daily * squares
+        wander = 1 + np.arange(sums.shape[1]) / WANDER_DAYS
+        return sums + self.weekly * wander * sums**2 + self.daily * squares
 
 
 def count_range(mean: Array, variance: Array) -> tuple[Array, Array]:

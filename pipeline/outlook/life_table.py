@@ -11,6 +11,8 @@ HALF_LIFE, SHORT_HALF_LIFE = 42, 7
 """In days: how quickly old observations lose their weight, in the usual hazard and in the present one."""
 PARENT_CASES, USUAL_CASES = 1.0, 40.0
 """As how many cases the hazard of a coarser state counts in a finer one, and the usual hazard in the present one."""
+RATIO_EVENTS = 10
+"""As how many events a ratio of 1 counts."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +51,8 @@ class Cohorts:
             is_first = np.diff(self.states[:, :depth], axis=0, prepend=-1).any(axis=1)
             first = np.flatnonzero(is_first)
             own_events, own_risk = (np.add.reduceat(counts, first) for counts in (events, at_risk))
-            hazards = (own_events + PARENT_CASES * hazards[parent[first]]) / (own_risk + PARENT_CASES)
+            prior = _proportional(hazards[parent[first]], own_events, own_risk)
+            hazards = (own_events + PARENT_CASES * prior) / (own_risk + PARENT_CASES)
             parent = np.cumsum(is_first) - 1
         events, at_risk = self._counts(days, days_ago, SHORT_HALF_LIFE)
         hazards = (events + USUAL_CASES * hazards) / (at_risk + USUAL_CASES)
@@ -65,6 +68,12 @@ class Cohorts:
         at_risk = np.bincount(cell, weights, size).reshape(-1, days)[:, ::-1].cumsum(axis=1)[:, ::-1]
         nearer = 2 ** (7 * np.ceil(np.arange(1, days + 1) / 7) / half_life)
         return events * nearer, at_risk * nearer
+
+
+def _proportional(hazards: Array, events: Array, at_risk: Array) -> Array:
+    """Scale each row by its observed over its expected events, so that a stuck state stays so on days not yet seen."""
+    ratio = (events.sum(axis=1) + RATIO_EVENTS) / ((hazards * at_risk).sum(axis=1) + RATIO_EVENTS)
+    return 1 - (1 - hazards.clip(max=1)) ** ratio[:, None]
 
 
 def _pooled(events: Array, at_risk: Array, goes_on: bool) -> Array:

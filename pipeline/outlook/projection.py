@@ -12,13 +12,22 @@ import numpy as np
 import pandas as pd
 
 from pipeline.core.arrays import Array
+from pipeline.models.distribution import expit, logit
 from pipeline.outlook.counts import Scatter, count_range, share_range, weekly_rhythm
 from pipeline.outlook.life_table import Cohorts
+from pipeline.outlook.recent import PAST_DAYS
 
-GROUP_PACE_SD = 0.35
-"""In log-odds: how far a small group's pace strays from that of the whole process."""
+GROUP_PACE_SD = 0.13
+"""In log-odds: how far a small group's pace strays from that of the whole process, times the root of the days."""
+HAND_OVER_SD = 0.5
+"""Relative to a group's backlog, if all of its cases moved on and today's had all left."""
 TOGETHER = 0.3
 """The correlation between what is left of the running cases and of the arrivals, which share the pace."""
+
+DRIFT_WEIGHT = 0.8
+"""Teams speed up as their backlog grows, so only this much of a forecast change comes true (a damped trend)."""
+OWN_PACE_CASES = 30
+"""With so many cases seen in the last weeks, a group's own pace counts half."""
 
 Range = tuple[Array, Array]
 
@@ -57,6 +66,30 @@ class Running:
     pace_sd: Array
     breaches: Array
 
+    def at_own_pace(self, cases: Array, weekly: pd.DataFrame) -> Self:
+        """Move each group's log-odds towards how its cases fared lately, without changing the sum of all groups.
+
+        `weekly` counts the `cases` that a `group` had some weeks ago, by days `followed` and the `lag` of their end.
+        A small difference is mostly chance and is ignored, but a queue that nobody works on is not.
+        """
+        (groups, days), cases = self.cleared.shape, np.maximum(cases, 1e-9)
+        if not (weekly["lag"] <= weekly["followed"]).any():
+            return self
+        weekly = pd.concat([pd.DataFrame({"group": range(groups), "followed": 0, "lag": 1, "cases": 0}), weekly])
+        group, followed, lag, counts = weekly[["group", "followed", "lag", "cases"]].to_numpy().T
+        own, seen = Cohorts.of([group], followed, lag, counts).chances(days), np.bincount(group, counts)[:, None]
+        odds, total = _log_odds(self.cleared / cases), self.cleared.sum(axis=0)
+        level = _log_odds(total / cases.sum()) - _log_odds((seen * own).sum(axis=0) / seen.sum())
+        gap = _log_odds(own) + level - odds
+        odds += gap * gap**2 / (1 + gap**2) * seen / (seen + OWN_PACE_CASES)
+        # Rescaling the odds of all groups alike converges on the total (iterative proportional fitting).
+        for _ in range(20):
+            odds += _log_odds(total / cases.sum()) - _log_odds((cases * expit(odds)).sum(axis=0) / cases.sum())
+        cleared = np.maximum.accumulate(cases * expit(odds), axis=1)
+        cleared *= total / cleared.sum(axis=0)
+        by_chance = self.by_chance * _spread(cleared, cases) / np.maximum(_spread(self.cleared, cases), 1e-9)
+        return replace(self, cleared=cleared, by_chance=np.minimum(by_chance, _spread(cleared, cases)))
+
 
 @dataclass(frozen=True, eq=False)
 class Projection:
@@ -70,6 +103,8 @@ class Projection:
     """The sum of the squares of each day of arrival's part in that."""
     new_breaches: Array
     """Of the arrivals, by the end of each day."""
+    handed_over: float = 0
+    """Of the cases that were open in the last weeks, the share that has since moved to another group."""
 
     @classmethod
     def of(cls, spans: pd.DataFrame, past: Past, running: Running) -> Self:
@@ -85,16 +120,26 @@ class Projection:
             breaches[:, day:] += arrivals[:, [day]] * breached[day % 7, :, : days - day]
         return cls(past, running, arrivals, backlog, squares, breaches)
 
-    def within(self, whole: Self) -> Self:
+    def damped(self, weight: float = 1) -> Self:
+        """Return it with a part of the backlog's change from week to week, which is less the shorter the log is."""
+        weight *= DRIFT_WEIGHT * (self.past.backlog.shape[1] / PAST_DAYS) ** 2
+        days = np.arange(self.backlog.shape[1] + 1)
+        drift = [np.interp(days[1:], days[::7], row[::7]) for row in np.hstack([self.open, self.backlog]) - self.open]
+        new_backlog = (self.new_backlog - (1 - weight) * np.array(drift)).clip(0, self.arrivals.cumsum(axis=1))
+        return replace(self, new_backlog=new_backlog)
+
+    def within(self, whole: Self, handed_over: float) -> Self:
         """Return the groups scaled so that they add up to the forecast of all cases, which rests on more of them."""
 
         def scaled(name: str) -> Array:
             parts = getattr(self, name)
             return parts * getattr(whole, name) / np.maximum(parts.sum(axis=0), 1e-12)
 
-        own_pace = GROUP_PACE_SD * np.sqrt(1 - self.open / np.maximum(whole.open, 1))
+        days = np.arange(1, self.arrivals.shape[1] + 1)
+        own_pace = GROUP_PACE_SD * np.sqrt(days * (1 - self.open / np.maximum(whole.open, 1)))
         return replace(
             self,
+            handed_over=handed_over,
             running=replace(self.running, pace_sd=np.hypot(self.running.pace_sd, own_pace)),
             **{name: scaled(name) for name in ("arrivals", "new_backlog", "new_breaches")},
         )
@@ -127,7 +172,9 @@ class Projection:
 
     def backlog_range(self) -> Range:
         old, new = self._cleared_variance, Scatter.of(self.past.arrivals).variance(self.new_backlog, self.new_squares)
-        return count_range(self.backlog, old + new + 2 * TOGETHER * np.sqrt(old * new))
+        # Which group has a case at a given time is the less sure the more cases move on.
+        moved = self.handed_over * HAND_OVER_SD**2 * self.backlog**2 * self.cleared / np.maximum(self.open, 1)
+        return count_range(self.backlog, old + new + 2 * TOGETHER * np.sqrt(old * new) + moved)
 
     def daily_range(self, flow: str) -> Range:
         """Return the range of each day's arrivals, completions or breaches."""
@@ -149,8 +196,16 @@ class Projection:
     @cached_property
     def _cleared_variance(self) -> Array:
         """A shift in log-odds moves a sum of n chances of about p by n p (1 - p) times as much."""
-        slope = self.cleared * (1 - self.cleared / np.maximum(self.open, 1))
-        return self.running.by_chance + (slope * self.running.pace_sd) ** 2
+        return self.running.by_chance + (_spread(self.cleared, self.open) * self.running.pace_sd) ** 2
+
+
+def _spread(some: Array, cases: Array) -> Array:
+    """Return n p (1 - p)."""
+    return (some * (1 - some / np.maximum(cases, 1))).clip(0)
+
+
+def _log_odds(shares: Array) -> Array:
+    return logit(np.clip(shares, 1e-4, 1 - 1e-4))
 
 
 def _fate(spans: pd.DataFrame, event: str, groups: int, days: int) -> Array:

@@ -33,7 +33,7 @@ class Recent:
     finished: pa.Table
     """case (a digest), start, stop, breach, `archived`, `presumed`, and the attributes at the stop as a0, a1, ..."""
     stays: pa.Table
-    """The times in which a case stood still: case, start, stop, archived, step, busy, since and until."""
+    """The times in which a case stood still: case, start, stop, archived, step, busy, since, until and a0, a1, ..."""
     sampled_up_to: int = EVERYONE
     """The stays are those of the cases with no higher digest."""
 
@@ -93,9 +93,8 @@ class Recent:
     def _finished(self, log: EventLog, spans: pd.DataFrame) -> pd.DataFrame:
         stops = spans["stop"].to_numpy()
         last, missed = Moments.at(log, np.arange(len(spans)), stops), breaches(log, self.kpi, self.now)
-        values = pd.DataFrame({f"a{number}": last.value(name) for number, name in enumerate(self.attributes)})
         spans = spans.reset_index(drop=True).assign(breach=np.where(missed < stops, missed, NEVER))
-        return pd.concat([spans, with_plain_text(values)], axis=1)
+        return pd.concat([spans, self._values(last)], axis=1)
 
     def _stays(self, log: EventLog, spans: pd.DataFrame) -> pd.DataFrame:
         lasting = log.starts < log.ends
@@ -108,7 +107,12 @@ class Recent:
         moments = Moments.at(log, case[kept], since[kept])
         stays = spans.drop(columns="presumed").take(moments.case).reset_index(drop=True)
         step = log.events["activity"].array.take(moments.latest)
-        return with_plain_text(stays.assign(step=step, busy=moments.busy, since=since[kept], until=until[kept]))
+        stays = with_plain_text(stays.assign(step=step, busy=moments.busy, since=since[kept], until=until[kept]))
+        return pd.concat([stays, self._values(moments)], axis=1)
+
+    def _values(self, moments: Moments) -> pd.DataFrame:
+        values = {f"a{number}": moments.value(name) for number, name in enumerate(self.attributes)}
+        return with_plain_text(pd.DataFrame(values))
 
 
 def has_deadline(kpi: Kpi) -> TypeGuard[Timed]:

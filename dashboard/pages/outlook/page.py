@@ -17,6 +17,7 @@ from dashboard.ui.figures.outlook import backlog_chart, flow_chart
 from dashboard.ui.figures.theme import graph
 from dashboard.ui.wording import write_time
 from pipeline.analysis.outlook import FLOWS, PACE_DAYS, paces_of
+from pipeline.outlook.recent import has_deadline
 
 OUTLOOK = "/outlook"
 WEEK = 7
@@ -57,7 +58,7 @@ def _opening(view: OutlookView) -> html.Div:
     notes = [
         f"Counted from {write_time(context.info.clock, context.timezone)}. Ranges should hold 8 times in 10.",
         say.finished_means(context.kpi, context.names),
-        f"The deadline is {context.names.within(context.kpi.target_text)}." * outlook.has_deadline,
+        f"The deadline is {context.names.within(context.kpi.deadline.text)}." if has_deadline(context.kpi) else "",
         "Filters do not apply here." * view.address.is_filtered,
     ]
     expected = say.expected_sentence(context.kpi, outlook.expected.iloc[view.rows].sum(), context.names)

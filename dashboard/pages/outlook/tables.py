@@ -17,6 +17,7 @@ from pipeline.kpis import Quantity
 from pipeline.outlook.projection import Range
 
 SHOWN_DAYS, MORE_DAYS, SHOWN_GROUPS, SHOWN_CLASSES = 7, 28, 12, 4
+MANY_HANDED_OVER = 0.05
 TONES = {"growing": "worse", "shrinking": "better"}
 
 
@@ -68,10 +69,10 @@ def groups_card(view: OutlookView) -> Children:
         *head,
     ]
     note = "Growing and shrinking are marked where the last four weeks and the next four clearly agree."
-    if view.column not in context.forecast_set.model.past.schema.case_attributes:
+    if (moved := view.outlook.parts.handed_over) >= MANY_HANDED_OVER:
         note += (
-            f" A case counts under its latest {title} from its arrival on, so a group that hands cases on had more "
-            "arrivals and backlog than is shown, and will have more."
+            f" A case counts under its latest {title} from its arrival on, and {moved:.0%} of the last weeks' open "
+            "cases have moved since. So a group that hands cases on had more arrivals and backlog than is shown."
         )
     more = button(*address.more_or_fewer()) if len(view.paces) > SHOWN_GROUPS else None
     foot = html.Div([html.P(note, className="note"), more], className="controls spread")
@@ -118,5 +119,5 @@ def _group_row(view: OutlookView, pace: Any, ahead: list[html.Td]) -> html.Tr:
 
 
 def _expected(means: Array, ends: Range | None, group: int, day: int) -> html.Td:
-    span = html.Span(f"({write_span(ends, group, day)})", className="note") if ends else None
+    span = html.Small(write_span(ends, group, day)) if ends else None
     return html.Td([about(means[group, day - 1]), span], className="figure")
