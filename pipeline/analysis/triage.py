@@ -11,17 +11,17 @@ import pyarrow as pa
 from pipeline.analysis.cases import ATTRIBUTE, Cases
 from pipeline.analysis.workload import Workload
 from pipeline.core.days import local_midnight
-from pipeline.kpis import Kpi, TimeLeft, YesNo
+from pipeline.kpis import Kpi, Quantity, TimeLeft, YesNo
 from pipeline.kpis.times import Timed
 from pipeline.results.forecast_set import ForecastSet
 from pipeline.results.table import Table
 
-AT_RISK, HOPELESS = 0.2, 0.95
+AT_RISK, HOPELESS = 0.2, 0.99
 """The chances of a miss from which a case is worth a look, and from which it is unlikely to be saved."""
+VERY_LIKELY, FAR_OVER = 0.9, 3
+"""It is also unlikely to be saved from this chance, if it is expected to take or cost this many times its target."""
 HALF_URGENCY_DAYS = 7
 """A case with this long to go counts half as much as one that is due now."""
-STAKE_POWER = 0.5
-"""Four times the amount counts double, so that a few large cases at little risk do not fill the list."""
 WEEK_DAYS = 7
 
 Section = Literal["today", "week", "later", "next", "unlikely", "late", "done", "handled", "snoozed", "held", "other"]
@@ -62,8 +62,10 @@ def least_chance(kpi: Kpi) -> float:
 def triage(forecasts: ForecastSet, workload: Workload, marks: Marks) -> pd.DataFrame:
     """Return each case's row, section, team, owner, amount, days left and best advice, the most pressing first.
 
-    Candidates rank by their advice's gain, then by chance * amount^STAKE_POWER / (1 + days left / HALF_URGENCY_DAYS).
-    One is `in_reach` if fewer available ones than the capacity are ahead of it, and listed if it is available itself.
+    Candidates rank by their advice's gain, then by chance² * √amount / (1 + days left / HALF_URGENCY_DAYS).
+    The powers keep large cases at little risk from filling the list.
+
+    A case is `in_reach` if fewer available candidates than the capacity are ahead of it, and listed if available.
     """
     cases, info, columns = Cases(forecasts), forecasts.info, workload.columns(forecasts)
     team, owner = (cases.text_of(name) if name else "''" for name in (columns.team, columns.owner))
@@ -71,8 +73,8 @@ def triage(forecasts: ForecastSet, workload: Workload, marks: Marks) -> pd.DataF
     stake = f"abs(coalesce({amount}, (SELECT median({amount}) FROM cases), 1))" if columns.amount else "1"
     days_left = "(epoch(due) - epoch(clock)) / 86400" if has_due(info.kpi) else "NULL::DOUBLE"
     is_paused = "paused" if "paused" in forecasts.running.cases.dataset.schema.names else "false"
-    # Days gained save no deadline that is safe or lost. Money or a chance is gained in any case.
-    gains = "false" if isinstance(info.kpi, TimeLeft) else "gain NOT NULL"
+    # No advice saves a deadline that is safe or lost. Money or a better outcome can be gained in any case.
+    gains = "false" if isinstance(info.kpi, Timed) else "gain NOT NULL"
     shared = "" if (per := workload.shared_by(columns)) == "all" else f"PARTITION BY {per}"
     rank = "gain DESC NULLS LAST, priority DESC, chance_over DESC, row"
     table = cases.query(
@@ -81,11 +83,11 @@ def triage(forecasts: ForecastSet, workload: Workload, marks: Marks) -> pd.DataF
                 {team} AS team, coalesce(assignee, {owner}) AS owner, {amount} AS amount,
                 {days_left} AS days_left, {is_paused} AS is_paused,
                 coalesce(state, 'done') = 'done' AND held_out IS NOT TRUE AS is_available,
-                chance_over >= {HOPELESS} AS is_hopeless,
+                chance_over >= {HOPELESS} OR chance_over >= {VERY_LIKELY} AND {_far_over(info.kpi)} AS is_hopeless,
                 chance_over NOT NULL AND status = 'heading' OR chance_over >= $least_chance AS is_at_risk,
                 status != 'over' AND (is_at_risk AND NOT is_hopeless OR {gains}) AS is_candidate,
                 greatest(coalesce(days_left, 0), 0) + if(is_paused, {WEEK_DAYS}, 0) AS slack_days,
-                chance_over * pow({stake}, {STAKE_POWER}) / (1 + slack_days / {HALF_URGENCY_DAYS}) AS priority
+                pow(chance_over, 2) * sqrt({stake}) / (1 + slack_days / {HALF_URGENCY_DAYS}) AS priority
             FROM cases LEFT JOIN marks USING (case_id) LEFT JOIN advice USING (case_id)
         ), ranked AS (
             SELECT row, row_number() OVER (ORDER BY {rank}) AS rank,
@@ -116,6 +118,14 @@ def triage(forecasts: ForecastSet, workload: Workload, marks: Marks) -> pd.DataF
         week_ends=local_midnight(info.clock, info.timezone, WEEK_DAYS),
     )
     return table.astype({"section": "category"})
+
+
+def _far_over(kpi: Kpi) -> str:
+    """Return the SQL that tells whether a case's whole forecast is many times its whole target."""
+    if not (isinstance(kpi, Quantity) and kpi.only_grows) or kpi.higher_is_better:
+        return "false"
+    spent = "elapsed_days" if isinstance(kpi, TimeLeft) else "0"
+    return f"{spent} + prediction > {FAR_OVER} * ({spent} + target)"
 
 
 def _best_advice(forecasts: ForecastSet) -> Table:

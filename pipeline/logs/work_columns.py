@@ -100,8 +100,10 @@ class _Shapes:
         people = people or max(passing, key=self.sizes.get, default=None)
         if people is None:
             return None
-        teams = [name for name in passing if self._tells(people, name) >= max(SOMEWHAT, 2 * self._tells(name, people))]
-        return max(teams, key=self.sizes.get, default=None)  # Not the division that it belongs to.
+        told = {name: self._tells(people, name) for name in passing}
+        told = {name: how for name, how in told.items() if how >= max(SOMEWHAT, 2 * self._tells(name, people))}
+        teams = [name for name, how in told.items() if how >= max(told.values()) / 2]  # Not one of its owners.
+        return max(teams, key=self.sizes.get, default=None)  # Nor the division that it belongs to.
 
     def owner(self, names: list[str], team: str | None) -> str | None:
         """An owner belongs to a team and, unlike whoever edited the case last, keeps it from one event to the next."""
