@@ -14,7 +14,7 @@ from benchmarks.driving import Usage, casecast, measure, seconds_to_draw, server
 from benchmarks.speed.training import PROJECT, RECIPE, train
 from benchmarks.tables import show
 from dashboard.frame.selection import OVERVIEW
-from pipeline.logs.formats.writing import write_table, write_whole
+from pipeline.logs.formats.writing import write_table
 from pipeline.logs.simulator import CUT_OFF, OUTCOMES, simulate
 
 CASES_FOR_EACH_RUNNING = 8.5
@@ -59,34 +59,44 @@ class Project:
 def _write_log(log: Path, news: Path, running: int, times: float, all_run: bool) -> int:
     """Write a log unless it is there, and return its count of events.
 
-    A longer one repeats the simulated finished cases, or with `all_run` all cases, under other ids. A shorter one keeps
-    the running cases and as many of the finished as fit.
+    A longer one repeats the simulated finished cases under other ids, each time a year earlier; or with `all_run` all
+    the cases, at the same times. A shorter one keeps the running cases and as many of the latest finished as fit.
     """
     parts = {name: news.with_name(f"{running}-{name}.csv") for name in ("finished", "running")}
     if not news.exists():
         _simulate(running, parts, news)
-    if not log.exists():
-        (header, finished), (_, open_cases) = (path.read_bytes().split(b"\n", 1) for path in parts.values())
-        size = round(times * (len(finished) + len(open_cases))) - len(open_cases) * (int(times) if all_run else 1)
-        write_whole(
-            log, lambda file: file.writelines(_copies(header, finished, size, open_cases, int(times) * all_run))
-        )
-    with log.open("rb") as file:
-        return sum(block.count(b"\n") for block in iter(lambda: file.read(2**24), b"")) - 1
+    if not (count := log.with_suffix(".count")).exists():
+        events = -1
+        with log.open("wb") as file:
+            for rows in _copies(parts, times, all_run):
+                file.write(rows)
+                events += rows.count(b"\n")
+        count.write_text(str(events))
+    return int(count.read_text())
 
 
-def _copies(header: bytes, finished: bytes, size: int, running: bytes, running_copies: int) -> Iterator[bytes]:
-    def renamed(rows: bytes, copy: int) -> bytes:
-        return (b"\n" + rows.rstrip()).replace(b'\n"L', b'\n"%c' % (ord("L") + copy))
+def _copies(parts: dict[str, Path], times: float, all_run: bool) -> Iterator[bytes]:
+    (header, finished), (_, running) = (path.read_bytes().split(b"\n", 1) for path in parts.values())
+    running_copies = int(times) if all_run else 1
+    size = round(times * (len(finished) + len(running))) - running_copies * len(running)
 
-    yield header
+    def copied(rows: bytes, copy: int) -> bytes:
+        for year in range(CUT_OFF.year - 1, CUT_OFF.year + 1) if copy and not all_run else ():
+            rows = rows.replace(b'"%d-' % year, b'"%d-' % (year - copy))
+        return (b"\n" + rows).replace(b'\n"L', b'\n"%c' % (ord("L") + copy))[1:]
+
+    yield header + b"\n"
     for copy in range(-(-size // len(finished))):
-        # The latest cases, from the first row of one.
-        rest = finished.find(b'"Submit application"', max(0, (copy + 1) * len(finished) - size))
-        yield renamed(finished[finished.rfind(b"\n", 0, rest) + 1 :], copy)
-    for copy in range(max(1, running_copies)):
-        yield renamed(running, copy)
-    yield b"\n"
+        opening = finished.find(b'"Submit application"', max(0, (copy + 1) * len(finished) - size))
+        for first, stop in _blocks(finished, finished.rfind(b"\n", 0, opening) + 1):
+            yield copied(finished[first:stop], copy)
+    for copy in range(running_copies):
+        yield copied(running, copy)
+
+
+def _blocks(rows: bytes, first: int) -> Iterator[tuple[int, int]]:
+    while first < len(rows):
+        yield first, (first := rows.find(b"\n", first + 2**20) + 1 or len(rows))
 
 
 def _simulate(running: int, parts: dict[str, Path], news: Path) -> None:
