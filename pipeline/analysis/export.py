@@ -15,26 +15,21 @@ CASES_AT_ONCE = 10_000
 STATUSES = {"heading": "heading for a miss", "over": "already missed", "ok": "on track"}
 
 
-def export_table(cases: Cases, sort: AnySort = "urgency", descending: bool = False) -> pd.DataFrame:
-    """Return a row for each case, in which the typical case and the effects add up to the forecast."""
-    return pd.concat(export_batches(cases, sort, descending), ignore_index=True)
-
-
 def export_batches(cases: Cases, sort: AnySort = "urgency", descending: bool = False) -> Iterator[pd.DataFrame]:
-    """Yield `export_table` a few thousand cases at a time."""
-    order = cases.query(f"SELECT row FROM chosen ORDER BY {order_by(cases.column_of(sort), descending)}")
-    return batches_of(cases, order["row"].to_numpy())
+    """Yield a row for each case, in at least one batch."""
+    order = cases.query(f"SELECT row FROM chosen ORDER BY {order_by(cases.column_of(sort), descending)}")["row"]
+    empty = empty_columns(cases)
+    for first in range(0, max(len(order), 1), CASES_AT_ONCE):
+        yield export_rows(cases, order[first : first + CASES_AT_ONCE].to_numpy(), empty)
 
 
-def batches_of(cases: Cases, rows: Array) -> Iterator[pd.DataFrame]:
-    """Yield the export of these rows of the view, in this order."""
+def empty_columns(cases: Cases) -> set[str]:
     counts = cases.query("SELECT count(COLUMNS(*)) FROM chosen").iloc[0]
-    empty = set(counts.index[counts == 0]) if len(rows) else set()
-    for first in range(0, max(len(rows), 1), CASES_AT_ONCE):
-        yield _batch(cases, rows[first : first + CASES_AT_ONCE], empty)
+    return set(counts.index[counts == 0]) if counts["row"] else set()
 
 
-def _batch(cases: Cases, wanted: Array, empty: set[str]) -> pd.DataFrame:
+def export_rows(cases: Cases, wanted: Array, empty: set[str]) -> pd.DataFrame:
+    """Return these rows of the view, in each of which the typical case and the effects add up to the forecast."""
     info, kpi = cases.forecast_set.info, cases.forecast_set.info.kpi
     unit = {Unit.DAYS: " (days)", Unit.PROBABILITY: " (probability)"}.get(kpi.unit, "")
     unit = f" ({kpi.currency})" if kpi.unit is Unit.MONEY and kpi.currency else unit

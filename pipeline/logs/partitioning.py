@@ -68,7 +68,7 @@ def read_partitions(
     progress("Reading the file", 0)
     with open_table(Path(source), options, progress=within(progress, 0, 0.6)) as opened:
         cases = read_case_table(case_table, options)
-        if isinstance(opened, Rows) and opened.size > limits.PARTITION_BYTES / 2:
+        if isinstance(opened, Rows) and opened.size > limits.PARTITION_BYTES:
             if found := _read_spilled(opened, options, cases, progress, look, as_of):
                 return found
             limits.check_whole(opened.size, "A file that is not one row an event")

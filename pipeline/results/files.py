@@ -3,6 +3,7 @@
 An opened folder is read piece by piece, as it is asked for, so that a page need not import a model's library.
 """
 
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache, partial
@@ -282,7 +283,10 @@ def _read(kind: type[Document], path: Path) -> Document:
 
 
 def _write_table(table: Table, path: Path, row_group: int = ROW_GROUP) -> None:
-    pq.write_table(table.dataset.to_table(), path, row_group_size=row_group)
+    if isinstance(table.source, Path):  # It may be too large to load.
+        shutil.copyfile(table.source, path)
+    else:
+        pq.write_table(table.source, path, row_group_size=row_group)
 
 
 def _read_table(path: Path) -> Table:

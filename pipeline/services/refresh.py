@@ -21,11 +21,12 @@ from pipeline.logs.merging.export import NO_RENAMES, Export, Headings, read_late
 from pipeline.logs.merging.memory import Memory, Renames
 from pipeline.logs.reading import ReadOptions
 from pipeline.results.files import open_model, save_forecasts
-from pipeline.results.forecast_set import Feedback, forecast
+from pipeline.results.forecast_set import Feedback
 from pipeline.services.alerts.checking import raise_alerts
 from pipeline.services.history import publish_run
 from pipeline.services.log_update import RejectedExports, Update, Updater
 from pipeline.services.outlook import stored_recent, updated_recent
+from pipeline.services.scoring import score
 from pipeline.workspace import LogVersion, Project, Run, Training, Workspace
 
 AS_STORED = IntakeOptions()
@@ -194,7 +195,7 @@ def _publish(
         for model, share in shares(models, within(progress, 0.1, 1)):
             earlier = workspace.forecast_set(run, model.kpi, model.model)
             feedback = Feedback(update.archived, earlier.info.latest_errors)
-            made = forecast(earlier.model, update.current, update.clock, share, feedback)
+            made = score(workspace, project.id, earlier.model, update.current, update.clock, share, feedback)
             forecasts[model] = made.with_flow(updated_recent(workspace.log_store, run.log, earlier, update))
         log = workspace.log_store.add(
             project.id,
@@ -261,6 +262,7 @@ def _score_stored(workspace: Workspace, training: Training, log: LogVersion, pro
     if models := store.unscored(training, log):
         cases = workspace.log_store.current(log)
         for model, share in shares(models, progress):
-            made = forecast(open_model(store.model_folder(training, model)), cases, log.clock, share)
+            trained = open_model(store.model_folder(training, model))
+            made = score(workspace, training.project_id, trained, cases, log.clock, share)
             made = made.with_flow(stored_recent(workspace.log_store, log, made.info))
             store.add_forecast_set(training, log, model, partial(save_forecasts, made))

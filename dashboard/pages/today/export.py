@@ -1,5 +1,7 @@
 """The cases of one of Today's tabs as a file, with their owners, reasons, marks and other KPIs."""
 
+from collections.abc import Iterator
+
 import dash_mantine_components as dmc
 import pandas as pd
 from dash import Dash
@@ -10,8 +12,9 @@ from dashboard.pages.panels.export import FORMATS, download_table
 from dashboard.pages.today.address import SECTIONS, TodayAddress, list_at
 from dashboard.ui.components import menu
 from dashboard.ui.day_words import tab_names
+from pipeline.analysis.cases import Cases
 from pipeline.analysis.day_list import DayList
-from pipeline.analysis.export import export_table
+from pipeline.analysis.export import CASES_AT_ONCE, empty_columns, export_rows
 from pipeline.analysis.triage import has_due
 from pipeline.core.units import Unit
 from pipeline.logs.table import distinct_names
@@ -29,16 +32,22 @@ def register(dash: Dash, app: AppContext) -> None:
     @dash.server.get(f"/export/work.<any({', '.join(FORMATS)}):ending>")
     def export_today(ending: str) -> Response:
         context = app.at(request.full_path)
-        address, day = TodayAddress.of(context.selection), list_at(context)
-        sections = SECTIONS[address.work or "open"]
-        rows = day.rows(sections, address.sort, address.descending)
-        forecasts = export_table(day.among(sections)).set_index("Case").reindex(rows["case_id"]).reset_index(drop=True)
+        return download_table(context, _batches(context), f"today.{ending}")
+
+
+def _batches(context: PageContext) -> Iterator[pd.DataFrame]:
+    address, day = TodayAddress.of(context.selection), list_at(context)
+    sections = SECTIONS[address.work or "open"]
+    empty = empty_columns(day.among(sections))
+    for offset in range(0, max(len(day.case_ids(sections)), 1), CASES_AT_ONCE):
+        rows = day.rows(sections, address.sort, address.descending, offset, CASES_AT_ONCE)
+        forecasts = export_rows(Cases(day.cases.forecast_set), rows["row"].to_numpy(), empty)
         own = _facts(context, day, rows) | _marks(context, rows) | _other_kpis(context, rows)
-        table = pd.concat([rows["case_id"].rename("Case"), forecasts, pd.DataFrame(own)], axis=1)
+        table = pd.concat([forecasts, pd.DataFrame(own)], axis=1)
         # The columns of version 0.1.0 keep their names, and the ones to work with come first.
         table = table.set_axis(distinct_names(table.columns), axis=1)
         names = list(table.columns)
-        return download_table(context, table[[names[0], *names[-len(own) :], *names[1 : -len(own)]]], f"today.{ending}")
+        yield table[[names[0], *names[-len(own) :], *names[1 : -len(own)]]]
 
 
 def _facts(context: PageContext, day: DayList, rows: pd.DataFrame) -> dict[str, pd.Series]:

@@ -10,7 +10,7 @@ import pytest
 from pipeline.analysis import held
 from pipeline.analysis.case_detail import IN_PROGRESS, LATER, CaseDetail
 from pipeline.analysis.cases import ATTRIBUTE, Cases, Sort
-from pipeline.analysis.export import export_table
+from pipeline.analysis.export import export_batches
 from pipeline.analysis.filters import Filters
 from pipeline.analysis.ranking import Floors, rank
 from pipeline.core.errors import InputError
@@ -71,7 +71,7 @@ def test_every_attribute_sorts_by_its_own_type_with_missing_values_last(forecast
     for attribute in forecast_set.info.attributes:
         wanted = list(stored.sort_values([attribute, "row"], ascending=[not descending, True])["case_id"])
         assert list(Cases(forecast_set).page(ATTRIBUTE + attribute, descending, 0, 1000)["case_id"]) == wanted
-        assert list(export_table(Cases(forecast_set), ATTRIBUTE + attribute, descending)["Case"]) == wanted
+        assert list(next(export_batches(Cases(forecast_set), ATTRIBUTE + attribute, descending))["Case"]) == wanted
     with pytest.raises(InputError, match="no attribute"):
         Cases(forecast_set).page(f'{ATTRIBUTE}row" --', descending, 0, 1)
 
@@ -89,7 +89,7 @@ def test_floors_hide_single_cases_and_negligible_effects_until_lowered():
 
 @pytest.mark.parametrize("view", get_args(ViewName))
 def test_an_export_adds_up_to_its_forecasts(forecast_set, view):
-    table = export_table(Cases(forecast_set, view))
+    table = pd.concat(export_batches(Cases(forecast_set, view)))
     parts = table.filter(regex=r"^(Typical case|Effect \d|All other influencers)")
     assert np.allclose(parts.sum(axis=1), table["Forecast (days)"])
     strongest = forecast_set.view(view).influencers().groupby("case_id")["influencer"].first()

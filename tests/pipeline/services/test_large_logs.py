@@ -13,9 +13,14 @@ from pipeline.logs.in_order import tables_in_order
 from pipeline.logs.intake import IntakeOptions, LogFiles, ingest
 from pipeline.logs.options import ReadOptions
 from pipeline.logs.simulator import CUT_OFF, OUTCOMES, simulate
+from pipeline.results import slices
+from pipeline.services.jobs.process import do_job
+from pipeline.services.projects import clear_leftovers
 from pipeline.services.refresh import add_events, read_export
+from pipeline.services.scoring import score
 from pipeline.services.train import TrainingSettings, resume, start_training, train
 from pipeline.workspace import Workspace
+from pipeline.workspace.job_store import Job
 
 SETTINGS = TrainingSettings(kpis={"remaining-time": {}}, models=("catboost",), learning={"effort": "quick"})
 OPTIONS = IntakeOptions(endings={"end_activities": OUTCOMES})
@@ -128,3 +133,55 @@ def test_an_export_in_batches_is_the_whole_one(trained, tmp_path, monkeypatch, e
     assert len(whole) > 220
     for name, column in whole.columns.items():
         assert batches[name].text().categorical().equals(column.text().categorical())
+
+
+def _by_key(view):
+    """Slices number the influencers in another order."""
+    cases, players = view.cases.read(), view.players.read().set_index("player")
+    effects = view.influencers().sort_values(["case_id", "key"], ignore_index=True)
+    return (
+        cases.assign(main_player=cases["main_player"].map(players["key"])),
+        effects,
+        view.history.read(),
+        view.stretches.read(),
+    )
+
+
+@pytest.mark.parametrize("helped", [False, True])
+def test_slices_give_the_same_forecasts_whoever_makes_them(trained, monkeypatch, helped):
+    workspace, found = trained
+    plan, whole, store = found["Many"][1], forecasts(workspace, "Many"), workspace.job_store
+    owner, done, stages = plan.training.project_id, [], []
+    folders = workspace.storage.folders(owner)
+    monkeypatch.setattr(slices, "MAX_EVENTS", len(plan.current.events) // 4 + 1)
+    own_job = store.claim(store.add(Job(project_id=owner, kind="score", title="Score")).id) if helped else None
+
+    def help_twice(stage, _):
+        stages.append(stage)
+        if helped and not done:
+            good, failing, _ = store.ready()
+            do_job(workspace, store.claim(good.id))
+            store.fail(store.claim(failing.id), "Out of memory")
+            done.append(store.get(good.id).state)
+
+    made = score(workspace, owner, whole.model, plan.current, plan.training.log.clock, help_twice)
+    assert done == ["done"] * helped
+    assert stages.count("Explaining running cases") == 4 - helped
+    assert dict(made.info) == dict(whole.info) | {"implied_error": pytest.approx(whole.info.implied_error)}
+    for ours, theirs in zip(_by_key(made.running), _by_key(whole.running), strict=True):
+        assert_frame_equal(ours, theirs)
+    assert_frame_equal(to_table(made.running.log(None)), to_table(whole.running.log(None)), check_categorical=False)
+    workspace.trash.empty()
+    assert (workspace.storage.folders(owner), store.find(Job.kind == "slice")) == (folders, [])
+    if own_job:
+        store.cancel(own_job)
+
+
+def test_the_offers_of_a_killed_job_are_cleared(trained):
+    workspace, found = trained
+    owner = found["Many"][1].training.project_id
+    folders = {name: workspace.storage.put_stream(owner, "file", [b"x"])[0] for name in ("model", "cases", "forecasts")}
+    workspace.job_store.add(Job(kind="slice", title="Slice", arguments={"project": owner, **folders}))
+    clear_leftovers(workspace)
+    assert not workspace.job_store.find(Job.kind == "slice")
+    assert workspace.storage.folders(owner).isdisjoint(folders.values())
