@@ -24,6 +24,21 @@ class Group(BaseModel, frozen=True):
     """Of the compared cases."""
 
 
+class Basis(BaseModel, frozen=True):
+    """What a case's gain goes by."""
+
+    by_group: bool
+    by_ranking: bool
+    """Its place in the outcome model's ranking of gains."""
+    by_prospects: list[int]
+    """The groups in which it also goes by the outcome that is expected with the first option."""
+
+    def at(self, in_group: Array, expected: Expected, first: int, second: int) -> Array:
+        levels = in_group if self.by_group else np.ones((len(in_group), 1))
+        slopes = in_group[:, self.by_prospects] * expected.outcome[:, [first]]
+        return np.column_stack([levels, slopes, *[predicted_gain(expected, first, second)] * self.by_ranking])
+
+
 class Comparison(BaseModel, frozen=True):
     """The second option against the first, before costs."""
 
@@ -32,32 +47,44 @@ class Comparison(BaseModel, frozen=True):
     average: Estimate
     cases: tuple[int, int]
     groups: list[Group]
-    by_group: bool
-    by_ranking: bool
-    """What a case's gain goes by: its group, its place in the outcome model's ranking, or both."""
+    basis: Basis
     effect: LinearEffect
     p_value: float
-    """Of there being no effect for anyone."""
+    """The least of three tests of there being no effect for anyone: on average, by group, and along the ranking."""
 
     @classmethod
     def fit(
-        cls, decisions: Decisions, expected: Expected, table: Array, keys: tuple[str, ...], first: int, second: int
+        cls,
+        decisions: Decisions,
+        expected: Expected,
+        table: Array,
+        keys: tuple[str, ...],
+        pair: tuple[int, int],
+        *,
+        is_bounded: bool,
     ) -> Self | None:
-        """Return None if too few similar cases went both ways."""
-        scores = Scores.of(decisions, expected, first, second)
+        """Return None if too few similar cases went both ways.
+
+        A time or a chance is bounded: a case can gain only as much as it has to lose, so its prospects always count.
+        """
+        scores = Scores.of(decisions, expected, *pair)
         compared = scores.weight > 0
         if min(cases := scores.cases(compared)) < MIN_CASES:
             return None
-        rules = find_groups(scores, table, keys)
+        rules, p_of_groups = find_groups(scores, table, keys)
         in_group = np.column_stack([members(rule, table) for rule in rules])
-        ranking = predicted_gain(expected, first, second)
+        grouped, count = scores.fit(in_group.astype(float)), len(rules)
+        moved = [at for at in range(count) if is_bounded and grouped.p_value(np.eye(count)[[at]]) < LEVEL]
 
-        both, count = scores.fit(_basis(in_group, ranking, True, True)), len(rules)
-        unit = np.eye(count + 1)
-        by_ranking = both.coefficients[-1] > 0 and both.p_value(unit[-1:]) < LEVEL
-        by_group = not by_ranking or (count > 1 and both.p_value(unit[1:-1] - unit[0]) < LEVEL)
-        basis = _basis(in_group, ranking, by_group, by_ranking)
-        effect, grouped = scores.fit(basis), scores.fit(in_group.astype(float))
+        # Backward elimination: the ranking stays if it adds to the groups, and then the groups if they add to it.
+        chosen = Basis(by_group=True, by_ranking=True, by_prospects=moved)
+        full, unit = scores.fit(chosen.at(in_group, expected, *pair)), np.eye(count + len(moved) + 1)
+        beyond_ranking = np.vstack([unit[1:count] - unit[0], unit[count:-1]])
+        if full.coefficients[-1] <= 0 or full.p_value(unit[-1:]) >= LEVEL:
+            chosen = chosen.model_copy(update={"by_ranking": False})
+        elif not len(beyond_ranking) or full.p_value(beyond_ranking) >= LEVEL:
+            chosen = Basis(by_group=False, by_ranking=True, by_prospects=[])
+        effect = scores.fit(basis := chosen.at(in_group, expected, *pair))
 
         # Each case counts once, however many moments it has.
         case = decisions.moments.case
@@ -65,29 +92,28 @@ class Comparison(BaseModel, frozen=True):
         share /= share.sum()
         gain, error = effect.predict((share @ basis)[None])
         between_cases = np.linalg.norm(scores.by_case(share * (effect.predict(basis)[0] - gain)))
+        average = Estimate.of(gain[0], np.hypot(error[0], between_cases))
         gains, errors = grouped.predict(np.eye(count))
         return cls(
-            first=first,
-            second=second,
-            average=Estimate.of(gain[0], np.hypot(error[0], between_cases)),
+            first=pair[0],
+            second=pair[1],
+            average=average,
             cases=cases,
             groups=[
                 Group(rule=rule, effect=Estimate.of(*own), cases=scores.cases(rows), share=share @ rows)
                 for rule, rows, *own in zip(rules, in_group.T, gains, errors, strict=True)
             ],
-            by_group=by_group,
-            by_ranking=by_ranking,
+            basis=chosen,
             effect=effect,
-            p_value=effect.p_value(np.eye(basis.shape[1])),
+            p_value=min(
+                scores.fit(np.ones((len(table), 1))).p_value(np.eye(1)),
+                p_of_groups,
+                full.p_value(unit[-1:]) if chosen.by_ranking else 1,
+            ),
         )
 
     def predict(self, table: Array, expected: Expected) -> tuple[Array, Array, Array]:
         """Return each moment's gain, its standard error, and its group."""
         in_group = np.column_stack([members(group.rule, table) for group in self.groups])
-        basis = _basis(in_group, predicted_gain(expected, self.first, self.second), self.by_group, self.by_ranking)
+        basis = self.basis.at(in_group, expected, self.first, self.second)
         return *self.effect.predict(basis), in_group.argmax(axis=1)
-
-
-def _basis(in_group: Array, ranking: Array, by_group: bool, by_ranking: bool) -> Array:
-    levels = in_group.astype(float) if by_group else np.ones((len(ranking), 1))
-    return np.column_stack([levels, ranking]) if by_ranking else levels

@@ -60,6 +60,13 @@ def is_undecided(kpi: Kpi, moments: Moments) -> Array:
     return kpi.applies(moments) & ~(kpi.already_over(moments) if isinstance(kpi, YesNo) else kpi.certain(moments))
 
 
+def best_outcome(kpi: Kpi) -> float:
+    """Return the most that an `outcome` can be."""
+    if isinstance(kpi, YesNo):
+        return float(kpi.higher_is_better)
+    return 0 if kpi.only_grows and not kpi.higher_is_better else np.inf
+
+
 def step_of(moments: Moments) -> pd.Series:
     """Return the activity that each moment has completed last."""
     rows = np.where(moments.completed > 0, moments.stop - 1, -1)

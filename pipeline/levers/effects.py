@@ -1,5 +1,6 @@
 """What a lever does to one KPI, as far as the log shows it."""
 
+from functools import partial
 from itertools import combinations
 from typing import Literal
 
@@ -15,7 +16,7 @@ from pipeline.kpis import Kpi
 from pipeline.kpis.base import at_start
 from pipeline.levers.comparison import LEVEL, Comparison
 from pipeline.levers.covariates import Covariates
-from pipeline.levers.decisions import Decisions, first_rows, is_undecided, stops_before
+from pipeline.levers.decisions import Decisions, best_outcome, first_rows, is_undecided, stops_before
 from pipeline.levers.groups import MIN_CASES
 from pipeline.levers.lever import Lever
 from pipeline.levers.nuisance import Expected, Nuisance
@@ -78,9 +79,10 @@ def estimate_effect(
 
     covariates, table = Covariates.of(plan.model_copy(update={"encoding": Encoding()}), decisions.moments)
     nuisance, expected = Nuisance.cross_fit(table, decisions, options, seed)
-    pairs = (
-        Comparison.fit(decisions, expected, table, covariates.keys, *two) for two in combinations(range(options), 2)
+    compare = partial(
+        Comparison.fit, decisions, expected, table, covariates.keys, is_bounded=best_outcome(kpi) < np.inf
     )
+    pairs = map(compare, combinations(range(options), 2))
     if not (comparisons := list(filter(None, pairs))):
         return effect.model_copy(update={"obstacle": "no-overlap"})
     groups = np.column_stack([comparison.predict(table, expected)[2] for comparison in comparisons])

@@ -52,21 +52,22 @@ def members(rule: Rule, table: Array) -> Array:
     return np.all([np.ones(len(table), dtype=bool), *(condition.met(table) for condition in rule)], axis=0)
 
 
-def find_groups(scores: Scores, table: Array, keys: Sequence[str], rule: Rule = ()) -> list[Rule]:
-    """Return rules of which every moment meets exactly one."""
+def find_groups(scores: Scores, table: Array, keys: Sequence[str], rule: Rule = ()) -> tuple[list[Rule], float]:
+    """Return rules of which every moment meets exactly one, and the p-value of their first split."""
     rows = np.flatnonzero(members(rule, table) & (scores.weight > 0))
-    if len(rule) == MAX_DEPTH or not (split := _best_split(scores, table, keys, rows)):
-        return [_shortest(rule)]
+    split, p_value = _best_split(scores, table, keys, rows) if len(rule) < MAX_DEPTH else (None, 1)
+    if split is None or p_value > FALSE_SPLITS:
+        return [_shortest(rule)], p_value
     sides = (split, split.model_copy(update={"holds": False}))
-    return [group for side in sides for group in find_groups(scores, table, keys, (*rule, side))]
+    return [group for side in sides for group in find_groups(scores, table, keys, (*rule, side))[0]], p_value
 
 
-def _best_split(scores: Scores, table: Array, keys: Sequence[str], rows: Array) -> Condition | None:
-    """Return the condition c with the largest score test, sum of u (c - mean c) over its error, for residuals u."""
+def _best_split(scores: Scores, table: Array, keys: Sequence[str], rows: Array) -> tuple[Condition | None, float]:
+    """Return the condition c with the least p-value in the score test: sum of u (c - mean c), for residuals u."""
     weight = scores.weight[rows]
     exposure = weight * scores.exposure(np.ones((len(table), 1)))[rows, 0]
     if exposure.sum() <= 0:
-        return None
+        return None, 1
     residuals = weight * scores.score[rows] - exposure * (weight @ scores.score[rows]) / exposure.sum()
     case = np.unique(scores.decisions.moments.case[rows], return_inverse=True)[1]
     sides = np.array([side / np.bincount(case, side).clip(1)[case] for side in scores.sides[rows].T])
@@ -85,10 +86,10 @@ def _best_split(scores: Scores, table: Array, keys: Sequence[str], rows: Array) 
         if len(z):
             log_p = np.log(2 * min(len(z), INDEPENDENT_CUTS)) + log_ndtr(-z.max())
             tried.append((round(log_p, 6), column, limits[roomy][z.argmax()]))
-    # Of equally good columns the first is the plainest.
-    if not tried or (best := min(tried))[0] > np.log(FALSE_SPLITS / max(len(tried), 5)):
-        return None
-    return Condition(column=best[1], key=keys[best[1]], limit=best[2])
+    if not tried:
+        return None, 1
+    log_p, column, limit = min(tried)  # Of equally good columns the first is the plainest.
+    return Condition(column=column, key=keys[column], limit=limit), np.exp(log_p) * len(tried)
 
 
 def _limits(values: Array) -> Array:

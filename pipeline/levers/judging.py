@@ -8,11 +8,14 @@ import pandas as pd
 from pipeline.core.arrays import Array
 from pipeline.core.moments import Moments
 from pipeline.kpis import Kpi
-from pipeline.levers.decisions import is_undecided
+from pipeline.levers.decisions import best_outcome, is_undecided
 from pipeline.levers.effects import LeverEffect
 from pipeline.levers.nuisance import Expected
 from pipeline.levers.opening import as_decided
-from pipeline.levers.scores import Z_90, overlap
+from pipeline.levers.scores import MIN_CHANCE, Z_90, overlap
+
+Z_STEP = 2.33
+"""A step takes the team's time, so its gain must be 99% sure. A choice has to be made anyway, and 95% will do."""
 
 Verdict = Literal["advised", "unknown", "settled", "made", "not-due", "stale", "one-sided", "unclear", "no-gain"]
 """unknown: the lever has no estimate. settled: nothing can change the KPI any more. made, not-due: the choice is past,
@@ -31,12 +34,14 @@ def judge(effect: LeverEffect, kpi: Kpi, moments: Moments) -> pd.DataFrame:
     if effect.model:
         verdicts[verdicts == ""] = effect.model.opening.verdicts(effect.lever, moments[verdicts == ""])
         if len(rows := np.flatnonzero(verdicts == "")):
-            table = _choose(effect, *effect.model.read(as_decided(effect.lever, moments[rows]))).set_axis(rows)
+            table = _choose(
+                effect, best_outcome(kpi), *effect.model.read(as_decided(effect.lever, moments[rows]))
+            ).set_axis(rows)
             verdicts[rows] = table.pop("verdict")
     return table.reindex(range(len(moments))).assign(verdict=verdicts)
 
 
-def _choose(effect: LeverEffect, table: Array, expected: Expected) -> pd.DataFrame:
+def _choose(effect: LeverEffect, best: float, table: Array, expected: Expected) -> pd.DataFrame:
     """Set every option against the usual one: not taking a step, or else what most such cases got.
 
     The best that is surely better is advised. If none seems better, the usual option is set against the next best.
@@ -48,13 +53,16 @@ def _choose(effect: LeverEffect, table: Array, expected: Expected) -> pd.DataFra
     for position, comparison in enumerate(effect.comparisons):
         first, second = comparison.first, comparison.second
         gains, errors, groups = comparison.predict(table, expected)
+        # No case gains more than it has to lose. What a step would bring later is part of its prospects without it.
+        room = (best - expected.outcome[:, [first, second]]).clip(0) / (1 - expected.later[:, None]).clip(MIN_CHANCE)
+        gains = gains.clip(-room[:, 1], room[:, 0])
         for base, other, sign in ((first, second, 1), (second, first, -1)):
             here = (usual == base) & overlap(expected, first, second)
             gain[here, other] = sign * gains[here] - effect.costs[other] + effect.costs[base]
             error[here, other], group[here, other], source[here, other] = errors[here], groups[here], position
             is_proven[here, other] = effect.is_proven(comparison)
 
-    is_sure = is_proven & (np.abs(gain) > Z_90 * error)
+    is_sure = is_proven & (np.abs(gain) > (Z_STEP if is_step else Z_90) * error)
     is_better, is_known = is_sure & (gain > 0), ~np.isnan(gain)
     ranks = np.where(is_better.any(axis=1, keepdims=True) & ~is_better | ~is_known, -np.inf, gain)
     stays = (ranks.max(axis=1) < 0) & (not is_step)

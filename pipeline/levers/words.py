@@ -110,7 +110,7 @@ def comparison_text(lever: Lever, comparison: Comparison, names: Names = AS_IN_T
 def _whom(comparison: Comparison, kpi: Kpi, names: Names) -> str:
     groups = comparison.groups
     if len(groups) == 1:
-        return "Its size differs from case to case." if comparison.by_ranking else "No group of cases stands out."
+        return "Its size differs from case to case." if comparison.basis.by_ranking else "No group of cases stands out."
     if not (helped := [group for group in groups if group.effect.low > 0]):
         return "It clearly helps no group of cases."
     shared = {one for one in helped[0].rule if all(one in group.rule for group in helped)}

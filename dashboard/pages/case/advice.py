@@ -10,9 +10,16 @@ from dashboard.ui.kpi_words import words as kpi_words
 from dashboard.ui.wording import count_of
 from pipeline.analysis.advice import CaseAdvice, Grounds, advise_case
 from pipeline.analysis.case_detail import CaseDetail
+from pipeline.kpis import Kpi
 from pipeline.levers import words
+from pipeline.levers.decisions import best_outcome
 from pipeline.levers.effects import LeverEffect
 from pipeline.levers.lever import Lever
+
+BEYOND_THE_FORECAST = (
+    "That is more than the forecast above leaves room for. The forecast comes from another model, and counts on some "
+    "such cases getting this anyway. Expect the lower end of the range, or less."
+)
 
 
 def advice_tab(context: PageContext, detail: CaseDetail) -> Children:
@@ -24,10 +31,10 @@ def advice_tab(context: PageContext, detail: CaseDetail) -> Children:
         return empty_state("No advice yet", why, button("See possible levers", levers))
     found = advise_case(context.forecast_set, CaseAddress.of(context.selection).case)
     onward = html.P(html.A("See each lever's effect, and whom it helps", href=levers), className="note")
-    return html.Div([*(_advice(context, one) for one in found), onward], id="advice")
+    return html.Div([*(_advice(context, one, detail.case["prediction"]) for one in found), onward], id="advice")
 
 
-def _advice(context: PageContext, advice: CaseAdvice) -> html.Div:
+def _advice(context: PageContext, advice: CaseAdvice, forecast: float) -> html.Div:
     effect, grounds, names = advice.effect, advice.grounds, context.names
     lever = effect.lever
     if grounds is None or advice.verdict != "advised":
@@ -40,6 +47,7 @@ def _advice(context: PageContext, advice: CaseAdvice) -> html.Div:
     parts = [
         html.Header([html.H3(action + where), badge(words.gain_text(context.kpi, grounds.estimate.gain), "better")]),
         html.P(_expectation(context, effect, grounds)),
+        html.P(BEYOND_THE_FORECAST, className="note") if _exceeds(context.kpi, grounds, forecast) else None,
         html.P(_basis(context, lever, grounds)),
         html.Div(
             [_precedents(context, lever, grounds, one) for one in (grounds.option, grounds.instead_of)],
@@ -48,6 +56,10 @@ def _advice(context: PageContext, advice: CaseAdvice) -> html.Div:
         html.P(words.assumption(lever, names), className="note"),
     ]
     return html.Div(parts)
+
+
+def _exceeds(kpi: Kpi, grounds: Grounds, forecast: float) -> bool:
+    return grounds.estimate.gain > best_outcome(kpi) + kpi.worse * forecast
 
 
 def _expectation(context: PageContext, effect: LeverEffect, grounds: Grounds) -> str:

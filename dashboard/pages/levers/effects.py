@@ -54,7 +54,7 @@ def _groups(context: PageContext, effect: LeverEffect, comparison: Comparison) -
         cells = [
             html.Td(title, className="wrapped"),
             html.Td(words.gain_text(kpi, estimate.gain), className=f"figure strong toned {look}"),
-            html.Td(words.range_text(kpi, estimate.low, estimate.high), className="figure"),
+            html.Td(words.range_text(kpi, estimate.low, estimate.high), className="figure range"),
             html.Td(_interval(estimate, min(ends), max(ends)), className=f"interval {look}"),
             html.Td(write_share(share), className="figure"),
             html.Td(f"{cases[1]:,} and {cases[0]:,}", className="figure"),
