@@ -1,5 +1,6 @@
 """Commands that train: train and retrain."""
 
+import shlex
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
@@ -13,9 +14,12 @@ from dashboard.cli.terminal import progress_bar, say, warn
 from pipeline.core.errors import InputError
 
 if TYPE_CHECKING:
+    from pipeline.logs.intake import Intake
     from pipeline.results.forecast_set import ForecastSet
-    from pipeline.services.train import TrainingPlan
+    from pipeline.services.train import TrainingPlan, TrainingSettings
     from pipeline.workspace import Project, Workspace
+
+SUGGESTED_FROM_CASES = 5000
 
 
 def train(
@@ -65,6 +69,7 @@ def train(
     )
     intake = read(reading.files(log, running), given)
     describe_cases(intake)
+    _suggest_a_stop(intake, settings)
     with progress_bar() as progress:
         trained = training.train(workspace, name, intake, settings, progress)
     _finish(workspace, trained)
@@ -84,6 +89,19 @@ def retrain_project(workspace: "Workspace", project: "Project", **changes: Any) 
     with progress_bar() as progress:
         trained = training.train_first(workspace, training.start_retraining(workspace, project, settings), progress)
     _finish(workspace, trained)
+
+
+def _suggest_a_stop(intake: "Intake", settings: "TrainingSettings") -> None:
+    from pipeline.analysis.sla_trial import FixedWait
+    from pipeline.core.units import Unit, write_value
+
+    if settings.sla.stops_at or not {"remaining-time", "late"} & set(settings.kpis):
+        return
+    if wait := FixedWait.of(intake.sample.log.sample(SUGGESTED_FROM_CASES).as_of(intake.clock)):
+        say(
+            f"{wait.ending!r} follows {wait.after!r} after a fixed wait of about {write_value(wait.days, Unit.DAYS)}, "
+            f"which counts against every deadline unless you give --stops-at {shlex.quote(wait.after)}."
+        )
 
 
 def _finish(workspace: "Workspace", plan: "TrainingPlan") -> None:

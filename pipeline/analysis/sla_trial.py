@@ -19,10 +19,9 @@ from pipeline.kpis.targets import Deadline
 
 MAX_CELLS = 5_000_000
 """Of the events and their attributes. A larger log is sampled, so that a trial takes a moment."""
-MIN_CASES, MIN_SHARE = 20, 0.5
-"""So many of the finished cases, and this share of them, must end with the same two steps."""
-TOLERANCE, MIN_ALIKE = 0.2, 2 / 3
-"""A wait is fixed if this share of the cases are within the tolerance of its median. People are far less regular."""
+MIN_CASES, MIN_SHARE, TOLERANCE = 20, 0.4, 1.25
+"""A wait is fixed if so many of the finished cases, and this share of them, end with the same two steps after waits
+that differ by at most this factor. People are far less regular."""
 MIN_WAIT_DAYS = 1 / 24
 WAITING = re.compile(r"(?i)\b(?:await|wait|pending|on.hold|suspended|warte|en attente|in attesa|en espera)")
 
@@ -49,11 +48,14 @@ class FixedWait(BaseModel, frozen=True):
         stop = begins[np.searchsorted(begins, ending) - 1]
         pairs = codes[stop].astype(np.int64) * len(names.cat.categories) + codes[ending]
         usual = pairs == pd.Series(pairs).mode()[0]
-        waits = (log.starts[ending] - log.ends[stop])[usual] / DAY
-        days = float(np.median(waits))
-        alike = int((np.abs(waits - days) <= TOLERANCE * days).sum())
-        if days < MIN_WAIT_DAYS or alike < max(MIN_CASES, MIN_ALIKE * len(waits), MIN_SHARE * len(last)):
+        waits = np.sort((log.starts[ending] - log.ends[stop])[usual] / DAY)
+        # The commonest wait, not the median: the rule may have been another for a time.
+        near = (np.searchsorted(waits, TOLERANCE * waits, side="right") - np.arange(len(waits))) * (
+            waits >= MIN_WAIT_DAYS
+        )
+        if (alike := int(near.max())) < max(MIN_CASES, MIN_SHARE * len(last)):
             return None
+        days = waits[near.argmax() + alike // 2]
         after, closing = (names.iloc[rows[usual][0]] for rows in (stop, ending))
         return cls(after=after, ending=closing, days=days, share=alike / len(last))
 

@@ -12,7 +12,7 @@ from dashboard.ui.wording import count_of, write_date, write_days, write_share, 
 from pipeline.analysis.cases import Cases
 from pipeline.analysis.groups import above_average, finished_averages
 from pipeline.core.units import Unit
-from pipeline.kpis import Quantity, TimeLeft
+from pipeline.kpis import Quantity, Timed, TimeLeft
 
 STATUS_COLOURS = {"heading": "var(--worse)", "over": "var(--over)", "ok": "var(--better-soft)"}
 NAMED_CLASSES = 3
@@ -35,6 +35,8 @@ def _count(context: PageContext) -> html.Div:
             f"on {write_date(context.info.clock, context.timezone)}",
         )
         meaning = "Open cases with something left to forecast."
+        if isinstance(kpi := context.kpi, Timed) and not kpi.deadline.clock.is_plain:
+            meaning += f" {kpi.deadline.clock.worded(context.names)}"
     else:
         title, note = "Completed cases", "forecast as if still running"
         meaning = "The most recently finished cases, each forecast as if it were still running."
@@ -125,7 +127,7 @@ def _statuses(context: PageContext, summary: pd.DataFrame) -> html.Div:
     ]
     missing, total = int(sums["cases"].drop("ok").sum()), sums["cases"].sum()
     title = f"{count_of(missing)} {f'expected {words(kpi).missed}' if isinstance(kpi, Quantity) else 'flagged'}"
-    meaning = f"The {words(kpi).target} is {kpi.target_text}."
+    meaning = f"The {words(kpi).target} is {context.names.within(kpi.target_text)}."
     link = html.A(title, href=selection.link(status=("heading", "over")))
     ring = donut(slices, write_share(missing / total) if total else "")
     return html.Div(

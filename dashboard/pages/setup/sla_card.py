@@ -129,7 +129,7 @@ def _by_group(trial: Trial) -> Children:
         missed = decided(cases)["missed"]
         figures = (f"{len(missed):,}", write_share(missed.mean()), _needed(trial, cases, 0.9))
         name = f"{value:.15g}" if isinstance(value, float) else str(value)
-        return html.Tr([html.Td(name), *(html.Td(figure, className="figure") for figure in figures)])
+        return html.Tr([html.Td(name), *(html.Td(figure, className="figure wrapped") for figure in figures)])
 
     column = next(target.column for target in trial.deadline.targets if target.column)
     head = [column, *map(figure_head, ("Past cases", "Missed", "Nine in ten need"))]

@@ -8,7 +8,7 @@ from pipeline.features.leaks import dates, endings, identity, overwritten, total
 from pipeline.features.leaks.column import Column, Facts
 from pipeline.kpis import Kpi
 from pipeline.kpis.base import require_column
-from pipeline.kpis.times import Timed
+from pipeline.kpis.times import Timed, as_measured
 
 SAMPLE_CASES = 10_000
 Check = Callable[[Column], str | None]
@@ -35,6 +35,7 @@ ON_LINKS = (
     endings.goes_with_the_end,
 )
 """The checks that come before and after those of the KPI's total. All KPIs share their verdicts."""
+AT_THE_STOP = (overwritten.is_missing_while_running, overwritten.is_set_at_the_end)
 
 
 def trusted_columns(history: EventLog, kpi: Kpi, keep: Collection[str]) -> set[str]:
@@ -46,10 +47,13 @@ def trusted_columns(history: EventLog, kpi: Kpi, keep: Collection[str]) -> set[s
 def screen_columns(history: EventLog, kpi: Kpi, keep: Collection[str] = ()) -> tuple[list[str], dict[str, str]]:
     """Return the attributes to learn from, and for each one that is left out, the reason."""
     trusted, usable, left_out = trusted_columns(history, kpi, keep), [], {}
+    # A column that is filled in when the clock stops gives that away, although open cases have it too.
+    measured = as_measured(kpi, history)
+    at_stop = {} if measured is history else {column.name: column for column in _columns(measured)}
     for column in _columns(history):
         if column.name == kpi.source:
             continue
-        if column.name not in trusted and (reason := _reason_against(column, kpi)):
+        if column.name not in trusted and (reason := _reason_against(column, kpi, at_stop.get(column.name))):
             left_out[column.name] = reason
         elif column.varies:
             usable.append(column.name)
@@ -62,12 +66,13 @@ def _columns(history: EventLog) -> list[Column]:
     return [Column(name, facts) for name, values in history.attributes.items() if values.notna().any()]
 
 
-def _reason_against(column: Column, kpi: Kpi) -> str | None:
+def _reason_against(column: Column, kpi: Kpi, at_stop: Column | None) -> str | None:
     return (
         identity.is_the_kpi(kpi, column)
         or _first_reason(column, ON_VALUES)
         or totals.gives_away_a_total(kpi, column)
         or _first_reason(column, ON_LINKS)
+        or (_first_reason(at_stop, AT_THE_STOP) if at_stop else None)
     )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from pipeline.core.arrays import Array
 from pipeline.core.errors import InputError
 
-MINUTES_A_DAY = 1440
+MINUTES_A_DAY, NOON = 1440, 720
 DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 ALWAYS = "24/7"
 
@@ -58,6 +58,8 @@ def _groups(text: str) -> list[tuple[list[int], list[tuple[int, int]]]]:
                 raise _refusal(f"The working hours {part[0].strip(' ,;')!r} go past 24:00.")
             if opens == closes:
                 raise _refusal(f"The working hours {part[0].strip(' ,;')!r} have no time in them.")
+            if closes < opens <= NOON and not part[3].startswith("0"):  # Nobody means 20 hours by 9-5.
+                raise _refusal(f"The working hours {part[0].strip(' ,;')!r} need the 24-hour clock.")
             groups[-1][1].append((opens, closes))
         rest, is_closed = rest[part.end() :], ";" in part[0]
     return groups

@@ -1,6 +1,7 @@
 """Forecasts under an SLA clock, against what then happened at a simulated service desk."""
 
 from functools import cache
+from unittest.mock import ANY
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 
 from pipeline.core.arrays import DAY, NEVER, to_instant
 from pipeline.core.moments import Moments
+from pipeline.features.leaks import screen_columns
 from pipeline.kpis import KpiOptions, Sla, define_kpis
 from pipeline.models.fitting import LearningOptions
 from pipeline.models.reopening import final_stops, reopening_chances
@@ -113,3 +115,11 @@ def test_as_many_stopped_cases_are_taken_to_be_reopened_as_then_were():
         drawn += (final_stops(kpi, log, now)[unsure] == NEVER).sum()
         reopened += (FACTS.loc[log.cases["id"][unsure], "resolved"] > clock).sum()
     assert reopened > 40 and [expected, drawn] == pytest.approx([reopened] * 2, rel=0.3)
+
+
+def test_a_column_that_is_filled_in_at_the_stop_is_left_out():
+    rows = ROWS[ROWS["Timestamp"] <= NOW]
+    is_solved = rows.groupby("Case")["Activity"].transform("last").isin(["Resolved", "Closed"])
+    log = log_of(rows.assign(Fix=rows["Case"].str[-1].map("fix {}".format).where(is_solved)), ["Closed"])
+    (late,) = defined(SLA, "late")
+    assert screen_columns(log, late) == (["Priority", "Category"], {"Fix": ANY})
