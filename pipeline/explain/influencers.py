@@ -19,7 +19,7 @@ from pipeline.explain.reference import caught
 from pipeline.features.feature import Feature, read_table, without_lags
 from pipeline.features.keys import LONG_WAIT, FeatureKey, Influencer, Style
 from pipeline.kpis.amounts import TotalCost
-from pipeline.models.forecaster import BATCH, Forecaster
+from pipeline.models.forecaster import Forecaster, batches
 
 STAGE = "stage"
 OVERDUE = Influencer(FeatureKey("overdue"))
@@ -72,9 +72,8 @@ class Explainer:
         """Return the influencers of each moment's forecast, for these classes, as `describe` lists them."""
         known: dict[Influencer, tuple[int, str]] = {}
         bases, tables = [np.zeros(0)], [pd.DataFrame({"moment": 0, "player": 0, "effect": np.zeros(0)})]
-        for at in range(0, len(moments), BATCH):
-            batch = moments[at : at + BATCH].compact()
-            base, effects = self._effects(batch, classes[at : at + BATCH])
+        for at, batch in batches(moments):
+            base, effects = self._effects(batch, classes[at : at + len(batch)])
             bases.append(base)
             tables.append(_sum_by_player(self._players(batch, known), effects, at))
         players = describe(list(known), self.forecaster.kpi.currency, self.buckets.reasons)

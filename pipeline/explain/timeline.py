@@ -76,6 +76,17 @@ def _common_ground(history: EventLog, penalty: float) -> tuple[Moments, Segmente
 def trace(forecaster: Forecaster, moments: Moments, classes: Array) -> pd.DataFrame:
     """Return case_id, position, time, prediction, low and high: each case's forecast at its start (position 0), after
     each completed event, and when the activity in progress began."""
+    moment, position, then = _earlier_moments(moments)
+    applies = forecaster.kpi.applies(then)
+    forecasts = forecaster.forecast(then[applies], classes[moment[applies]])
+    ids = then.log.cases["id"].array.take(then.case[applies])
+    places = {"case_id": ids, "position": position[applies], "time": to_times(then.clock[applies])}
+    return pd.DataFrame(places | {"prediction": forecasts.values, "low": forecasts.low, "high": forecasts.high})
+
+
+@once
+def _earlier_moments(moments: Moments) -> tuple[Array, Array, Moments]:
+    """Return those of `trace`, each with the moment that it led to and its position."""
     log, moment = moments.log, np.repeat(np.arange(len(moments)), moments.length + 1)
     position, each = ranges(np.zeros(len(moments), dtype=int), moments.length + 1), moments[moment]
     ends = log.ends[(each.first + position - 1).clip(0)]
@@ -83,24 +94,25 @@ def trace(forecaster: Forecaster, moments: Moments, classes: Array) -> pd.DataFr
         position == 0, log.case_starts[each.case], np.where(position > each.completed, each.last_seen, ends)
     )
     # Events at one instant share a clock, and an activity that starts right then is already known.
-    then = Moments.at(log, each.case, clock)
-    applies = forecaster.kpi.applies(then)
-    forecasts = forecaster.forecast(then[applies], classes[moment[applies]])
-    ids = log.cases["id"].array.take(each.case[applies])
-    places = {"case_id": ids, "position": position[applies], "time": to_times(clock[applies])}
-    return pd.DataFrame(places | {"prediction": forecasts.values, "low": forecasts.low, "high": forecasts.high})
+    return moment, position, Moments.at(log, each.case, clock)
 
 
 def _whole_forecasts(kpi: Kpi, moments: Moments, history: pd.DataFrame, offsets: Array, now: Array) -> Array:
     """Return each moment's line, from position 0 to its length. A position without a forecast changes nothing."""
-    moment = pd.Index(moments.case_ids).get_indexer(history["case_id"])
-    seen = (moment >= 0) & (history["position"].to_numpy() <= moments.length[moment])
-    history, moment = history[seen], moment[seen]
-    ages = (to_micros(history["time"]) - moments.log.case_starts[moments.case[moment]]) / DAY
+    # A case's rows are adjacent, so only its first needs looking up.
+    ids, position = history["case_id"].array, history["position"].to_numpy()
+    heads = np.flatnonzero(np.append(True, ids[1:] != ids[:-1])[: len(ids)])
+    moment = pd.Index(moments.log.cases["id"].take(moments.case)).get_indexer(ids.take(heads))
+    moment = np.repeat(moment, np.diff(heads, append=len(ids)))
+    seen = (moment >= 0) & (position <= moments.length[moment])
+    moment, predictions = moment[seen], history["prediction"].to_numpy()[seen]
+    ages = (to_micros(history["time"])[seen] - moments.log.case_starts[moments.case[moment]]) / DAY
     line = np.full((moments.length + 1).sum(), np.nan)
-    line[offsets[moment] + history["position"]] = history["prediction"] + kpi.used_up(ages)
+    line[offsets[moment] + position[seen]] = predictions + kpi.used_up(ages)
     fresh = moments.waiting_days == 0
     line[(offsets + moments.length)[fresh]] = now[fresh]
+    if not np.isnan(line).any():
+        return line
     owner = np.repeat(np.arange(len(moments)), moments.length + 1)
     filled = pd.Series(line).groupby(owner).ffill().groupby(owner).bfill()
     return filled.fillna(pd.Series(now[owner])).to_numpy()

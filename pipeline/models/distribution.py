@@ -70,5 +70,5 @@ class Distribution:
         return self.sample().mean(axis=1)
 
     def _around(self, step: Array) -> tuple[Array, Array]:
-        rows = np.arange(len(self))
+        rows = np.arange(len(self)) if np.ndim(step) else slice(None)
         return self.knots[rows, step], self.knots[rows, step + 1]

@@ -1,6 +1,6 @@
 """A predictor with its spread or its calibration: forecasts in the KPI's own unit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
@@ -23,7 +23,7 @@ if TYPE_CHECKING:  # It imports CatBoost, which the pages must not wait for.
     from pipeline.models.trees.pauses import Pauses
     from pipeline.models.trees.spread import Spread
 
-BATCH = 50_000
+BATCH, KEPT_BATCHES = 50_000, 3
 MAX_SPREAD_SLOPE = 10.0
 """In chance for each unit of a quantile's offset. Effects that nearly cancel out are not blown up beyond it."""
 
@@ -206,11 +206,22 @@ class LateForecaster(Forecaster):
         return self.spread.around(self.link(logits), residuals).chance_over(days_left)
 
 
+def batches(moments: Moments) -> Iterator[tuple[int, Moments]]:
+    """Yield runs of moments, each with its first position. A few are kept, with their features, for the next caller."""
+    for at in range(0, len(moments), BATCH):
+        is_kept = BATCH < len(moments) <= KEPT_BATCHES * BATCH
+        yield at, _kept_batch(moments, at, at + BATCH) if is_kept else moments[at : at + BATCH]
+
+
+@once
+def _kept_batch(moments: Moments, start: int, stop: int) -> Moments:
+    return moments[start:stop]
+
+
 def _in_batches(moments: Moments, widths: dict[Callable[[Moments], Array], int]) -> list[Array]:
     """Return what each model makes of the moments. They take turns on each batch, whose features are read once."""
     outputs = [np.empty((len(moments), width)) for width in widths.values()]
-    for at in range(0, len(moments), BATCH):
-        batch = moments[at : at + BATCH]
+    for at, batch in batches(moments):
         for output, predict in zip(outputs, widths, strict=True):
             output[at : at + BATCH] = _predicted(batch, predict)
     return outputs

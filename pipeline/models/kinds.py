@@ -11,8 +11,6 @@ class ModelKind:
     title: str
     predictor_path: str
     has_segment_shap: bool
-    threads: int
-    """How many may forecast at once. torch has one thread count for the whole process."""
 
     @property
     def predictor(self) -> type[Predictor]:
@@ -20,8 +18,6 @@ class ModelKind:
 
 
 MODELS = {
-    "catboost": ModelKind(
-        "CatBoost", "pipeline.models.trees.predictor:TreePredictor", has_segment_shap=False, threads=2
-    ),
-    "lstm": ModelKind("LSTM", "pipeline.models.lstm.predictor:LstmPredictor", has_segment_shap=True, threads=1),
+    "catboost": ModelKind("CatBoost", "pipeline.models.trees.predictor:TreePredictor", has_segment_shap=False),
+    "lstm": ModelKind("LSTM", "pipeline.models.lstm.predictor:LstmPredictor", has_segment_shap=True),
 }

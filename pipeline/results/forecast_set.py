@@ -9,6 +9,7 @@ import pandas as pd
 
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
+from pipeline.core.once import once
 from pipeline.core.progress import Progress, silent, within
 from pipeline.explain.segment_shap import SegmentExplainer
 from pipeline.explain.timeline import SEGMENT
@@ -95,13 +96,17 @@ def forecast(
     clock: pd.Timestamp,
     progress: Progress = silent,
     feedback: Feedback | None = None,
+    earlier: View | None = None,
 ) -> ForecastSet:
-    """Forecast and explain the cases that run at the clock. Later events only serve to show what really happened."""
+    """Forecast and explain the cases that run at the clock. Later events only serve to show what really happened.
+
+    `earlier` is a running view of the same model. It saves time, and changes no result.
+    """
     progress("Explaining running cases", 0)
     trained, explainer = model.info, model.explainer
-    running = Moments.running(log, clock).compact()
+    running = _running(log, clock)
     moments = running[trained.kpi.applies(running)].compact()
-    view = running_view(explainer, moments, trained.attributes)
+    view = running_view(explainer, moments, trained.attributes, earlier)
     view = replace(view, stretches=_unfolded_stretches(model, view, moments))
     if model.segment_explainers:
         view = with_segments(view, model.segment_explainers[False], progress=within(progress, 0.8, 1))
@@ -119,6 +124,12 @@ def forecast(
     )
     progress("Forecast", 1)
     return ForecastSet(info, model, view, advice_table(model.levers, trained.kpi, moments))
+
+
+@once
+def _running(log: EventLog, clock: pd.Timestamp) -> Moments:
+    """All KPIs get the same moments, and so read their features once."""
+    return Moments.running(log.twin(), clock).compact()
 
 
 def _timelines(model: TrainedModel, view: View, moments: Moments, case_ids: list[str] | None = None) -> pd.DataFrame:

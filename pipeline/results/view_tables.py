@@ -1,23 +1,24 @@
 """How the tables of a view are made, for running cases and for held-out ones."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from pipeline.core.arrays import DAY, NEVER, Array, ranges, to_times
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
+from pipeline.core.threads import side_by_side
 from pipeline.core.units import FURTHEST_DAYS
 from pipeline.explain.influencers import STAGE, Explainer
 from pipeline.explain.timeline import trace
 from pipeline.kpis import Kpi, Quantity, YesNo
 from pipeline.kpis.times import Timed, TimeLeft
 from pipeline.models.forecaster import Forecaster
-from pipeline.models.kinds import MODELS
 from pipeline.models.predictor import SequencePredictor
+from pipeline.results.carrying import FINGERPRINT, fingerprints, history_of
 from pipeline.results.flow import summed_columns
 from pipeline.results.table import Table
 from pipeline.results.view import STAGES, View, ViewName, cases_of
@@ -29,12 +30,15 @@ MAX_PREFIXES = 8
 """A longer case is averaged over this many of its prefixes, evenly spaced."""
 
 
-def running_view(explainer: Explainer, moments: Moments, attributes: tuple[str, ...]) -> View:
+def running_view(explainer: Explainer, moments: Moments, attributes: tuple[str, ...], earlier: View | None) -> View:
+    """`earlier` is a view that the same model gave, which spares work on the cases that have not changed."""
     classes = _classes_of(explainer.forecaster, moments)
-    with ThreadPoolExecutor(MODELS[explainer.forecaster.model].threads) as pool:
-        history = pool.submit(trace, explainer.forecaster, moments, classes)
-        tables = pool.submit(_Tables.of, explainer, moments, attributes, classes)
-    return tables.result().view(Table.of(history.result()), moments.log, is_held_out=False)
+    tables, (seen, history) = side_by_side(
+        lambda: _Tables.of(explainer, moments, attributes, classes),
+        lambda: (fingerprints(moments, classes), history_of(explainer.forecaster, moments, classes, earlier)),
+    )
+    tables = replace(tables, cases=tables.cases.assign(**{FINGERPRINT: seen}))
+    return tables.view(history, moments.log, is_held_out=False)
 
 
 def held_out_views(explainer: Explainer, log: EventLog, attributes: tuple[str, ...]) -> dict[ViewName, View]:
@@ -79,8 +83,8 @@ class _Tables:
         ends = moments.clock + (np.minimum(forecasts.values, FURTHEST_DAYS) * DAY).astype(np.int64)
         cases = pd.DataFrame(
             {
-                "case_id": pd.array(moments.case_ids, dtype="str"),
-                "last_activity": log.events["activity"].array.take(moments.latest).astype("str"),
+                "case_id": log.cases["id"].array.take(moments.case).astype("str"),
+                "last_activity": _plain(log.events["activity"].take(moments.latest)),
                 "in_progress": moments.busy,
                 "events": moments.length,
                 "started": to_times(log.case_starts[moments.case]),
@@ -168,5 +172,7 @@ def _classes_of(forecaster: Forecaster, moments: Moments) -> Array:
     return forecaster.forecast(moments).classes if forecaster.kpi.classes else np.zeros(len(moments), dtype=int)
 
 
-def _plain(values: pd.Series) -> pd.Series:
-    return values.astype("str") if isinstance(values.dtype, pd.CategoricalDtype) else values
+def _plain(values: pd.Series) -> ExtensionArray:
+    if not isinstance(values.dtype, pd.CategoricalDtype):
+        return values.array
+    return values.dtype.categories.astype("str").array.take(values.array.codes, allow_fill=True)

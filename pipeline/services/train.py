@@ -1,8 +1,9 @@
 """A log and KPIs in, trained models and a first run out."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from threading import Lock
 from typing import Literal, Self
 
 import pandas as pd
@@ -84,6 +85,9 @@ class TrainingPlan:
     """Each case's chance of being in `log`."""
     current: EventLog
     """All the cases that had not ended by the clock."""
+
+    scoring: Lock = field(default_factory=Lock, kw_only=True)
+    """KPIs train side by side, but take turns at the running cases, which may need a gigabyte."""
 
     @property
     @once
@@ -181,7 +185,8 @@ def train_one(
         trained = replace(trained, levers=_lever_effects(workspace, plan, kpi, within(titled, 0.8, 0.8)))
         if plan.share < 1:
             trained = recounted(trained, plan.share, workspace.log_store.spans(training.log))
-        forecasts = score(workspace, training.project_id, trained, plan.current, clock, within(titled, 0.8, 1))
+        with plan.scoring:
+            forecasts = score(workspace, training.project_id, trained, plan.current, clock, within(titled, 0.8, 1))
         if plan.share == 1:
             recent = Recent.of(plan.log, trained.info.kpi, trained.info.attributes, to_instant(clock))
         else:

@@ -80,10 +80,14 @@ class Spread:
 
     def around(self, medians: Array, residuals: Array) -> Distribution:
         """Return the distribution of the open part that has these medians."""
-        steps = np.maximum(np.diff(np.sort(residuals)), MIN_SLOPE * np.diff(logit(LEVELS)))
-        offsets = np.cumsum(np.insert(steps, 0, 0, axis=-1), axis=-1)
-        offsets = self.stored.widening * (offsets - offsets[..., [MIDDLE]])
-        knots = self.stored.scale * np.sinh(np.arcsinh(medians / self.stored.scale)[:, None] + offsets)
+        # By level and moment, since numpy is slow along short rows.
+        by_level = np.sort(np.atleast_2d(residuals)).T.copy()
+        offsets = np.zeros_like(by_level)
+        np.cumsum(
+            np.maximum(np.diff(by_level, axis=0), MIN_SLOPE * np.diff(logit(LEVELS))[:, None]), 0, out=offsets[1:]
+        )
+        offsets = self.stored.widening * (offsets - offsets[MIDDLE])
+        knots = (self.stored.scale * np.sinh(np.arcsinh(medians / self.stored.scale) + offsets)).T
         knots[:, MIDDLE] = medians
         return Distribution(LEVELS, knots, np.full(len(medians), 0 if self.stored.plan.kpi.only_grows else -np.inf))
 
