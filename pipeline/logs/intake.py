@@ -92,11 +92,11 @@ def findings(report: dict[str, Any], rules: EndingRules, counts: EndingCounts) -
 def ingest(files: LogFiles, options: IntakeOptions, progress: Progress = silent) -> Intake:
     headings, share = HeadingReader(), within(progress, 0, 0.85)
     as_of = None if options.as_of is None else parse_clock(options.as_of, options.reading.timezone)
-    partitions, report, reading, left_out = read_partitions(
+    partitions, report, reading, excluded = read_partitions(
         files.log, options.reading, files.case_table, share, headings, as_of
     )
     options = options.model_copy(update={"reading": reading})
-    lacked = attributes_without_column(reading, headings.found)
+    lacked, left_out = attributes_without_column(reading, headings.found), digests(excluded)
 
     with partitions.removed_on_failure():
         progress("Finding the finished cases", 0.85)

@@ -6,6 +6,8 @@ MAX_FILE_BYTES = 32 * 2**30
 """Of a file, and of what a gzip or zip file unpacks to."""
 MAX_WHOLE_BYTES = 8 * 2**30
 """Of one that cannot be read in partitions."""
+MAX_ADDED_EVENTS = 50_000_000
+"""Of the cases in a later export that are new, changed or running, which are merged in memory."""
 PARTITION_BYTES = 300 * 2**20
 """About what a partition's cells take, with the arrays that go with their rows."""
 MAX_WORKBOOK_BYTES = 2 * 2**30
@@ -30,7 +32,7 @@ def check_whole(size: int, what: str) -> None:
     if size > MAX_WHOLE_BYTES:
         raise InputError(
             f"{what} is held in memory whole, and this one is over the limit of {MAX_WHOLE_BYTES / 2**20:,.0f} MB. "
-            "Export fewer columns or months, or start the project from a CSV or Parquet file with one row an event."
+            "Export fewer columns or months, or a CSV or Parquet file with one row an event."
         )
 
 

@@ -48,6 +48,9 @@ class Spill:
             for first, stop in pairwise([0, *np.cumsum(counts)]):
                 file.write_batch(batch.slice(first, stop - first))
 
+    def bucket_over(self, most_bytes: int) -> int | None:
+        return int(self._sizes.argmax()) if self._sizes.max() > most_bytes else None
+
     def partitions(self, most_bytes: int) -> list[range]:
         """Return runs of buckets of about equal size, none of them empty."""
         before, total = np.cumsum(self._sizes) - self._sizes, self._sizes.sum()

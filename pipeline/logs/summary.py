@@ -49,8 +49,11 @@ class Part:
 def summarise(parts: Sequence[Part], findings: Findings, rows: int) -> tuple[Report, ReadOptions, Schema]:
     """Return the report of a file with so many rows, the options with every guess settled, and the log's schema."""
     if not (found := [part.events for part in parts if part.events]):
-        cause, left_out = " ".join(["No events are left.", *map(str, findings)]), parts[0].left_out
-        raise NoEvents(cause, left_out=left_out) if len(left_out) else InputError(cause)
+        cause, left_out = (
+            " ".join(["No events are left.", *map(str, findings)]),
+            [case for part in parts for case in part.left_out],
+        )
+        raise NoEvents(cause, left_out=left_out) if left_out else InputError(cause)
     options, count = found[0].options, sum(one.count for one in found)
     if (constant := options.case_attributes) is None:
         verdicts = {name: {one.constant.get(name) for one in found} - {None} for name in options.kinds}

@@ -146,7 +146,7 @@ class Updater:
         overlap = trusting_the_log(overlap, export.options.other_fields or ())
         self._overwritten += overwritten_columns(overlap, self._remembered.lacked)
         self._new_events += len(overlap.added)
-        self._known_events += len(overlap.newer)
+        self._known_events += len(overlap.newer) + export.sifted_events
         return overlap
 
     def _heed(self, suspicions: list[Suspicion], force: bool) -> None:
@@ -201,7 +201,7 @@ class Updater:
         log, counts = mark_endings(log, rules, now)
         # The user may have said what the rules cannot see, so only news or silence changes a case's state.
         before = _ends_in(self._known, log)
-        holds = _same_cases(log, self._known) & (before.notna() | (rules.closed_after_days is None))
+        holds = same_cases(log, self._known) & (before.notna() | (rules.closed_after_days is None))
         return replace(log, cases=log.cases.assign(end=log.cases["end"].mask(holds, before))), rules, counts
 
     def _update(
@@ -214,7 +214,7 @@ class Updater:
         schema = stored.schema.model_copy(update={"overwritten": (*stored.schema.overwritten, *overwritten)})
         current, leaving = replace(not_ended_by(log, clock), schema=schema), overlay([absent, ended_by(log, clock)])
         is_whole = _lengths(leaving) >= _lengths(archived).reindex(leaving.cases["id"], fill_value=0)
-        is_there = _same_cases(leaving, archived) & (_ends_in(archived, leaving).notna() | ~leaving.finished)
+        is_there = same_cases(leaving, archived) & (_ends_in(archived, leaving).notna() | ~leaving.finished)
         # A finished case that is left out from now on is covered by a copy without an end, which nothing learns from.
         withdrawn = _unfinished(archived.where(archived.finished & self._is_left_out(archived.cases["id"])))
         leaving = overlay([withdrawn, leaving.where(is_whole.to_numpy() & ~is_there)])
@@ -238,7 +238,7 @@ class Updater:
             (clock, rules, schema, memory.renames) == (base.clock, self._rules, stored.schema, self._memory.renames)
             and (len(leaving.cases), len(current.cases)) == (0, len(stored.cases))
             and len(self._left_out) == len(self._left_out_before)
-            and _same_cases(current, stored).all()
+            and same_cases(current, stored).all()
         )
         return Update(current, leaving, rules, counts, memory, self._left_out, change, self._suspicions, bool(same))
 
@@ -263,7 +263,7 @@ def _lengths(log: EventLog) -> pd.Series:
     return pd.Series(np.diff(log.bounds), pd.Index(log.cases["id"]))
 
 
-def _same_cases(log: EventLog, other: EventLog) -> Array:
+def same_cases(log: EventLog, other: EventLog) -> Array:
     """Return the cases that the other log holds with the very same events."""
     return np.isin(_fingerprints(log), _fingerprints(other))
 

@@ -19,7 +19,7 @@ from pipeline.logs.merging.change import Change
 from pipeline.logs.merging.checks import Suspicion
 from pipeline.logs.merging.export import NO_RENAMES, Export, Headings, read_later
 from pipeline.logs.merging.memory import Memory, Renames
-from pipeline.logs.reading import ReadOptions
+from pipeline.logs.reading import ReadOptions, read_log
 from pipeline.results.files import open_model, save_forecasts
 from pipeline.results.forecast_set import Feedback
 from pipeline.services.alerts.checking import raise_alerts
@@ -27,6 +27,7 @@ from pipeline.services.history import publish_run
 from pipeline.services.log_update import RejectedExports, Update, Updater
 from pipeline.services.outlook import stored_recent, updated_recent
 from pipeline.services.scoring import score
+from pipeline.services.sifting import read_sifted
 from pipeline.workspace import LogVersion, Project, Run, Training, Workspace
 
 AS_STORED = IntakeOptions()
@@ -88,7 +89,11 @@ def read_export(
     """Read a later export the way the project's first one was read, but for the changes."""
     run = require_run(workspace, project)
     first, memory = _first_reading(run), memory_of(workspace, run)
-    export = read_later(files.log, first, memory, changes, renames, case_table=files.case_table, progress=progress)
+    sifting = partial(read_sifted, workspace.log_store, run.log, memory.renames.then(renames).activities)
+    read = read_log if lists_running else sifting  # Such a list reopens the finished cases that it names.
+    export = read_later(
+        files.log, first, memory, changes, renames, case_table=files.case_table, progress=progress, read=read
+    )
     return replace(export, lists_running=lists_running)
 
 

@@ -52,7 +52,7 @@ def read_table(path: Path, options: ReadOptions, head_bytes: int | None = None, 
         if isinstance(opened, Table):
             return opened
         if not head_bytes:
-            limits.check_whole(opened.size, "A file that is not a project's first")
+            limits.check_whole(opened.size, "A case table, or a file of only the running cases,")
         return opened.whole()
 
 

@@ -17,6 +17,7 @@ from pipeline.logs.table import Column
 
 CELL_BYTES = 8
 """The least that a cell takes in memory, however well the file packs it."""
+BATCH_CELLS = 200_000
 
 
 class ParquetRows(Rows):
@@ -39,7 +40,7 @@ class ParquetRows(Rows):
             if self._head_rows:
                 batches = [next(file.iter_batches(self._head_rows), file.schema_arrow.empty_table())]
             elif most_bytes:
-                batches = file.iter_batches(max(1, self._count * most_bytes // self.size), use_threads=False)
+                batches = _gathered(file.iter_batches(BATCH_CELLS // len(file.schema), use_threads=False), most_bytes)
             else:
                 batches = [file.read()]
             done = 0
@@ -61,6 +62,18 @@ class ParquetRows(Rows):
         settings = {"coerce_int96_timestamp_unit": "us", "pre_buffer": False, "buffer_size": 2**20}
         with _refusing_damage(), pyarrow.parquet.ParquetFile(self._path, **settings) as file:
             yield file
+
+
+def _gathered(batches: Iterator[pa.RecordBatch], most_bytes: int) -> Iterator[pa.Table]:
+    """The file does not say how large its texts are once they are repeated on every row."""
+    waiting, size = [], 0
+    for batch in batches:
+        waiting.append(batch)
+        if (size := size + max(batch.nbytes, CELL_BYTES * batch.num_rows * batch.num_columns)) >= most_bytes:
+            yield pa.Table.from_batches(waiting)
+            waiting, size = [], 0
+    if waiting:
+        yield pa.Table.from_batches(waiting)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """A later export, read like the project's first one and under the project's names."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher, get_close_matches
 from typing import Any
@@ -13,7 +13,7 @@ from pipeline.core.progress import Progress, silent
 from pipeline.logs.columns.roles import ROLES
 from pipeline.logs.merging.memory import Memory, Renames
 from pipeline.logs.options import NoEvents, ReadOptions
-from pipeline.logs.reading import GUESS, Source, read_log
+from pipeline.logs.reading import GUESS, Reading, Source, read_log
 from pipeline.logs.report import Report
 from pipeline.logs.table import Table
 
@@ -46,6 +46,8 @@ class Export:
     """The ids of the cases that the project's exclusions dropped from it."""
     lists_running: bool = False
     """Whether the user says that it holds the running cases, and no others."""
+    sifted_events: int = 0
+    """Those of a large file that its `log` leaves out, as the project holds their finished cases just so."""
 
     @property
     def warnings(self) -> list[str]:
@@ -109,6 +111,7 @@ def read_later(
     *,
     case_table: Source | None = None,
     progress: Progress = silent,
+    read: Callable[..., Reading] = read_log,
 ) -> Export:
     """Read an export with the first one's settled options, but for the changes. A role's new name is a renaming."""
     given: dict[str, Any] = changes.model_dump(exclude_unset=True) | {"ignore": (*first.ignore, *changes.ignore)}
@@ -125,7 +128,7 @@ def read_later(
     options = ReadOptions.model_validate(first.model_dump() | given | fixed)
     reader = HeadingReader(memory.headings, every.columns, columns)
     try:
-        reading = read_log(source, options, case_table=case_table, progress=progress, adjust=reader)
+        reading = read(source, options, case_table=case_table, progress=progress, adjust=reader)
     except NoEvents as quiet:
         return Export(None, None, first, Headings((), (), (), {}), renames, left_out=quiet.left_out)
     except InputError as error:
@@ -141,7 +144,16 @@ def read_later(
             raise InputError(f"The file has no column {theirs!r}. {suggest(theirs, headings.new or headings.found)}")
     lacked = attributes_without_column(first, set(memory.headings).difference(headings.lacking, changes.ignore))
     log = with_activities(reading.log, every.activities)
-    return Export(log, reading.report, reading.options, headings, renames, lacked, reading.left_out)
+    return Export(
+        log,
+        reading.report,
+        reading.options,
+        headings,
+        renames,
+        lacked,
+        reading.left_out,
+        sifted_events=reading.report.events - len(log.events),
+    )
 
 
 def attributes_without_column(options: ReadOptions, headings: Collection[str]) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from pandas.testing import assert_frame_equal
 
 from pipeline.core.errors import InputError
 from pipeline.logs import limits, sampling
-from pipeline.logs.formats import delimited
+from pipeline.logs.formats import delimited, parquet
 from pipeline.logs.intake import IntakeOptions, LogFiles, ingest
 from pipeline.logs.options import Question
 from pipeline.logs.simulator import simulate
@@ -49,6 +49,7 @@ def in_parts(monkeypatch, scratch):
             )
             patch.setattr(limits, "PARTITION_BYTES", 2 * size // parts)
             patch.setattr(delimited, "BLOCK_BYTES", 2**17)
+            patch.setattr(parquet, "BATCH_CELLS", 20_000)
             return ingest(files, options, progress)
 
     return read
@@ -148,6 +149,13 @@ def test_another_shape_is_read_whole(tmp_path, in_parts, monkeypatch):
     monkeypatch.setattr(limits, "MAX_WHOLE_BYTES", 1000)
     with pytest.raises(InputError, match="not one row an event is held in memory whole"):
         in_parts(files, IntakeOptions())
+
+
+def test_a_column_with_few_values_is_refused_as_the_case_id_before_it_fills_the_memory(export, tmp_path, in_parts):
+    with pytest.raises(InputError, match=r"'Clerk' has far more events .* Is 'Role' the case id"):
+        in_parts(
+            LogFiles(written(export, tmp_path)), IntakeOptions(reading={"case": "Role", "shape": "events"}), parts=30
+        )
 
 
 FAULTS = {

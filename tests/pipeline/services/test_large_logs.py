@@ -6,17 +6,21 @@ from pandas.testing import assert_frame_equal
 
 from pipeline.analysis import export
 from pipeline.analysis.cases import Cases
+from pipeline.core.errors import InputError
 from pipeline.logs import limits, sampling
 from pipeline.logs.formats.files import read_table
 from pipeline.logs.formats.writing import to_table, write_table
 from pipeline.logs.in_order import tables_in_order
 from pipeline.logs.intake import IntakeOptions, LogFiles, ingest
+from pipeline.logs.merging.memory import Renames
+from pipeline.logs.merging.overlay import overlay
 from pipeline.logs.options import ReadOptions
 from pipeline.logs.simulator import CUT_OFF, OUTCOMES, simulate
 from pipeline.results import slices
 from pipeline.services.jobs.process import do_job
+from pipeline.services.log_update import Updater
 from pipeline.services.projects import clear_leftovers
-from pipeline.services.refresh import add_events, read_export
+from pipeline.services.refresh import add_events, memory_of, read_export
 from pipeline.services.scoring import score
 from pipeline.services.train import TrainingSettings, resume, start_training, train
 from pipeline.workspace import Workspace
@@ -100,6 +104,37 @@ def test_news_of_cases_in_every_partition(trained, rows, tmp_path):
     assert sum(len(log.events) for log in store.partitions(many)) == len(rows) + 30
     assert len(store.cases(many, ended["Case ID"].tolist()).cases) == 30
     assert len(store.finished_since(many, later).log.cases) == 15
+
+
+def test_of_a_whole_new_export_only_the_news_is_held(trained, rows, tmp_path, monkeypatch):
+    workspace, _ = trained
+    ended = rows[rows["Activity"].isin(OUTCOMES) & rows["End"].notna()].tail(10)
+    later = CUT_OFF + pd.Timedelta(hours=2)
+    news = ended.assign(Activity="Send reminder", Start=later, End=later)
+    write_table(pd.concat([rows, news]).rename(columns={"Case ID": "Loan"}), tmp_path / "all.parquet")
+    changes, held, logs = [], [], []
+    for name, size in (("One", 2**30), ("Many", 700_000)):
+        monkeypatch.setattr(limits, "PARTITION_BYTES", size)
+        project, renames = workspace.project(name), Renames(columns={"Loan": "Case ID"})
+        export = read_export(workspace, project, LogFiles(tmp_path / "all.parquet"), renames=renames)
+        update = Updater(
+            workspace.log_store,
+            (run := workspace.latest_run(project)).log,
+            memory_of(workspace, run),
+            export.options,
+            [export],
+        ).with_events(IntakeOptions())
+        changes.append(update.change)
+        held.append(len(export.log.events))
+        logs.append(to_table(overlay([update.archived, update.current])))
+
+    assert changes[0] == changes[1]
+    assert (changes[1].new_events, changes[1].known_events, changes[1].reopened_cases) == (10, len(rows), 10)
+    assert held[1] < held[0] / 4
+    assert_frame_equal(*logs, check_categorical=False)
+    monkeypatch.setattr(limits, "MAX_ADDED_EVENTS", 1000)
+    with pytest.raises(InputError, match="limit for adding"):
+        read_export(workspace, project, LogFiles(tmp_path / "all.parquet"), renames=renames)
 
 
 def test_cancelling_while_storing_leaves_no_folder(trained):
