@@ -45,6 +45,7 @@ from pipeline.models.kinds import MODELS
 from pipeline.models.predictor import ModelName
 from pipeline.outlook.recent import Recent
 from pipeline.quality.report import Quality
+from pipeline.results.census import recounted
 from pipeline.results.files import load_model, save_model
 from pipeline.results.forecast_set import ForecastSet, forecast
 from pipeline.results.trained_model import Study, TrainedModel
@@ -111,13 +112,14 @@ def train(log: Log, kpi: str, *, model: ModelName = "catboost", **options: Any) 
     holidays = with_files_read([named] if isinstance(named, str | Path | date) else named)
     sla = Sla(**dict(_pick(ClockOptions, options | {"holidays": holidays})))
     chosen = sla.applied_to({kpi: _pick(KpiOptions, options)})[kpi]
-    study, levers = Study(intake.log, intake.clock, learning), _pick(LeverOptions, options)
+    study, levers = Study(intake.sample.log, intake.clock, learning), _pick(LeverOptions, options)
     defined = define_kpi(kpi, study.history, chosen)
     levers.check_levers([defined], study.history)
     trained = replace(study.train(defined, model), levers=study.effects(defined, levers))
-    how = _HowToRead(
-        options=intake.options.reading, rules=intake.rules, memory=intake.memory, known_until=intake.log.known_until
-    )
+    if intake.sample.share < 1:
+        trained = recounted(trained, intake.sample.share, intake.partitions.spans())
+    latest = to_instant(intake.partitions.period()[1])
+    how = _HowToRead(options=intake.options.reading, rules=intake.rules, memory=intake.memory, known_until=latest)
     return Model(trained, how)
 
 
