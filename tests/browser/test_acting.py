@@ -2,7 +2,8 @@
 
 from playwright.sync_api import expect
 
-from dashboard.frame.selection import OVERVIEW, WORK, Selection
+from dashboard.frame.selection import OVERVIEW, TODAY, WORK, Selection
+from dashboard.pages.today.address import TodayAddress
 from pipeline.analysis.evidence import Evidence
 from pipeline.logs.intake import LogFiles
 from pipeline.services.alerts.sending import deliver
@@ -66,7 +67,7 @@ def test_the_work_list_keeps_its_marks_and_views_through_a_rescoring(page, serve
     expect(page.get_by_role("link", name="Handled (0)")).to_be_visible()
     press(page, "Saved views")
     follow(page, "Riskiest channel")
-    assert page.url == saved
+    assert TodayAddress.parse(page.url) == TodayAddress.parse(saved).model_copy(update={"path": TODAY, "work": "open"})
 
 
 def test_alerts_go_out_and_changes_show_after_a_run(page, serve, loans, webhook):

@@ -32,6 +32,7 @@ WATCHED = {
     "jobs WHERE project_id IS NOT NULL": "project_id, id, state",
     "actions": "project_id, id, note",
     "saved_views": "project_id, name, choices",
+    "workloads": "project_id, choices",
     "rules": "project_id, id",
     "namings": "project_id, names, case_link",
     "channels": "project_id, id, destination",
@@ -90,6 +91,7 @@ def controls(workspace, upload, webhook):
     )
     (exports := workspace.folder / "exports").mkdir()
     connecting = steps(unfolding("Connect a source"), typing(Address=str(exports)))
+    capacity = opening("We can handle 30 a day")
     clerk = {"role": "group", "name": "Role of clerk"}
     return [
         Control("members", "/members", "Add", {"members": (0, 1)}, lambda page: pick(page, "Add someone", "newcomer")),
@@ -104,6 +106,7 @@ def controls(workspace, upload, webhook):
         Control("mark", case, "Reopen", {"actions": (0, 1)}, mark),
         Control("mark", case, "Assign", {"actions": (0, 1)}, steps(mark, typing(Assign_to="Ann"))),
         Control("mark", case, "Delete the notes", {"actions": (1, 1)}, mark, "Delete"),
+        Control("workload", "/today", "Save", {"workloads": (0, 1)}, steps(capacity, typing(Cases_a_day="12"))),
         Control("view", "/work?status=ok", "Save view", {"saved_views": (0, 1)}, steps(views, typing(Save_this="A"))),
         Control("view", "/work?status=over", "Replace view: A", {"saved_views": (1, 1)}, views, "Replace"),
         Control("view", "/work", "Delete view: A", {"saved_views": (1, 0)}, views, "Delete"),

@@ -6,7 +6,8 @@ import pytest
 
 from pipeline import api
 from pipeline.logs.simulator import CANCELLED
-from tests.exports import DAYS, export_at, forecasts, running_in, whole_export
+from pipeline.services.today import day_list
+from tests.exports import DAYS, export_at, forecasts, latest, running_in, whole_export
 
 
 def test_the_documented_examples_run(tmp_path, monkeypatch):
@@ -24,8 +25,11 @@ def test_the_documented_examples_run(tmp_path, monkeypatch):
 
 def test_a_dataframe_gives_the_forecasts_of_a_project_trained_on_its_file(loans):
     log = api.read_log(export_at(DAYS[0]))
-    found = api.train(log, "remaining-time", effort="quick").forecast(log).cases.set_index("case_id")
-    pd.testing.assert_frame_equal(found, forecasts(loans))
+    found = api.train(log, "remaining-time", effort="quick").forecast(log)
+    pd.testing.assert_frame_equal(found.cases.set_index("case_id"), forecasts(loans))
+    listed = day_list(loans, latest(loans), capacity=1, by="Channel").table()
+    pd.testing.assert_frame_equal(found.today(1, by="Channel"), listed)
+    assert len(listed) and listed["team"].is_unique
 
 
 def test_a_model_meets_other_columns_and_plain_numbers():

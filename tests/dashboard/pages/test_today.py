@@ -39,7 +39,7 @@ from tests.team import client_of, join
 pytestmark = pytest.mark.slow
 
 DAY, HOUR, ZONE = pd.Timedelta(days=1), pd.Timedelta(hours=1), "Pacific/Auckland"
-CLOCK = (CUT_OFF - 100 * DAY).tz_convert(ZONE).normalize() + 7 * HOUR
+CLOCK = (CUT_OFF - 96 * DAY).tz_convert(ZONE).normalize() + 7 * HOUR
 """In UTC, that is still the day before."""
 ALLOWED = 25 * DAY
 TIME, COST, OCCURS = "remaining-time", "total-cost:Cost", f"occurs:{CANCELLED}"
@@ -130,7 +130,7 @@ def test_every_figure_follows_from_the_export(desk):
 
 def test_days_count_from_the_project_s_clock_in_its_zone_and_a_paused_case_waits(desk):
     forecasts, cases = desk.forecast_set(latest(desk)), running(desk).query("due >= @CLOCK")
-    paused, rows = cases["due"].idxmin(), forecasts.running.cases.read()
+    paused, rows = cases["due"][cases["due"] > CLOCK + DAY].idxmin(), forecasts.running.cases.read()
     even = Table.of(rows.assign(chance_over=0.5, paused=rows["case_id"] == paused))
     day = DayList(Cases(replace(forecasts, running=replace(forecasts.running, cases=even))), Workload(capacity=9999))
     days = (cases["due"].dt.tz_convert(ZONE).dt.date - CLOCK.date()).map(lambda span: span.days)
