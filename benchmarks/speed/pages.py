@@ -37,7 +37,10 @@ new MutationObserver((changes) => {
 watch.time = async (started, awaited) => {
     const isDone = () => document.querySelector(awaited) && !watch.pending && performance.now() - watch.busy > 700;
     watch.busy = performance.now();
-    do await new Promise((go) => setTimeout(go, 100)); while (!isDone());
+    do {
+        await new Promise((go) => setTimeout(go, 100));
+        if (performance.now() - started > 60000) throw new Error(`No still page with ${awaited} in a minute`);
+    } while (!isDone());
     return [watch.changed - started, watch.text > started ? watch.text - started : NaN];
 };
 """
@@ -76,7 +79,7 @@ def _visit_peer(browser: Browser, url: str, case_ids: list[str]) -> dict[str, li
     page, first = _opened(browser, url, CHART)
     choose = """([list, value]) => {
         const now = performance.now();
-        dash_clientside.set_props(list, { value });
+        dash_clientside.set_props(list, { options: [value], value });
         return watch.time(now, '[id^=contributions-table-] td');
     }"""
     with page:

@@ -9,6 +9,8 @@ from dash import html
 
 Children = Any
 
+MANY_COLUMNS = 6
+
 
 def attributes(**values: object) -> dict[str, Any]:
     """Return HTML attributes whose names Python cannot spell: aria_label becomes aria-label."""
@@ -124,8 +126,21 @@ def menu(label: Children, links: Iterable[tuple[str, str]], *, name: str, chosen
 def table(head: Sequence[Children], rows: Sequence[html.Tr], **props: Any) -> html.Div:
     """The head is a list of Th, or of plain titles."""
     titles = [title if isinstance(title, html.Th) else html.Th(title) for title in head]
+    if is_list := len(titles) >= MANY_COLUMNS and any(getattr(row, "className", "") == "case" for row in rows):
+        _name_cells(titles, rows)
     whole = html.Table([html.Thead(html.Tr(titles)), html.Tbody(rows)], **props)
-    return html.Div(whole, className="table", tabIndex=0)  # So that the keyboard can scroll a wide one.
+    # The keyboard can scroll a wide one.
+    return html.Div(whole, className="table stacked" if is_list else "table", tabIndex=0)
+
+
+def _name_cells(titles: Sequence[Any], rows: Sequence[Any]) -> None:
+    """On a phone a case's cells stand under each other, each with its column's name."""
+    names = [getattr(title.children, "children", title.children) for title in titles]
+    for row in rows:
+        if isinstance(row.children, list) and len(row.children) == len(names):
+            for name, cell in zip(names, row.children, strict=True):
+                if isinstance(name, str) and name and getattr(cell, "className", "") != "tick":
+                    setattr(cell, "data-name", name)
 
 
 def figure_head(title: Children, meaning: str = "") -> html.Th:

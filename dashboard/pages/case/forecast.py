@@ -85,6 +85,8 @@ def headline(context: PageContext, detail: CaseDetail, so_far: str) -> html.Sect
 
 def sentence(kpi: Kpi, detail: CaseDetail) -> str:
     """Return how the forecast differs from that of other cases at the same stage, and what pulls the other way."""
+    if isinstance(kpi, Late) and detail.case["status"] == "over":
+        return "The deadline has passed, so nothing else counts any more."
     reasons = detail.influencers[detail.influencers["group"] != STAGE]
     effects = reasons["effect"]
     if effects.abs().sum() <= MIN_REASON * detail.influencers["effect"].abs().sum():
@@ -157,12 +159,14 @@ def _total(label: Children, value: str) -> html.Div:
 
 def _versus(kpi: Kpi, case: pd.Series) -> html.P:
     difference = case["prediction"] - case["target"]
-    side = f"{'over' if difference > 0 else 'under'} the {words(kpi).target} of {kpi.write(case['target'])}"
+    way = "over" if difference > 0 else "under"
+    side = f"{way} the {words(kpi).target} of {kpi.write(case['target'])}"
     if isinstance(kpi, TimeLeft):
         side = f"{'later' if difference > 0 else 'earlier'} than its target date"
     text = f"{write_size(kpi, difference)} {side}"
     if not isinstance(kpi, Quantity):
-        text = side.capitalize()
+        verdict = "Flagged" if kpi.worse * difference > 0 else "Not flagged"
+        text = f"{verdict}, as this is {way} {kpi.write(case['target'])}"
     elif case["status"] != "over":
         text += f"; {write_chance_over(case)} of missing it"
     if isinstance(kpi, TimeLeft) and case["status"] == "ok" and kpi.worse * difference > 0:

@@ -110,7 +110,7 @@ def _result(context: PageContext, what_if: WhatIf, scenario: Scenario, now: Scen
     ]
     parts: list[Children] = [html.Div(figures, className="before-after")]
     if not is_changed:
-        return [*parts, html.P("Change something on the left, or try a next step.", className="note")]
+        return [*parts, html.P("Change a value, or try a next step.", className="note")]
     seen = what_if.support(scenario)
     finished = count_of(len(what_if.past.cases), "finished case")
     among = f"At most {seen:,} of the latest {finished} went through this combination."

@@ -41,7 +41,7 @@ def names_card(context: PageContext) -> html.Section | None:
     if context.may("owner"):
         example = f"https://erp.example.com/orders/{naming.CASE}"
         link = LINK.field("link", context.case_link)
-        field = text("A case's address in the source system", link, placeholder=example, flex=1)
+        field = text("A case's address in the source system", link, placeholder=example, flex="1 1 280px")
         parts += [html.Div([field, LINK.button("Save link")], className="editor"), LINK.answer()]
     edit = button("Edit the names", context.selection.link_to(PATH))
     return card("Business names", *parts, controls=edit, id="business-names")
