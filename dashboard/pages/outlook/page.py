@@ -100,7 +100,7 @@ def _backlog_card(view: OutlookView, times: pd.DatetimeIndex) -> html.Section:
         "Backlog",
         html.P(f"{say.pace_sentence(paces_of(ahead).iloc[group])}. {answer}", id="pace"),
         graph(backlog_chart(ahead, group, times, ahead.backlog_if(*changes)[group] if any(changes) else None)),
-        html.Div([choice("Arrivals", "arrivals_change"), choice("Capacity", "capacity_change")], id="what-if"),
+        html.Div([choice("Arrivals", "arrivals_change"), choice("Capacity", "capacity_change")], id="scenario"),
         html.P(say.ASSUMPTION, className="note"),
         id="outlook-backlog",
     )
