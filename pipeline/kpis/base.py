@@ -168,7 +168,12 @@ class Choice(Kpi, frozen=True):
 
 
 def has_activity(log: EventLog, activities: tuple[str, ...]) -> Array:
-    return log.events["activity"].isin(activities).to_numpy()
+    return is_among(log.events["activity"], activities)
+
+
+def is_among(categories: pd.Series, names: tuple[str, ...]) -> Array:
+    """Like `isin`, by one look-up for each row."""
+    return np.append(categories.array.categories.isin(names), False)[categories.array.codes]
 
 
 def once_finished(moments: Moments, values: Array) -> Array:

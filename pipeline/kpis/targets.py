@@ -15,7 +15,7 @@ from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
 from pipeline.core.once import once
 from pipeline.core.units import FURTHEST_DAYS, Unit, write_value
-from pipeline.kpis.base import require_column
+from pipeline.kpis.base import is_among, require_column
 from pipeline.kpis.sla.clock import SlaClock
 from pipeline.kpis.sla.stopwatch import PAUSED, Stopwatch, Terms
 from pipeline.kpis.sla.working_hours import ALWAYS, MINUTES_A_DAY, WorkingWeek, read_week
@@ -86,7 +86,7 @@ class Target(BaseModel, frozen=True):
     def holds_for(self, moments: Moments) -> Array:
         if self.column is None:
             return np.ones(len(moments), dtype=bool)
-        return has_value(moments.value(self.column), (self.value,))
+        return has_value(_latest(moments, self.column), (self.value,))
 
 
 class Deadline(BaseModel, frozen=True):
@@ -102,10 +102,7 @@ class Deadline(BaseModel, frozen=True):
 
     def instants(self, moments: Moments) -> Array:
         """Return each moment's due time, as it stood then. If its clock is paused, as if it went on at once."""
-        terms = self.terms(moments)
-        if self.clock.is_plain:
-            return np.where(terms.date < NEVER, terms.date, moments.log.case_starts[moments.case] + terms.allowed)
-        return self.stopwatch(moments.log).due(moments.case, moments.clock, terms)
+        return _due_times(moments, self)
 
     def days_left(self, moments: Moments) -> Array:
         return (self.instants(moments) - moments.clock) / DAY
@@ -135,10 +132,13 @@ class Deadline(BaseModel, frozen=True):
         return self.stopwatch(log).counted_by(case, instants) / DAY
 
     def terms(self, moments: Moments) -> Terms:
+        return _terms(moments, self)
+
+    def read_terms(self, moments: Moments) -> Terms:
         allowed, is_agreed = np.full(len(moments), round(self._usual_days * DAY)), np.zeros(len(moments), dtype=bool)
         for target in self.targets:
             holds = target.holds_for(moments)
-            allowed[holds], is_agreed[holds] = self._allowed(target, moments[holds]), True
+            allowed, is_agreed = np.where(holds, self._allowed(target, moments), allowed), is_agreed | holds
         if self.due is None:
             return Terms(allowed, np.full(len(moments), NEVER), is_agreed)
         dates = to_micros(moments.value(self.due))
@@ -197,12 +197,32 @@ class Deadline(BaseModel, frozen=True):
 
 
 @once
+def _terms(moments: Moments, deadline: Deadline) -> Terms:
+    return deadline.read_terms(moments)
+
+
+@once
+def _due_times(moments: Moments, deadline: Deadline) -> Array:
+    terms = deadline.terms(moments)
+    if deadline.clock.is_plain:
+        return np.where(terms.date < NEVER, terms.date, moments.log.case_starts[moments.case] + terms.allowed)
+    return deadline.stopwatch(moments.log).due(moments.case, moments.clock, terms)
+
+
+@once
 def _stopwatch(log: EventLog, deadline: Deadline) -> Stopwatch:
-    return Stopwatch.of(log, deadline.clock, deadline.terms)
+    return Stopwatch.of(log, deadline.clock, deadline.read_terms)
+
+
+@once
+def _latest(moments: Moments, column: str) -> pd.Series:
+    return moments.value(column)
 
 
 def has_value(column: pd.Series, values: tuple[str, ...]) -> Array:
     """Return where a column holds one of the values, as a user typed them."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return is_among(column, values)
     typed = pd.to_numeric(pd.Series(values), errors="coerce").dropna() if column.dtype == np.float64 else values
     return column.isin(typed).to_numpy()
 
