@@ -205,10 +205,16 @@ class PageContext:
         arguments, which must be plain values."""
         asked = (VERSION, question.__module__, question.__qualname__, arguments)
         key = cache_key(self.record.id, self.cases.view, self.cases.filters, asked)
-        answer = self.app.cache.get(key)
-        if answer is None:
-            self.app.cache.set(key, answer := question(self.cases, *arguments))
-        return answer
+        if key not in self._answers:
+            if (answer := self.app.cache.get(key)) is None:
+                self.app.cache.set(key, answer := question(self.cases, *arguments))
+            self._answers[key] = answer
+        return self._answers[key]
+
+    @cached_property
+    def _answers(self) -> dict[str, Any]:
+        """A page's parts ask the same questions."""
+        return {}
 
 
 def cache_key(*parts: object) -> str:

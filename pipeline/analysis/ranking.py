@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
+import numpy as np
 import pandas as pd
 
 from pipeline.analysis.cases import Cases
@@ -37,9 +38,9 @@ class Floors:
         """An effect that is tiny beside the forecasts' own error comes and goes with the seed."""
         height = FLOOR_HEIGHTS[name]
         fewest = min(max(MIN_CASES, SHARE_OF_CASES * cases), cases / 2)
-        strongest = influencers.loc[influencers["cases"] >= fewest, "mean"].abs().max()
+        strongest = np.abs(influencers["mean"].to_numpy()[influencers["cases"].to_numpy() >= fewest]).max(initial=0)
         noise = SHARE_OF_ERROR * quality.error if quality.metric == Quantity.metric else 0
-        effect = 0 if pd.isna(strongest) else min(max(SHARE_OF_STRONGEST * strongest, noise), strongest)
+        effect = min(max(SHARE_OF_STRONGEST * strongest, noise), strongest)
         return cls(math.ceil(height * fewest), height * effect)
 
     def passed_by(self, influencers: pd.DataFrame) -> pd.Series:
@@ -54,16 +55,18 @@ def stage_effect(influencers: pd.DataFrame, cases: int) -> float:
 
 def rank(influencers: pd.DataFrame, order: Order, kind: Kind = "all", search: str = "") -> pd.DataFrame:
     """Return the matching influencers, first to last, with the `effect` that this order shows."""
-    table = influencers.assign(effect=influencers["median" if order == "median" else "mean"])
+    effect, cases = influencers["median" if order == "median" else "mean"].to_numpy(), influencers["cases"].to_numpy()
+    wanted = np.ones(len(influencers), dtype=bool)
     if kind == "reasons" and not search:
-        table = table[table["group"] != STAGE]
+        wanted = influencers["group"].to_numpy() != STAGE
     elif kind in ("log", "derived"):
-        table = table[table["derived"] == (kind == "derived")]
+        wanted = influencers["derived"].to_numpy() == (kind == "derived")
     for word in search.split():
-        table = table[table["influencer"].str.contains(word, case=False, regex=False)]
-    size = table["effect"].abs()
-    weight = {"impact": size * table["cases"], "frequency": table["cases"]}.get(order, size)
-    return table.assign(weight=weight, size=size).sort_values(["weight", "size"], ascending=False, kind="stable")
+        wanted = wanted & influencers["influencer"].str.contains(word, case=False, regex=False).to_numpy()
+    size = np.abs(effect)
+    rows = np.lexsort((-size, -{"impact": size * cases, "frequency": cases}.get(order, size)))
+    rows = rows[wanted[rows]]
+    return influencers.take(rows).assign(effect=effect[rows])
 
 
 def main_reasons(cases: Cases) -> tuple[pd.DataFrame, float]:
@@ -74,8 +77,9 @@ def main_reasons(cases: Cases) -> tuple[pd.DataFrame, float]:
     floors = Floors.of(everyone, len(cases.columns("row")), "standard", cases.forecast_set.quality)
     leading = everyone[floors.passed_by(everyone)].head(FEW)
     table = replace(cases, filters=cases.filters.model_copy(update={"status": ("heading",)})).influencers()
-    worse, is_stage = sign * table["mean"] * table["cases"], table["group"] == STAGE
-    named = worse[table["key"].isin(leading["key"][sign * leading["effect"] > 0])].nlargest(MAIN_REASONS)
-    named = named[(named > 0) & (named >= WORTH_NAMING * named.max())]
-    whole = worse[~is_stage].clip(lower=0).sum() + max(worse[is_stage].sum(), 0)
-    return table.loc[named.index], float(named.sum() / whole) if whole else 0
+    worse, is_stage = sign * table["mean"].to_numpy() * table["cases"].to_numpy(), table["group"].to_numpy() == STAGE
+    named = np.flatnonzero(np.isin(table["player"], leading["player"].to_numpy()[sign * leading["effect"] > 0]))
+    named = named[np.argsort(-worse[named], kind="stable")[:MAIN_REASONS]]
+    named = named[worse[named] > WORTH_NAMING * worse[named].max(initial=0)]
+    whole = worse[~is_stage].clip(0).sum() + max(worse[is_stage].sum(), 0)
+    return table.take(named), float(worse[named].sum() / whole) if whole else 0
