@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from dashboard.frame.context import AppContext
-from dashboard.frame.selection import QUALITY, Selection
+from dashboard.frame.selection import CASE, QUALITY, RESULTS, Selection
 from pipeline import api
 from pipeline.analysis.cases import Cases
 from pipeline.analysis.causes import Causes
@@ -98,7 +98,11 @@ def test_new_events_give_the_results_that_they_gave_then(bank, folder, released)
     project = bank.project("Bank")
     for channel in bank.outbox.channels(project):  # Their servers are long gone.
         bank.outbox.delete_channel(project, channel.id)
+    assert "begins with the next run" in text_at(AppContext(bank), path=RESULTS, project="Bank")
     add_events(bank, project, [read_export(bank, project, LogFiles(folder / "export-3.csv"))])
+    assert "can still go either way" in text_at(AppContext(bank), path=RESULTS, project="Bank")
+    for case, (_, note) in released["marks"].items():
+        assert note in text_at(AppContext(bank), path=CASE, project="Bank", case=case, tab="history")
     assert check_rules(bank, project) == []
     assert_results(bank, bank.latest_run(project), released["runs"][2])
     assert open_alerts(bank) == released["runs"][2]["alerts"]

@@ -92,7 +92,7 @@ def _no_finding(found: Comparison, timezone: str, *, is_list: bool) -> str:
         return "The comparison starts with the list of the next run."
     if found.until is None:
         if not found.recent:
-            return f"{count_of(found.cases)} so far, but none had a forecast with an open outcome at the time."
+            return f"{count_of(found.cases)} so far, but for none is a forecast on record from while it was undecided."
         return f"{count_of(found.cases)} so far. Too few have had the time to show how they turn out."
     since = f"up to {write_date(found.until, timezone)}"
     if is_list:

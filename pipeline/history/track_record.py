@@ -8,6 +8,7 @@ import pandas as pd
 
 from pipeline.core.survival import MATURE_SHARE
 from pipeline.history.maturity import follow_up, is_lost
+from pipeline.history.tables import FINISHED
 
 COLUMNS = [
     *("case_id", "state", "flagged_at", "went_wrong", "settled_at", "actual", "actual_label"),
@@ -42,10 +43,11 @@ class Tally:
 
     @classmethod
     def of(cls, cases: pd.DataFrame) -> Self:
-        is_wrong, is_flagged = cases["went_wrong"] == 1, cases["flagged_at"] < cases["settled_at"].fillna(_FAR)
+        is_wrong, is_flagged = cases["went_wrong"] == 1, cases["flagged_at"].notna()
+        is_flagged &= ~(cases["settled_at"] <= cases["flagged_at"])
         notice = (cases["settled_at"] - cases["flagged_at"])[is_wrong & is_flagged] / pd.Timedelta(days=1)
         # A case that ended without the milestone that was forecast has no true value, and never will.
-        numbers = cases[cases["first_low"].notna() & (cases["actual"].notna() | (cases["state"] != "finished"))]
+        numbers = cases[cases["first_low"].notna() & (cases["actual"].notna() | (cases["state"] != FINISHED))]
         has_numbers, has_labels = (
             len(known) > 0 and known.notna().mean() >= MATURE_SHARE
             for known in (numbers["actual"], cases["actual_label"])
@@ -64,9 +66,6 @@ class Tally:
             in_range=float(in_range.mean()) if has_numbers else None,
             right=float((cases["first_label"] == cases["actual_label"]).mean()) if has_labels else None,
         )
-
-
-_FAR = pd.Timestamp("9999-01-01", tz="UTC")
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from pipeline.core.errors import NotFound
 from pipeline.core.event_log import EventLog
 from pipeline.history.tables import FORECAST
 from pipeline.kpis import Kpi
+from pipeline.logs.merging.memory import digests
 from pipeline.workspace import Run, Workspace
 from pipeline.workspace.work_store import Action
 
@@ -41,6 +43,7 @@ def case_history(workspace: Workspace, run: Run, case_id: str, kpi: str | None =
 def events_of(workspace: Workspace, run: Run, case_ids: list[str]) -> EventLog:
     """Return cases as they stood at the run's clock, however long ago they finished."""
     log = workspace.log_store.cases(run.log, case_ids).as_of(run.clock)
+    log = log.where(~np.isin(digests(log.cases["id"]), workspace.log_store.left_out(run.log)))
     if unknown := set(case_ids).difference(log.cases["id"]):
         raise NotFound(f"The project's log has no case {min(unknown)!r}. If it is new, add its events first.")
     return log

@@ -58,5 +58,5 @@ def results_of(workspace: Workspace, run: Run, kpi: str | None = None) -> Result
         actions[str(name)] = compare_action(
             matches[among(matches["action_id"], own["id"])], by_id, clock, count, waiting
         )
-    the_list = compare_list(cases, hold_out, clock) if hold_out.shares else None
+    the_list = compare_list(cases, hold_out, clock) if hold_out.share or cases["listed_at"].notna().any() else None
     return Results(since, clock, record, actions, hold_out, the_list)

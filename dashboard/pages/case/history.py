@@ -15,7 +15,8 @@ from dashboard.ui.kpi_words import words
 from dashboard.ui.wording import MISSING, write_date, write_days, write_share, write_time
 from pipeline.analysis.case_detail import DONE, IN_PROGRESS
 from pipeline.core.event_log import EventLog
-from pipeline.kpis import Quantity, TimeLeft
+from pipeline.history.tables import LOST
+from pipeline.kpis import Kpi, Quantity, TimeLeft
 from pipeline.kpis.base import at_end
 from pipeline.quality.verdict import going_wrong
 from pipeline.services.case_history import CaseHistory, case_history
@@ -35,8 +36,12 @@ def past_case(context: PageContext, log: EventLog, still_forecast: list[Children
         took = write_days((case["end"] - case["start"]) / pd.Timedelta(days=1))
         answer = f"It ended with {last} on {write_date(case['end'], context.timezone)}, after {took}."
     else:
-        has_left = history.outcome is not None and history.outcome["state"] == "lost"
-        why = "It left the exports without an ending" if has_left else "It is open, but has no forecast for this KPI"
+        has_left = history.outcome is not None and history.outcome["state"] == LOST
+        why = (
+            "It left the exports without an ending"
+            if has_left
+            else "It has not ended, but has no forecast for this KPI"
+        )
         answer = f"{why}. Its last step was {last}, on {write_date(log.latest_time, context.timezone)}."
     heading = [
         button([icon("back"), "Back"], chosen.link_back()),
@@ -76,7 +81,7 @@ def _turned_out(context: PageContext, history: CaseHistory) -> str:
             else "was not flagged beforehand"
         )
         is_wrong = case["went_wrong"] == 1 or case["first_status"] == "over"
-        parts.append(f"It {going_wrong(kpi) if is_wrong else 'turned out well on this KPI'}, and {flag}.")
+        parts.append(f"It {going_wrong(kpi) if is_wrong else _going_well(kpi)}, and {flag}.")
     if isinstance(kpi, Quantity):
         more, came = (" more", "it took") if isinstance(kpi, TimeLeft) else ("", "it came to")
         real = "" if pd.isna(case["actual"]) else f"; {came} {kpi.write(case['actual'])}"
@@ -84,6 +89,11 @@ def _turned_out(context: PageContext, history: CaseHistory) -> str:
     elif case["first_status"] != "over":
         parts.append(f"{first} gave a {words(kpi).title} of {kpi.write(case['first_prediction'])}.")
     return " ".join(parts)
+
+
+def _going_well(kpi: Kpi) -> str:
+    opposite = kpi.model_copy(update={"higher_is_better": not kpi.higher_is_better})
+    return "met the target" if isinstance(kpi, Quantity) else going_wrong(opposite)
 
 
 def _story(context: PageContext, history: CaseHistory) -> html.Div:

@@ -20,7 +20,7 @@ API = "/api/v1/projects/Loans"
 
 
 def test_results_finds_the_planted_effect_of_calls_and_none_on_what_they_leave_alone(tmp_path, capsys):
-    found = operate(tmp_path, days=32, step=4, arrivals=80, held_out=0.3)
+    found = operate(tmp_path, days=32, step=4, arrivals=80, held_out=0.3, seed=1)
     assert found["truly without"].between(found["low"], found["high"]).all()
     assert found.groupby("outcome")["verdict"].agg(list).to_dict() == {
         "cancels": ["helped", "helped"],
@@ -28,7 +28,8 @@ def test_results_finds_the_planted_effect_of_calls_and_none_on_what_they_leave_a
     }
 
     page = text_at(site_of(Workspace(tmp_path)), path=RESULTS)
-    main(["results", "Shop", "--workspace", str(tmp_path), "--actions", str(tmp_path / "actions.csv")])
+    with pytest.raises(SystemExit, match="0"):
+        main(["results", "Shop", "--workspace", str(tmp_path), "--actions", str(tmp_path / "actions.csv")])
     said, written = capsys.readouterr().out, pd.read_csv(tmp_path / "actions.csv")
     served = pd.DataFrame(
         create_app(Workspace(tmp_path)).server.test_client().get("/api/v1/projects/Shop/results").json["effects"]
@@ -84,7 +85,7 @@ def test_a_bad_action_is_refused_whole(loans, changes, message):
 def test_held_out_cases_raise_no_alerts(loans):
     project, cases = loans.project("Loans"), forecasts(loans).index
     loans.work_store.set_hold_out(project, 0.5, seed="1")
-    add_rule(loans, latest(loans), Condition(kpi="remaining-time", test="above", level=0.001))
+    add_rule(loans, latest(loans), Condition(kpi="remaining-time", test="above", threshold=0))
     held = loans.work_store.hold_out(project).holds(cases)
     assert 0 < held.sum() < len(cases)
     assert {alert.case_id for alert in loans.alert_store.alerts(project, closed=False)} == set(cases[~held])

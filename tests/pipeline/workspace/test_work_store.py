@@ -1,13 +1,17 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from pipeline.core.errors import InputError
-from pipeline.workspace import Workspace
+from pipeline.workspace import Settings, Workspace
 
 
-@pytest.fixture
-def work(tmp_path):
-    workspace = Workspace(tmp_path)
-    return workspace.work_store, workspace.create_project("Loans")
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
+def work(request, tmp_path):
+    url = request.getfixturevalue("database_url") if request.param == "postgresql" else None
+    workspace = Workspace(Settings(folder=tmp_path, database_url=url) if url else tmp_path)
+    yield workspace.work_store, workspace.create_project("Loans")
+    workspace.close()
 
 
 def test_notes_outlast_a_second_mark_the_end_of_a_snooze_and_reopening(work):
@@ -52,3 +56,12 @@ def test_notes_and_assignments_leave_a_case_on_the_list(work):
     assert [action.kind for action in store.marks(project, ["A"])["A"].actions] == ["assigned"]
     with pytest.raises(InputError, match="Write the note"):
         store.add_note(project, ["A"], " \n")
+
+
+def test_the_same_action_from_several_writers_at_once_is_recorded_once(work):
+    store, project = work
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: store.mark_handled(project, ["A", "B"], name="Called"), range(4)))
+    actions = store.actions(project)
+    assert sorted(action.case_id for action in actions) == ["A", "B"]
+    assert store.tally(project) == (2, actions[0].created_at)
