@@ -11,8 +11,9 @@ from pipeline.analysis.cases import AnySort, Cases
 from pipeline.analysis.filters import Filters
 from pipeline.analysis.held import held
 from pipeline.analysis.reason_text import reasons
-from pipeline.analysis.triage import LISTED, Marks, Section, triage
+from pipeline.analysis.triage import LISTED, SECTIONS, Marks, Section, triage
 from pipeline.analysis.workload import Per, Workload
+from pipeline.core.arrays import Array
 from pipeline.core.errors import InputError
 from pipeline.core.names import AS_IN_THE_LOG, Names
 from pipeline.kpis import Kpi
@@ -75,13 +76,14 @@ class DayList:
 
     def counts(self) -> pd.DataFrame:
         """Return the `cases`, the `amount` and the expected `misses` of each section that has any."""
-        sections = self._shown.groupby("section", observed=True)
-        sums = sections[["amount", "chance"]].sum().rename(columns={"chance": "misses"})
-        return sums.assign(cases=sections.size()).set_axis(sums.index.astype("str"))
+        shown, codes = self._shown, self._shown["section"].cat.codes.to_numpy()
+        weights = {"cases": None, "amount": shown["amount"].fillna(0), "misses": shown["chance"].fillna(0)}
+        sums = pd.DataFrame({name: np.bincount(codes, one, len(SECTIONS)) for name, one in weights.items()}, SECTIONS)
+        return sums[sums["cases"] > 0]
 
     def loads(self, whose: str, limit: int = MAX_LOADS) -> dict[str, int]:
         """Return how many listed cases each `team` or `owner` has, the busiest first."""
-        listed = self._shown["section"].isin(LISTED).groupby(self._shown[whose]).sum()
+        listed = self._shown["section"].isin(LISTED).groupby(self._shown[whose], observed=True).sum()
         return dict(listed.sort_values(ascending=False, kind="stable").head(limit).items())
 
     def rows(
@@ -93,11 +95,13 @@ class DayList:
         limit: int | None = None,
     ) -> pd.DataFrame:
         """Return some cases as `Cases.page` does, with what `triage` knows of them, and reason and advice in words."""
-        view, page = self.cases.forecast_set.running, self._sorted(sections, sort, descending).iloc[offset:][:limit]
+        view = self.cases.forecast_set.running
+        page = self._shown.take(self._sorted(sections, sort, descending)[offset:][:limit])
         cases = held(view.cases).take(page["row"].to_numpy())
         main = held(view.players).arrow(["key", "influencer", "definition"]).take(cases["main_player"])
         parts = [cases.to_pandas(), main.to_pandas(), page.drop(columns="row").reset_index(drop=True)]
-        rows = pd.concat(parts, axis=1).astype({"section": "str"})
+        rows = pd.concat(parts, axis=1)
+        rows = rows.astype(dict.fromkeys(page.select_dtypes("category"), "str"))
         advised = rows[rows["gain"].notna()]
         actions = [action_text(*pair, self.names) for pair in zip(advised["action"], advised["column"], strict=True)]
         what = pd.Series(actions, advised.index, "str")
@@ -106,11 +110,11 @@ class DayList:
         return rows.assign(what_to_do=what, advice=advice).fillna({"what_to_do": "", "advice": ""})
 
     def case_ids(self, sections: Sections) -> list[str]:
-        return self._ids(self._in(sections)["row"])
+        return self._ids(self._rows(self._in(sections)))
 
     def neighbours(self, case_id: str, sections: Sections, sort: AnySort, descending: bool) -> pd.DataFrame:
         """`Cases.neighbours`, in some sections."""
-        rows = self._sorted(sections, sort, descending)["row"].to_numpy()
+        rows = self._rows(self._sorted(sections, sort, descending))
         found = [
             (place + 1, len(rows), *self._ids(rows[[place - 1, (place + 1) % len(rows)]]))
             for place in np.flatnonzero(rows == self.cases.row_of(case_id))
@@ -119,7 +123,7 @@ class DayList:
 
     def among(self, sections: Sections) -> Cases:
         """The cases are named, or the others are if those are fewer."""
-        rows, passing = self._in(sections)["row"].to_numpy(), self.cases.columns("row")["row"].to_numpy()
+        rows, passing = self._rows(self._in(sections)), self.cases.columns("row")["row"].to_numpy()
         if len(rows) < len(passing) / 2:
             return replace(self.cases, among=tuple(self._ids(rows)))
         return replace(self.cases, apart_from=tuple(self._ids(passing[~np.isin(passing, rows)])))
@@ -133,16 +137,22 @@ class DayList:
             table = table if wanted is None else table[table[name] == wanted]
         return table
 
-    def _in(self, sections: Sections) -> pd.DataFrame:
-        return self._shown[self._shown["section"].isin(sections)]
+    def _in(self, sections: Sections) -> Array:
+        """Return positions in `_shown`."""
+        return np.flatnonzero(np.isin(SECTIONS, sections)[self._shown["section"].cat.codes])
 
-    def _sorted(self, sections: Sections, sort: AnySort, descending: bool) -> pd.DataFrame:
-        table = self._in(sections)
+    def _rows(self, positions: Array) -> Array:
+        return self._shown["row"].to_numpy()[positions]
+
+    def _sorted(self, sections: Sections, sort: AnySort, descending: bool) -> Array:
+        positions = self._in(sections)
         if sort == "urgency" and "other" not in sections:  # All cases together go as on the Overview.
-            return table[::-1] if descending else table
-        positions = pd.Index(table["row"]).get_indexer(pd.Index(self.cases.in_order(sort, descending)))
-        return table.take(positions[positions >= 0])
+            return positions[::-1] if descending else positions
+        by_row = np.full(len(self.cases.forecast_set.running.cases), -1)
+        by_row[self._rows(positions)] = positions
+        ordered = by_row[self.cases.in_order(sort, descending)]
+        return ordered[ordered >= 0]
 
-    def _ids(self, rows: pd.Series | np.ndarray) -> list[str]:
+    def _ids(self, rows: pd.Series | Array) -> list[str]:
         ids = held(self.cases.forecast_set.running.cases).arrow(["case_id"])["case_id"]
         return ids.take(np.asarray(rows)).to_pylist()

@@ -1,16 +1,20 @@
 """Why a running case is at risk, in a sentence."""
 
+from collections import defaultdict
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pipeline.analysis.cases import Cases
+from pipeline.analysis.held import held
+from pipeline.core.arrays import Array
 from pipeline.core.names import Names
 from pipeline.core.units import Unit, write_value
 from pipeline.explain.influencers import STAGE
 from pipeline.features.keys import LONG_WAIT, Influencer, Style
 from pipeline.kpis import Kpi, TimeLeft
-from pipeline.results.table import Table
+from pipeline.results.view import View
 from pipeline.results.view_tables import MIN_REASON
 
 NAMED = 2
@@ -24,24 +28,9 @@ def reasons(cases: Cases, rows: pd.DataFrame, names: Names) -> list[str]:
     if rows.empty:
         return []
     kpi = cases.forecast_set.info.kpi
-    strongest = cases.query(
-        """, pushes AS (
-            SELECT row, player, effect * $worse AS push, sum(abs(effect)) OVER (PARTITION BY row) AS whole
-            FROM effects SEMI JOIN wanted USING (row)
-        )
-        SELECT row, key, row_number() OVER (PARTITION BY row ORDER BY push DESC, key) AS place
-        FROM pushes JOIN players USING (player) WHERE "group" != $stage AND push > $least * whole
-        QUALIFY place <= $named ORDER BY row, place""",
-        wanted=Table.of(rows[["row"]]),
-        worse=1 if kpi.classes else kpi.worse,
-        stage=STAGE,
-        least=MIN_REASON,
-        named=NAMED,
-    )
-    clauses = {key: _clause(Influencer.parse(key).named(names), kpi.currency) for key in strongest["key"].unique()}
-    found: dict[int, list[str]] = {}
-    for row, key in zip(strongest["row"], strongest["key"], strict=True):
-        found.setdefault(row, []).append(key)
+    found = _strongest(cases.forecast_set.running, rows["row"].to_numpy(), 1 if kpi.classes else kpi.worse)
+    keys = {key for some in found.values() for key in some}
+    clauses = {key: _clause(Influencer.parse(key).named(names), kpi.currency) for key in keys}
 
     def sentence(case: Any) -> str:
         step = names.activity(case.last_activity)
@@ -49,6 +38,20 @@ def reasons(cases: Cases, rows: pd.DataFrame, names: Names) -> list[str]:
         return _sentence(kpi, case, " and ".join(said), step)
 
     return [sentence(case) for case in rows.itertuples()]
+
+
+def _strongest(view: View, rows: Array, worse: int) -> dict[int, list[str]]:
+    """Return the keys of the reasons that push each row most towards the worse."""
+    columns = ["row", "player", "effect"]
+    stored = held(view.effects, columns).read(columns, row=rows.tolist())
+    row, player, effect = (stored[name].to_numpy() for name in columns)
+    players = held(view.players).arrow(["key", "group"]).to_pydict()
+    is_reason = (np.array(players["group"]) != STAGE)[player]
+    counting = np.flatnonzero(is_reason & (effect * worse > MIN_REASON * np.bincount(row, np.abs(effect))[row]))
+    found: dict[int, list[str]] = defaultdict(list)
+    for at in counting[np.argsort(-np.abs(effect[counting]), kind="stable")]:
+        found[row[at]].append(players["key"][player[at]])
+    return {row: keys[:NAMED] for row, keys in found.items()}
 
 
 def _sentence(kpi: Kpi, case: Any, because: str, step: str) -> str:

@@ -1,18 +1,21 @@
 """Sorting all running cases into those to work on today, those that wait, the hopeless and the late."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, get_args
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from pipeline.analysis.cases import ATTRIBUTE, Cases
 from pipeline.analysis.workload import Workload
+from pipeline.core.arrays import Array
 from pipeline.core.days import local_midnight
 from pipeline.kpis import Kpi, Quantity, TimeLeft, YesNo
 from pipeline.kpis.times import Timed
+from pipeline.logs.work_columns import WorkColumns
 from pipeline.results.forecast_set import ForecastSet
 from pipeline.results.table import Table
 
@@ -26,6 +29,7 @@ WEEK_DAYS = 7
 
 Section = Literal["today", "week", "later", "next", "unlikely", "late", "done", "handled", "snoozed", "held", "other"]
 """Each case is in one. `next` is at risk but beyond the capacity, and `done` was handled today and keeps its place."""
+SECTIONS, STATES = get_args(Section), ("done", "handled", "snoozed")
 LISTED: tuple[Section, ...] = ("today", "week", "later")
 
 
@@ -37,13 +41,6 @@ class Marks:
     """handled, snoozed, or done for a case that was handled today."""
     assignees: Mapping[str, str] = field(default_factory=dict, hash=False)
     held_out: tuple[str, ...] = ()
-
-    def table(self) -> Table:
-        held = set(self.held_out)
-        ids = list({*self.states, *self.assignees, *held})
-        texts = {"case_id": ids, "state": map(self.states.get, ids), "assignee": map(self.assignees.get, ids)}
-        columns = {name: pa.array(values, pa.string()) for name, values in texts.items()}
-        return Table(pa.table(columns | {"held_out": pa.array((one in held for one in ids), pa.bool_())}))
 
 
 def has_due(kpi: Kpi) -> bool:
@@ -62,12 +59,46 @@ def least_chance(kpi: Kpi) -> float:
 def triage(forecasts: ForecastSet, workload: Workload, marks: Marks) -> pd.DataFrame:
     """Return each case's row, section, team, owner, amount, days left and best advice, the most pressing first.
 
-    Candidates rank by their advice's gain, then by chance² * √amount / (1 + days left / HALF_URGENCY_DAYS).
-    The powers keep large cases at little risk from filling the list.
-
     A case is `in_reach` if fewer available candidates than the capacity are ahead of it, and listed if available.
     """
-    cases, info, columns = Cases(forecasts), forecasts.info, workload.columns(forecasts)
+    columns = workload.columns(forecasts)
+    cases = _ranked(forecasts, columns)
+
+    def among(case_ids: Iterable[str]) -> Array:
+        found = np.zeros(len(cases) + 1, dtype=bool)  # The last stands for the cases that no longer run.
+        found[cases.index.get_indexer(pd.Index(list(case_ids), dtype=object))] = True
+        return found[:-1]
+
+    done, handled, snoozed = (among(one for one, its in marks.states.items() if its == state) for state in STATES)
+    held, owner = among(marks.held_out), cases["owner"]
+    if (assigned := among(marks.assignees)).any():
+        owner = owner.cat.set_categories(sorted({*owner.cat.categories, *marks.assignees.values()}))
+        owner[assigned] = [marks.assignees[one] for one in cases.index[assigned]]
+    is_candidate = cases["section"].isin(LISTED).to_numpy()
+    takes_place = pd.Series(is_candidate & ~(handled | snoozed | held))
+    whose = {"team": cases["team"], "owner": owner}.get(workload.shared_by(columns))
+    taken = takes_place if whose is None else takes_place.groupby(whose.cat.codes.to_numpy())
+    in_reach = is_candidate & (taken.cumsum() - takes_place < workload.capacity).to_numpy()
+    apart = {
+        "done": done & in_reach & ~held,
+        "handled": done | handled,
+        "snoozed": snoozed,
+        "held": held,
+        "next": is_candidate & ~in_reach,
+    }
+    codes = np.select(list(apart.values()), [*map(SECTIONS.index, apart)], cases["section"].cat.codes)
+    table = cases.assign(section=pd.Categorical.from_codes(codes, SECTIONS), owner=owner.array, in_reach=in_reach)
+    return table.reset_index(drop=True)
+
+
+@lru_cache(maxsize=8)
+def _ranked(forecasts: ForecastSet, columns: WorkColumns) -> pd.DataFrame:
+    """Return `triage` by case id, as if nothing were marked and there were no limit.
+
+    Candidates rank by their advice's gain, then by chance² * √amount / (1 + days left / HALF_URGENCY_DAYS). The powers
+    keep large cases at little risk from filling the list.
+    """
+    cases, info = Cases(forecasts), forecasts.info
     team, owner = (cases.text_of(name) if name else "''" for name in (columns.team, columns.owner))
     amount = cases.column_of(ATTRIBUTE + columns.amount) if columns.amount else "NULL::DOUBLE"
     stake = f"abs(coalesce({amount}, (SELECT median({amount}) FROM cases), 1))" if columns.amount else "1"
@@ -75,49 +106,36 @@ def triage(forecasts: ForecastSet, workload: Workload, marks: Marks) -> pd.DataF
     is_paused = "paused" if "paused" in forecasts.running.cases.dataset.schema.names else "false"
     # No advice saves a deadline that is safe or lost. Money or a better outcome can be gained in any case.
     gains = "false" if isinstance(info.kpi, Timed) else "gain NOT NULL"
-    shared = "" if (per := workload.shared_by(columns)) == "all" else f"PARTITION BY {per}"
-    rank = "gain DESC NULLS LAST, priority DESC, chance_over DESC, row"
     table = cases.query(
-        f""", judged AS MATERIALIZED (
-            SELECT row, status, chance_over, due, advice.* EXCLUDE (case_id), state, held_out,
-                {team} AS team, coalesce(assignee, {owner}) AS owner, {amount} AS amount,
-                {days_left} AS days_left, {is_paused} AS is_paused,
-                coalesce(state, 'done') = 'done' AND held_out IS NOT TRUE AS is_available,
-                chance_over >= {HOPELESS} OR chance_over >= {VERY_LIKELY} AND {_far_over(info.kpi)} AS is_hopeless,
-                chance_over NOT NULL AND status = 'heading' OR chance_over >= $least_chance AS is_at_risk,
-                status != 'over' AND (is_at_risk AND NOT is_hopeless OR {gains}) AS is_candidate,
+        f""", judged AS (
+            SELECT case_id, row, status, chance_over AS chance, due, advice.* EXCLUDE (case_id),
+                {team} AS team, {owner} AS owner, {amount} AS amount, {days_left} AS days_left, {is_paused} AS is_paused,
+                chance >= {HOPELESS} OR chance >= {VERY_LIKELY} AND {_far_over(info.kpi)} AS is_hopeless,
+                chance NOT NULL AND status = 'heading' OR chance >= $least_chance AS is_at_risk,
+                (status != 'over' AND (is_at_risk AND NOT is_hopeless OR {gains})) IS TRUE AS is_candidate,
                 greatest(coalesce(days_left, 0), 0) + if(is_paused, {WEEK_DAYS}, 0) AS slack_days,
-                pow(chance_over, 2) * sqrt({stake}) / (1 + slack_days / {HALF_URGENCY_DAYS}) AS priority
-            FROM cases LEFT JOIN marks USING (case_id) LEFT JOIN advice USING (case_id)
-        ), ranked AS (
-            SELECT row, row_number() OVER (ORDER BY {rank}) AS rank,
-                sum(is_available::INT) OVER ({shared} ORDER BY {rank} ROWS UNBOUNDED PRECEDING) - is_available::INT
-                    < $capacity AS in_reach
-            FROM judged WHERE is_candidate
+                pow(chance, 2) * sqrt({stake}) / (1 + slack_days / {HALF_URGENCY_DAYS}) AS priority
+            FROM cases LEFT JOIN advice USING (case_id)
         )
-        SELECT row, in_reach IS TRUE AS in_reach, team, owner, amount, days_left, is_paused, chance_over AS chance,
+        SELECT case_id, row, team, owner, amount, days_left, is_paused, chance,
             lever, action, "column", gain, gain_low, gain_high,
             CASE
-                WHEN state = 'done' AND (in_reach AND is_available) IS NOT TRUE THEN 'handled'
-                WHEN state NOT NULL THEN state
-                WHEN held_out THEN 'held'
                 WHEN status = 'over' THEN 'late'
-                WHEN rank IS NULL THEN if(is_hopeless, 'unlikely', 'other')
-                WHEN NOT in_reach THEN 'next'
+                WHEN NOT is_candidate THEN if(is_hopeless, 'unlikely', 'other')
                 WHEN days_left IS NULL THEN 'today'
                 WHEN is_paused OR due >= $week_ends THEN 'later'
                 ELSE if(due < $day_ends, 'today', 'week')
             END AS section
-        FROM judged LEFT JOIN ranked USING (row)
-        ORDER BY (in_reach IS TRUE) DESC, rank, abs(days_left), chance_over DESC, row""",
-        marks=marks.table(),
+        FROM judged
+        ORDER BY if(is_candidate, gain, NULL) DESC NULLS LAST, if(is_candidate, priority, NULL) DESC NULLS LAST,
+            abs(days_left), chance DESC, row""",
         advice=_best_advice(forecasts),
         least_chance=least_chance(info.kpi),
-        capacity=workload.capacity,
         day_ends=local_midnight(info.clock, info.timezone, 1),
         week_ends=local_midnight(info.clock, info.timezone, WEEK_DAYS),
     )
-    return table.astype({"section": "category"})
+    kinds = dict.fromkeys(("team", "owner", "lever", "action", "column"), "category")
+    return table.astype(kinds | {"case_id": object, "section": pd.CategoricalDtype(SECTIONS)}).set_index("case_id")
 
 
 def _far_over(kpi: Kpi) -> str:

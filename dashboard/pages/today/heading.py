@@ -39,7 +39,7 @@ def tabs(context: PageContext, day: DayList) -> html.Nav:
 
 
 def count(counts: pd.DataFrame, tab: str) -> int:
-    return int(counts["cases"].reindex(SECTIONS[tab]).sum())
+    return sum(size for section, size in counts["cases"].items() if section in SECTIONS[tab])
 
 
 def _team_menu(context: PageContext, day: DayList) -> Children:
