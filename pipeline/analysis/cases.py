@@ -235,7 +235,7 @@ def _has_all(forecast_set: ForecastSet, view_name: ViewName, influencers: tuple[
         return np.ones(len(view.cases), dtype=bool)
     players, has = held(view.players).arrow(["key", "influencer"]).to_pydict(), np.zeros(len(view.cases), dtype=bool)
     named = [player for player, names in enumerate(zip(*players.values(), strict=True)) if influencers[-1] in names]
-    for row, player, _ in _effects(view):
+    for row, player, _ in effect_batches(view):
         for wanted in named:
             has[row[player == wanted]] = True
     return has & _has_all(forecast_set, view_name, influencers[:-1])
@@ -246,7 +246,7 @@ def _sums_by_player(cases: Cases) -> tuple[Array, Array]:
     """Return how many of the cases have each influencer, and the sum of its effects on them."""
     view, passes = cases.forecast_set.view(cases.view), _passes(cases)
     counts, sums = np.zeros(len(view.players), dtype=int), np.zeros(len(view.players))
-    for row, player, effect in _effects(view):
+    for row, player, effect in effect_batches(view):
         chosen = np.flatnonzero(passes.take(row))
         player = player.take(chosen).astype(np.intp)
         counts += np.bincount(player, minlength=len(counts))
@@ -259,7 +259,7 @@ def _sorted_rows(forecast_set: ForecastSet, view: ViewName, order: str) -> Array
     return Cases(forecast_set, view).query(f"SELECT row FROM cases ORDER BY {order}")["row"].to_numpy(np.int32)
 
 
-def _effects(view: View) -> Iterator[list[Array]]:
+def effect_batches(view: View) -> Iterator[list[Array]]:
     """Yield the row, player and effect of a batch at a time."""
     columns = ["row", "player", "effect"]
     effects = held(view.effects, columns)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.analysis.cases import Cases
+from pipeline.analysis.cases import Cases, effect_batches
 from pipeline.analysis.held import held
 from pipeline.core.arrays import Array
 from pipeline.core.names import Names
@@ -42,9 +42,12 @@ def reasons(cases: Cases, rows: pd.DataFrame, names: Names) -> list[str]:
 
 def _strongest(view: View, rows: Array, worse: int) -> dict[int, list[str]]:
     """Return the keys of the reasons that push each row most towards the worse."""
-    columns = ["row", "player", "effect"]
-    stored = held(view.effects, columns).read(columns, row=rows.tolist())
-    row, player, effect = (stored[name].to_numpy() for name in columns)
+    wanted = np.zeros(len(view.cases), dtype=bool)
+    wanted[rows] = True
+    parts = [[column[at] for column in batch] for batch in effect_batches(view) for at in wanted[batch[0]].nonzero()]
+    if not parts:
+        return {}
+    row, player, effect = map(np.concatenate, zip(*parts, strict=True))
     players = held(view.players).arrow(["key", "group"]).to_pydict()
     is_reason = (np.array(players["group"]) != STAGE)[player]
     counting = np.flatnonzero(is_reason & (effect * worse > MIN_REASON * np.bincount(row, np.abs(effect))[row]))

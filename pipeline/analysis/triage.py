@@ -109,7 +109,8 @@ def _ranked(forecasts: ForecastSet, columns: WorkColumns) -> pd.DataFrame:
     table = cases.query(
         f""", judged AS (
             SELECT case_id, row, status, chance_over AS chance, due, advice.* EXCLUDE (case_id),
-                {team} AS team, {owner} AS owner, {amount} AS amount, {days_left} AS days_left, {is_paused} AS is_paused,
+                {team} AS team, {owner} AS owner, {amount} AS amount,
+                {days_left} AS days_left, {is_paused} AS is_paused,
                 chance >= {HOPELESS} OR chance >= {VERY_LIKELY} AND {_far_over(info.kpi)} AS is_hopeless,
                 chance NOT NULL AND status = 'heading' OR chance >= $least_chance AS is_at_risk,
                 (status != 'over' AND (is_at_risk AND NOT is_hopeless OR {gains})) IS TRUE AS is_candidate,
