@@ -1,7 +1,7 @@
 """Which influencers are reasons, and which only restate where a case stands or what another one says."""
 
 from collections.abc import Iterator
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -81,15 +81,31 @@ def adjusted_wallace(given: Array, told: Array) -> float:
 
     W is the chance that two cases which agree on `given` agree on `told`, and E the chance that any two do.
     """
+    return _Partition.of(given).tells(_Partition.of(told))[0]
 
-    def pairs(codes: Array) -> float:
-        sizes = np.unique(codes, return_counts=True)[1]
-        return float(sizes @ (sizes - 1))
 
-    by_chance, agreeing = pairs(told) / max(len(told) * (len(told) - 1), 1), pairs(given)
-    if by_chance == 1 or not agreeing:
-        return 0.0
-    return (pairs(given * (told.max() + 1) + told) / agreeing - by_chance) / (1 - by_chance)
+class _Partition(NamedTuple):
+    codes: Array
+    groups: int
+    pairs: float
+    """Ordered pairs of cases in the same group."""
+
+    @classmethod
+    def of(cls, codes: Array) -> "_Partition":
+        groups = int(codes.max(initial=0)) + 1
+        # Counting in a table is quicker than sorting, unless most of it stays empty.
+        sizes = np.bincount(codes) if groups <= 10 * len(codes) else np.unique(codes, return_counts=True)[1]
+        return cls(codes, groups, float(sizes @ sizes - len(codes)))
+
+    def tells(self, other: "_Partition") -> tuple[float, float]:
+        """Return `adjusted_wallace` from this to the other, and back."""
+        both = _Partition.of(self.codes * other.groups + other.codes).pairs
+        every = max(len(self.codes) * (len(self.codes) - 1), 1)
+
+        def one_way(agreeing: float, by_chance: float) -> float:
+            return 0.0 if by_chance == 1 or not agreeing else (both / agreeing - by_chance) / (1 - by_chance)
+
+        return one_way(self.pairs, other.pairs / every), one_way(other.pairs, self.pairs / every)
 
 
 def _codes(column: pd.Series) -> Array:
@@ -130,20 +146,15 @@ def _twin_steps(log: EventLog, counts: dict[str, Array]) -> Iterator[tuple[str, 
 
 def _twin_columns(columns: dict[str, pd.Series]) -> dict[str, str]:
     twins: dict[str, str] = {}
-    leaders: dict[str, Array] = {}
+    leaders: dict[str, _Partition] = {}
     for key, column in columns.items():
-        codes = _codes(column)
+        own = _Partition.of(_codes(column))
         # Twins have about as many values as each other, which spares most comparisons in a wide log.
-        rivals = (one for one, known in leaders.items() if 0.5 < (known.max() + 1) / (codes.max() + 1) < 2)
-        alike = (
-            one
-            for one in rivals
-            if all(adjusted_wallace(*pair) >= SAME_COLUMN for pair in ((leaders[one], codes), (codes, leaders[one])))
-        )
-        if leader := next(alike, None):
+        rivals = (one for one, known in leaders.items() if 0.5 < known.groups / own.groups < 2)
+        if leader := next((one for one in rivals if min(own.tells(leaders[one])) >= SAME_COLUMN), None):
             twins[key] = leader
-        elif len(codes):
-            leaders[key] = codes
+        elif len(column):
+            leaders[key] = own
     return twins
 
 

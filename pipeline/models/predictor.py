@@ -96,7 +96,9 @@ def one_vs_rest_logit(scores: Array, classes: Array) -> Array:
     if scores.shape[1] == 1:
         return scores[:, 0]
     chosen = np.arange(scores.shape[1]) == classes[:, None]
-    return scores[chosen] - np.logaddexp.reduce(np.where(chosen, -np.inf, scores), axis=1)
+    rest = np.where(chosen, -np.inf, scores)
+    top = rest.max(axis=1, initial=np.finfo(float).min)
+    return scores[chosen] - top - np.log(np.exp(rest - top[:, None]).sum(axis=1))
 
 
 def loss(kpi: Kpi, scores: Array, examples: Examples) -> float:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,16 @@ LAST_STRETCH = 1 / 20
 MOST_EVENTS = 0.5
 COMPARED_CASES = 200
 """Enough to tell whether one column copies another, which is asked of every pair."""
+
+
+class Values(NamedTuple):
+    """What some columns hold in some cases."""
+
+    cases: Array
+    columns: pd.Index
+    codes: Array
+    """By column and case: a position in `distinct`, or -1 for none."""
+    distinct: pd.Index
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,27 +79,31 @@ class Facts:
     def sums(self) -> pd.DataFrame:
         """Each case's sum of the amounts that most events add to. Payments towards a known total are fewer."""
         amounts = self._changing.select_dtypes(float).fillna(0)
-        return amounts.loc[:, (amounts != 0).mean() > MOST_EVENTS].groupby(self.log.case_of).sum()
+        sums = amounts.loc[:, (amounts != 0).mean() > MOST_EVENTS].groupby(self.log.case_of).sum()
+        return pd.DataFrame(sums.to_numpy(float), columns=sums.columns)  # In one block, whose rows are quick to take.
 
     @cached_property
-    def now(self) -> pd.DataFrame:
-        """By case, what the changing columns hold in some running cases."""
+    def now(self) -> Values:
+        """What the changing columns hold in some running cases."""
         return self._values_at(self.running, np.full(len(self.log.cases), self.log.known_until))
 
     @cached_property
-    def halfway(self) -> pd.DataFrame:
-        """By case, what they held halfway through some finished cases."""
+    def halfway(self) -> Values:
+        """What they held halfway through some finished cases."""
         return self._values_at(self.log.finished, (self.log.case_starts + self.log.case_ends) // 2)
 
     @cached_property
     def _changing(self) -> pd.DataFrame:
         return self.log.attributes.drop(columns=list(self.log.schema.case_attributes), errors="ignore")
 
-    def _values_at(self, wanted: Array, clocks: Array) -> pd.DataFrame:
+    def _values_at(self, wanted: Array, clocks: Array) -> Values:
         case = np.flatnonzero(wanted)
         case = case[:: len(case) // COMPARED_CASES + 1]
         moments = Moments.at(self.log, case, clocks[case]).compact()
-        return pd.DataFrame({name: moments.value(name).to_numpy(object) for name in self._changing}, case, dtype=object)
+        cells = np.array([moments.value(name).to_numpy(object) for name in self._changing], dtype=object)
+        codes, distinct = pd.factorize(cells.ravel())
+        names = self._changing.columns
+        return Values(case, names, codes.reshape(len(names), len(case)), pd.Index(distinct, dtype=object))
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +126,13 @@ class Column:
         return self.values.nunique(dropna=False) > 1
 
     @cached_property
+    def values_by_case(self) -> Array:
+        """How many different values each case has."""
+        codes, distinct = pd.factorize(self.values)
+        pairs = pd.unique((self.log.case_of.astype(np.int64) * len(distinct) + codes)[codes >= 0])
+        return np.bincount(pairs // max(len(distinct), 1), minlength=len(self.log.cases))
+
+    @cached_property
     def at_first_event(self) -> pd.Series:
         return self.values.take(self.log.bounds[:-1]).reset_index(drop=True)
 
@@ -131,7 +153,7 @@ class Column:
     @cached_property
     def is_stamped(self) -> bool:
         """Whether it never changes, and comes with the first event or only at the end, in nearly all cases with it."""
-        log, distinct = self.log, self.values.groupby(self.log.case_of).nunique().to_numpy()
+        log, distinct = self.log, self.values_by_case
         appears = log.ends[Moments.before_all(log).next_row(self.values.notna().to_numpy())]
         at_the_end = log.finished & (log.case_ends - appears <= (log.case_ends - log.case_starts) * LAST_STRETCH)
         stamped = (distinct == 1) & (self.at_first_event.notna().to_numpy() | at_the_end)

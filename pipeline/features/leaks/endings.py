@@ -1,5 +1,6 @@
 """Columns that tell at a case's first event which way it goes and how it ends."""
 
+import numpy as np
 import pandas as pd
 
 from pipeline.features.leaks.column import ENOUGH_CASES, NEARLY_ALL, Column
@@ -22,14 +23,15 @@ def gives_away_the_ending(column: Column) -> str | None:
 
 def names_the_path(column: Column) -> str | None:
     """Such as the variant that process mining tools export: cases with the same value take the very same steps."""
-    finished = column.log.finished
-    cases = pd.DataFrame({"value": column.labels, "path": column.facts.paths})[finished & (column.labels > 0)]
-    repeats = cases[cases.duplicated("value")]
-    if len(repeats) < ENOUGH_CASES or cases["path"].nunique() < FEW_PATHS:
+    known = column.log.finished & (column.labels > 0)
+    paths = column.facts.paths[known]
+    _, first, value = np.unique(column.labels[known], return_index=True, return_inverse=True)
+    repeats, counts = first[value] != np.arange(len(value)), np.bincount(paths)
+    if repeats.sum() < ENOUGH_CASES or np.count_nonzero(counts) < FEW_PATHS:
         return None
-    foretold = repeats["path"] == cases.groupby("value")["path"].transform("first")[repeats.index]
+    foretold = paths == paths[first[value]]
     # Where nearly all cases take one path, any column foretells it.
-    unusual = repeats["path"] != cases["path"].mode()[0]
+    unusual = repeats & (paths != counts.argmax())
     if unusual.sum() < ENOUGH_CASES or foretold[unusual].mean() < NEARLY_ALL:
         return None
     return "At the first event it already tells every step that the case takes."

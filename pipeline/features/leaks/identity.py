@@ -1,7 +1,6 @@
 """Columns that only identify the case, or that are the KPI itself."""
 
 import numpy as np
-import pandas as pd
 
 from pipeline.features.leaks.column import ENOUGH_CASES, Column
 from pipeline.features.leaks.dependence import rank_agreement
@@ -24,12 +23,10 @@ def is_the_kpi(kpi: Kpi, column: Column) -> str | None:
 
 
 def is_an_id(column: Column) -> str | None:
-    values, log = column.values.dropna(), column.log
-    cases = len(np.unique(log.case_of[values.index]))
-    if values.dtype.kind == "M" or cases < ENOUGH_CASES:
+    if column.values.dtype.kind == "M" or np.count_nonzero(column.values_by_case) < ENOUGH_CASES:
         return None
-    pairs = pd.DataFrame({"case": log.case_of[values.index], "value": values}).drop_duplicates()
-    is_unique = values.nunique() >= UNIQUE_SHARE * len(pairs)
+    values, log = column.values.dropna(), column.log
+    is_unique = values.nunique() >= UNIQUE_SHARE * column.values_by_case.sum()
     if values.dtype.kind != "f":
         return "Nearly every case has its own value, like an id." if is_unique else None
     if not is_unique or (values != values.round()).any():

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.core.arrays import NEVER, Array
-from pipeline.features.leaks.column import ENOUGH_CASES, NEARLY_ALL, RARE_CASES, Column
+from pipeline.features.leaks.column import ENOUGH_CASES, NEARLY_ALL, RARE_CASES, Column, Values
 
 STAND_INS = {"0", "0.0", "-1", "-1.0", "n", "no", "false", "none", "nan", "nat"}
 HARDLY_ANY = 1 - NEARLY_ALL
@@ -82,14 +82,17 @@ def copies_a_latest_value(column: Column) -> str | None:
     if column.facts.running.sum() < ENOUGH_CASES or not column.is_stamped:
         return None
     # Two flags that are off in all running cases agree too.
-    first = column.at_first_event.where(column.is_unusual).to_numpy(object)
+    first = column.at_first_event.where(column.is_unusual)
 
-    def agreement(others: pd.DataFrame) -> pd.Series:
-        both = others.notna() & pd.notna(first[others.index])[:, None]
-        return (both & (others == first[others.index, None])).sum() / both.sum().where(both.sum() >= ENOUGH_CASES)
+    def agreement(others: Values) -> Array:
+        own = pd.Index(first.take(others.cases).to_numpy(object), dtype=object)
+        both = (others.codes >= 0) & own.notna()
+        compared, same = both.sum(axis=1), (both & (others.codes == others.distinct.get_indexer(own))).sum(axis=1)
+        return same / np.where(compared >= ENOUGH_CASES, compared, np.nan)
 
     copied = (agreement(column.facts.now) >= COPY_AGREEMENT) & (agreement(column.facts.halfway) < HALFWAY_AGREEMENT)
-    return f"It repeats the case's latest {copied.idxmax()} on the earlier events too." if copied.any() else None
+    names = column.facts.now.columns[copied]
+    return f"It repeats the case's latest {names[0]} on the earlier events too." if len(names) else None
 
 
 def _none_is_waiting(column: Column, marked: Array, until: Array) -> bool:

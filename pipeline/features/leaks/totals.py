@@ -54,12 +54,18 @@ def measures_the_duration(column: Column) -> str | None:
 def adds_up_another_column(column: Column) -> str | None:
     if column.values.dtype.kind != "f":
         return None
-    first, sums = column.at_first_event.to_numpy(), column.facts.sums.drop(columns=column.name, errors="ignore")
-    known = column.log.finished & (np.abs(first) > 0) & (np.diff(column.log.bounds) > 1)
-    for name in sums if known.sum() >= ENOUGH_CASES and np.ptp(first[known]) else ():
-        if np.isclose(first, sums[name], rtol=ROUNDING, atol=0)[known].mean() >= NEARLY_ALL:
-            return f"At the first event it already holds the sum of {name} over the whole case."
-    return None
+    first, sums = column.at_first_event.to_numpy(), column.facts.sums
+    known = np.flatnonzero(column.log.finished & (np.abs(first) > 0) & (np.diff(column.log.bounds) > 1))
+    if len(known) < ENOUGH_CASES or not np.ptp(first[known]):
+        return None
+    table, others = sums.to_numpy(), np.flatnonzero(sums.columns != column.name)
+    # A tenth of the cases is enough to rule out most columns.
+    for cases in (known[: len(known) // 10], known):
+        misses = (~np.isclose(first[cases, None], table[cases][:, others], rtol=ROUNDING, atol=0)).sum(axis=0)
+        others = others[(len(known) - misses) / len(known) >= NEARLY_ALL]
+    if not len(others):
+        return None
+    return f"At the first event it already holds the sum of {sums.columns[others[0]]} over the whole case."
 
 
 @once

@@ -198,6 +198,7 @@ def against_the_rest(values: Array, classes: Array) -> Attribution:
     shares = np.zeros_like(base)
     for point, weight in zip(*np.polynomial.legendre.leggauss(32), strict=True):
         on_the_way = rivals + moved * (point + 1) / 2
-        shares += weight / 2 * np.exp(on_the_way - np.logaddexp.reduce(on_the_way, axis=1, keepdims=True))
+        odds = np.exp(on_the_way - on_the_way.max(axis=1, keepdims=True))
+        shares += odds * (weight / 2 / odds.sum(axis=1, keepdims=True))
     effects = np.einsum("mc,mcf->mf", chosen - shares, values[:, :, :-1])
     return Attribution(base[chosen] - np.logaddexp.reduce(rivals, axis=1), effects)
