@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from benchmarks.speed import features, pages, reading, scale, training
+from benchmarks.speed import features, pages, reading, scale, sharing, training
 
 
 class Part(StrEnum):
@@ -17,6 +17,7 @@ class Part(StrEnum):
     PAGES = "pages"
     LSTM = "lstm"
     TRAINING = "training"
+    SHARING = "sharing"
     FEATURES = "features"
     SHAPES = "shapes"
     UNIQUE = "unique"
@@ -35,6 +36,8 @@ def main(
             match part:
                 case Part.TRAINING:
                     training.run(Path(scratch), patience)
+                case Part.SHARING:
+                    sharing.run(Path(scratch))
                 case Part.FEATURES:
                     features.run(Path(scratch))
                 case Part.SHAPES:

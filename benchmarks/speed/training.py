@@ -22,16 +22,29 @@ def train(log: Path, workspace: Path, *options: object, model: str = "catboost")
     return casecast("train", log, *choices, *options)
 
 
+def as_csv(name: str, scratch: Path) -> tuple[Path, str]:
+    """Return a public log's file, and the clock of its 70% cut."""
+    log, file = load(name), scratch / f"{name}.csv"
+    if not file.exists():
+        write_table(to_table(log), file)
+    return file, clock_at(log, 0.7).isoformat()
+
+
 def run(scratch: Path, patience: float | None) -> None:
     rows, ratios = [], []
     for name in LOGS:
-        log, file = load(name), scratch / f"{name}.csv"
-        write_table(to_table(log), file)
-        clock = clock_at(log, 0.7).isoformat()
-        ours = measure(train(file, scratch / name, "--as-of", clock))
-        recipe = measure([*RECIPE, str(file), clock], patience and patience * ours.seconds)
-        ratios.append(recipe.seconds / ours.seconds)
-        times = {"Casecast": str(ours), "Recipe": str(recipe), "Times faster": ratios[-1]}
-        rows.append({"Log": name, "Events": f"{len(log.events):,}", **times, "Casecast's peak, GB": ours.gigabytes})
+        file, clock = as_csv(name, scratch)
+        first, whole = (
+            measure(train(file, scratch / f"{name}-{model}", "--as-of", clock, model=model))
+            for model in ("catboost", "both")
+        )
+        recipe = measure([*RECIPE, str(file), clock], patience and patience * first.seconds)
+        ratios.append((recipe.seconds / first.seconds, recipe.seconds / whole.seconds))
+        rows.append(
+            {"Log": name, "Events": f"{len(load(name).events):,}", "Recipe": str(recipe)}
+            | {"First forecasts": str(first), "Times faster": ratios[-1][0]}
+            | {"With the LSTM": str(whole), "Times faster with it": ratios[-1][1], "Peak, GB": whole.gigabytes}
+        )
     show("Training at the 70% cut", pd.DataFrame(rows))
-    print(f"Geometric mean: {geometric_mean(ratios):.1f} times faster\n", flush=True)
+    first_mean, whole_mean = map(geometric_mean, zip(*ratios, strict=True))
+    print(f"Geometric means: {first_mean:.1f} times faster, and {whole_mean:.1f} with the LSTM\n", flush=True)

@@ -17,6 +17,7 @@ from pydantic import BaseModel
 from pipeline.causes.cohort import Cohort, Coverage
 from pipeline.causes.search import Cause, find_causes
 from pipeline.core.event_log import ROW_GROUP, EventLog
+from pipeline.core.threads import side_by_side
 from pipeline.explain.influencers import Buckets, Explainer
 from pipeline.explain.segment_shap import SegmentExplainer
 from pipeline.explain.segmentation import Segmenter
@@ -45,6 +46,7 @@ SEGMENT_FOLDERS = {False: "segments/latest", True: "segments/earlier"}
 EXTRAS = ("segments", "stretches")
 """The tables that a view may lack."""
 FLOW_TABLES = ("finished", "stays", "running", "chances")
+UNIQUE_COLUMNS = ("time", "prediction", "low", "high", "effect")
 HELD_OUT: tuple[ViewName, ...] = ("completed", *STAGES)
 
 
@@ -72,8 +74,7 @@ def save_model(model: TrainedModel, folder: Path) -> None:
     _write(model.quality, folder / "quality.json")
     _write(model.drift_reference, folder / "usual.json")
     _write_table(model.evidence, folder / "evidence.parquet")
-    model.past.save(folder / "past")
-    model.cohort.whole.save(folder / "cohort")
+    side_by_side(lambda: model.past.save(folder / "past"), lambda: model.cohort.whole.save(folder / "cohort"))
     _write(_CausesFile(coverage=model.cohort.coverage, causes=model.causes), folder / "causes.json")
     if model.levers:
         _write(_LeversFile(levers=model.levers), folder / "levers.json")
@@ -86,8 +87,8 @@ def save_model(model: TrainedModel, folder: Path) -> None:
 
 
 def save_forecasts(forecasts: ForecastSet, folder: Path) -> None:
-    _save_view(forecasts.running, folder / "running")
-    _save_log(forecasts.running, folder / "log")
+    view = forecasts.running
+    side_by_side(lambda: _save_view(view, folder / "running"), lambda: _save_log(view, folder / "log"))
     if len(forecasts.advice):
         _write_table(forecasts.advice, folder / "advice.parquet")
     if forecasts.flow:
@@ -286,7 +287,9 @@ def _write_table(table: Table, path: Path, row_group: int = ROW_GROUP) -> None:
     if isinstance(table.source, Path):  # It may be too large to load.
         shutil.copyfile(table.source, path)
     else:
-        pq.write_table(table.source, path, row_group_size=row_group)
+        # Forecasts and effects hardly repeat, and looking for repeats would take most of the time.
+        repeating = [column.name for column in table.source.schema if column.name not in UNIQUE_COLUMNS]
+        pq.write_table(table.source, path, row_group_size=row_group, use_dictionary=repeating)
 
 
 def _read_table(path: Path) -> Table:

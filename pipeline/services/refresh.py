@@ -200,7 +200,16 @@ def _publish(
         for model, share in shares(models, within(progress, 0.1, 1)):
             earlier = workspace.forecast_set(run, model.kpi, model.model)
             feedback = Feedback(update.archived, earlier.info.latest_errors)
-            made = score(workspace, project.id, earlier.model, update.current, update.clock, share, feedback)
+            made = score(
+                workspace,
+                project.id,
+                earlier.model,
+                update.current,
+                update.clock,
+                share,
+                feedback,
+                earlier=earlier.running,
+            )
             forecasts[model] = made.with_flow(updated_recent(workspace.log_store, run.log, earlier, update))
         log = workspace.log_store.add(
             project.id,

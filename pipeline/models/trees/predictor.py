@@ -33,6 +33,8 @@ PLENTY_OF_CASES = 3000
 """Fewer cases get fewer trees, since the last ones would only learn them by heart."""
 PLENTY_OF_EXAMPLES = {"quick": 4_000, "standard": 16_000}
 """Fewer examples, as in a backtest, get fewer and bolder trees."""
+MANY_CLASSES, SPLITTING_EXAMPLES = 8, 4_000
+"""Looking for splits costs as much again for every class, so with many each tree looks at a sample."""
 CANDIDATES = [
     TreeSettings(iterations=iterations, learning_rate=rate, depth=depth, border_count=128)
     for iterations, rate in ((300, 0.04), (600, 0.07))
@@ -84,6 +86,8 @@ class TreePredictor:
             plenty = effective_cases(examples.moments.case, examples.weights) / PLENTY_OF_CASES
             fewer = np.clip(np.sqrt(len(examples) / PLENTY_OF_EXAMPLES[effort]), 0.4, 1)
             settings = SETTINGS[effort].scaled(np.clip(np.sqrt(plenty), 0.5, 1) * fewer, 1 / fewer)
+            if plan.kpi.classes and len(np.unique(examples.targets)) >= MANY_CLASSES:
+                settings = settings.model_copy(update={"subsample": min(SPLITTING_EXAMPLES / len(examples), 1)})
         elif previous is not None:
             plan, settings = previous.plan, previous.stored.settings
         else:

@@ -7,6 +7,7 @@ import traceback
 from contextlib import suppress
 
 from pipeline.core.errors import InputError
+from pipeline.core.process import tune
 from pipeline.core.progress import Progress
 from pipeline.services.jobs.kinds import KINDS
 from pipeline.workspace import Settings, Workspace
@@ -62,6 +63,7 @@ def main(job_id: str, attempt: str) -> None:
 
 
 if __name__ == "__main__":
+    tune()
     try:
         main(*sys.argv[1:])
     except Exception as error:  # Without its message, which may quote the user's data.
