@@ -79,7 +79,7 @@ def _visit_peer(browser: Browser, url: str, case_ids: list[str]) -> dict[str, li
     page, first = _opened(browser, url, CHART)
     choose = """([list, value]) => {
         const now = performance.now();
-        dash_clientside.set_props(list, { options: [value], value });
+        dash_clientside.set_props(list, { value });
         return watch.time(now, '[id^=contributions-table-] td');
     }"""
     with page:

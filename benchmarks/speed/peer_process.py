@@ -20,7 +20,8 @@ def main(file: str) -> None:
     model = GradientBoostingRegressor(n_estimators=50, random_state=0)
     model.fit(features.head(LEARNED_CASES), truth.head(LEARNED_CASES))
     explainer = RegressionExplainer(model, features, truth, cats=texts, shap="tree")
-    dashboard = ExplainerDashboard(explainer, shap_interaction=False, decision_trees=False)
+    # Beyond 1,000 rows its drop-down lists lose their value under Dash 4, so the row is typed.
+    dashboard = ExplainerDashboard(explainer, shap_interaction=False, decision_trees=False, index_dropdown=False)
     server = create_server(dashboard.flask_server(), host="127.0.0.1", port=0, threads=8)
     print(f"Serving http://127.0.0.1:{server.effective_port}", flush=True)
     server.run()
