@@ -5,7 +5,7 @@ import pandas as pd
 from dashboard.ui.kpi_words import words
 from dashboard.ui.wording import MISSING, count_of, write_date, write_days, write_share
 from pipeline.analysis.day_list import DayList
-from pipeline.analysis.triage import FAR_OVER, HOPELESS, LISTED, WEEK_DAYS, has_due
+from pipeline.analysis.triage import FAR_OVER, HOPELESS, LISTED, WEEK_DAYS, has_due, least_chance
 from pipeline.core.days import local_midnight
 from pipeline.core.units import Unit, write_value
 from pipeline.kpis import Kpi, Quantity, Timed, YesNo
@@ -40,7 +40,7 @@ def day_sentences(day: DayList, counts: pd.DataFrame, kpi: Kpi) -> list[str]:
         f"{answer}.",
         *[f"{done:,} more {'is' if done == 1 else 'are'} handled."] * bool(size and done),
         *[f"Going by past cases, about {misses:,} of the {size:,} would {_go_wrong(kpi)}."] * bool(size > 1 and misses),
-        *[f"{count_of(waiting, 'other case')} at risk {'is' if waiting == 1 else 'are'} next in line."] * bool(waiting),
+        *[f"{count_of(waiting, 'other case')} {'is' if waiting == 1 else 'are'} next in line."] * bool(waiting),
     ]
 
 
@@ -59,13 +59,14 @@ def tab_meanings(day: DayList) -> dict[str, str]:
     today, last = (write_date(local_midnight(info.clock, info.timezone, n), info.timezone) for n in (0, WEEK_DAYS - 1))
     factors = ["their chance", *["how soon they are due"] * has_due(kpi), *["their amount"] * bool(day.columns.amount)]
     order = f"{'what acting gains, then ' * day.has_advice}{' and '.join(factors)}"
+    least = f"at least a {write_share(least_chance(kpi))} chance to {_go_wrong(kpi)}"
     far = f", or are expected at over {FAR_OVER} times their target" * (isinstance(kpi, Quantity) and kpi.only_grows)
     return {
-        "list": f"Cases that are at risk and can still be saved, ranked by {order}.",
+        "list": f"Cases that are flagged or have {least}, and can still be saved, ranked by {order}.",
         "today": f"The cases to do that are due on {today}, the day of the project's clock.",
         "week": f"The cases to do that are due after today, up to {last}.",
         "later": f"The cases to do that are due after {last}, or whose clock is paused.",
-        "next": "Cases that are at risk and can still be saved, but are more than can be handled today.",
+        "next": f"More cases that are flagged or have {least}, beyond what can be handled today.",
         "unlikely": f"Cases that are at least {write_share(HOPELESS)} likely to {_go_wrong(kpi)}{far}.",
         "late": "Cases whose deadline has passed." if has_due(kpi) else "Cases that have gone wrong already.",
         "handled": "Running cases that an editor has ticked and marked as handled. They stay here until reopened.",
