@@ -13,6 +13,8 @@ from pipeline.levers.scores import Estimate, LinearEffect, Scores, predicted_gai
 
 LEVEL = 0.01
 """Of the tests that decide whether there is any effect, and how finely it is told. Advice from noise costs trust."""
+LEVEL_OF_GROUPS = LEVEL / 100
+"""They were picked from about a hundred splits for how well they fit these very scores."""
 
 
 class Group(BaseModel, frozen=True):
@@ -82,7 +84,7 @@ class Comparison(BaseModel, frozen=True):
         beyond_ranking = np.vstack([unit[1:count] - unit[0], unit[count:-1]])
         if full.coefficients[-1] <= 0 or full.p_value(unit[-1:]) >= LEVEL:
             chosen = chosen.model_copy(update={"by_ranking": False})
-        elif not len(beyond_ranking) or full.p_value(beyond_ranking) >= LEVEL:
+        elif not len(beyond_ranking) or full.p_value(beyond_ranking) >= LEVEL_OF_GROUPS:
             chosen = Basis(by_group=False, by_ranking=True, by_prospects=[])
         effect = scores.fit(basis := chosen.at(in_group, expected, *pair))
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from pipeline.core.arrays import DAY, Array
 from pipeline.levers.decisions import Decisions
-from pipeline.models.kernel_ridge import KernelRidge
+from pipeline.levers.outcome_model import OutcomeModel
 from pipeline.models.trees.portable import Trees
 
 FOLDS = 4
@@ -32,9 +32,8 @@ class Expected:
 class Fold(BaseModel, frozen=True):
     propensities: list[Trees]
     """Of each option against the rest; of two options, only the second's."""
+    outcomes: list[OutcomeModel]
     later: Trees | None
-    trees: Trees
-    smooth: KernelRidge
 
     @classmethod
     def fit(cls, table: Array, decisions: Decisions, options: int, used: Array, seed: int) -> Self:
@@ -42,23 +41,21 @@ class Fold(BaseModel, frozen=True):
         dated, plain = _dated(table, decisions.moments.clock[used]), np.ones(len(table))
         modelled = range(options == 2, options)
         propensities = [Trees.fit(dated, option == one, plain, seed, is_chance=True) for one in modelled]
-        known, outcome, is_later = weight > 0, decisions.outcome[used], decisions.later[used] >= 0
-        later, waited = None, known & (option == 0)
-        if is_later[waited].any():
-            later = Trees.fit(table[waited], is_later[waited], weight[waited], seed, is_chance=True)
-        table, option, outcome, weight = table[known], option[known], outcome[known], weight[known]
-        trees = Trees.fit(_with_option(table, option, options), outcome, weight, seed)
-        smooth = KernelRidge.fit(table, option, options, outcome, weight, np.array(trees.importances[:-options]))
-        return cls(propensities=propensities, later=later, trees=trees, smooth=smooth)
+        # An option that has too few cases to be compared gets the model of all.
+        shown = [(weight > 0) & (option == one) for one in range(options)]
+        shown = [rows if rows.sum() > 1 else weight > 0 for rows in shown]
+        outcomes = [OutcomeModel.fit(table, rows, decisions.outcome[used], weight, seed) for rows in shown]
+        later, is_later = None, decisions.later[used][shown[0]] >= 0
+        if is_later.any():
+            later = Trees.fit(table[shown[0]], is_later, weight[shown[0]], seed, is_chance=True, pace="rough")
+        return cls(propensities=propensities, outcomes=outcomes, later=later)
 
     def predict(self, table: Array, clock: Array) -> Array:
-        """Return the columns of `Expected`, side by side. Trees find borders and kernels slopes, so both have a say."""
+        """Return the columns of `Expected`, side by side."""
         chances = [trees.predict(_dated(table, clock)) for trees in self.propensities]
         chances = [1 - chances[0], *chances] if len(chances) == 1 else chances
-        smooth, options = self.smooth.predict(table), len(chances)
-        stepped = [self.trees.predict(_with_option(table, np.full(len(table), one), options)) for one in range(options)]
         later = self.later.predict(table) if self.later else np.zeros(len(table))
-        return np.column_stack([*chances, (smooth + np.column_stack(stepped)) / 2, later])
+        return np.column_stack([*chances, *(model.predict(table) for model in self.outcomes), later])
 
 
 class Calibration(BaseModel, frozen=True):
@@ -109,7 +106,3 @@ class Nuisance(BaseModel, frozen=True):
 def _dated(table: Array, clock: Array) -> Array:
     """Practice changes over time. Outcomes are not modelled by date, since recent ones are known only if quick."""
     return np.column_stack([table, clock // DAY]).astype(np.float32)
-
-
-def _with_option(table: Array, option: Array, options: int) -> Array:
-    return np.column_stack([table, np.eye(options, dtype=np.float32)[option]])

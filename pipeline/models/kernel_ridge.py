@@ -1,4 +1,4 @@
-"""A smooth regression for several options at once, which learns from far fewer examples than trees need."""
+"""A smooth regression, which learns a slope from far fewer examples than trees need."""
 
 from typing import Self
 
@@ -9,17 +9,15 @@ from pipeline.core.arrays import Array
 
 COLUMNS = 8
 CENTRES = 60
-BANDWIDTH = 1.5
-"""In standard deviations."""
-PENALTIES = np.logspace(-3, 4, 15)
+BANDWIDTH = 3
+"""In standard deviations of the most important column."""
+PENALTIES = np.logspace(-4, 4, 17)
+OVERFITTING = 1.4
+"""Degrees of freedom count for this much more, since plain cross-validation smooths too little on few examples."""
 
 
 class KernelRidge(BaseModel, frozen=True):
-    """y = f(x) + f_option(x), each with a linear plus Gaussian kernel, approximated at a few centres (Nyström).
-
-    The options share f, so a rare one only has to learn how it differs. The penalty is chosen by generalised
-    cross-validation.
-    """
+    """A linear plus a Gaussian kernel, which is approximated at a few centres (Nyström)."""
 
     columns: list[int]
     lows: list[float]
@@ -28,12 +26,14 @@ class KernelRidge(BaseModel, frozen=True):
     """Values are held between the lows and the highs, and the middles stand in for missing ones."""
     scales: list[float]
     centres: list[list[float]] = []
-    coefficients: list[list[float]] = []
-    """A row for each function of the basis, and a column for each option."""
+    coefficients: list[float] = []
 
     @classmethod
-    def fit(cls, table: Array, option: Array, options: int, targets: Array, weights: Array, importances: Array) -> Self:
-        """Learn from the most important columns, each stretched by its importance."""
+    def fit(cls, table: Array, used: Array, targets: Array, weights: Array, importances: Array) -> Self:
+        """Learn the used rows' targets from the most important columns, each stretched by its importance.
+
+        The other rows only show where it will be asked.
+        """
         columns = np.argsort(-importances, kind="stable")[:COLUMNS]
         values = np.where(np.isnan(table[:, columns]).all(axis=0), 0, table[:, columns].astype(float))
         lows, middles, highs = np.nanquantile(values, [0.002, 0.5, 0.998], axis=0)
@@ -47,17 +47,16 @@ class KernelRidge(BaseModel, frozen=True):
 
         # In these coordinates the kernel's norm is the plain one.
         sizes, axes = np.linalg.eigh(_gaussian(centres, centres))
-        basis, whitening = model._basis(table), np.eye(1 + len(columns) + len(centres))
-        whitening[-len(centres) :, -len(centres) :] = axes / np.sqrt(np.maximum(sizes, 1e-4))
-        mean, root = np.average(targets, weights=weights), np.sqrt(weights / weights.mean())
-        shared, *own = _ridge(basis @ whitening * root[:, None], option, options, (targets - mean) * root)
-        coefficients = whitening @ (shared + np.array(own)).T
+        whitening = np.eye(1 + len(columns) + len(centres))
+        whitening[-len(centres) :, -len(centres) :] = axes / np.sqrt(np.maximum(sizes, 1e-6))
+        mean, root = np.average(targets[used], weights=weights[used]), np.sqrt(weights[used] / weights[used].mean())
+        basis = model._basis(table[used]) @ whitening
+        coefficients = whitening @ _ridge(basis * root[:, None], (targets[used] - mean) * root)
         coefficients[0] += mean
         return model.model_copy(update={"coefficients": coefficients.tolist()})
 
     def predict(self, table: Array) -> Array:
-        """Return a column for each option."""
-        return self._basis(table) @ np.array(self.coefficients)
+        return self._basis(table) @ self.coefficients
 
     def _scaled(self, table: Array) -> Array:
         return np.nan_to_num(table[:, self.columns].clip(self.lows, self.highs) - self.middles) * self.scales
@@ -72,16 +71,10 @@ def _gaussian(points: Array, centres: Array) -> Array:
     return np.exp(-squares / (2 * BANDWIDTH**2))
 
 
-def _ridge(basis: Array, option: Array, options: int, targets: Array) -> Array:
-    """Return the shared coefficients and then each option's own, at the penalty with the least RSS / (n - df)²."""
-    size = basis.shape[1]
-    gram, products = np.zeros((options + 1, size, options + 1, size)), np.zeros((options + 1, size))
-    for one in range(options):
-        own, blocks = basis[option == one], np.isin(np.arange(options + 1), (0, one + 1))
-        gram += np.einsum("a,b,ij->aibj", blocks, blocks, own.T @ own)
-        products += np.outer(blocks, own.T @ targets[option == one])
-    sizes, axes = np.linalg.eigh(gram.reshape(products.size, -1))
-    along, inverse = axes.T @ products.ravel(), 1 / (sizes.clip(0) + PENALTIES[:, None])
+def _ridge(basis: Array, targets: Array) -> Array:
+    """Return the coefficients at the penalty with the least RSS / (n - df)²: generalised cross-validation."""
+    sizes, axes = np.linalg.eigh(basis.T @ basis)
+    along, inverse = axes.T @ (basis.T @ targets), 1 / (sizes.clip(0) + PENALTIES[:, None])
     residual = targets @ targets - (along**2 * inverse * (2 - sizes * inverse)).sum(axis=1)
-    freedom = np.maximum(len(targets) - (sizes * inverse).sum(axis=1), 1e-9)
-    return (axes @ (along * inverse[np.argmin(residual / freedom**2)])).reshape(options + 1, size)
+    freedom = np.maximum(len(targets) - OVERFITTING * (sizes * inverse).sum(axis=1), 1e-9)
+    return axes @ (along * inverse[np.argmin(residual / freedom**2)])

@@ -4,7 +4,7 @@ import base64
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel
@@ -14,7 +14,14 @@ from pipeline.core.arrays import Array
 if TYPE_CHECKING:
     from catboost import CatBoost
 
-ITERATIONS, LEARNING_RATE, DEPTH, LEAF_PRIOR = 80, 0.15, 4, 10
+DEPTH, LEAF_PRIOR = 4, 10
+Pace = Literal["rough", "wide", "narrow"]
+"""Just enough to tell which columns matter; for a table of many columns; for a few that all do."""
+PACES: dict[Pace, dict[str, Any]] = {
+    "rough": {"iterations": 20, "learning_rate": 0.3, "rsm": 0.4},
+    "wide": {"iterations": 80, "learning_rate": 0.15, "rsm": 0.4},
+    "narrow": {"iterations": 80, "learning_rate": 0.15, "rsm": 1},
+}
 
 
 class Trees(BaseModel, frozen=True):
@@ -26,13 +33,13 @@ class Trees(BaseModel, frozen=True):
     """Each column's share in the variance of the predictions."""
 
     @classmethod
-    def fit(cls, table: Array, targets: Array, weights: Array, seed: int, *, is_chance: bool = False) -> Self:
-        """Learn the mean target. The log-odds of a chance move in Newton steps, which are longer."""
+    def fit(
+        cls, table: Array, targets: Array, weights: Array, seed: int, *, is_chance: bool = False, pace: Pace = "wide"
+    ) -> Self:
+        """Learn the mean target."""
         from pipeline.models.trees.boosting import TreeSettings, boost
 
-        settings = TreeSettings(
-            iterations=ITERATIONS, learning_rate=LEARNING_RATE, depth=DEPTH, l2_leaf_reg=LEAF_PRIOR, rsm=0.4
-        )
+        settings = TreeSettings(**PACES[pace], depth=DEPTH, l2_leaf_reg=LEAF_PRIOR)
         loss = "CrossEntropy" if is_chance and targets.min() < targets.max() else "RMSE"
         trees = boost(table, targets.astype(float), weights, loss, settings, seed)
         with TemporaryDirectory() as folder:
