@@ -20,7 +20,7 @@ def action_table(context: PageContext, actions: Sequence[Action], *, with_cases:
     rows = []
     for action in actions:
         what = describe(context, action)
-        cells = [
+        cells: list[Children] = [
             [write_time(action.taken_at or action.created_at, zone), _by_the_clock(action.clock, zone)],
             *[
                 html.A(
@@ -38,7 +38,7 @@ def action_table(context: PageContext, actions: Sequence[Action], *, with_cases:
             asks = f"Remove “{what}” from {action.case_id}, as if it had never been recorded?"
             last.append(html.Td(FORM.button("Take back", action.id, "quiet", asks=asks, **name), className="figure"))
         rows.append(html.Tr([*map(html.Td, cells), *last]))
-    head = ["When", *["Case"] * with_cases, "What", *["Who"] * has_authors, "Note"]
+    head: list[Children] = ["When", *["Case"] * with_cases, "What", *["Who"] * has_authors, "Note"]
     head += [html.Th("Mistaken?", className="figure")] * may_change
     return html.Div([FORM.answer() if may_change else None, table(head, rows)])
 

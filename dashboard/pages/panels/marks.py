@@ -72,7 +72,7 @@ def case_controls(context: PageContext, case_id: str, *others: Children, is_open
         change = popover(
             "Mark" if is_open else "Add a note", FORM.carried("case", case_id), *controls, FORM.answer(), width=260
         )
-    shown = [badge(f"With {mark.assignee}")] if mark and mark.assignee else []
+    shown: list[Children] = [badge(f"With {mark.assignee}")] if mark and mark.assignee else []
     if is_open and context.is_running and case_id in store.hold_out(context.project):
         shown += [badge("Held out"), hint(HELD_OUT)]
     return [html.Div([*shown, *describe(context, mark)], id="mark"), html.Div([change, *others], className="controls")]

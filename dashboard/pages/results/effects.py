@@ -44,7 +44,7 @@ def summary(context: PageContext, results: Results) -> str:
 
 def actions_card(context: PageContext, results: Results) -> html.Section:
     shown = list(results.actions.items())[:MAX_KINDS]
-    blocks = [_block(context, _name(context, name), found) for name, found in shown]
+    blocks: list[Children] = [_block(context, _name(context, name), found) for name, found in shown]
     if not blocks:
         how = "Tick cases on Today, say what was done, such as “Called”, and mark them as handled. Each kind of action"
         blocks = [html.P(f"{how} is then compared here with similar cases that went without.")]

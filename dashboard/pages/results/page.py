@@ -3,7 +3,7 @@
 from dash import html
 
 from dashboard.frame.context import VERSION, AppContext, PageContext, cache_key
-from dashboard.frame.forms import handling
+from dashboard.frame.forms import Form, Handler, handling
 from dashboard.frame.page import Page
 from dashboard.frame.selection import RESULTS, Selection
 from dashboard.pages.panels import action_log
@@ -58,5 +58,5 @@ def _latest_actions(context: PageContext) -> html.Section | None:
     return card("Latest actions", listing, pages, id="actions")
 
 
-HANDLERS = {effects.FORM: effects.set_hold_out, action_log.FORM: action_log.take_back}
+HANDLERS: dict[Form, Handler] = {effects.FORM: effects.set_hold_out, action_log.FORM: action_log.take_back}
 PAGE = Page(RESULTS, "Results", layout, handling(HANDLERS), scope="kpi", icon="results", shows_forecasts=False)
