@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from pipeline.core.arrays import DAY, NEVER, Array, ranges
 from pipeline.models.distribution import Distribution, expit, logit
-from pipeline.outlook.life_table import Cohorts
+from pipeline.outlook.life_table import Cohorts, hazard_by_age
 from pipeline.outlook.recent import PACE_WEEKS, Recent
 from pipeline.targets.window import exported_since
 
@@ -19,9 +19,12 @@ WAITS = np.array([0.25, 1, 2, 3, 4, 5, 7, 10, 14, 21, 28, 42, 60, 90, 130, 180, 
 AGES = np.array([3, 7, 14, 28, 60, 120, 250])
 """The borders of the states, in days."""
 MODEL_WEIGHT = 0.3
-"""In log-odds. The model knows each case better, and the life table the present pace."""
+"""In a case's log-odds. The model knows each case better, and the life table the present pace."""
+LEVEL_WEIGHT, LEVEL_GAP = 0.4, 0.5
+"""The model's weight in the log-odds of the total, and the gap between the two at which that is halved."""
 SURE = 0.001
 """Neither may be surer than this, or it would overrule the other."""
+FITTING_ROUNDS = 15
 CELLS_PER_LOG = 4
 """Cases in one state share a curve if their median and high forecasts agree this finely, in steps of log days."""
 
@@ -52,24 +55,24 @@ class Clearing:
         starts, stops = (stays[name].to_numpy()[first] for name in ("start", "stop"))
         since = max(exported_since(starts, stops) if len(first) else now, recent.reaches_back_to(now))
         last_stop = int(stops[stops < NEVER].max()) if (stops < NEVER).any() else None
-        cohorts = _weekly_cohorts(stays, running, now, since)
         # Weeks without any completion rather show that the log's finished cases are out of date.
         silent_days = 0 if last_stop is None else 7 * ((now - last_stop) // WEEK)
-        by_state, state = cohorts.chances(MAX_DAYS, silent_days), cohorts.state[: len(running)]
-        is_learned = (cohorts.lag <= cohorts.followed).any()
-        if not is_learned:
-            open_days = (np.minimum(stops, now) - starts).sum(dtype=float) / DAY
-            by_state[:] = -np.expm1(-np.arange(1, MAX_DAYS + 1) * (stops < NEVER).sum() / max(open_days, 1))
-        if days_left is None:
+        cohorts, ages = _weekly_cohorts(stays, running, now, since)
+        watched = (since - starts).clip(0) / DAY, (np.minimum(stops, now - silent_days * DAY) - starts) / DAY
+        prior = hazard_by_age(*watched, stops < NEVER, ages[:, None] + np.arange(MAX_DAYS) + 0.5)
+        by_state, state = cohorts.chances(MAX_DAYS, silent_days, prior=prior), cohorts.state[: len(running)]
+        if days_left is None or not len(running):
             used, cell = np.unique(state, return_inverse=True)
             chances = by_state[used]
         else:
-            cell, chances = _blended(by_state, state, days_left, MODEL_WEIGHT if is_learned else 1)
-        return cls(cell, chances, _pace_sd(cohorts, silent_days), since, last_stop)
+            cell, first, chances = _modelled(state, days_left)
+            if last_stop is not None:
+                chances = _blended(by_state[state[first]], chances, np.bincount(cell) / len(cell))
+        return cls(cell, chances, _pace_sd(cohorts, prior, silent_days), since, last_stop)
 
 
-def _weekly_cohorts(stays: pa.Table, running: pd.DataFrame, now: int, since: int) -> Cohorts:
-    """Return the running cases, and then those that were open at this time of each past week.
+def _weekly_cohorts(stays: pa.Table, running: pd.DataFrame, now: int, since: int) -> tuple[Cohorts, Array]:
+    """Return the running cases, and then those that were open at this time of each past week; and the states' ages.
 
     The same time of the week makes the days that follow the same weekdays, so the hazards carry the weekly rhythm.
     """
@@ -81,27 +84,52 @@ def _weekly_cohorts(stays: pa.Table, running: pd.DataFrame, now: int, since: int
     then, unfollowed = now - weeks * WEEK, np.zeros(len(running), dtype=int)
     steps = pd.concat([running["last_activity"], stays["step"].take(rows).to_pandas()])
     busy = np.append(running["in_progress"].to_numpy(bool), stays["busy"].to_numpy()[rows])
+    ages = np.append(running["elapsed_days"], (then - starts[rows]) / DAY)
     traits = [
         2 * pd.factorize(steps)[0] + busy,
         np.searchsorted(WAITS, np.append(running["waiting_days"], (then - entered[rows]) / DAY)),
-        np.searchsorted(AGES, np.append(running["elapsed_days"], (then - starts[rows]) / DAY)),
+        np.searchsorted(AGES, ages),
     ]
     lags = np.append(unfollowed + 1, -((then - stops[rows]) // DAY))
-    return Cohorts.of(traits, np.append(unfollowed, 7 * weeks), lags, np.ones(len(lags)))
+    cohorts = Cohorts.of(traits, np.append(unfollowed, 7 * weeks), lags, np.ones(len(lags)))
+    # It is the running cases' age that matters, where a state has any.
+    weights = np.where(cohorts.followed, 1e-6, 1)
+    return cohorts, np.bincount(cohorts.state, weights * ages) / np.bincount(cohorts.state, weights)
 
 
-def _blended(by_state: Array, state: Array, days_left: Array, weight: float) -> tuple[Array, Array]:
+def _modelled(state: Array, days_left: Array) -> tuple[Array, Array, Array]:
+    """Return each case's cell, each cell's first case, and its chances by the model."""
     logs = np.log1p(days_left.clip(0))
     grid = (logs[:, 1:] * CELLS_PER_LOG).astype(int).clip(max=63)
     _, first, cell = np.unique((state * 64 + grid[:, 0]) * 64 + grid[:, 1], return_index=True, return_inverse=True)
     low, median, high = (np.bincount(cell, column) / np.bincount(cell) for column in logs.T)
     model = Distribution.of_range(low, median, high, floor=0)
-    modelled = np.column_stack([1 - model.chance_over(np.log1p(day)) for day in range(1, MAX_DAYS + 1)])
-    odds = logit(np.clip([by_state[state[first]], modelled], SURE, 1 - SURE))
-    return cell, (expit((1 - weight) * odds[0] + weight * odds[1]) - SURE).clip(0) / (1 - 2 * SURE)
+    return cell, first, np.column_stack([1 - model.chance_over(np.log1p(day)) for day in range(1, MAX_DAYS + 1)])
 
 
-def _pace_sd(cohorts: Cohorts, silent_days: int) -> Array:
+def _blended(tabled: Array, modelled: Array, shares: Array) -> Array:
+    """The model takes it that every case will end. Where many never do, its total is far off, and is hardly used."""
+
+    def log_odds(chances: Array) -> Array:
+        return logit(SURE + chances * (1 - 2 * SURE))
+
+    level, gap = log_odds(shares @ tabled), log_odds(shares @ modelled) - log_odds(shares @ tabled)
+    total = np.maximum.accumulate(expit(level + LEVEL_WEIGHT * gap / (1 + (gap / LEVEL_GAP) ** 2)))
+    chances = with_mean(expit((1 - MODEL_WEIGHT) * log_odds(tabled) + MODEL_WEIGHT * log_odds(modelled)), shares, total)
+    return ((chances - SURE) / (1 - 2 * SURE)).clip(0, 1)
+
+
+def with_mean(chances: Array, shares: Array, mean: Array) -> Array:
+    """Scale each day's odds until their weighted mean is the wanted one (iterative proportional fitting)."""
+    odds = chances / (1 - chances)
+    for _ in range(FITTING_ROUNDS):
+        reached = shares @ (odds / (1 + odds))
+        odds *= mean / (1 - mean) * (1 - reached) / reached
+    # Each day has its own factor, but what has finished stays so.
+    return np.maximum.accumulate(odds / (1 + odds), axis=1)
+
+
+def _pace_sd(cohorts: Cohorts, prior: Array, silent_days: int) -> Array:
     """Forecast each of the last weeks from those before it. The pace is the error that chance does not explain."""
     days = np.arange(1, CHECKED_DAYS + 1)
     checks, errors, by_chance = np.zeros((3, CHECKED_DAYS))
@@ -110,7 +138,7 @@ def _pace_sd(cohorts: Cohorts, silent_days: int) -> Array:
         if not (cases := then.sum()) or not (cohorts.followed > ago).any():
             continue
         in_state = np.bincount(cohorts.state[then], minlength=len(cohorts.states))
-        chances = cohorts.chances(CHECKED_DAYS, ago)
+        chances = cohorts.chances(CHECKED_DAYS, ago, prior=prior)
         cleared = np.searchsorted(np.sort(cohorts.lag[then]), days, side="right")
         real, expected = (np.array([cleared, in_state @ chances]) + 0.5) / (cases + 1)
         seen = days <= ago - silent_days

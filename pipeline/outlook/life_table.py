@@ -1,6 +1,7 @@
 """A period life table: the daily hazard of an event by state, from what happened lately."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -9,10 +10,13 @@ from pipeline.core.arrays import Array
 
 HALF_LIFE, SHORT_HALF_LIFE = 42, 7
 """In days: how quickly old observations lose their weight, in the usual hazard and in the present one."""
-PARENT_CASES, USUAL_CASES = 1.0, 40.0
+PARENT_CASES, USUAL_CASES = 3.0, 40.0
 """As how many cases the hazard of a coarser state counts in a finer one, and the usual hazard in the present one."""
 RATIO_EVENTS = 10
 """As how many events a ratio of 1 counts."""
+AGE_BANDS, BAND_EVENTS = np.append(0, 2 ** np.arange(-1, 12, 0.5)), 3
+"""Borders in days, and as how many events the band before counts."""
+TINY = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,24 +40,19 @@ class Cohorts:
         keys, state = np.unique(np.ravel_multi_index(traits, shape), return_inverse=True)
         return cls(state, followed, lag, cases, np.column_stack(np.unravel_index(keys, shape)))
 
-    def chances(self, days: int, days_ago: int = 0, *, goes_on: bool = True) -> Array:
+    def chances(self, days: int, days_ago: int = 0, *, prior: Array | None = None, goes_on: bool = True) -> Array:
         """Return each state's chance of the event by day 1, 2, ..., as it could be known some days ago.
 
-        That is 1 - product of (1 - hazard), with hazard = (events + m * prior) / (at risk + m). Beyond the days for
-        which anything has been followed, the last week repeats if the event `goes_on`.
+        That is 1 - product of (1 - hazard). The `prior` hazards are fitted to ever finer states, and then to the last
+        weeks. By default they are those of all states together, whose last known week repeats if the event `goes_on`.
         """
         if not len(self.states):
             return np.zeros((0, days))
         events, at_risk = self._counts(days, days_ago, HALF_LIFE)
-        hazards = _pooled(events.sum(axis=0), at_risk.sum(axis=0), goes_on)[None, :]
-        parent = np.zeros(len(self.states), dtype=int)
-        for depth in range(1, self.states.shape[1] + 1):
-            is_first = np.diff(self.states[:, :depth], axis=0, prepend=-1).any(axis=1)
-            first = np.flatnonzero(is_first)
-            own_events, own_risk = (np.add.reduceat(counts, first) for counts in (events, at_risk))
-            prior = _proportional(hazards[parent[first]], own_events, own_risk)
-            hazards = (own_events + PARENT_CASES * prior) / (own_risk + PARENT_CASES)
-            parent = np.cumsum(is_first) - 1
+        hazards = _pooled(events.sum(axis=0), at_risk.sum(axis=0), goes_on) if prior is None else prior[:, :days]
+        for depth in range(self.states.shape[1] + 1):
+            is_first = np.append(True, np.diff(self.states[:, :depth], axis=0).any(axis=1))
+            hazards = _fitted(hazards, events, at_risk, is_first)
         events, at_risk = self._counts(days, days_ago, SHORT_HALF_LIFE)
         hazards = (events + USUAL_CASES * hazards) / (at_risk + USUAL_CASES)
         return 1 - np.cumprod(1 - hazards.clip(0, 1), axis=1)
@@ -70,10 +69,31 @@ class Cohorts:
         return events * nearer, at_risk * nearer
 
 
-def _proportional(hazards: Array, events: Array, at_risk: Array) -> Array:
-    """Scale each row by its observed over its expected events, so that a stuck state stays so on days not yet seen."""
-    ratio = (events.sum(axis=1) + RATIO_EVENTS) / ((hazards * at_risk).sum(axis=1) + RATIO_EVENTS)
-    return 1 - (1 - hazards.clip(max=1)) ** ratio[:, None]
+def _fitted(hazards: Array, events: Array, at_risk: Array, is_first: Array) -> Array:
+    """Scale the hazards of each run of states by its observed over its expected events (indirect standardisation).
+
+    One ratio for all days comes first, so that a stuck state stays so on days that have not been seen yet.
+    """
+    run, summed = np.cumsum(is_first) - 1, partial(np.add.reduceat, indices=np.flatnonzero(is_first))
+    observed, expected = summed(events), summed(hazards * at_risk)
+    ratio = (observed.sum(axis=1) + RATIO_EVENTS) / (expected.sum(axis=1) + RATIO_EVENTS)
+    hazards = 1 - (1 - hazards.clip(TINY, 1)) ** ratio[run, None]
+    expected = summed(hazards * at_risk) + TINY**2
+    prior_events = PARENT_CASES * expected / (summed(at_risk) + TINY**2)
+    return (hazards * ((observed + prior_events) / (expected + prior_events))[run]).clip(0, 1)
+
+
+def hazard_by_age(entries: Array, exits: Array, ended: Array, ages: Array) -> Array:
+    """Return the daily hazard at some ages, of cases that were watched between two ages (piecewise exponential).
+
+    Each band of age leans on the one before, so the oldest one that was seen stands for all older ones.
+    """
+    exposure = np.diff([(np.minimum(exits, age) - entries).clip(0).sum() for age in AGE_BANDS])
+    events = np.histogram(exits[ended & (exits > entries)], AGE_BANDS)[0]
+    rates = [(events.sum() + 0.5) / max(exposure.sum(), 1)]
+    for count, days in zip(events, exposure, strict=True):
+        rates.append((count + BAND_EVENTS) / (days + BAND_EVENTS / rates[-1]))
+    return -np.expm1(-np.interp(ages, (AGE_BANDS[:-1] + AGE_BANDS[1:]) / 2, rates[1:]))
 
 
 def _pooled(events: Array, at_risk: Array, goes_on: bool) -> Array:

@@ -13,6 +13,7 @@ import pandas as pd
 
 from pipeline.core.arrays import Array
 from pipeline.models.distribution import expit, logit
+from pipeline.outlook.clearing import with_mean
 from pipeline.outlook.counts import Scatter, count_range, share_range, weekly_rhythm
 from pipeline.outlook.life_table import Cohorts
 from pipeline.outlook.recent import PAST_DAYS
@@ -82,10 +83,8 @@ class Running:
         level = _log_odds(total / cases.sum()) - _log_odds((seen * own).sum(axis=0) / seen.sum())
         gap = _log_odds(own) + level - odds
         odds += gap * gap**2 / (1 + gap**2) * seen / (seen + OWN_PACE_CASES)
-        # Rescaling the odds of all groups alike converges on the total (iterative proportional fitting).
-        for _ in range(20):
-            odds += _log_odds(total / cases.sum()) - _log_odds((cases * expit(odds)).sum(axis=0) / cases.sum())
-        cleared = np.maximum.accumulate(cases * expit(odds), axis=1)
+        mean = expit(_log_odds(total / cases.sum()))
+        cleared = cases * with_mean(expit(odds), cases[:, 0] / cases.sum(), mean)
         cleared *= total / cleared.sum(axis=0)
         by_chance = self.by_chance * _spread(cleared, cases) / np.maximum(_spread(self.cleared, cases), 1e-9)
         return replace(self, cleared=cleared, by_chance=np.minimum(by_chance, _spread(cleared, cases)))
@@ -125,7 +124,9 @@ class Projection:
         weight *= DRIFT_WEIGHT * (self.past.backlog.shape[1] / PAST_DAYS) ** 2
         days = np.arange(self.backlog.shape[1] + 1)
         drift = [np.interp(days[1:], days[::7], row[::7]) for row in np.hstack([self.open, self.backlog]) - self.open]
-        new_backlog = (self.new_backlog - (1 - weight) * np.array(drift)).clip(0, self.arrivals.cumsum(axis=1))
+        # Speeding up at most doubles the completions, so it does nothing for a queue that nobody works on.
+        sped_up = np.minimum((1 - weight) * np.array(drift), self.completions.cumsum(axis=1))
+        new_backlog = (self.new_backlog - sped_up).clip(0, self.arrivals.cumsum(axis=1))
         return replace(self, new_backlog=new_backlog)
 
     def within(self, whole: Self, handed_over: float) -> Self:
