@@ -69,6 +69,7 @@ def _visit(browser: Browser, url: str, turn: int) -> dict[str, list[float]]:
         CASE: (page.locator("tr.case td.id a").last, CHART),
         "Open Causes": (page.locator("#navigation a", has_text="Causes"), "#causes"),
         "Open the map": (page.locator("#navigation a", has_text="Process"), "#process-map"),
+        "Open the Outlook": (page.locator("#navigation a", has_text="Outlook"), "#outlook-groups"),
     }
     with page:
         return {FIRST_PAGE: first} | {step: link.evaluate(CLICK, awaited) for step, (link, awaited) in steps.items()}

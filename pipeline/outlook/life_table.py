@@ -40,11 +40,14 @@ class Cohorts:
         keys, state = np.unique(np.ravel_multi_index(traits, shape), return_inverse=True)
         return cls(state, followed, lag, cases, np.column_stack(np.unravel_index(keys, shape)))
 
-    def chances(self, days: int, days_ago: int = 0, *, prior: Array | None = None, goes_on: bool = True) -> Array:
-        """Return each state's chance of the event by day 1, 2, ..., as it could be known some days ago.
+    def chances(self, days: int, days_ago: int = 0, *, prior: Array | None = None) -> Array:
+        """Return each state's chance of the event by day 1, 2, ..., as it could be known some days ago."""
+        return chances_of(self.hazards(days, days_ago, prior=prior))
 
-        That is 1 - product of (1 - hazard). The `prior` hazards are fitted to ever finer states, and then to the last
-        weeks. By default they are those of all states together, whose last known week repeats if the event `goes_on`.
+    def hazards(self, days: int, days_ago: int = 0, *, prior: Array | None = None, goes_on: bool = True) -> Array:
+        """Fit the `prior` hazards to ever finer states, and then to the last weeks.
+
+        By default they are those of all states together, whose last known week repeats if the event `goes_on`.
         """
         if not len(self.states):
             return np.zeros((0, days))
@@ -54,8 +57,7 @@ class Cohorts:
             is_first = np.append(True, np.diff(self.states[:, :depth], axis=0).any(axis=1))
             hazards = _fitted(hazards, events, at_risk, is_first)
         events, at_risk = self._counts(days, days_ago, SHORT_HALF_LIFE)
-        hazards = (events + USUAL_CASES * hazards) / (at_risk + USUAL_CASES)
-        return 1 - np.cumprod(1 - hazards.clip(0, 1), axis=1)
+        return ((events + USUAL_CASES * hazards) / (at_risk + USUAL_CASES)).clip(0, 1)
 
     def _counts(self, days: int, days_ago: int, half_life: float) -> tuple[Array, Array]:
         """Return the events and the cases at risk by state and lag, each weighted by how long ago its day was."""
@@ -67,6 +69,10 @@ class Cohorts:
         at_risk = np.bincount(cell, weights, size).reshape(-1, days)[:, ::-1].cumsum(axis=1)[:, ::-1]
         nearer = 2 ** (7 * np.ceil(np.arange(1, days + 1) / 7) / half_life)
         return events * nearer, at_risk * nearer
+
+
+def chances_of(hazards: Array) -> Array:
+    return 1 - np.cumprod(1 - hazards, axis=1)
 
 
 def _fitted(hazards: Array, events: Array, at_risk: Array, is_first: Array) -> Array:

@@ -15,7 +15,7 @@ from pipeline.core.arrays import Array
 from pipeline.models.distribution import expit, logit
 from pipeline.outlook.clearing import with_mean
 from pipeline.outlook.counts import Scatter, count_range, share_range, weekly_rhythm
-from pipeline.outlook.life_table import Cohorts
+from pipeline.outlook.life_table import Cohorts, chances_of
 from pipeline.outlook.recent import PAST_DAYS
 
 GROUP_PACE_SD = 0.13
@@ -132,17 +132,21 @@ class Projection:
     def within(self, whole: Self, handed_over: float) -> Self:
         """Return the groups scaled so that they add up to the forecast of all cases, which rests on more of them."""
 
-        def scaled(name: str) -> Array:
-            parts = getattr(self, name)
-            return parts * getattr(whole, name) / np.maximum(parts.sum(axis=0), 1e-12)
+        def scaled(parts: Array, total: Array) -> Array:
+            return parts * total / np.maximum(parts.sum(axis=0), 1e-12)
 
+        # The difference in backlog is one of pace, so it falls to the groups that finish cases.
+        slower = scaled(self.completions.cumsum(axis=1), whole.new_backlog - self.new_backlog.sum(axis=0))
+        new_backlog = (self.new_backlog + slower).clip(self.new_backlog / 2, self.arrivals.cumsum(axis=1))
         days = np.arange(1, self.arrivals.shape[1] + 1)
         own_pace = GROUP_PACE_SD * np.sqrt(days * (1 - self.open / np.maximum(whole.open, 1)))
         return replace(
             self,
             handed_over=handed_over,
             running=replace(self.running, pace_sd=np.hypot(self.running.pace_sd, own_pace)),
-            **{name: scaled(name) for name in ("arrivals", "new_backlog", "new_breaches")},
+            arrivals=scaled(self.arrivals, whole.arrivals),
+            new_backlog=scaled(new_backlog, whole.new_backlog),
+            new_breaches=scaled(self.new_breaches, whole.new_breaches),
         )
 
     @property
@@ -211,12 +215,11 @@ def _log_odds(shares: Array) -> Array:
 
 def _fate(spans: pd.DataFrame, event: str, groups: int, days: int) -> Array:
     """Return an arrival's chance of the event by weekday of arrival, group, and day from its own."""
-    weekday, group = np.indices((7, groups)).reshape(2, -1)
     start, unfollowed = spans["start"].to_numpy(), np.zeros(7 * groups, dtype=int)
-    cohorts = Cohorts.of(
-        [np.append(weekday, (start - 1) % 7), np.append(group, spans["group"])],
-        np.append(unfollowed, 1 - start),
-        np.append(unfollowed, (spans[event] - start).clip(0) + 1),
-        np.append(unfollowed, spans["cases"]),
-    )
-    return cohorts.chances(days, goes_on=event == "stop").reshape(7, groups, days)
+    every_group, every_weekday = np.indices((groups, 7)).reshape(2, -1)
+    group, weekday = np.append(every_group, spans["group"]), np.append(every_weekday, (start - 1) % 7)
+    counts = [np.append(unfollowed, one) for one in (1 - start, (spans[event] - start).clip(0) + 1, spans["cases"])]
+    hazards = Cohorts.of([weekday], *counts).hazards(days, goes_on=event == "stop")
+    if groups > 1:
+        hazards = Cohorts.of([group, weekday], *counts).hazards(days, prior=np.tile(hazards, (groups, 1)))
+    return chances_of(hazards).reshape(groups, 7, days).swapaxes(0, 1)

@@ -80,14 +80,15 @@ class Recent:
     def _with(self, log: EventLog, spans: pd.DataFrame) -> Self:
         spans = spans[(spans["start"] <= self.now) & (spans["stop"] > self.reaches_back_to(self.now))]
         done = spans[spans["stop"].between(self.now - PAST_DAYS * DAY, self.now, inclusive="right")]
-        drawn = spans[spans["case"] <= self.sampled_up_to]
         finished = _joined(self.finished, self._finished(log.select(done.index.to_numpy()), done))
+        # Events far outnumbering the stays that will be kept need not be turned into stays first.
+        of_events = np.repeat(spans["case"].to_numpy(), np.diff(log.bounds)[spans.index])
+        sampled_up_to = _lowest(of_events, 3 * MAX_STAYS, self.sampled_up_to)
+        drawn = spans[spans["case"] <= np.uint64(sampled_up_to)]
         stays = _joined(self.stays, self._stays(log.select(drawn.index.to_numpy()), drawn))
-        sampled_up_to = self.sampled_up_to
-        if len(stays) > MAX_STAYS:
-            cases = stays["case"].to_numpy()
-            sampled_up_to = int(np.partition(cases, MAX_STAYS)[MAX_STAYS])
-            stays = stays.filter(cases <= sampled_up_to)
+        sampled_up_to = _lowest(cases := stays["case"].to_numpy(), MAX_STAYS, sampled_up_to)
+        if sampled_up_to < self.sampled_up_to:
+            stays = stays.filter(cases <= np.uint64(sampled_up_to))
         return replace(self, finished=finished, stays=stays, sampled_up_to=sampled_up_to)
 
     def _finished(self, log: EventLog, spans: pd.DataFrame) -> pd.DataFrame:
@@ -122,6 +123,11 @@ def has_deadline(kpi: Kpi) -> TypeGuard[Timed]:
 def breaches(log: EventLog, kpi: Kpi, now: int) -> Array:
     """Return when each case had missed its deadline, or NEVER."""
     return kpi.breaches(log, now) if has_deadline(kpi) else np.full(len(log.cases), NEVER)
+
+
+def _lowest(digests: Array, count: int, up_to: int) -> int:
+    """Return the limit that keeps about so many of the digests, and is no higher than the earlier one."""
+    return min(up_to, int(np.partition(digests, count)[count])) if len(digests) > count else up_to
 
 
 def _joined(table: pa.Table, more: pd.DataFrame) -> pa.Table:
