@@ -101,7 +101,7 @@ def _far_dates(evidence: list[tuple[Array, Array, int]]) -> Array:
         usual = gaps[count : count + RECENT_TIMES].max(initial=0)
         is_apart = gaps[count - 1] > FAR_GAPS * usual or is_first_past[count - 1]
         if is_apart and later[count - 1] <= MAX_FAR_SHARE * sum(sizes):
-            far = count
+            far = int(count)
     return times[:far]
 
 

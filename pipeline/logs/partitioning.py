@@ -186,7 +186,7 @@ def _spill(
             raise _too_long(ids.where(buckets == crowded), layout.roles["case"])
         count += len(cells)
         progress("Reading the file", done)
-    return layout and (layout, count)
+    return (layout, count) if layout else None
 
 
 def _too_long(ids: Column, name: str) -> InputError:

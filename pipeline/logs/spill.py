@@ -60,7 +60,7 @@ class Spill:
         return [range(first, stop) for first, stop in pairwise([0, *firsts, BUCKETS])]
 
     def read(self, buckets: range) -> pa.Table:
-        batches = []
+        batches: list[pa.RecordBatch] = []
         for path in self._files:
             with pa.OSFile(str(path)) as source:
                 file = pa.ipc.open_file(source, options=pa.ipc.IpcReadOptions(use_threads=False))

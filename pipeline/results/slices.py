@@ -14,8 +14,9 @@ from pipeline.core.arrays import Array, among
 from pipeline.core.event_log import ROW_GROUP, EventLog
 from pipeline.core.moments import Moments
 from pipeline.logs.partitions import Scratch
-from pipeline.results.forecast_set import ForecastSet
+from pipeline.results.forecast_set import ForecastInfo, ForecastSet
 from pipeline.results.table import Table
+from pipeline.results.trained_model import TrainedModel
 from pipeline.results.view import View, cases_of
 
 MAX_EVENTS = 1_000_000
@@ -41,30 +42,16 @@ class _ScratchTable(Table):
 
 def joined(parts: Iterable[ForecastSet], log: EventLog, clock: pd.Timestamp) -> ForecastSet:
     """Return the forecasts of a log from those of its `slices`, in their order. Any feedback is in the first."""
-    scratch, players, advice, infos = Scratch(), pd.DataFrame({"key": pd.array([], "str")}), [], []
-    writers: dict[str, pq.ParquetWriter] = {}
     with ExitStack() as files:
+        joint = _Joint(files)
         for part in parts:
-            if not infos:
-                model, empty = part.model, None if part.info.running_cases else part
-            own = part.running.players.read()
-            players = pd.concat([players, own[~among(own["key"], players["key"])]] if len(players) else [own])
-            renumbered = pa.array(pd.Index(players["key"]).get_indexer(own["key"]))
-            before = sum(info.running_cases for info in infos)
-            for name in BY_CASE if part.info.running_cases else ():
-                if (table := getattr(part.running, name)) is not None:
-                    cells = _renumbered(table.dataset.to_table(), before, renumbered)
-                    if name not in writers:
-                        writers[name] = files.enter_context(pq.ParquetWriter(scratch.path / name, cells.schema))
-                    writers[name].write_table(
-                        cells.cast(writers[name].schema), ROW_GROUP * (5 if name == "effects" else 1)
-                    )
-            advice.append(part.advice.dataset.to_table())
-            infos.append(part.info)
-    if not writers and empty:
-        return empty
+            joint.add(part)
+            del part  # Or it would stay in memory while the next is made.
+    model, infos, players = joint.model, joint.infos, joint.players
+    if joint.empty and not joint.writers:
+        return joint.empty
 
-    tables = {name: _ScratchTable(scratch.path / name, scratch) for name in writers}
+    tables = {name: _ScratchTable(joint.scratch.path / name, joint.scratch) for name in joint.writers}
     explained = log.where(among(log.cases["id"], tables["cases"].read(["case_id"])["case_id"]))
     players = players.assign(player=np.arange(len(players)))
     view = View(**tables, players=Table.of(players), log=cases_of(explained), is_held_out=False)
@@ -76,8 +63,44 @@ def joined(parts: Iterable[ForecastSet], log: EventLog, clock: pd.Timestamp) -> 
         "implied_error": sum((info.implied_error or 0) * info.running_cases for info in infos) / count,
         "drift": model.drift_reference.changes(model.explainer, some, errors) if clock > model.info.trained_at else (),
     }
-    by_gain = pa.concat_tables(advice).sort_by([("gain", "descending")])
+    by_gain = pa.concat_tables(joint.advice).sort_by([("gain", "descending")])
     return ForecastSet(infos[0].model_copy(update=facts), model, view, Table(by_gain))
+
+
+class _Joint:
+    """The slices so far."""
+
+    model: TrainedModel
+    empty: ForecastSet | None
+    """The first, if the KPI applies to none of its cases."""
+
+    def __init__(self, files: ExitStack) -> None:
+        self._files, self.scratch, self.players = files, Scratch(), pd.DataFrame()
+        self.writers: dict[str, pq.ParquetWriter] = {}
+        self.advice: list[pa.Table] = []
+        self.infos: list[ForecastInfo] = []
+
+    def add(self, part: ForecastSet) -> None:
+        if not self.infos:  # The first is never a helper's, whose files will go.
+            self.model, self.empty = part.model, None if part.info.running_cases else part
+        rows_before = sum(info.running_cases for info in self.infos)
+        self.infos.append(part.info)
+        if not part.info.running_cases:
+            return
+        own = part.running.players.read()
+        self.players = pd.concat([self.players, own] if len(self.players) else [own]).drop_duplicates("key")
+        players = pa.array(pd.Index(self.players["key"]).get_indexer(own["key"]))
+        for name in BY_CASE:
+            if (table := getattr(part.running, name)) is not None:
+                self._write(name, _renumbered(table.dataset.to_table(), rows_before, players))
+        self.advice.append(part.advice.dataset.to_table())
+
+    def _write(self, name: str, cells: pa.Table) -> None:
+        if name not in self.writers:
+            self.writers[name] = self._files.enter_context(pq.ParquetWriter(self.scratch.path / name, cells.schema))
+        self.writers[name].write_table(
+            cells.cast(self.writers[name].schema), ROW_GROUP * (5 if name == "effects" else 1)
+        )
 
 
 def _renumbered(table: pa.Table, rows_before: int, players: pa.Array) -> pa.Table:

@@ -6,7 +6,7 @@ and does itself whatever a helper fails at.
 """
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -49,7 +49,7 @@ def score(
     if len(cases := slices(log, clock)) == 1:
         return forecast(model, log, clock, progress, feedback, **more)
 
-    def parts() -> Iterator[ForecastSet]:
+    def parts() -> Generator[ForecastSet, None, None]:
         offers = _Offers(workspace, project_id)
         try:
             if _is_in_a_job(workspace, project_id):

@@ -127,7 +127,7 @@ def _signs(name: str, column: Column, known: Array | slice, table: Table) -> _Si
         signs,
         filled=int(column.filled.sum()),
         numeric=int(column.spread(Numerals.of(column.values).numeric, False).sum()),
-        is_no_quantity=matching(column.values, NOT_A_QUANTITY).any(),
+        is_no_quantity=bool(matching(column.values, NOT_A_QUANTITY).any()),
         may_be_code=signs.may_be_code and not matching(column.values, r"[.,]\d*[1-9]").any(),
     )
 

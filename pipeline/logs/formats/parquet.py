@@ -1,7 +1,7 @@
 """Parquet, with its own types."""
 
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -37,6 +37,7 @@ class ParquetRows(Rows):
 
     def stretches(self, most_bytes: int | None) -> Generator[tuple[pa.Table, float], None, None]:
         with self._open() as file:
+            batches: Iterable[pa.Table]
             if self._head_rows:
                 batches = [next(file.iter_batches(self._head_rows), file.schema_arrow.empty_table())]
             elif most_bytes:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -30,7 +30,7 @@ FORMULA = r"^\s*[-+=@]|^[\t\r]"
 NUMBER = r"^[-+]\d+(\.\d+)?$"
 
 
-Tables = pd.DataFrame | Iterable[pd.DataFrame]
+Tables: TypeAlias = pd.DataFrame | Iterable[pd.DataFrame]
 """A table, or its rows in one or more batches with the same columns."""
 
 
