@@ -94,7 +94,14 @@ class Learner:
         present, weight = self._present(plan), model_weight(backtests)
         examples = present.examples(EXAMPLES[self.effort], -NEVER, present.now)
         forecaster = self._learn(present, examples, weight, model, backtests[-1:], within(progress, 0.6, 1))
-        return _calibrated(Fitted(forecaster, examples, present.table, weight, backtests))
+        forecaster = replace(forecaster, calibration=self.earlier(plan, model).calibration)
+        return Fitted(forecaster, examples, present.table, weight, backtests)
+
+    @once
+    def earlier(self, plan: FeaturePlan, model: ModelName, /) -> Forecaster:
+        """Return what will be `Fitted.earlier`, without waiting for the last model."""
+        backtests = self.backtests(plan, model, progress=silent)
+        return replace(backtests[-1].forecaster, calibration=_calibration(backtests))
 
     @once
     def backtests(self, plan: FeaturePlan, model: ModelName, /, *, progress: Progress) -> list[Backtest]:
@@ -207,18 +214,15 @@ def _past_clocks(history: EventLog, since: int, ended_shares: tuple[float, ...])
     return np.unique(np.minimum(np.quantile(ends, ended_shares, method="lower"), latest)).tolist()
 
 
-def _calibrated(fitted: Fitted) -> Fitted:
+def _calibration(backtests: list[Backtest]) -> Calibration:
     """Fit the chances to what followed the backtests."""
-    if isinstance(kpi := fitted.forecaster.kpi, Quantity):
-        return fitted
-    later = reduce(Examples.join, (one.later for one in fitted.backtests))
-    scores = np.concatenate([one.forecaster.scores(one.later.moments) for one in fitted.backtests])
+    if isinstance(kpi := backtests[0].forecaster.kpi, Quantity):
+        return Calibration()
+    later = reduce(Examples.join, (one.later for one in backtests))
+    scores = np.concatenate([one.forecaster.scores(one.later.moments) for one in backtests])
     classes = scores.argmax(axis=1)
     happened = np.equal(later.targets, classes).astype(float) if kpi.classes else later.targets
-    calibration = Calibration.for_chances(
-        one_vs_rest_logit(scores, classes), happened, later.weights, later.moments.case
-    )
-    return replace(fitted, forecaster=replace(fitted.forecaster, calibration=calibration))
+    return Calibration.for_chances(one_vs_rest_logit(scores, classes), happened, later.weights, later.moments.case)
 
 
 def of_lateness(timed: Fitted, late: Late) -> Fitted:

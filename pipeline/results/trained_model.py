@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,16 +17,18 @@ from pipeline.core.moments import Moments
 from pipeline.core.once import once
 from pipeline.core.progress import Progress, silent, within
 from pipeline.core.threads import side_by_side
-from pipeline.explain.influencers import Explainer
+from pipeline.explain.influencers import Buckets, Explainer
 from pipeline.explain.segment_shap import SegmentExplainer
 from pipeline.explain.segmentation import Segmenter
 from pipeline.explain.timeline import TimelineExplainer
+from pipeline.features.feature import Feature
 from pipeline.features.plan import FeaturePlan
 from pipeline.kpis import AnyKpi
 from pipeline.kpis.times import Late, as_measured
 from pipeline.levers.effects import LeverEffect
 from pipeline.levers.options import LeverOptions
 from pipeline.models.fitting import Fitted, Learner, LearningOptions, of_lateness, plan_features
+from pipeline.models.forecaster import Forecaster
 from pipeline.models.predictor import ModelName, SequencePredictor
 from pipeline.quality.backtest import measure
 from pipeline.quality.drift import DriftReference, Errors
@@ -76,6 +79,12 @@ class TrainedModel:
     """Their effects on this KPI, which are the same for every kind of model."""
 
 
+class _HeldOut(NamedTuple):
+    views: dict[ViewName, View]
+    by_segment: SegmentExplainer | None
+    errors: Errors
+
+
 @dataclass(frozen=True, eq=False)
 class Study:
     """Trains models on a log as it stood at a clock. What several of them need is worked out once."""
@@ -93,52 +102,44 @@ class Study:
 
     def train(self, kpi: AnyKpi, model: ModelName, progress: Progress = silent) -> TrainedModel:
         progress("Checking the columns", 0)
-        history, options, (plan, left_out) = self.history, self.options, self._plan(kpi)
-        measured, learned = as_measured(kpi, history), self._learned_for(plan)
-        self._learner().backtests(learned, model, progress=within(progress, 0.05, 0.47))
-        # The last model keeps CatBoost or torch busy, which leaves Python free for what needs no model.
-        fitted, ((cohort, causes), witnesses) = side_by_side(
-            lambda: self._fit(learned, model, progress=within(progress, 0.05, 0.75)),
-            lambda: (self._causes(kpi), self._witnesses(measured)),
+        history, penalty, (plan, left_out) = self.history, self.options.segment_penalty, self._plan(kpi)
+        measured = as_measured(kpi, history)
+        self._learner().backtests(self._learned_for(plan), model, progress=within(progress, 0.05, 0.47))
+        # The last model keeps CatBoost or torch busy on one core, and much needs only the backtests.
+        fitted, ((cohort, causes), held_out) = side_by_side(
+            lambda: self._fitted(kpi, model, progress=within(progress, 0.05, 0.75)),
+            lambda: (self._causes(kpi), self._held_out(kpi, model)),
         )
-        fitted = of_lateness(fitted, kpi) if isinstance(kpi, Late) else fitted
 
-        progress("Checking against held-out cases", 0.75)
-        running, last = self._running(), fitted.backtests[-1]
+        progress("Checking against held-out cases", 0.85)
+        running, forecaster = self._running(), fitted.forecaster
         quality = measure(fitted, running := running[kpi.applies(running)])
-        quality = quality.model_copy(update={"left_out": left_out, "used": tuple(plan.attributes)})
-        explainer = Explainer.fit(fitted.forecaster, self._past(measured))
+        explainer, by_segment = self._explainer(forecaster), {}
+        if held_out.by_segment:
+            by_segment = {
+                False: SegmentExplainer(forecaster, Segmenter.learn(history, penalty)),
+                True: held_out.by_segment,
+            }
         info = ModelInfo(
             kpi=kpi,
             model=model,
             trained_at=self.clock,
             timezone=history.schema.timezone,
-            attributes=tuple(name for name in history.attributes if name not in left_out),
+            attributes=self._attributes(kpi),
             finished_cases=measured.finished.sum(),
             average_days=(measured.cases["end"] - measured.cases["start"]).mean() / pd.Timedelta(days=1),
         )
-
-        progress("Explaining held-out cases", 0.85)
-        sample = self._ended_after(measured, last.clock)
-        held_out = held_out_views(Explainer(fitted.earlier, explainer.buckets), sample, info.attributes)
-        by_segment = {}
-        if isinstance(fitted.forecaster.predictor, SequencePredictor):
-            by_segment[False] = SegmentExplainer(fitted.forecaster, Segmenter.learn(history, options.segment_penalty))
-            by_segment[True] = SegmentExplainer(fitted.earlier, Segmenter.learn(last.before, options.segment_penalty))
-            held_out |= {stage: with_segments(held_out[stage], by_segment[True], STAGE_SECONDS) for stage in STAGES}
         return TrainedModel(
             info=info,
             explainer=explainer,
-            timeline=TimelineExplainer.fit(fitted.forecaster, history, options.segment_penalty),
-            quality=quality,
-            drift_reference=DriftReference.of(
-                explainer, last.later.moments, running, Errors.of(fitted.earlier, sample)
-            ),
-            evidence=tally_evidence(explainer, witnesses),
+            timeline=TimelineExplainer.fit(forecaster, history, penalty),
+            quality=quality.model_copy(update={"left_out": left_out, "used": tuple(plan.attributes)}),
+            drift_reference=DriftReference.of(explainer, fitted.backtests[-1].later.moments, running, held_out.errors),
+            evidence=tally_evidence(explainer, self._witnesses(measured)),
             past=self._past(measured),
             cohort=cohort,
             causes=causes,
-            held_out=held_out,
+            held_out=held_out.views,
             segment_explainers=by_segment,
         )
 
@@ -148,6 +149,37 @@ class Study:
     @once
     def _plan(self, kpi: AnyKpi, /) -> tuple[FeaturePlan, dict[str, str]]:
         return plan_features(self.history, kpi, self.options)
+
+    def _attributes(self, kpi: AnyKpi) -> tuple[str, ...]:
+        return tuple(name for name in self.history.attributes if name not in self._plan(kpi)[1])
+
+    @once
+    def _fitted(self, kpi: AnyKpi, model: ModelName, /, *, progress: Progress = silent) -> Fitted:
+        fitted = self._fit(self._learned_for(self._plan(kpi)[0]), model, progress=progress)
+        return of_lateness(fitted, kpi) if isinstance(kpi, Late) else fitted
+
+    def _held_out(self, kpi: AnyKpi, model: ModelName) -> _HeldOut:
+        """Explain cases that ended after the last backtest's clock, with its model."""
+        if isinstance(kpi, Late):  # Its usual chance comes from the last model's examples.
+            fitted = self._fitted(kpi, model)
+            earlier, last = fitted.earlier, fitted.backtests[-1]
+        else:
+            learner, plan = self._learner(), self._plan(kpi)[0]
+            earlier, last = learner.earlier(plan, model), learner.backtests(plan, model, progress=silent)[-1]
+        sample = self._ended_after(as_measured(kpi, self.history), last.clock)
+        views, by_segment = held_out_views(self._explainer(earlier), sample, self._attributes(kpi)), None
+        if isinstance(earlier.predictor, SequencePredictor):
+            by_segment = SegmentExplainer(earlier, Segmenter.learn(last.before, self.options.segment_penalty))
+            views |= {stage: with_segments(views[stage], by_segment, STAGE_SECONDS) for stage in STAGES}
+        return _HeldOut(views, by_segment, Errors.of(earlier, sample))
+
+    def _explainer(self, forecaster: Forecaster) -> Explainer:
+        return Explainer(forecaster, self._buckets(forecaster.kpi, forecaster.features, forecaster=forecaster))
+
+    @once
+    def _buckets(self, kpi: AnyKpi, features: list[Feature], /, *, forecaster: Forecaster) -> Buckets:
+        """They depend only on the KPI and the features, which a backtest's model nearly always has too."""
+        return Explainer.fit(forecaster, self._past(as_measured(kpi, self.history))).buckets
 
     @once
     def _fit(self, plan: FeaturePlan, model: ModelName, /, *, progress: Progress) -> Fitted:

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 from pipeline.core import shapley
 from pipeline.core.moments import Moments
@@ -12,6 +13,7 @@ from pipeline.features.sequences import SequenceEncoder
 from pipeline.kpis import Quantity
 from pipeline.logs.simulator import DECISIVE_STRETCH, NO_EFFECT
 from pipeline.models.lstm import LstmPredictor, attribution
+from pipeline.models.lstm.adamw import WEIGHT_DECAY, AdamW
 from pipeline.models.lstm.network import Settings
 from pipeline.models.lstm.predictor import BUDGETS, PATIENT, Budget
 from pipeline.models.predictor import one_vs_rest_logit
@@ -171,3 +173,14 @@ def test_few_attributes_get_exact_shapley_values(brief, monkeypatch):
     )
     effects = lstm.attribute(moment, np.zeros(1, dtype=int)).effects
     assert effects[:, : kept.shape[1]] == pytest.approx(estimator.share(lstm.read(copies).T)[0], abs=1e-4)
+
+
+def test_our_optimiser_steps_like_torchs():
+    target = torch.linspace(-2, 2, 50)
+    ours, theirs = torch.ones(50), torch.ones(50, requires_grad=True)
+    optimisers = AdamW(ours, 0.05), torch.optim.AdamW([theirs], 0.05, weight_decay=WEIGHT_DECAY)
+    for _ in range(30):
+        optimisers[0].step((ours - target) ** 3)
+        theirs.grad = (theirs.detach() - target) ** 3
+        optimisers[1].step()
+    assert ours.tolist() == pytest.approx(theirs.tolist(), abs=1e-5)
