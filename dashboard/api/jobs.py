@@ -125,7 +125,8 @@ def train(app: AppContext, context: PageContext, body: Training) -> Job:
     """
     files = named_uploads(app, log=body.log, case_table=body.case_table, running=body.running)
     if body.log:
-        choices, intake = body.choices | {"sla": body.sla}, body.intake
+        choices: dict[str, Any] = body.choices | {"sla": body.sla}
+        intake = body.intake
         if (run := app.workspace.latest_run(context.project)) and not body.afresh:
             earlier = TrainingSettings.of(run.training)
             choices = body.kept(earlier)

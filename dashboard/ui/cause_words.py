@@ -36,7 +36,7 @@ def average_sentence(causes: Causes) -> str:
         clock = kpi.deadline.clock
         steps, counts_all = kpi.milestones or clock.stops_at, clock.without_stop.is_plain
         to_reach = f" to reach {' or '.join(causes.names.route(steps))}" * bool(steps)
-        uncounted = "" if counts_all else ", with the time that the SLA does not count"
+        uncounted = "" if counts_all else ", including time that the SLA does not count"
         return f"The average case takes {average}{to_reach}{uncounted}."
     if kpi.unit is Unit.MONEY:
         return f"The average case costs {average}."

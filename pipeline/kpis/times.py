@@ -42,7 +42,13 @@ class Timed(Kpi, frozen=True):
     def applies(self, moments: Moments) -> Array:
         if not self.deadline.clock.stops_at:
             return super().applies(moments)
-        return self.deadline.stops(moments.log, moments.case, moments.clock) == NEVER
+        log, stops = moments.log, self.deadline.stops(moments.log, moments.case, moments.clock)
+        # A prefix may stand just before the stop, at the same instant.
+        is_stop = has_activity(log, self.deadline.clock.stops_at)
+        tied = np.flatnonzero(stops == moments.clock)
+        coming = moments[tied].next_row(is_stop)
+        stops[tied[(coming >= 0) & (log.ends[coming] == stops[tied])]] = NEVER
+        return stops == NEVER
 
     def reached(self, moments: Moments) -> Array:
         """Return the instant that each moment waits for, or NEVER: the last stop, after any reopening."""

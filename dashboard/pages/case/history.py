@@ -14,9 +14,10 @@ from dashboard.ui.components import Children, badge, button, card, figure_head, 
 from dashboard.ui.kpi_words import words
 from dashboard.ui.wording import MISSING, write_date, write_days, write_share, write_time
 from pipeline.analysis.case_detail import DONE, IN_PROGRESS
+from pipeline.core.arrays import NEVER
 from pipeline.core.event_log import EventLog
 from pipeline.history.tables import LOST
-from pipeline.kpis import Kpi, Quantity, TimeLeft
+from pipeline.kpis import Kpi, Quantity, Timed, TimeLeft
 from pipeline.kpis.base import at_end
 from pipeline.quality.verdict import going_wrong
 from pipeline.services.case_history import CaseHistory, case_history
@@ -42,6 +43,8 @@ def past_case(context: PageContext, log: EventLog, still_forecast: list[Children
             if has_left
             else "It has not ended, but has no forecast for this KPI"
         )
+        if not has_left and isinstance(context.kpi, Timed) and context.kpi.stops(log)[0] < NEVER:
+            why = "It has not ended, but its clock has stopped"
         answer = f"{why}. Its last step was {last}, on {write_date(log.latest_time, context.timezone)}."
     heading = [
         button([icon("back"), "Back"], chosen.link_back()),

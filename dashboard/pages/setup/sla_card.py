@@ -104,7 +104,7 @@ def _share(app: AppContext, choice: SlaChoice, past: Past | None) -> list[Childr
     if not past or not trial or (known := decided(trial.cases)).empty:
         return [html.P("The share of past cases that would have missed this SLA is not at hand.", className="note")]
     overdue, among = (~known["stopped"]).sum(), f"{count_of(len(known))}{' in a sample' * past.is_sample}"
-    answer = [
+    answer: list[Children] = [
         html.Strong(f"{write_share(known['missed'].mean())} of past cases would have missed this SLA"),
         f": {known['missed'].sum():,} of {among}",
         f", counting {overdue:,} still running and already late." if overdue else ".",

@@ -33,7 +33,9 @@ class SlaChoice(TargetChoice, frozen=True):
     def of(cls, settings: TrainingSettings) -> Self:
         hours = settings.sla.working_hours
         targets = cls.fields_of(shared_deadline(settings), is_time=True, working_hours=hours)
-        return cls(**dict(settings.sla.clock) | targets | {"working_hours": "" if hours == ALWAYS else hours})
+        return cls.model_validate(
+            dict(settings.sla.clock) | targets | {"working_hours": "" if hours == ALWAYS else hours}
+        )
 
     @property
     def question(self) -> str:

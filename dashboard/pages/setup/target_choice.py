@@ -24,13 +24,16 @@ class Goal(BaseModel, frozen=True):
     def of(cls, target: Target, rank: int, working_hours: str) -> Self:
         if target.business_days or not target.is_time:
             return cls(amount=target.amount, unit="bd" if target.is_time else "d", rank=rank)
-        if target.in_weeks:
-            days, units = target.amount, ("w",) if target.in_weeks == target.amount and not target.amount % 7 else ()
-        else:
-            days, units = target.amount, ("d",) * (not target.in_hours) + ("h", "min") * (target.in_hours != 0)
-        if (target.in_hours and target.in_hours != days) or not units:  # It was written in several units.
-            is_always = working_hours == ALWAYS
-            days, units = target.working_days(read_week(working_hours)), ("d",) * is_always + ("h", "min")
+        days, units = target.amount, ["d", "h", "min"]
+        if days and target.in_weeks == days and not days % 7:
+            units = ["w"]
+        elif target.in_hours == days:
+            units = ["h", "min"]
+        elif target.in_hours or target.in_weeks:  # Several units, whose sum depends on the working hours.
+            days = target.working_days(read_week(working_hours))
+            units = units if working_hours == ALWAYS else ["h", "min"]
+        elif target.in_hours == 0:
+            units = ["d"]
         amounts = {unit: round(days * SECONDS_A_DAY / SECONDS[unit], 9) for unit in units}
         unit = next((unit for unit, amount in amounts.items() if amount == round(amount, 2)), units[-1])
         return cls(amount=amounts[unit], unit=unit, rank=rank)

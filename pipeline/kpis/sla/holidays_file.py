@@ -26,8 +26,9 @@ def _is_a_file(name: str) -> bool:
 
 def read_dates(path: Path, name: str = "") -> list[str]:
     """Return the dates in ISO form. Lines without a digit, comments and a title are passed over."""
-    name, lines = name or path.name, []
-    for number, line in enumerate(_text(path, name or path.name).splitlines(), 1):
+    name = name or path.name
+    lines: list[tuple[int, tuple[str, ...]]] = []
+    for number, line in enumerate(_text(path, name).splitlines(), 1):
         found = DATE.findall(line := "" if line.lstrip('"\ufeff ').startswith("#") else line)
         if len({one[::2] + one[3:] for one in found}) > 1 or (
             not found and _may_be_a_date(line, after_one=bool(lines))

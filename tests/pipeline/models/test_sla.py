@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pipeline.analysis.what_if import ScenarioForecast, WhatIf
 from pipeline.core.arrays import DAY, NEVER, to_instant
 from pipeline.core.moments import Moments
+from pipeline.explain.scenario import Scenario
 from pipeline.features.leaks import screen_columns
 from pipeline.kpis import KpiOptions, Sla, define_kpis
 from pipeline.models.fitting import LearningOptions
@@ -123,3 +125,12 @@ def test_a_column_that_is_filled_in_at_the_stop_is_left_out():
     log = log_of(rows.assign(Fix=rows["Case"].str[-1].map("fix {}".format).where(is_solved)), ["Closed"])
     (late,) = defined(SLA, "late")
     assert screen_columns(log, late) == (["Priority", "Category"], {"Fix": ANY})
+
+
+def test_in_a_what_if_the_stop_ends_the_case(models):
+    forecasts = forecast(models[0], desk(), NOW)
+    case = forecasts.running.cases.read().query("last_activity == 'Active'")["case_id"].iloc[0]
+    what_if = WhatIf.of(forecasts, forecasts.running.moments([case]))
+    assert what_if.forecast(Scenario(step="Resolved", wait_days=2)) == ScenarioForecast(2, is_settled=True)
+    after = what_if.next_steps().set_index("step")["actual"]
+    assert 0 <= after["Resolved"] < 1 < after["Awaiting user"]
