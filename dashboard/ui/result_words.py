@@ -70,16 +70,12 @@ def left_out(found: Comparison, timezone: str) -> str:
         return ""
     others = found.cases - found.compared - found.recent
     parts = {
-        f"after {write_date(found.until, timezone)} are too recent to judge": found.recent,
-        "could not be compared": others,
+        f"too recent to judge (after {write_date(found.until, timezone)})": found.recent,
+        "that could not be compared": others,
     }
     text = ", and ".join(f"{count:,} {why}" for why, count in parts.items() if count)
     still_open = f" {found.still_open:,} of those compared can still go either way." * bool(found.still_open)
-    return (
-        f"{found.controls:,} other cases were compared with these."
-        + f" Of all {found.cases:,}, {text}." * bool(text)
-        + still_open
-    )
+    return f"{found.controls:,} other cases were compared with these." + f" Left out: {text}." * bool(text) + still_open
 
 
 def _no_finding(found: Comparison, timezone: str, *, is_list: bool) -> str:

@@ -86,7 +86,7 @@ def _turned_out(context: PageContext, history: CaseHistory) -> str:
         is_wrong = case["went_wrong"] == 1 or case["first_status"] == "over"
         parts.append(f"It {going_wrong(kpi) if is_wrong else _going_well(kpi)}, and {flag}.")
     if isinstance(kpi, Quantity):
-        more, came = (" more", "it took") if isinstance(kpi, TimeLeft) else ("", "it came to")
+        more, came = (" more", "it took another") if isinstance(kpi, TimeLeft) else ("", "it came to")
         real = "" if pd.isna(case["actual"]) else f"; {came} {kpi.write(case['actual'])}"
         parts.append(f"{first} was {kpi.write(case['first_prediction'])}{more}{real}.")
     elif case["first_status"] != "over":

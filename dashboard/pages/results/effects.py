@@ -17,7 +17,7 @@ MATCHED = (
     "Similar cases were at the same step, with about the same forecast, on the day of the action. If the team chose "
     "by something that the log does not show, that is mixed into the result; a hold-out is free of it."
 )
-RANGE = f"The range holds the true figure {CONFIDENCE:.0%} of the time."
+RANGE = f"The range should hold the true figure {CONFIDENCE:.0%} of the time."
 
 
 def summary(context: PageContext, results: Results) -> str:
