@@ -106,10 +106,11 @@ class Study:
         measured = as_measured(kpi, history)
         self._learner().backtests(self._learned_for(plan), model, progress=within(progress, 0.05, 0.47))
         # The last model keeps CatBoost or torch busy on one core, and much needs only the backtests.
-        fitted, ((cohort, causes), held_out) = side_by_side(
+        fitted, meanwhile = side_by_side(
             lambda: self._fitted(kpi, model, progress=within(progress, 0.05, 0.75)),
             lambda: (self._causes(kpi), self._held_out(kpi, model)),
         )
+        (cohort, causes), held_out = meanwhile
 
         progress("Checking against held-out cases", 0.85)
         running, forecaster = self._running(), fitted.forecaster
