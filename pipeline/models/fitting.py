@@ -106,7 +106,8 @@ class Learner:
     @once
     def backtests(self, plan: FeaturePlan, model: ModelName, /, *, progress: Progress) -> list[Backtest]:
         progress("Choosing examples", 0)
-        present, backtests = self._present(plan), []
+        present = self._present(plan)
+        backtests: list[Backtest] = []
         clocks = _past_clocks(as_measured(plan.kpi, present.history), present.window.since, PAST_CLOCKS[self.effort])
         periods = list(pairwise([*clocks, present.now]))
         if MODELS[model].predictor.takes_over(self.effort):

@@ -80,7 +80,10 @@ class Forecaster:
         """Return the distribution of the number that the predictor has learned."""
         learned = self.predictor.plan.kpi
         if self.spread:
-            readers = {self.predictor.predict: 1, self.spread.residuals: len(self.spread.levels)}
+            readers: dict[Callable[[Moments], Array], int] = {
+                self.predictor.predict: 1,
+                self.spread.residuals: len(self.spread.levels),
+            }
             scores, residuals = _in_batches(moments, readers)
             open_part = self.spread.around(self.link(scores[:, 0]), residuals)
         else:

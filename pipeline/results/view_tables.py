@@ -33,10 +33,11 @@ MAX_PREFIXES = 8
 def running_view(explainer: Explainer, moments: Moments, attributes: tuple[str, ...], earlier: View | None) -> View:
     """`earlier` is a view that the same model gave, which spares work on the cases that have not changed."""
     classes = _classes_of(explainer.forecaster, moments)
-    tables, (seen, history) = side_by_side(
+    tables, past = side_by_side(
         lambda: _Tables.of(explainer, moments, attributes, classes),
         lambda: (fingerprints(moments, classes), history_of(explainer.forecaster, moments, classes, earlier)),
     )
+    seen, history = past
     tables = replace(tables, cases=tables.cases.assign(**{FINGERPRINT: seen}))
     return tables.view(history, moments.log, is_held_out=False)
 
