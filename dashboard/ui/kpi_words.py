@@ -98,6 +98,10 @@ class TimeWords(Words):
             f"{write(forecast)}{when}: {write(age_days)} so far, and {write(forecast - age_days)} to go."
         )
 
+    def statuses(self, is_running: bool = True) -> dict[str, str]:
+        late = {"heading": "Likely late" if is_running else "Forecast late", "over": "Already late"}
+        return super().statuses(is_running) | ({} if self.kpi.higher_is_better else late)
+
     def heading_for(self, whose: str) -> str:
         return super().heading_for(whose) if self.kpi.higher_is_better else f"likely to miss {whose} deadline"
 

@@ -18,11 +18,12 @@ def timeline_card(context: PageContext, detail: CaseDetail, colouring: Colouring
     selection = CaseAddress.of(context.selection)
     timeline = Timeline(detail, context.kpi, context.timezone, selection.view, selection.axis == "time")
     figure = timeline.figure()
+    chart = graph(colouring.paint(figure, timeline) if colouring else figure, id="timeline-figure")
     axes = switch("Axis", AXES, selection.axis, lambda axis: selection.link(axis=axis))
     return card(
         "Timeline",
         *(colouring.explanation() if colouring else ()),
-        graph(colouring.paint(figure, timeline) if colouring else figure, id="timeline-figure"),
+        html.Div(chart, className="wide-chart", tabIndex=0),  # Its lanes' names alone would fill a phone.
         help="The case's events, and below them the forecast after each. Drag to zoom; double-click to reset.",
         controls=[effects_switch(context), colouring and colouring.switch(), axes],
         id="timeline",

@@ -12,7 +12,7 @@ from dashboard.ui.wording import count_of, write_date, write_time
 from pipeline.analysis.cases import Cases
 from pipeline.analysis.ranking import main_reasons
 from pipeline.core.days import local_midnight
-from pipeline.features.keys import relabelled
+from pipeline.features.keys import label_of
 from pipeline.services.changes import day_before
 
 
@@ -42,10 +42,10 @@ def reasons_sentence(context: PageContext) -> list[Children]:
         return []
     reasons, share = context.ask(main_reasons)
     parts: list[Children] = []
-    for number, reason in enumerate(relabelled(reasons, context.names).itertuples(), start=1):
-        with_it = tuple(dict.fromkeys([*context.selection.influencer, reason.key]))
+    for number, key in enumerate(reasons["key"], start=1):
+        with_it = tuple(dict.fromkeys([*context.selection.influencer, key]))
         address = context.selection.link(influencer=with_it, status=("heading",))
-        parts.append(html.A(reason.influencer, href=address))
+        parts.append(html.A(label_of(key, currency=context.kpi.currency, names=context.names), href=address))
         parts.append("." if number == len(reasons) else " and " if number == len(reasons) - 1 else ", ")
     return ["Mostly because of " if share > 0.5 else "Partly because of ", *parts] if parts else []
 

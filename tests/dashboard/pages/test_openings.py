@@ -87,7 +87,7 @@ def test_the_main_reasons_worsen_the_cases_at_risk_most(demo_workspace):
         assert named.iloc[0] >= max(size for (_, name), size in sums.items() if f"| {name} |" in chart)
         whole = sums.clip(lower=0).sum() + max(effects.loc[is_stage, "effect"].sum(), 0)
         assert share == pytest.approx(named.sum() / whole)
-        wanted = f"{'Mostly' if share > 0.5 else 'Partly'} because of {named.index[0][1]}"
+        wanted = f"{'Mostly' if share > 0.5 else 'Partly'} because of {named.index[0][1].partition(' (')[0]}"
         assert wanted in opening_at(demo_workspace, kpi=kpi)
 
 
