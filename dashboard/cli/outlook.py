@@ -41,12 +41,13 @@ def outlook(
     found, info = Outlook.of(Cases(forecast_set), by, days), forecast_set.info
     warn(*words.cautions(found, info.timezone))
     say(words.cleared_sentence(found.whole, 0, days), "bold")
+    largest = found.paces().head(SHOWN_GROUPS)
     lines = [
         words.backlog_sentence(found.whole, 0, days),
         words.breach_sentence(found.whole, 0, days, int(found.late.sum())) * found.has_deadline,
         words.expected_sentence(info.kpi, found.expected.sum(), Names()),
         words.finished_means(info.kpi, Names()),
-        *(f"{pace['group']}: {words.pace_sentence(pace)}." for _, pace in found.paces().head(SHOWN_GROUPS).iterrows()),
+        *(f"{pace['group']}: " * bool(by) + f"{words.pace_sentence(pace)}." for _, pace in largest.iterrows()),
         *([words.what_if_sentence(found.whole, 0, days, *changes), words.ASSUMPTION] if any(changes) else []),
     ]
     for line in filter(None, lines):

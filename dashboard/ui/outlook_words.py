@@ -62,8 +62,8 @@ def expected_sentence(kpi: Kpi, expected: pd.Series, names: Names) -> str:
     if isinstance(kpi, Quantity):
         spent = f", of which {kpi.write(expected['so_far'])} so far" if "so_far" in expected else ""
         return f"{kpi.title}: the open cases should add up to about {kpi.write(expected['total'])} by their end{spent}."
-    to_come = " that is still to come" * isinstance(kpi, Occurs)
-    return f"{kpi.title}: expect a yes{to_come} in about {about(expected['total'])} of the open cases."
+    to_come = "is still to come" if isinstance(kpi, Occurs) else "should come true"
+    return f"{kpi.title}: added up, it {to_come} in about {about(expected['total'])} of the open cases."
 
 
 def pace_sentence(pace: pd.Series) -> str:

@@ -24,6 +24,8 @@ FLOWS = ("arrivals", "completions", "breaches")
 PACE_DAYS = 28
 """A group's pace and its trend are those of so many days."""
 CLEAR_TREND = 2
+MAX_HANDED_OVER = 0.4
+"""Where more cases move between groups, their past backlogs are too distorted to show a trend."""
 MAX_CHANGE = 1000
 """In percent."""
 LATER = 10 * MAX_DAYS
@@ -145,10 +147,15 @@ def paces_of(projection: Projection) -> pd.DataFrame:
     arrivals, completions = (counts[:, -days:].sum(axis=1) for counts in (past.arrivals, past.completions))
     rise, to_come = arrivals - completions, projection.backlog[:, :PACE_DAYS][:, -1] - running
     is_clear = (np.sign(rise) == np.sign(to_come)) & (np.abs(rise + to_come) > CLEAR_TREND * np.sqrt(running + 1))
+    is_clear &= has_trends(projection)
     table = pd.DataFrame({"open": running.astype(int), "arrivals": 7 * arrivals / days})
     table["completions"] = 7 * completions / days
     table["weeks_of_backlog"] = table["open"] / table["completions"].where(completions > 0)
     return table.assign(trend=np.select([~is_clear, rise > 0], ["", "growing"], "shrinking"))
+
+
+def has_trends(projection: Projection) -> bool:
+    return projection.handed_over < MAX_HANDED_OVER
 
 
 def shares_of(arrivals_change: float, capacity_change: float) -> tuple[float, float]:

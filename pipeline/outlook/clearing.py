@@ -133,7 +133,7 @@ def _pace_sd(cohorts: Cohorts, prior: Array, silent_days: int) -> Array:
     """Forecast each of the last weeks from those before it. The pace is the error that chance does not explain."""
     days = np.arange(1, CHECKED_DAYS + 1)
     checks, errors, by_chance = np.zeros((3, CHECKED_DAYS))
-    for ago in silent_days + 7 * np.arange(1, CHECKED_WEEKS + 1):
+    for ago in range(silent_days + 7, silent_days + 7 * CHECKED_WEEKS + 1, 7):
         then = cohorts.followed == ago
         if not (cases := then.sum()) or not (cohorts.followed > ago).any():
             continue

@@ -18,7 +18,7 @@ from pipeline.logs.merging.memory import digests
 PAST_DAYS = 56
 """Every case that finished within so many days is counted."""
 PACE_WEEKS = 20
-MAX_STAYS = 200_000
+MAX_STAYS = 100_000
 """The pace is learned from the stays of so many weeks, in as many random cases as have so many stays."""
 EVERYONE = int(np.iinfo(np.uint64).max)
 
@@ -79,6 +79,8 @@ class Recent:
 
     def _with(self, log: EventLog, spans: pd.DataFrame) -> Self:
         spans = spans[(spans["start"] <= self.now) & (spans["stop"] > self.reaches_back_to(self.now))]
+        if spans.empty and self.stays.num_columns:
+            return self
         done = spans[spans["stop"].between(self.now - PAST_DAYS * DAY, self.now, inclusive="right")]
         finished = _joined(self.finished, self._finished(log.select(done.index.to_numpy()), done))
         # Events far outnumbering the stays that will be kept need not be turned into stays first.

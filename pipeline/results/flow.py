@@ -53,7 +53,7 @@ class Flow:
         info = FlowInfo(
             since=clearing.since,
             last_stop=clearing.last_stop,
-            pace_sd=clearing.pace_sd,
+            pace_sd=tuple(clearing.pace_sd),
             sampled_up_to=recent.sampled_up_to,
         )
         running = cases[["row"]].assign(cell=clearing.cell.astype(np.int32), breach=missed.to_numpy())

@@ -16,7 +16,7 @@ from dashboard.ui.components import Children, button, card, empty_state, notice,
 from dashboard.ui.figures.outlook import backlog_chart, flow_chart
 from dashboard.ui.figures.theme import graph
 from dashboard.ui.wording import write_time
-from pipeline.analysis.outlook import FLOWS, PACE_DAYS, paces_of
+from pipeline.analysis.outlook import FLOWS, PACE_DAYS, has_trends, paces_of
 from pipeline.outlook.recent import has_deadline
 
 OUTLOOK = "/outlook"
@@ -62,11 +62,12 @@ def _opening(view: OutlookView) -> html.Div:
         "Filters do not apply here." * view.address.is_filtered,
     ]
     expected = say.expected_sentence(context.kpi, outlook.expected.iloc[view.rows].sum(), context.names)
+    compares = len(outlook.groups) > 1 and has_trends(outlook.parts) and not view.is_narrowed
     return opening(
         say.cleared_sentence(ahead, group, WEEK, f" in {view.name(group)}" * view.is_narrowed),
         " ".join(flow),
         expected if ahead.open[group, 0] else None,
-        _growing(view) if view.column and not view.is_narrowed and len(outlook.groups) > 1 else None,
+        _growing(view) if compares else None,
         note=" ".join(filter(None, notes)),
     )
 
@@ -78,7 +79,8 @@ def _growing(view: OutlookView) -> Children:
     ]
     if not growing:
         return f"By {view.context.names.column(view.column or '')}, no backlog is clearly growing."
-    named, parts = growing[:NAMED_GROUPS], ["The backlog is growing in "]
+    named = growing[:NAMED_GROUPS]
+    parts: list[Children] = ["The backlog is growing in "]
     for row in named:
         link = html.A(view.name(row), href=view.address.link(group=(view.outlook.groups[row],)))
         parts += [*([" and " if row == growing[-1] else ", "] if row != named[0] else []), link]

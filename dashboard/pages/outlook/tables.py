@@ -11,7 +11,7 @@ from dashboard.pages.outlook.view import OutlookView
 from dashboard.ui.components import Children, attributes, badge, button, card, figure_head, menu, table
 from dashboard.ui.outlook_words import about, write_span, write_weeks
 from dashboard.ui.wording import MISSING
-from pipeline.analysis.outlook import group_columns
+from pipeline.analysis.outlook import group_columns, has_trends
 from pipeline.core.arrays import Array
 from pipeline.kpis import Quantity
 from pipeline.outlook.projection import Range
@@ -38,7 +38,7 @@ def days_card(view: OutlookView) -> html.Section:
                 *(_expected(means, ends, view.group, day) for means, ends in columns.values()),
             ]
         )
-        for day, time in zip(days, view.outlook.instants(days).tz_convert(view.context.timezone), strict=True)
+        for day, time in zip(days.tolist(), view.outlook.instants(days).tz_convert(view.context.timezone), strict=True)
     ]
     toggle = button("One week" if address.all_days else "Four weeks", address.link(all_days=not address.all_days))
     note = html.P("Each row counts from now. Finished is of today's open cases alone.", className="note")
@@ -55,7 +55,7 @@ def groups_card(view: OutlookView) -> Children:
     if not view.column:
         advice = html.P("No column is known to hold the team. Choose one to group by, to see each group's pace.")
         return card("By group", advice, controls=choice, id="outlook-groups")
-    head, figures = _group_figures(view)
+    own_head, figures = _group_figures(view)
     count = len(view.paces) if address.more else SHOWN_GROUPS
     rows = [_group_row(view, pace, figures(pace.Index)) for pace in view.paces.head(count).itertuples()]
     head = [
@@ -66,9 +66,10 @@ def groups_card(view: OutlookView) -> Children:
         figure_head("Backlog lasts", "The open cases, divided by those that finish in a week."),
         figure_head("Finished in a week", "Of the cases that are open now."),
         figure_head("Backlog in four weeks"),
-        *head,
+        *own_head,
     ]
     note = "Growing and shrinking are marked where the last four weeks and the next four clearly agree."
+    note = note if has_trends(view.outlook.parts) else "Too many cases move on to tell whose backlog grows."
     if (moved := view.outlook.parts.handed_over) >= MANY_HANDED_OVER:
         note += (
             f" A case counts under its latest {title} from its arrival on, and {moved:.0%} of the last weeks' open "

@@ -36,7 +36,10 @@ def backlog_chart(ahead: Projection, group: int, times: pd.DatetimeIndex, change
 def flow_chart(ahead: Projection, group: int, times: pd.DatetimeIndex, flows: list[str]) -> go.Figure:
     """Draw a strip of bars for each flow. The coming days are paler, and have their ranges."""
     known, labels = ahead.past.backlog.shape[1], _labels(times)
-    layout = _frame(labels[known - 1], "24 hours to %a %-d %b %H:%M") | {"barmode": "overlay", "showlegend": False}
+    layout: dict[str, Any] = _frame(labels[known - 1], "24 hours to %a %-d %b %H:%M") | {
+        "barmode": "overlay",
+        "showlegend": False,
+    }
     bars: list[dict[str, Any]] = []
     for number, flow in enumerate(flows, start=1):
         (name, colour), top = FLOWS[flow], 1 - (number - 1) / len(flows)
