@@ -101,4 +101,5 @@ def estimate(simulation: Simulation) -> tuple[LeverEffect, pd.DataFrame]:
     lever, plan = define_lever(simulation.lever, log), plan_features(log, kpi, LearningOptions())[0]
     effect = estimate_effect(lever, (0,) * len(lever.options), plan, log, to_instant(CLOCK))
     moments = Moments.after(log, log.rows_of("Assess"))
-    return effect, judge(effect, kpi, moments).set_axis(moments.case_ids).join(simulation.cases, rsuffix="_true")
+    truth = simulation.cases.rename(columns={"gain": "gain_true"})
+    return effect, judge(effect, kpi, moments).set_axis(moments.case_ids).join(truth)

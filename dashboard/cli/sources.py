@@ -9,7 +9,7 @@ from dashboard.cli.logs import say_counts
 from dashboard.cli.options import Location, ProjectArgument, flag
 from dashboard.cli.scoring import renames_of
 from dashboard.cli.terminal import progress_bar, say, say_table, warn
-from dashboard.cli.training import retrain
+from dashboard.cli.training import retrain_project
 
 if TYPE_CHECKING:
     from pipeline.workspace.source_store import Source
@@ -97,7 +97,7 @@ def pull(
     say_counts(pulled.run.clock, pulled.run.log.finished_cases, pulled.run.log.running_cases)
     if reason := pulling.reason_to_retrain(workspace, found):
         say(f"{reason} Retraining.")
-        retrain(project, location)
+        retrain_project(workspace, found)
     if pulled.failure:
         raise pulled.failure
 

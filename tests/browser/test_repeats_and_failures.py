@@ -234,7 +234,7 @@ def test_each_control_acts_once_on_what_was_shown_and_says_when_it_failed(tab, s
     content = io.BytesIO(export_at(DAYS[1]).to_csv(index=False).encode())
     listed = controls(team, team.uploads.add("log.csv", content, account_id=owner.id), webhook)
     outputs = [json.loads(name.rpartition(".")[0]) for name in create_app(team).callback_map if '"answer"' in name]
-    elsewhere = {"delete-project", "demo", "undo"}  # Tested below, and in test_updating.
+    elsewhere = {"delete-project", "demo", "undo", "add-lever", "change-lever"}  # Below, or in their pages' tests.
     assert {output["answer"] for output in outputs} - ONLY_LOOK - elsewhere <= {control.form for control in listed}
     # A stale page that polls would catch up by itself.
     stale.route(
