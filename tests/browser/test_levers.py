@@ -9,21 +9,26 @@ from tests.browser.test_repeats_and_failures import (
     click_twice,
     cut,
     rows_of,
+    steps,
+    unfolding,
     use,
 )
-from tests.browser.visiting import visit
+from tests.browser.visiting import pick, visit
 from tests.exports import do_jobs
 
 STEP = "Request documents"
 
 
 def test_a_lever_is_added_once_and_removed_once(browser, serve, loans):
-    add = Control("add-lever", "/levers", f"Add {STEP}", {})
+    naming = steps(unfolding("Name a lever yourself"), lambda page: pick(page, "Step", STEP))
+    add = Control("add-lever", "/levers", "Add and retrain", {}, naming)
     remove = Control("change-lever", "/levers", f"Remove {STEP}", {}, confirm="Remove")
     with browser.new_context() as first, browser.new_context() as second:
         page, stale, address = first.new_page(), second.new_page(), serve(loans) + "/levers"
         for control, cards in ((add, 1), (remove, 0)):
-            visit(page, address), visit(stale, address)
+            for one in (page, stale):
+                visit(one, address)
+                control.fill(one)
             before = rows_of(loans)
             cut(page)
             use(page, control)
