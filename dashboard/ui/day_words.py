@@ -58,7 +58,7 @@ def tab_meanings(day: DayList) -> dict[str, str]:
     kpi, info = day.kpi, day.cases.forecast_set.info
     today, last = (write_date(local_midnight(info.clock, info.timezone, n), info.timezone) for n in (0, WEEK_DAYS - 1))
     factors = ["their chance", *["how soon they are due"] * has_due(kpi), *["their amount"] * bool(day.columns.amount)]
-    order = f"{'what acting gains, then ' * day.has_advice}{' and '.join(factors)}"
+    order = "what acting gains, then " * day.has_advice + " and ".join(", ".join(factors).rsplit(", ", 1))
     least = f"at least a {write_share(least_chance(kpi))} chance to {_go_wrong(kpi)}"
     far = f", or are expected at over {FAR_OVER} times their target" * (isinstance(kpi, Quantity) and kpi.only_grows)
     return {

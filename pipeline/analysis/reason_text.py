@@ -80,7 +80,7 @@ def _clause(influencer: Influencer, currency: str) -> str:
 
 
 def _long_wait(case: Any, step: str) -> str:
-    usual, days = getattr(case, "usual_wait_days", None), _days(case.waiting_days)
+    usual, days = getattr(case, "usual_wait_days", np.nan), _days(case.waiting_days)
     wait = f"{step} has been going on for {days}" if case.in_progress else f"nothing has happened for {days}"
     return wait if pd.isna(usual) else f"{wait} (usually {_days(usual)} at this step)"
 

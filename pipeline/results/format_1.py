@@ -111,6 +111,8 @@ def _by_label(migrated: Explainer) -> Callable[[str], Influencer]:
     borders = migrated.buckets.borders
     listed = [one for feature in features for one in influencers_in(feature, pd.Series(), borders[str(feature.key)])[1]]
     known = {one.label(currency): one for one in (OVERDUE, *listed)}
+    # Ranges were first written "Amount from 5 to under 9".
+    known |= {f"{one.feature.name} from {one.written_value(currency)}": one for one in listed if one.span}
     categories = sorted((one.key for one in features if one.style is Style.CATEGORY), key=lambda key: -len(key.name))
 
     def named(label: str) -> Influencer:

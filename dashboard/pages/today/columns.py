@@ -13,7 +13,7 @@ from dashboard.pages.panels import case_table
 from dashboard.pages.panels.case_table import Column
 from dashboard.pages.today.address import TodayAddress
 from dashboard.pages.today.heading import owner_name
-from dashboard.ui.components import tip
+from dashboard.ui.components import Children, tip
 from dashboard.ui.day_words import chance_meaning, write_amount, write_chance, write_due_in
 from dashboard.ui.kpi_words import words
 from dashboard.ui.wording import MISSING, write_cell, write_time
@@ -51,7 +51,7 @@ def shown(context: PageContext, columns: dict[str, Column]) -> dict[str, Column]
 
 def head(context: PageContext, column: Column) -> html.Th:
     if column.sort == "due":  # The soonest first, unlike other figures.
-        cell = case_table.column_head(context, replace(column, is_figure=False))
+        cell: Children = case_table.column_head(context, replace(column, is_figure=False))
         cell.className = "figure"
         return cell
     if column.sort != UNSORTED:

@@ -1,5 +1,7 @@
 """How many cases the team can handle, and which columns say whose they are and what is at stake."""
 
+from typing import Any
+
 from dash import html
 
 from dashboard.frame.context import PageContext
@@ -24,7 +26,7 @@ def controls(context: PageContext, day: DayList) -> Children:
     fields = filter_fields(context)
     titles = {name: fields[ATTRIBUTE + name] for name in context.info.attributes if ATTRIBUTE + name in fields}
     numbers = {name: title for name, title in titles.items() if context.cases.is_number(name)}
-    inside = {"comboboxProps": {"withinPortal": False}}
+    inside: dict[str, Any] = {"comboboxProps": {"withinPortal": False}}
     columns = [
         select(
             title,

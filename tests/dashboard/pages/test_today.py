@@ -339,3 +339,10 @@ def test_advice_ranks_by_gain_and_brings_in_a_safe_case_only_where_more_than_tim
         assert list(table["case_id"]) == [*[safe] * (kpi == COST), queue[4], queue[3], *queue[:2]][:4]
         advised = table.set_index("case_id").loc[queue[3]]
         assert advised["gain"] == 2 and advised["advice"].startswith("Call (") and table["advice"].iloc[-1] == ""
+
+
+def test_an_earlier_version_s_workspace_has_a_list_whose_reasons_are_true(stored):
+    table = day_list(stored, latest(stored)).table()
+    assert table["amount"].notna().all() and table["due"].notna().all()
+    assert table["reason"].str.contains("Amount is [0-9]").any() and "missing" not in " ".join(table["reason"])
+    assert f"To do ({len(table)})" in page(stored)
