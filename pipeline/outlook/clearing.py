@@ -29,6 +29,8 @@ CELLS_PER_LOG = 4
 """Cases in one state share a curve if their median and high forecasts agree this finely, in steps of log days."""
 
 CHECKED_WEEKS, CHECKED_DAYS = 10, 28
+MAX_ERROR = 1.0
+"""In log-odds. A larger one comes from a bulk closing, and would stretch every range from none to all."""
 USUAL_PACE_SD, USUAL_WEEKS = 0.2, 3
 """A log's own checks are few, so what is usual among processes counts as some more of them."""
 PACE_GROWTH = 0.25
@@ -143,7 +145,7 @@ def _pace_sd(cohorts: Cohorts, prior: Array, silent_days: int) -> Array:
         real, expected = (np.array([cleared, in_state @ chances]) + 0.5) / (cases + 1)
         seen = days <= ago - silent_days
         checks += seen
-        errors += seen * np.abs(logit(real) - logit(expected))
+        errors += seen * np.minimum(np.abs(logit(real) - logit(expected)), MAX_ERROR)
         by_chance += seen * np.sqrt(in_state @ (chances * (1 - chances))) / (cases * expected * (1 - expected))
     # From the mean absolute error, which one holiday week sways less than the mean square.
     own = (np.pi / 2 * errors**2 - by_chance**2).clip(0) / np.maximum(checks, 1)
