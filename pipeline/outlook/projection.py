@@ -124,8 +124,9 @@ class Projection:
         weight *= DRIFT_WEIGHT * (self.past.backlog.shape[1] / PAST_DAYS) ** 2
         days = np.arange(self.backlog.shape[1] + 1)
         drift = [np.interp(days[1:], days[::7], row[::7]) for row in np.hstack([self.open, self.backlog]) - self.open]
-        # Speeding up at most doubles the completions, so it does nothing for a queue that nobody works on.
-        sped_up = np.minimum((1 - weight) * np.array(drift), self.completions.cumsum(axis=1))
+        sped_up = (1 - weight) * np.array(drift)
+        if len(sped_up) > 1:  # A whole process recovers from a standstill, but a queue that nobody works on does not.
+            sped_up = np.minimum(sped_up, self.completions.cumsum(axis=1))
         new_backlog = (self.new_backlog - sped_up).clip(0, self.arrivals.cumsum(axis=1))
         return replace(self, new_backlog=new_backlog)
 
