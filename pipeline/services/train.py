@@ -1,6 +1,6 @@
 """A log and KPIs in, trained models and a first run out."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from threading import Lock
@@ -197,11 +197,16 @@ def train_one(
     publish_pending(workspace, training)
 
 
+def train_together(
+    workspace: Workspace, plan: TrainingPlan, kpis: Collection[str], model: ModelName, progress: Progress = silent
+) -> None:
+    share_out(lambda kpi, share: train_one(workspace, plan, kpi, model, share), kpis, progress)
+
+
 def train_first(workspace: Workspace, plan: TrainingPlan, progress: Progress = silent) -> TrainingPlan:
     """Train the first kind of model for every KPI, which publishes the run."""
-    model = TrainingSettings.of(plan.training).models[0]
     try:
-        share_out(lambda kpi, share: train_one(workspace, plan, kpi, model, share), plan.kpis, progress)
+        train_together(workspace, plan, plan.kpis, TrainingSettings.of(plan.training).models[0], progress)
     except BaseException:
         workspace.run_store.abandon(plan.training)
         workspace.trash.empty()

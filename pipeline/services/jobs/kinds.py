@@ -16,7 +16,14 @@ from pipeline.services.jobs.client import Jobs, after_update
 from pipeline.services.jobs.past import leave_past
 from pipeline.services.refresh import publish_pending
 from pipeline.services.sources import pulling
-from pipeline.services.train import TrainingPlan, TrainingSettings, resume, start_retraining, start_training, train_one
+from pipeline.services.train import (
+    TrainingPlan,
+    TrainingSettings,
+    resume,
+    start_retraining,
+    start_training,
+    train_together,
+)
 from pipeline.workspace import Project, Training, Workspace
 from pipeline.workspace.job_store import PREVIEW, Job
 
@@ -74,7 +81,8 @@ def retrain(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
 def learn(workspace: Workspace, job: Job, progress: Progress) -> Outcome:
     progress("Loading the log", 0)
     plan = resume(workspace, workspace.run_store.training(job.arguments["training"]))
-    train_one(workspace, plan, job.arguments["kpi"], job.arguments["model"], progress)
+    kpis = [job.arguments["kpi"]] if job.arguments["kpi"] else plan.kpis
+    train_together(workspace, plan, kpis, job.arguments["model"], progress)
     training = workspace.run_store.training(job.arguments["training"])
     uploads = workspace.job_store.get(job.family).uploads
     if job.background or not (uploads and training.published and _leaves_out(training)):
@@ -138,18 +146,16 @@ KINDS: dict[str, Callable[[Workspace, Job, Progress], Outcome]] = {
 
 
 def _spread(plan: TrainingPlan) -> Outcome:
-    """Return one job for each KPI and model, so that workers can share them out."""
+    """Return a job for the first kind of model, whose KPIs share much work, and one for each slower model."""
     training = plan.training
-    jobs = [
-        Job(
-            kind="learn",
-            title=f"Train the {MODELS[model].title} for {title}",
-            arguments={"training": training.id, "kpi": kpi, "model": model},
-            background=model != training.models[0],
-        )
-        for model in training.models
-        for kpi, title in training.kpis.items()
-    ]
+    first, *slower = training.models
+
+    def learning(model: str, kpi: str | None) -> Job:
+        title = f"Train the {MODELS[model].title}" + (f" for {training.kpis[kpi]}" if kpi else "")
+        arguments = {"training": training.id, "kpi": kpi, "model": model}
+        return Job(kind="learn", title=title, arguments=arguments, background=model != first)
+
+    jobs = [learning(first, None), *(learning(model, kpi) for model in slower for kpi in training.kpis)]
     return Outcome({"warnings": training.log.report["warnings"]}, jobs)
 
 

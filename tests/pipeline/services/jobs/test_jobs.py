@@ -37,20 +37,20 @@ def test_reading_an_upload_tells_a_wizard_what_to_show_or_to_ask(tmp_path):
     assert workspace.projects() == []
 
 
-def test_kpis_train_side_by_side_and_events_wait_only_for_the_first_run(tmp_path):
+def test_kpis_train_in_one_job_and_events_wait_only_for_the_first_run(tmp_path):
     workspace = Workspace(tmp_path)
     jobs, project, store = Jobs(workspace), workspace.create_project("Loans"), workspace.job_store
     settings = with_kpis("remaining-time", "late", models=("catboost", "lstm"))
     training = jobs.train(project, uploaded(workspace, export_at(DAYS[0])), settings)
     jobs.add_events(project, uploaded(workspace, export_at(DAYS[1])))
     do_jobs(workspace, limit=1)
-    assert [job.arguments["model"] for job in store.ready()] == ["catboost", "catboost"]
-    do_jobs(workspace, limit=1)
+    assert [job.arguments["model"] for job in store.ready()] == ["catboost"]
     halfway = jobs.status(training.id)
     assert (halfway.state, latest(workspace)) == (State.RUNNING, None)
-    assert 0.4 < halfway.progress < 0.8
+    assert 0 < halfway.progress < 0.5
     do_jobs(workspace, limit=1)
     assert (jobs.status(training.id).state, jobs.status(training.id).progress) == (State.DONE, 1)
+    assert [latest(workspace).models(kpi) for kpi in settings.kpis] == [["catboost"]] * 2
     *slow, adding = store.ready()
     assert ([job.background for job in slow], adding.kind) == ([True, True], "add")
     jobs.cancel(slow[0].id)
