@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from pipeline.core.arrays import Array
+from pipeline.core.arrays import Array, among
 from pipeline.core.event_log import EventLog
 from pipeline.logs.endings import EndingRules, mark_endings
 from pipeline.logs.intake import without_endings
@@ -19,10 +19,10 @@ def looks_complete(export: EventLog, running: EventLog, marked: EventLog) -> boo
 
     `marked` has the export's cases as the rules would end them.
     """
-    is_listed = running.cases["id"].isin(export.cases["id"]).to_numpy()
+    is_listed = among(running.cases["id"], export.cases["id"])
     if is_listed.all() or not is_listed.any() or len(export.cases) < len(running.cases) / 2:
         return False
-    finished = marked.finished[marked.cases["id"].isin(export.cases["id"])]
+    finished = marked.finished[among(marked.cases["id"], export.cases["id"])]
     if finished.mean() >= 1 / 2 or begin_later(export, running).any():
         return False
     # An export of what changed lately would hold no case that has been idle for longer than one that it lacks.
@@ -31,7 +31,7 @@ def looks_complete(export: EventLog, running: EventLog, marked: EventLog) -> boo
 
 def outdated(listed: EventLog, known: EventLog) -> list[Suspicion]:
     """An older list would bring back the cases that have ended since."""
-    stored = _latest(known)[known.cases["id"].isin(listed.cases["id"])].max(initial=listed.known_until)
+    stored = _latest(known)[among(known.cases["id"], listed.cases["id"])].max(initial=listed.known_until)
     if stored <= listed.known_until:
         return []
     theirs, ours = (written(instant, listed, time=True) for instant in (listed.known_until, stored))
@@ -46,7 +46,7 @@ def apply(
 
     `marked` is the log as the rules would end it. The `others` came in another file, and so are finished.
     """
-    is_listed = log.cases["id"].isin(listed.cases["id"]).to_numpy()
+    is_listed = among(log.cases["id"], listed.cases["id"])
     is_told = log.cases["id"].isin(others).to_numpy() & ~is_listed
     # In a replay, the file cannot list the cases that start later.
     stays = marked.finished | (marked.cases["start"] > clock).to_numpy()

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from pipeline.core.arrays import Array, to_instant
+from pipeline.core.arrays import Array, among, to_instant
 from pipeline.core.errors import InputError
 from pipeline.core.event_log import EventLog
 from pipeline.logs import running_list
@@ -113,7 +113,7 @@ class Updater:
         if (beginning_lost := running_list.begin_later(export, known)).any():
             log = merge(known.where(beginning_lost), without_endings(log, self._rules))
         log, rules, counts = self._mark(log, options, clock)
-        absent = stored.where(~stored.cases["id"].isin(export.cases["id"]))
+        absent = stored.where(~among(stored.cases["id"], export.cases["id"]))
         return self._update(log, absent, clock, rules, counts)
 
     @cached_property
@@ -220,7 +220,7 @@ class Updater:
         leaving = overlay([withdrawn, leaving.where(is_whole.to_numpy() & ~is_there)])
 
         was_over, is_over = _ends_in(self._known, log) <= base.clock, log.cases["end"] <= clock
-        had_started = log.cases["id"].isin(self._known.cases["id"][self._known.cases["start"] <= base.clock])
+        had_started = among(log.cases["id"], self._known.cases["id"][self._known.cases["start"] <= base.clock])
         change = Change(
             clock_before=base.clock,
             clock=clock,

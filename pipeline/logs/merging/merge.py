@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from pipeline.core.arrays import NEVER, Array, to_times
+from pipeline.core.arrays import NEVER, Array, among, to_times
 from pipeline.core.event_log import EventLog
 from pipeline.logs.assembly import assemble, constant_in_cases, event_order, stack
 from pipeline.logs.columns import lifecycle
@@ -42,7 +42,7 @@ class Overlap:
     @cached_property
     def lacking(self) -> Array:
         """The log's rows that the export lacks, of the cases that both hold."""
-        unmatched = self.old.cases["id"].isin(self.new.cases["id"]).to_numpy()[self.old.case_of]
+        unmatched = among(self.old.cases["id"], self.new.cases["id"])[self.old.case_of]
         unmatched[self.older] = False
         return np.flatnonzero(unmatched)
 

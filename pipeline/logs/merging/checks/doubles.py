@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from pipeline.core.arrays import DAY, NEVER, Array
+from pipeline.core.arrays import DAY, NEVER, Array, among
 from pipeline.core.event_log import EventLog
 from pipeline.logs.merging.checks.evidence import (
     NEARLY_ALL,
@@ -44,12 +44,12 @@ ID_FORMS: tuple[Callable[[pd.Series], pd.Series], ...] = (
 def respelt_ids(overlap: Overlap, known: Known) -> Suspicion | None:
     """A spreadsheet turns 0012 into 12, pandas 12 into 12.0, and another report INC12 into inc-12."""
     old, new = overlap.old, overlap.new
-    unknown = ~new.cases["id"].isin(old.cases["id"])
+    unknown = ~among(new.cases["id"], old.cases["id"])
     # A case that begins as cases do, and after all that is stored, is simply new.
     unknown &= (new.case_starts <= known.latest) | ~first_activities(new).isin(first_activities(old))
     if not unknown.any():
         return None
-    absent = ~old.cases["id"].isin(new.cases["id"])
+    absent = ~among(old.cases["id"], new.cases["id"])
     for form in ID_FORMS:
         ours, theirs = (
             pd.DataFrame({"id": ids, "form": form(ids.str.replace(r"[.,]0+$", "", regex=True))})
@@ -66,13 +66,13 @@ def respelt_ids(overlap: Overlap, known: Known) -> Suspicion | None:
 def copied_cases(overlap: Overlap, known: Known) -> Suspicion | None:
     """Cases under unknown ids have had the very events of stored cases that the export lacks."""
     new = overlap.new
-    is_unknown = ~new.cases["id"].isin(overlap.old.cases["id"]).to_numpy()
+    is_unknown = ~among(new.cases["id"], overlap.old.cases["id"])
     if not (is_unknown[new.case_of] & (new.ends < known.latest)).any():
         return None
     since = int(new.ends.min())
     theirs = _histories(new.where(is_unknown), since, known.latest)
     ours = _histories(known.between(since, known.latest, None), since, known.latest)
-    absent = ours[~ours["id"].isin(new.cases["id"])].drop_duplicates("history")
+    absent = ours[~among(ours["id"], new.cases["id"])].drop_duplicates("history")
     pairs = theirs.merge(absent, on="history", suffixes=("", "_known"))
     if len(pairs) < len(theirs) / 2:
         return None
@@ -87,7 +87,7 @@ def moved_times(overlap: Overlap, known: Known) -> Suspicion | None:
     """Events from before the log's end are new to their case, which lacks the same activity at another time."""
     new, lacking = overlap.new, rows_of(overlap.old, overlap.lacking)
     late = rows_of(new, overlap.added[instants(new)[overlap.added] < known.latest])
-    late = late[late["id"].isin(overlap.old.cases["id"])]
+    late = late[among(late["id"], overlap.old.cases["id"])]
     if late.empty or lacking.empty:
         return None
     lacking = lacking.assign(

@@ -6,6 +6,7 @@ import unicodedata
 import numpy as np
 import pandas as pd
 
+from pipeline.core.arrays import among
 from pipeline.core.event_log import EventLog
 from pipeline.logs.merging.checks.evidence import Known, Suspicion, fill_the_holes, rows_of
 from pipeline.logs.merging.export import Headings
@@ -72,7 +73,7 @@ def other_process(export: EventLog, stored: EventLog, known: Known) -> Suspicion
     if not is_unknown.any():
         return None
     share = np.add.reduceat(is_unknown, export.bounds[:-1], dtype=float) / np.diff(export.bounds)
-    is_new = ~export.cases["id"].isin(stored.cases["id"]).to_numpy()
+    is_new = ~among(export.cases["id"], stored.cases["id"])
     # Another log may use the same ids by chance. A stored case that takes one new step is no sign of that.
     foreign = np.where(is_new, is_unknown[export.bounds[:-1]] & (share >= 1 / 3), share == 1)
     strange = activity[is_unknown & foreign[export.case_of]].value_counts()
