@@ -9,7 +9,7 @@ from plotly.io.json import to_json_plotly
 
 from dashboard.access.visitor import Visitor
 from dashboard.frame.context import AppContext
-from dashboard.frame.selection import CASE, DATA, Selection
+from dashboard.frame.selection import CASE, CHANGES, DATA, Selection
 from dashboard.frame.shell import draw
 from dashboard.pages import PAGES
 from dashboard.pages.case.page import TABS
@@ -23,7 +23,7 @@ from tests.workspaces import rewrite
 
 FORMS = {
     "viewer": {"account", "columns", "what-if"},
-    "editor": {"mark", "retrain", "rule", "view"},
+    "editor": {"mark", "retrain", "rule", "view", "workload"},
     "owner": {"delete-project", "destination", "members", "morning", "rename-project"},
 }
 FOR_EDITORS = {"Add events", "Bring a log", "Cancel", "Change KPIs or targets", "Retrain", "Review the choices"}
@@ -57,7 +57,7 @@ def test_a_role_is_offered_what_it_may_do_and_no_more(stored, webhook, role):
             stored.job_store.fail(stored.job_store.claim(job.id), "The log is too short.")
 
     start = Selection(project="Loans", case=forecasts(stored).index[0])
-    addresses = [start.link(path=page.path) for page in PAGES if page.icon]
+    addresses = [start.link(path=page.path) for page in PAGES if page.icon or page.path == CHANGES]
     addresses += [start.link(path=CASE, tab=tab) for tab in TABS]
     addresses += [Selection(path=DATA, project=project.name).link() for project in (empty, failed, training)]
     with server.test_request_context():
