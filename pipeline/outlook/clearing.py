@@ -55,7 +55,7 @@ class Clearing:
         now, stays = recent.now, recent.stays
         first = np.unique(stays["case"].to_numpy(), return_index=True)[1]
         starts, stops = (stays[name].to_numpy()[first] for name in ("start", "stop"))
-        since = max(exported_since(starts, stops) if len(first) else now, recent.reaches_back_to(now))
+        since = max(exported_since(starts, stops) if len(first) else -NEVER, recent.reaches_back_to(now))
         last_stop = int(stops[stops < NEVER].max()) if (stops < NEVER).any() else None
         # Weeks without any completion rather show that the log's finished cases are out of date.
         silent_days = 0 if last_stop is None else 7 * ((now - last_stop) // WEEK)

@@ -154,3 +154,14 @@ def test_awkward_names_and_numbers_make_groups(odd_workspace, kpi):
     assert f"in {ODD_VALUE}," in page(odd_workspace, kpi=kpi, by=ODD_COLUMN, group=(ODD_VALUE,))
     assert "(others)" in page(odd_workspace, kpi=kpi, by="Amount", more=True)
     assert "not among the groups" in page(odd_workspace, kpi=kpi, by=ODD_COLUMN, group=("Gone",))
+
+
+@pytest.mark.parametrize("days_later", [0, 400])
+def test_a_log_without_running_or_recent_cases_says_so(tmp_path, days_later):
+    workspace, options = Workspace(tmp_path / "workspace"), {"as_of": (CUT_OFF + days_later * DAY).isoformat()}
+    train_on(workspace, saved(export().head(1500), tmp_path / "log.csv"), endings={"all_finished": True}, **options)
+    text = page(workspace, by="Channel")
+    assert "No case is open." in text
+    assert "covers only" not in text
+    assert "nan" not in text.lower().split()
+    assert written(workspace, tmp_path, "--by", "Channel")[["cleared", "backlog"]].notna().all(axis=None)
