@@ -47,7 +47,7 @@ class Simulation:
         """As it stands at the clock, when about a tenth of the cases are open."""
         log = read_log(self.events).log
         endings = learn_endings(
-            log, EndingOptions(end_activities=sorted({"Close", "Cancel"} & {*self.events["Activity"]}))
+            log, EndingOptions(end_activities=tuple({"Close", "Cancel"} & {*self.events["Activity"]}))
         )
         return mark_endings(log, endings)[0].as_of(CLOCK)
 

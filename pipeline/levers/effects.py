@@ -70,7 +70,8 @@ def estimate_effect(
 ) -> LeverEffect:
     """Learn from the log as it stands now. The plan names the KPI and the columns that passed the leak check."""
     kpi, log, options = plan.kpi, history.sample(MAX_CASES, seed), len(lever.options)
-    effect = LeverEffect(lever=lever, costs=costs, **_plain_averages(lever, kpi, log))
+    cases, plain = _plain_averages(lever, kpi, log)
+    effect = LeverEffect(lever=lever, costs=costs, cases=cases, plain=plain)
     if obstacle := misfit(lever, kpi, log):
         return effect.model_copy(update={"obstacle": obstacle})
     decisions = Decisions.of(lever, kpi, log, now, MAX_MOMENTS, seed)
@@ -117,11 +118,8 @@ def _shortfall(lever: Lever, decisions: Decisions) -> Obstacle | None:
     return "unsettled" if decisions.weight.mean() < MIN_KNOWN else None
 
 
-def _plain_averages(lever: Lever, kpi: Kpi, log: EventLog) -> dict[str, tuple]:
+def _plain_averages(lever: Lever, kpi: Kpi, log: EventLog) -> tuple[tuple[int, ...], tuple[float | None, ...]]:
     option = lever.first_options(log)
     results = pd.Series(kpi.truth(at_start(log))[log.finished]).groupby(option[log.finished])
     found = results.agg(["count", "mean"]).reindex(range(len(lever.options)))
-    return {
-        "cases": tuple(found["count"].fillna(0).astype(int)),
-        "plain": tuple(None if np.isnan(mean) else mean for mean in found["mean"]),
-    }
+    return tuple(found["count"].fillna(0).astype(int)), tuple(None if np.isnan(one) else one for one in found["mean"])

@@ -14,8 +14,9 @@ MAX_STEPS = 5
 WEAK = "One range in ten leaves out zero by chance alone, so advice waits for clearer evidence than this."
 
 
-def effect_card(context: PageContext, effect: LeverEffect, controls: Children, costs: Children) -> html.Section:
-    lever, parts = effect.lever, []
+def effect_card(context: PageContext, effect: LeverEffect, controls: Children, costs: Children) -> html.Div:
+    lever = effect.lever
+    parts: list[Children] = []
     for comparison in effect.comparisons:
         if len(effect.comparisons) > 1 or len(context.forecast_set.model.levers) > 1:
             parts.append(html.P(words.finding(effect, comparison, context.kpi, context.names)))
@@ -27,9 +28,7 @@ def effect_card(context: PageContext, effect: LeverEffect, controls: Children, c
     else:
         parts.append(html.P([html.Strong("No advice. "), words.why_no_estimate(effect)]))
     parts += [html.P(note, className="note") for note in notes if note]
-    found = card(words.lever_text(lever, context.names), *parts, costs, controls=controls)
-    found.className = "card lever"
-    return found
+    return html.Div(card(words.lever_text(lever, context.names), *parts, costs, controls=controls), className="lever")
 
 
 def _seems_sure(effect: LeverEffect, comparison: Comparison) -> bool:

@@ -37,10 +37,12 @@ def _answer(context: PageContext) -> html.Div:
         )
     # The first sentence goes to the finding that the evidence supports best.
     found = [
-        (comparison.p_value if comparison else 1, sentence)
+        (p_value, sentence)
         for effect in effects
-        for comparison, sentence in zip(
-            effect.comparisons or [None], findings(effect, context.kpi, context.names), strict=True
+        for p_value, sentence in zip(
+            [one.p_value for one in effect.comparisons] or [1],
+            findings(effect, context.kpi, context.names),
+            strict=True,
         )
     ]
     onward = [" ", html.A("See today's list", href=context.selection.link_to(TODAY))] * bool(len(forecasts.advice))
