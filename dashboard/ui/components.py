@@ -123,18 +123,20 @@ def menu(label: Children, links: Iterable[tuple[str, str]], *, name: str, chosen
     return dmc.Menu([target, dmc.MenuDropdown(items, className="menu")], position="bottom-start")
 
 
-def table(head: Sequence[Children], rows: Sequence[html.Tr], **props: Any) -> html.Div:
-    """The head is a list of Th, or of plain titles."""
+def table(head: Sequence[Children], rows: Sequence[html.Tr], *, stacks: bool = False, **props: Any) -> html.Div:
+    """The head is a list of Th, or of plain titles. On a narrow screen the rows of a table that `stacks` become cards,
+    as those of any wide list of cases do."""
     titles = [title if isinstance(title, html.Th) else html.Th(title) for title in head]
-    if is_list := len(titles) >= MANY_COLUMNS and any(getattr(row, "className", "") == "case" for row in rows):
+    stacks |= len(titles) >= MANY_COLUMNS and any(getattr(row, "className", "") == "case" for row in rows)
+    if stacks:
         _name_cells(titles, rows)
     whole = html.Table([html.Thead(html.Tr(titles)), html.Tbody(rows)], **props)
     # The keyboard can scroll a wide one.
-    return html.Div(whole, className="table stacked" if is_list else "table", tabIndex=0)
+    return html.Div(whole, className="table stacked" if stacks else "table", tabIndex=0)
 
 
 def _name_cells(titles: Sequence[Any], rows: Sequence[Any]) -> None:
-    """On a phone a case's cells stand under each other, each with its column's name."""
+    """In a card, each cell stands under its column's name."""
     names = [getattr(title.children, "children", title.children) for title in titles]
     for row in rows:
         if isinstance(row.children, list) and len(row.children) == len(names):

@@ -119,7 +119,7 @@ class Cases:
             return ids[rows[place]].as_py() if 0 <= place < len(rows) else None
 
         places = np.flatnonzero(rows == self.row_of(case_id))
-        found = [(place + 1, len(rows), id_at(place - 1), id_at(place + 1)) for place in places]
+        found = [(place + 1, len(rows), id_at(place - 1), id_at(place + 1)) for place in places.tolist()]
         return pd.DataFrame(found, columns=["place", "total", "previous", "next"])
 
     def row_of(self, case_id: str) -> int:

@@ -1,5 +1,6 @@
 """Cases grouped by an attribute or by their last activity, with each group's risk."""
 
+import numpy as np
 import pandas as pd
 
 from pipeline.analysis.cases import Cases
@@ -32,4 +33,4 @@ def finished_averages(cases: Cases) -> tuple[int, float, float]:
 def above_average(cases: Cases, average: float) -> int:
     """Count the cases expected above the average finished one, as the paper does. A time counts from the start."""
     parts = ("elapsed_days", "prediction") if isinstance(cases.forecast_set.info.kpi, TimeLeft) else ("prediction",)
-    return int((sum(column.to_numpy() for column in cases.columns(*parts).columns) > average).sum())
+    return int(np.count_nonzero(sum(column.to_numpy() for column in cases.columns(*parts).columns) > average))

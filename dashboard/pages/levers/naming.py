@@ -59,7 +59,10 @@ def card_for_more(context: PageContext) -> html.Section:
     )
     head = ["Candidate", "Kind", "After", figure_head("Cases each way", "Among the latest finished cases.")]
     rows = [_candidate_row(context, candidate) for candidate in found]
-    listed = [html.P(intro), table([*head, "Action"] if context.may("editor") else head, rows, id="candidates")]
+    listed = [
+        html.P(intro),
+        table([*head, "Action"] if context.may("editor") else head, rows, stacks=True, id="candidates"),
+    ]
     none = [html.P("Casecast found no further point at which similar past cases went both ways.")]
     if not context.may("editor"):
         return card("Possible levers", *(listed if found else none), html.P("An editor can add one.", className="note"))
