@@ -112,10 +112,12 @@ class Walk:
             "api.add_events": {"events": [{"Case ID": "1"}]},
             "api.preview_events": {"events": [{"Case ID": "1"}]},
         }
+        action = self.workspace.work_store.actions(self.project)[0]
         for rule in self.app.server.url_map.iter_rules():
             path = re.sub(r"<any\((\w+)[^>]*>", r"\1", rule.rule)
             path = re.sub(r"<(?:[^>]*:)?(\w+)>", lambda part: values.get(part[1], "overview"), path)
             path += "" if rule.endpoint.startswith("api.") else "?project=Loans"
+            path += f"?id={action.id}" * (rule.endpoint == "api.take_back_action")
             for method in rule.methods - {"HEAD", "OPTIONS"}:
                 if rule.endpoint not in (CALLBACKS, "logout"):
                     request = {"path": path, "method": method, "headers": {"X-File-Name": "mine.csv"}}
