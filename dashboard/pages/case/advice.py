@@ -17,8 +17,8 @@ from pipeline.levers.effects import LeverEffect
 from pipeline.levers.lever import Lever
 
 BEYOND_THE_FORECAST = (
-    "That is more than the forecast above leaves room for. The forecast comes from another model, and counts on some "
-    "such cases getting this anyway. Expect the lower end of the range, or less."
+    "That is more than the forecast above leaves room for. The gain is against going without this altogether, while "
+    "the forecast, which comes from another model, counts on some such cases getting it anyway."
 )
 
 

@@ -96,7 +96,10 @@ def _own(context: PageContext, day: DayList) -> dict[str, Column | None]:
         return html.Td(text, className="figure")
 
     why = "What does most to make this case's forecast worse. It says what such cases have in common, not a cause."
-    gains = "The lever with the largest expected gain. The case's page has the evidence."
+    gains = (
+        "The lever with the largest expected gain, against going without it. That can exceed the forecast, which "
+        "counts on some cases getting it anyway. The case's page has the evidence."
+    )
     chance = Column("chance_over", "Chance", lambda case: figure(write_chance(case)), chance_meaning(kpi))
     stake = Column(f"{ATTRIBUTE}{amount}", "At stake", lambda case: figure(write_amount(case["amount"])))
     return {
