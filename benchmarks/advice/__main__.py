@@ -22,7 +22,7 @@ class Part(StrEnum):
     COST = "cost"
 
 
-def main(parts: Annotated[list[Part] | None, typer.Argument()] = None, seeds: int = 40) -> None:
+def main(parts: Annotated[list[Part] | None, typer.Argument()] = None, seeds: int = 30) -> None:
     parts = parts or list(Part)
     if Part.SIMBANK in parts:
         show("SimBank: profit over the bank's rule", pd.DataFrame(map(simbank.profits, simbank.LEVERS)))
