@@ -19,8 +19,8 @@ from pipeline.results.table import Table
 from pipeline.results.trained_model import TrainedModel
 from pipeline.results.view import View, cases_of
 
-MAX_EVENTS = 1_000_000
-"""Of a slice, which then takes about a gigabyte to explain."""
+MAX_EVENTS, SLICES_IN_MAX = 1_000_000, 3
+"""So many take over a gigabyte to explain. More are cut finer, since all the cases' events are in memory as well."""
 DRIFT_CASES = 50_000
 """Enough for shares that are written in whole per cent."""
 BY_CASE = ("cases", "effects", "history", "segments", "stretches")
@@ -31,7 +31,8 @@ def slices(log: EventLog, clock: pd.Timestamp) -> list[Array]:
     running = log.running_at(clock)
     events = np.cumsum(np.diff(log.bounds)[running])
     total = events.max(initial=1)
-    return np.split(running, np.flatnonzero(np.diff((events - 1) * -(-total // MAX_EVENTS) // total)) + 1)
+    count = 1 if total <= MAX_EVENTS else -(-total * SLICES_IN_MAX // MAX_EVENTS)
+    return np.split(running, np.flatnonzero(np.diff((events - 1) * count // total)) + 1)
 
 
 @dataclass(frozen=True, eq=False)

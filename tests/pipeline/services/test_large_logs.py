@@ -188,7 +188,7 @@ def test_slices_give_the_same_forecasts_whoever_makes_them(trained, monkeypatch,
     plan, whole, store = found["Many"][1], forecasts(workspace, "Many"), workspace.job_store
     owner, done, stages = plan.training.project_id, [], []
     folders = workspace.storage.folders(owner)
-    monkeypatch.setattr(slices, "MAX_EVENTS", len(plan.current.events) // 4 + 1)
+    monkeypatch.setattr(slices, "MAX_EVENTS", len(plan.current.events) * 4 // 5)
     own_job = store.claim(store.add(Job(project_id=owner, kind="score", title="Score")).id) if helped else None
 
     def help_twice(stage, _):
