@@ -93,7 +93,8 @@ def _editor(context: PageContext, channels: list[Channel]) -> html.Div:
 def _choices(context: PageContext) -> dict[str, str]:
     """Offer the teams and owners with the most listed cases."""
     day = day_list(context.app.workspace, context.run, context.record.kpi)
-    choices, single = {"all": WHOLE_LISTS["all"]}, {}
+    choices = {"all": WHOLE_LISTS["all"]}
+    single: dict[str, str] = {}
     for by in ("team", "owner"):
         found = [name for name in day.loads(by, MAX_NAMES) if name]
         column = getattr(day.columns, by)
