@@ -21,9 +21,9 @@ class TreeSettings(BaseModel, frozen=True):
     """The share of the examples that choose a tree's splits. All of them give its leaves their values."""
 
     def scaled(self, steps: float, size: float) -> Self:
-        """Return these settings with the number of steps and their size multiplied."""
-        pace = {"iterations": max(1, round(self.iterations * steps)), "learning_rate": self.learning_rate * size}
-        return self.model_copy(update=pace)
+        """Return these settings with the number of steps and their size multiplied. A size over 1 overshoots."""
+        iterations, rate = max(1, round(self.iterations * steps)), min(self.learning_rate * size, 1)
+        return self.model_copy(update={"iterations": iterations, "learning_rate": rate})
 
 
 def boost(table: Array, targets: Array, weights: Array, loss: str, settings: TreeSettings, seed: int) -> CatBoost:

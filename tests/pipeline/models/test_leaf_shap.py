@@ -18,3 +18,11 @@ def test_looked_up_values_are_catboosts_own(loss, depth):
     trees = boost(table[:300], targets[:300], rng.random(300), loss, settings, seed=0)
     expected = trees.get_feature_importance(Pool(table), type="ShapValues")
     assert LeafTables.of(trees).look_up(table).ravel() == pytest.approx(expected.ravel(), abs=1e-6)
+
+
+def test_bolder_steps_never_overshoot(capfd):
+    settings = TreeSettings(iterations=30, learning_rate=0.5, depth=2).scaled(1 / 3, 3)
+    table = np.random.default_rng(0).random((60, 2))
+    boost(table, (3 * table[:, 0]).astype(int), np.ones(60), "MultiClass", settings, 0)
+    assert (settings.iterations, settings.learning_rate) == (10, 1)
+    assert capfd.readouterr() == ("", "")
