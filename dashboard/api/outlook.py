@@ -12,12 +12,13 @@ from dashboard.frame.context import PageContext
 from dashboard.ui.outlook_words import cautions
 from pipeline.analysis.outlook import MAX_CHANGE, Outlook
 from pipeline.outlook.clearing import MAX_DAYS
+from pipeline.services.today import column_named
 
 
 class WhichOutlook(Which, frozen=True):
     days: int = Field(default=14, ge=1, le=MAX_DAYS)
     by: str = ""
-    """A column to group the cases by. Without one, the only group is `all`."""
+    """A column to group the cases by, or `team` or `owner`. Without one, the only group is `all`."""
     arrivals_change: float = Field(default=0, ge=-100, le=MAX_CHANGE)
     capacity_change: float = Field(default=0, ge=-100, le=MAX_CHANGE)
     """In percent, for `backlog_if`."""
@@ -82,7 +83,8 @@ class OutlookAnswer(Answer):
 def read_outlook(context: PageContext, query: WhichOutlook) -> OutlookAnswer:
     """Read how many cases will finish, arrive and miss their deadline, and how many did lately."""
     reading = Reading(context, query)
-    found, info = Outlook.of(reading.cases, query.by or None, query.days), reading.cases.forecast_set.info
+    by = column_named(context.app.workspace, reading.run, query.kpi, query.by or None)
+    found, info = Outlook.of(reading.cases, by, query.days), reading.cases.forecast_set.info
     expected = [row.to_dict() for _, row in found.expected.iterrows()]
     return OutlookAnswer(
         run=reading.run.number,

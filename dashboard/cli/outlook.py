@@ -19,7 +19,7 @@ def outlook(
         Path | None, typer.Option(metavar="FILE", help="A row for each day and group, as .csv, .parquet or .xlsx.")
     ] = None,
     days: Annotated[int, typer.Option(help="How far to look ahead.")] = 14,
-    by: Annotated[str | None, typer.Option(metavar="COLUMN", help="Group the cases, such as by team.")] = None,
+    by: Annotated[str | None, typer.Option(metavar="COLUMN", help="Group by a column, or by team or owner.")] = None,
     kpi: KpiOption = None,
     model: ModelOption = None,
     past: Annotated[Path | None, typer.Option(metavar="FILE", help="The counts of the last eight weeks.")] = None,
@@ -34,10 +34,12 @@ def outlook(
     from pipeline.core.names import Names
     from pipeline.logs.formats.writing import write_table
     from pipeline.services.refresh import require_run
+    from pipeline.services.today import column_named
 
     check_outputs(filter(None, [out, past, groups]), [])
     changes, workspace = shares_of(arrivals_change, capacity_change), location.open()
-    forecast_set = workspace.forecast_set(require_run(workspace, workspace.project(project)), kpi, model)
+    run = require_run(workspace, workspace.project(project))
+    forecast_set, by = workspace.forecast_set(run, kpi, model), column_named(workspace, run, kpi, by)
     found, info = Outlook.of(Cases(forecast_set), by, days), forecast_set.info
     warn(*words.cautions(found, info.timezone))
     say(words.cleared_sentence(found.whole, 0, days), "bold")

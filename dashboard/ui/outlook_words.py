@@ -45,9 +45,10 @@ def backlog_sentence(ahead: Projection, group: int, day: int) -> str:
 
 def breach_sentence(ahead: Projection, group: int, day: int, late: int) -> str:
     total, running = about(ahead.breaches[group, :day].sum()), about(ahead.running.breaches[group, day - 1])
-    of_them = "" if total == "0" else ", all of them open now" if running == total else f", {running} of them open now"
+    of_them = {"0": "none", total: "all"}.get(running, running)
+    coming = f"About {total} should miss their deadline in that time, {of_them} of them open now."
     already = f" {count_of(late, 'open case')} {'has' if late == 1 else 'have'} missed it already." * (late > 0)
-    return f"About {total} should miss their deadline in that time{of_them}.{already}"
+    return ("No case should miss its deadline in that time." if total == "0" else coming) + already
 
 
 def expected_sentence(kpi: Kpi, expected: pd.Series, names: Names) -> str:
@@ -71,12 +72,14 @@ def pace_sentence(pace: pd.Series) -> str:
     trend = f" and {pace['trend']}" if pace["trend"] else ""
     if not pace["completions"]:
         return f"{pace['open']:,} open{trend}, and none finished lately"
-    weeks = write_weeks(pace["weeks_of_backlog"])
-    return f"{pace['open']:,} open, clears {about(pace['completions'])} a week, {weeks} of backlog{trend}"
+    lasts = f", {write_weeks(pace['weeks_of_backlog'])} of backlog{trend}" if pace["open"] else ""
+    return f"{pace['open']:,} open, clears {about(pace['completions'])} a week{lasts}"
 
 
 def write_weeks(weeks: float) -> str:
-    return count_of(round(7 * weeks), "day") if 0.5 / 7 < weeks < 1.05 else f"{about(weeks)} weeks"
+    if weeks <= 0.5 / 7:
+        return "under a day"
+    return count_of(round(7 * weeks), "day") if weeks < 1.05 else f"{about(weeks)} weeks"
 
 
 def finished_means(kpi: Kpi, names: Names) -> str:
@@ -92,7 +95,7 @@ def capacity_sentence(ahead: Projection, group: int, day: int) -> str:
     """Return what it would take to end with no more backlog than today."""
     growth, completions = ahead.backlog[group, day - 1] - ahead.open[group, 0], ahead.completions[group, :day].sum()
     expected = f"At the present pace the backlog should be {about(ahead.backlog[group, day - 1])} in {within(day)}."
-    if growth < 1 or completions < 1 or growth < 0.005 * completions:
+    if min(growth, completions, ahead.open[group, 0]) < 1 or growth < 0.005 * completions:
         return expected
     more = f"{about(7 * growth / day)} more completions a week ({growth / completions:+.0%})"
     return f"{expected} Holding it at {ahead.open[group, 0]:,.0f} would take {more}."
@@ -120,7 +123,7 @@ def cautions(outlook: Outlook, timezone: str) -> list[str]:
     found, past = [], outlook.whole.past
     finished, days = past.completions[0], past.completions.shape[1]
     if days < SETTLED_DAYS:
-        found.append(f"The log covers only {count_of(days, 'day')}, so these forecasts are rough.")
+        found.append(f"The log shows the pace of only the last {count_of(days, 'day')}, so these forecasts are rough.")
     if not finished.any():
         found.append(f"No case has finished in the last {count_of(days, 'day')}, so the present pace is unknown.")
     elif (quiet := days - 1 - finished.nonzero()[0][-1]) >= 7 and quiet * finished.mean() >= MISSED_COMPLETIONS:

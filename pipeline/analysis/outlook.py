@@ -23,7 +23,8 @@ MAX_GROUPS = 500
 FLOWS = ("arrivals", "completions", "breaches")
 PACE_DAYS = 28
 """A group's pace and its trend are those of so many days."""
-CLEAR_TREND = 2
+CLEAR_TREND, LEAST_PART = 2, 0.5
+"""In square roots of the backlog: its change over the past and the coming weeks together, and over each alone."""
 MAX_HANDED_OVER = 0.4
 """Where more cases move between groups, their past backlogs are too distorted to show a trend."""
 MAX_CHANGE = 1000
@@ -146,8 +147,9 @@ def paces_of(projection: Projection) -> pd.DataFrame:
     days = min(PACE_DAYS, past.backlog.shape[1] // 7 * 7) or past.backlog.shape[1]
     arrivals, completions = (counts[:, -days:].sum(axis=1) for counts in (past.arrivals, past.completions))
     rise, to_come = arrivals - completions, projection.backlog[:, :PACE_DAYS][:, -1] - running
-    is_clear = (np.sign(rise) == np.sign(to_come)) & (np.abs(rise + to_come) > CLEAR_TREND * np.sqrt(running + 1))
-    is_clear &= has_trends(projection)
+    noise = np.sqrt(running + 1)
+    is_clear = (np.sign(rise) == np.sign(to_come)) & (np.abs(rise + to_come) > CLEAR_TREND * noise)
+    is_clear &= (np.minimum(np.abs(rise), np.abs(to_come)) > LEAST_PART * noise) & has_trends(projection)
     table = pd.DataFrame({"open": running.astype(int), "arrivals": 7 * arrivals / days})
     table["completions"] = 7 * completions / days
     table["weeks_of_backlog"] = table["open"] / table["completions"].where(completions > 0)

@@ -13,6 +13,7 @@ from pipeline.analysis.filters import Filters
 from pipeline.analysis.triage import Marks
 from pipeline.analysis.workload import Workload
 from pipeline.core.days import local_midnight
+from pipeline.core.errors import InputError
 from pipeline.history.hold_out import HoldOut
 from pipeline.kpis import Kpi
 from pipeline.logs.work_columns import WorkColumns
@@ -28,6 +29,15 @@ def workload_of(workspace: Workspace, project_id: str) -> Workload:
 def work_columns(workspace: Workspace, run: Run, kpi: str | None = None) -> WorkColumns:
     """Return the team, owner and amount columns: as the project chose them, or else as guessed."""
     return workload_of(workspace, run.project_id).columns(workspace.forecast_set(run, kpi))
+
+
+def column_named(workspace: Workspace, run: Run, kpi: str | None, name: str | None) -> str | None:
+    """Return the column that `team` or `owner` stands for, unless the log has one of that name."""
+    if name not in ("team", "owner") or name in workspace.forecast_set(run, kpi).info.attributes:
+        return name
+    if not (column := getattr(work_columns(workspace, run, kpi), name)):
+        raise InputError(f"No column is known to hold the {name}.", "Give {by} a column's name.")
+    return column
 
 
 def change_workload(workspace: Workspace, run: Run, kpi: str | None = None, **changes: Any) -> None:

@@ -18,6 +18,7 @@ from pipeline.outlook.projection import Range
 
 SHOWN_DAYS, MORE_DAYS, SHOWN_GROUPS, SHOWN_CLASSES = 7, 28, 12, 4
 MANY_HANDED_OVER = 0.05
+LATELY = "In the last four weeks, or in as many as the log shows."
 TONES = {"growing": "worse", "shrinking": "better"}
 
 
@@ -61,10 +62,10 @@ def groups_card(view: OutlookView) -> Children:
     head = [
         title,
         figure_head("Open"),
-        figure_head("Arrive a week", "In the last four weeks."),
-        figure_head("Finish a week", "In the last four weeks."),
+        figure_head("Arrived a week", LATELY),
+        figure_head("Finished a week", LATELY),
         figure_head("Backlog lasts", "The open cases, divided by those that finish in a week."),
-        figure_head("Finished in a week", "Of the cases that are open now."),
+        figure_head("Will finish in 7 days", "Of the cases that are open now."),
         figure_head("Backlog in four weeks"),
         *own_head,
     ]
@@ -86,7 +87,9 @@ def _group_figures(view: OutlookView) -> tuple[list[html.Th], Any]:
     cleared, backlog, own = parts.cleared_range(), parts.backlog_range(), {}
     if outlook.has_deadline:
         own[figure_head("Late", "Open cases that have missed their deadline.")] = map("{:,}".format, outlook.late)
-        own[figure_head("Missed in a week", "New breaches.")] = map(about, parts.breaches[:, :7].sum(axis=1))
+        own[figure_head("Will miss in 7 days", "New breaches, of arrivals too.")] = map(
+            about, parts.breaches[:, :7].sum(axis=1)
+        )
     elif kpi.classes:
         for name in outlook.expected.sum().nlargest(SHOWN_CLASSES).index:
             own[figure_head(view.context.outcome(name), "Of the open cases.")] = map(about, outlook.expected[name])

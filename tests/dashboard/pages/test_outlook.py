@@ -162,6 +162,7 @@ def test_a_log_without_running_or_recent_cases_says_so(tmp_path, days_later):
     train_on(workspace, saved(export().head(1500), tmp_path / "log.csv"), endings={"all_finished": True}, **options)
     text = page(workspace, by="Channel")
     assert "No case is open." in text
-    assert "covers only" not in text
+    assert "pace of only" not in text
+    assert "of backlog" not in text and "Holding it at 0" not in text and "About 0 should miss" not in text
     assert "nan" not in text.lower().split()
     assert written(workspace, tmp_path, "--by", "Channel")[["cleared", "backlog"]].notna().all(axis=None)

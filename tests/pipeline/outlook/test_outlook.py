@@ -1,5 +1,6 @@
 """A desk whose teams work at planted paces, on weekdays only, and all faster or slower from week to week."""
 
+from dataclasses import replace
 from functools import cache, reduce
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 
 from pipeline import api
 from pipeline.analysis.cases import Cases
-from pipeline.analysis.outlook import Outlook
+from pipeline.analysis.outlook import Outlook, paces_of
 from pipeline.core.arrays import to_instant
 from pipeline.core.errors import InputError
 from pipeline.outlook import recent as recent_module
@@ -178,3 +179,11 @@ def test_running_cases_alone_give_no_outlook(model):
     rows = desk()[1]
     with pytest.raises(InputError, match="finished cases"):
         model.forecast(rows[(rows["Team"] == "Stuck") & (rows["Timestamp"] <= CLOCK)], force=True).outlook()
+
+
+def test_a_backlog_that_has_grown_is_only_growing_if_it_goes_on_to(replay):
+    parts = Outlook.of(replay._with_flow, "Team").parts
+    (stuck,) = np.flatnonzero(paces_of(parts)["trend"] == "growing")
+    levelling = paces_of(replace(parts, new_backlog=parts.cleared + 0.3))
+    assert levelling.eval("4 * (arrivals - completions)")[stuck] > 3 * np.sqrt(parts.open[stuck, 0])
+    assert set(levelling["trend"]) == {""}
