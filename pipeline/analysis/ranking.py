@@ -9,7 +9,7 @@ import pandas as pd
 
 from pipeline.analysis.cases import Cases
 from pipeline.explain.influencers import STAGE
-from pipeline.kpis import Quantity
+from pipeline.kpis import Quantity, YesNo
 from pipeline.quality.report import Quality
 
 Order = Literal["impact", "mean", "median", "frequency"]
@@ -47,6 +47,13 @@ class Floors:
         return (influencers["cases"] >= self.cases) & (influencers["effect"].abs() >= self.effect)
 
 
+def with_reasons(cases: Cases) -> int:
+    """Count the cases for `Floors`. One whose answer is certain has no reasons, so it must not hide the others'."""
+    summary = cases.summary()
+    is_certain = (summary["status"] == "over") & isinstance(cases.forecast_set.info.kpi, YesNo)
+    return int(summary.loc[~is_certain, "cases"].sum())
+
+
 def stage_effect(influencers: pd.DataFrame, cases: int) -> float:
     """Return the mean effect of all that only says where the cases stand."""
     stage = influencers[influencers["group"] == STAGE]
@@ -74,7 +81,7 @@ def main_reasons(cases: Cases) -> tuple[pd.DataFrame, float]:
     all that worsens them. Only those count that also lead the ranking of all the cases, where a reader looks for them.
     Where the cases stand is no reason, but counts in the whole."""
     sign, everyone = cases.forecast_set.info.kpi.worse, rank(cases.influencers(), "impact", "reasons")
-    floors = Floors.of(everyone, len(cases.columns("row")), "standard", cases.forecast_set.quality)
+    floors = Floors.of(everyone, with_reasons(cases), "standard", cases.forecast_set.quality)
     leading = everyone[floors.passed_by(everyone)].head(FEW)
     table = replace(cases, filters=cases.filters.model_copy(update={"status": ("heading",)})).influencers()
     worse, is_stage = sign * table["mean"].to_numpy() * table["cases"].to_numpy(), table["group"].to_numpy() == STAGE

@@ -25,7 +25,7 @@ from pipeline.analysis.assessment import assess
 from pipeline.analysis.case_detail import LATER, CaseDetail
 from pipeline.analysis.cases import Cases
 from pipeline.analysis.causes import Causes
-from pipeline.analysis.ranking import Floors, rank, stage_effect
+from pipeline.analysis.ranking import Floors, rank, stage_effect, with_reasons
 from pipeline.features.keys import relabelled
 from pipeline.models.kinds import MODELS
 from pipeline.quality.report import write_coverage
@@ -101,11 +101,10 @@ def _quality(context: PageContext) -> html.Section:
 def _influencers(context: PageContext) -> html.Section:
     total, influencers = context.total, relabelled(context.ask(Cases.influencers, False), context.names)
     ranked = rank(influencers, "impact", "reasons")
+    floors = Floors.of(ranked, context.ask(with_reasons), "standard", context.quality)
     bars = [
         Bar(row.influencer, row.effect, row.definition, note=f"{row.cases:,}", darkness=row.cases / total)
-        for row in ranked[Floors.of(ranked, total, "standard", context.quality).passed_by(ranked)]
-        .head(INFLUENCERS)
-        .itertuples()
+        for row in ranked[floors.passed_by(ranked)].head(INFLUENCERS).itertuples()
     ]
     legend = [*direction_legend(context.kpi), html.Span("Darker: more cases."), html.Span("Associations, not causes.")]
     body = counted_bars(context.kpi, [*bars, stage_bar(stage_effect(influencers, total), None, f"{total:,}")])

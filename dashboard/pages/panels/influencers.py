@@ -14,7 +14,7 @@ from dashboard.ui.figures.bars import Bar, counted_bars, direction_legend, stage
 from dashboard.ui.kpi_words import words
 from dashboard.ui.wording import count_of, effect_phrase, tone, write_share, write_size
 from pipeline.analysis.cases import Cases
-from pipeline.analysis.ranking import FEW, FloorName, Floors, Kind, Order, rank, stage_effect
+from pipeline.analysis.ranking import FEW, FloorName, Floors, Kind, Order, rank, stage_effect, with_reasons
 from pipeline.features.keys import not_yet_done, relabelled
 
 SEARCH, CHART = "influencer-search", "influencer-chart"
@@ -74,7 +74,8 @@ def chart(context: PageContext) -> list[Children]:
     influencers = influencers_of(context)
     folded = selection.kind == "reasons" and not selection.search
     rivals = rank(influencers, "impact", "reasons") if folded else influencers
-    floors = {name: Floors.of(rivals, total, name, context.quality) for name in get_args(FloorName)}
+    explained = context.ask(with_reasons)
+    floors = {name: Floors.of(rivals, explained, name, context.quality) for name in get_args(FloorName)}
     ranked = rank(influencers, selection.order, selection.kind, selection.search)
     # Whoever searches for an influencer wants it, however small.
     passed = ranked if selection.search else ranked[floors[selection.floors].passed_by(ranked)]
