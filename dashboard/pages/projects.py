@@ -16,6 +16,7 @@ from dashboard.pages.panels.risk import risk_sentence
 from dashboard.ui.components import Children, attributes, badge, button, empty_state, facts_list, icon
 from dashboard.ui.wording import write_days, write_time
 from pipeline.core.errors import InputError
+from pipeline.kpis import Timed
 from pipeline.services.jobs import JobStatus
 from pipeline.services.train import TrainingSettings
 from pipeline.workspace import Run
@@ -85,11 +86,20 @@ def _risk(context: PageContext) -> html.P | None:
     return None
 
 
+def _open_cases(context: PageContext, run: Run) -> dict[str, str]:
+    """Running cases are those of the card's sentence and of the pages, which leave out one whose clock has stopped."""
+    with suppress(InputError):
+        if others := run.log.running_cases - context.total:
+            title = "Open, but clock stopped" if isinstance(context.kpi, Timed) else "Open, nothing to forecast"
+            return {"Running cases": f"{context.total:,}", title: f"{others:,}"}
+    return {"Running cases": f"{run.log.running_cases:,}"}
+
+
 def _facts(context: PageContext, run: Run) -> list[Children]:
     age = (pd.Timestamp.now("UTC") - run.created_at) / pd.Timedelta(days=1)
     timezone = TrainingSettings.of(run.training).intake.reading.timezone
     facts = {
-        "Running cases": f"{run.log.running_cases:,}",
+        **_open_cases(context, run),
         "Finished cases": f"{run.log.finished_cases:,}",
         "Replayed as of" if run.log.is_replay else "As of": write_time(run.clock, timezone),
         "Updated": f"{write_days(age)} ago" if age > 1 / 1440 else "Just now",

@@ -24,23 +24,26 @@ def day_sentences(day: DayList, counts: pd.DataFrame, kpi: Kpi) -> list[str]:
     listed, sizes = counts.reindex(LISTED).sum(), counts["cases"]
     size, done, waiting = int(listed["cases"]), sizes.get("done", 0), sizes.get("next", 0)
     if size:
-        soon = sizes.get("today", 0) * has_due(kpi)
-        due_today = f", {'all' if soon == size else f'{soon:,}'} of them due by midnight" if soon and size > 1 else ""
-        answer = f"{count_of(size)} to work on today{due_today}"
+        answer = f"{count_of(size)} to work on today{_due_today(int(listed['due_today']), size)}"
         if listed["amount"] and day.columns.amount:
             answer += f", with {write_amount(listed['amount'])} at stake ({day.names.column(day.columns.amount)})"
     elif done:
         answer = f"Today's list is done: {count_of(done)} handled"
+    elif waiting:
+        answer = "None of these cases is on today's list"
     else:
-        answer = (
-            "None of these cases is on today's list" if waiting else "No open case is at risk and can still be saved"
-        )
-    misses = round(listed["misses"])
+        apart = {"handled": "handled", "snoozed": "snoozed", "held": "held out"}
+        others = " or ".join(text for section, text in apart.items() if section in sizes)
+        answer = f"No open case is at risk and can still be saved{f', unless it is {others}' * bool(others)}"
+    misses, pressing = round(listed["misses"]), _due_today(counts["due_today"].get("next", 0), waiting)
+    late = sizes.get("late", 0)
     return [
         f"{answer}.",
         *[f"{done:,} more {'is' if done == 1 else 'are'} handled."] * bool(size and done),
         *[f"Going by past cases, about {misses:,} of the {size:,} would {_go_wrong(kpi)}."] * bool(size > 1 and misses),
-        *[f"{count_of(waiting, 'other case')} {'is' if waiting == 1 else 'are'} next in line."] * bool(waiting),
+        *[f"{count_of(waiting, 'other case')} {'is' if waiting == 1 else 'are'} next in line{pressing}."]
+        * bool(waiting),
+        *[words(kpi).already(f"another {late:,}" if size or waiting else count_of(late), late == 1)] * bool(late),
     ]
 
 
@@ -97,6 +100,11 @@ def write_due_in(case: pd.Series) -> str:
 def write_amount(amount: float) -> str:
     """A column has no currency of its own."""
     return write_value(amount, Unit.MONEY)
+
+
+def _due_today(soon: int, size: int) -> str:
+    some = "" if size == 1 else f"{'all' if soon == size else f'{soon:,}'} of them "
+    return f", {some}due by midnight" * bool(soon)
 
 
 def _go_wrong(kpi: Kpi) -> str:

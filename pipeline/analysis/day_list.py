@@ -75,11 +75,12 @@ class DayList:
         return self._ids(self._shown.loc[self._shown["in_reach"], "row"])
 
     def counts(self) -> pd.DataFrame:
-        """Return the `cases`, the `amount` and the expected `misses` of each section that has any."""
+        """Return the `cases`, `amount`, expected `misses` and candidates `due_today` of each section with any case."""
         shown, codes = self._shown, self._shown["section"].cat.codes.to_numpy()
         weights = {"cases": None, "amount": shown["amount"].fillna(0), "misses": shown["chance"].fillna(0)}
+        weights["due_today"] = shown["due_today"]
         sums = pd.DataFrame({name: np.bincount(codes, one, len(SECTIONS)) for name, one in weights.items()}, SECTIONS)
-        return sums[sums["cases"] > 0]
+        return sums[sums["cases"] > 0].astype({"due_today": int})
 
     def loads(self, whose: str, limit: int = MAX_LOADS) -> dict[str, int]:
         """Return how many listed cases each `team` or `owner` has, the busiest first."""

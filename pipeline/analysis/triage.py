@@ -88,7 +88,7 @@ def triage(forecasts: ForecastSet, workload: Workload, marks: Marks) -> pd.DataF
     }
     codes = np.select(list(apart.values()), [*map(SECTIONS.index, apart)], cases["section"].cat.codes)
     table = cases.assign(section=pd.Categorical.from_codes(codes, SECTIONS), owner=owner.array, in_reach=in_reach)
-    return table.reset_index(drop=True)
+    return table.assign(due_today=(cases["section"] == "today") & cases["days_left"].notna()).reset_index(drop=True)
 
 
 @lru_cache(maxsize=8)

@@ -27,7 +27,7 @@ def group_table(
     """The groups are a column's values, or else last activities."""
     kpi, largest = context.kpi, groups["cases"].max()
     names = words(kpi).statuses()
-    risk = figure_head("At risk", f"{names['heading']}, or {names['over'].lower()}.")
+    risk = figure_head("At risk or worse", f"{names['heading']}, or {names['over'].lower()}.")
     keys = [html.Span(name, className="key", style={"--tone": STATUS_COLOURS[one]}) for one, name in names.items()]
     figures = [] if brief else [words(kpi).average_forecast, "Average wait"]
     head = [

@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from pipeline.analysis.day_list import DayList
-from pipeline.analysis.triage import has_due
+from pipeline.analysis.triage import LISTED, has_due
 from pipeline.core.errors import InputError
 from pipeline.core.units import Unit, write_value
 from pipeline.services.alerts.destinations import Destination
@@ -79,11 +79,13 @@ def write_morning(workspace: Workspace, project: Project, stored: MorningList) -
     except InputError as error:
         lines = [error.cause, "Replace this morning list on the Alerts page.", destination.link_for(project.name)]
         return f"Casecast: no list today for {project.name}", "\n\n".join(filter(None, lines))
-    cases = day.table()
+    cases = day.rows(LISTED)
     whose = "" if morning.name is None else f" for {_name_of(day, morning, morning.name)}"
     count = f"{len(cases):,} case{'s' * (len(cases) != 1)}" if len(cases) else "no case"
     lines = _heading(day)
-    if cases.empty:
+    if morning.name is not None and day.counts().empty:
+        lines += ["", f"No running case has this {morning.by}. If its name has changed, replace this morning list."]
+    elif cases.empty:
         lines += ["", "No case that is at risk and can still be saved is on this list."]
     lines += _parts(day, cases, morning, destination.most_lines)
     link = destination.link_for(project.name, "today", kpi=morning.kpi, **_narrowed(day, morning))
@@ -119,15 +121,19 @@ def _name_of(day: DayList, morning: Morning, value: str) -> str:
 
 
 def _heading(day: DayList) -> list[str]:
-    forecasts, counts = day.cases.forecast_set, day.counts()["cases"]
+    forecasts, sums = day.cases.forecast_set, day.counts()
+    counts, pressing = sums["cases"], sums["due_today"].get("next", 0)
     clock, zone = pd.Timestamp(forecasts.info.clock), forecasts.info.timezone
     lines = [f"{day.names.within(day.kpi.title)}, as of {clock.tz_convert(zone):%Y-%m-%d %H:%M} {zone}."]
     if (age := now() - clock) > OLD_AFTER:
         lines.append(
             f"That was {age.days:,} day{'s' * (age.days > 1)} ago, so some cases may have finished or be late."
         )
-    others = {"next": "more at risk", "unlikely": "unlikely to be saved", "late": "beyond saving"}
-    others |= {"late": "already late"} if has_due(day.kpi) else {}
+    others = {
+        "next": "more at risk" + f" ({pressing:,} due by midnight)" * bool(pressing),
+        "unlikely": "unlikely to be saved",
+        "late": "already late" if has_due(day.kpi) else "beyond saving",
+    }
     if apart := [f"{counts[section]:,} {text}" for section, text in others.items() if section in counts]:
         lines.append(f"Not on the list: {', '.join(apart)}.")
     return [*lines, *filter(None, [forecasts.quality.weakness])]
@@ -149,7 +155,9 @@ def _parts(day: DayList, cases: pd.DataFrame, morning: Morning, most_lines: int)
 def _line(day: DayList, case: Any, with_owner: bool) -> str:
     owner = f" ({day.names.value(day.columns.owner, case.owner)})" if with_owner and case.owner else ""
     chance = f"{write_value(case.chance, Unit.PROBABILITY)} risk"
-    if has_due(day.kpi):
+    if case.is_paused:  # Its due time moves on for as long as the pause lasts.
+        chance = f"paused, {chance}"
+    elif has_due(day.kpi):
         due = case.due.tz_convert(day.cases.forecast_set.info.timezone)
         chance = f"due {due:%a} {due.day} {due:%b %H:%M}, {chance}"
-    return f"- {case.case_id}{owner}: {chance}. {case.reason} {getattr(case, 'advice', '')}"
+    return f"- {case.case_id}{owner}: {chance}. {case.reason} {case.advice}"
