@@ -119,6 +119,12 @@ class Deadline(BaseModel, frozen=True):
         watch = self.stopwatch(moments.log)
         return watch.state[watch.spell(moments.case, moments.clock)] == PAUSED
 
+    def put_off(self, moments: Moments) -> Array:
+        """Return whether a pause is moving the due time. It moves neither a due date nor one that has been missed."""
+        if not (paused := self.paused(moments)).any():
+            return paused
+        return paused & (self.terms(moments).date == NEVER) & (self.days_left(moments) >= 0)
+
     def stops(self, log: EventLog, case: Array, instants: Array) -> Array:
         """Return since when each case's clock stood stopped at its instant, or NEVER."""
         if self.clock.stops_at:

@@ -108,7 +108,7 @@ class _Tables:
                 "due": to_times(
                     kpi.deadline.instants(moments) if isinstance(kpi, Timed) else np.full(len(ends), NEVER)
                 ),
-                "paused": kpi.deadline.paused(moments) if isinstance(kpi, Timed) else False,
+                "paused": kpi.deadline.put_off(moments) if isinstance(kpi, Timed) else False,
                 "actual": kpi.actual(truth, forecasts.classes),
                 "actual_label": names.take(true_classes),
                 **summed_columns(forecaster, moments, forecasts),

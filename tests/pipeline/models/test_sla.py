@@ -85,7 +85,7 @@ def test_running_cases_are_those_whose_clock_has_not_stopped(models, tmp_path):
     running = steps.last()[~steps.last().isin(["Resolved", "Closed"])]
     assert list(time.index) == list(late.index) == list(running.index) and (steps.last() == "Resolved").any()
     assert steps.agg(lambda names: "Resolved" in set(names))[running.index].any()
-    assert time["paused"].tolist() == (running == "Awaiting user").tolist()
+    assert time["paused"].tolist() == ((running == "Awaiting user").to_numpy() & (time["status"] != "over")).tolist()
     assert time["actual"].tolist() == pytest.approx((FACTS.loc[time.index, "resolved"] - NOW) / pd.Timedelta(days=1))
     assert time["chance_over"].tolist() == pytest.approx(late["prediction"].tolist())
     assert (time["status"] == "over").equals(time["due"] < NOW)
