@@ -129,6 +129,12 @@ def cautions(outlook: Outlook, timezone: str) -> list[str]:
     elif (quiet := days - 1 - finished.nonzero()[0][-1]) >= 7 and quiet * finished.mean() >= MISSED_COMPLETIONS:
         since = write_date(outlook.instants(np.array([-quiet]))[0], timezone)
         found.append(f"No case has finished since {since}. If the log lacks some, the latest counts are too low.")
+    if outlook.holidays:
+        named = ", ".join(f"{day:%a} {day.day} {day:%b}" for day in outlook.holidays)
+        found.append(
+            f"Holidays ahead: {named}. Due times allow for them, but arrivals and completions are forecast as on "
+            "ordinary days, so expect fewer of both."
+        )
     if outlook.presumed:
         found.append(
             f"{count_of(outlook.presumed)} left the list of running cases without an end. They count as finished, "

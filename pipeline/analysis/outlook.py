@@ -1,6 +1,7 @@
 """Arrivals, completions, breaches and backlog by day, for all cases and by the values of a column."""
 
 from dataclasses import dataclass
+from datetime import date
 from typing import Self
 
 import numpy as np
@@ -11,6 +12,8 @@ from scipy.sparse import csr_array
 from pipeline.analysis.cases import Cases
 from pipeline.core.arrays import DAY, Array, to_instant, to_times
 from pipeline.core.errors import InputError
+from pipeline.kpis.sla.days_off import days_off
+from pipeline.kpis.sla.working_hours import read_week
 from pipeline.kpis.times import Timed
 from pipeline.outlook.clearing import MAX_DAYS
 from pipeline.outlook.projection import Past, Projection, Running
@@ -27,6 +30,7 @@ CLEAR_TREND, LEAST_PART = 2, 0.5
 """In square roots of the backlog: its change over the past and the coming weeks together, and over each alone."""
 MAX_HANDED_OVER = 0.4
 """Where more cases move between groups, their past backlogs are too distorted to show a trend."""
+HOLIDAY_DAYS = 14
 MAX_CHANGE = 1000
 """In percent."""
 LATER = 10 * MAX_DAYS
@@ -52,6 +56,8 @@ class Outlook:
     expected: pd.DataFrame
     """Of a KPI that is no time, for each group's running cases: the amount `so_far` and the `total` at their end, or
     how many are a yes; with classes, how many come to each."""
+    holidays: list[date]
+    """The SLA's, among the coming days. Due times skip them, but arrivals and completions are forecast as usual."""
 
     @classmethod
     def of(cls, cases: Cases, by: str | None = None, days: int = PAST_DAYS, most_groups: int = MAX_GROUPS) -> Self:
@@ -94,6 +100,7 @@ class Outlook:
             late=np.bincount(running["group"], running["breach"] <= 0, len(groups)).astype(int),
             presumed=int(finished["presumed"].sum()),
             expected=expected.dropna(axis=1, how="all").reindex(range(len(groups)), fill_value=0),
+            holidays=_holidays(cases.forecast_set, min(days, HOLIDAY_DAYS)),
         )
 
     @property
@@ -175,6 +182,17 @@ def require_flow(forecast_set: ForecastSet) -> Flow:
     if forecast_set.flow is None:
         raise InputError("These forecasts were made before Casecast had an outlook. Add events or retrain to get one.")
     return forecast_set.flow
+
+
+def _holidays(forecast_set: ForecastSet, days: int) -> list[date]:
+    """Return those within some days that would otherwise be worked."""
+    info = forecast_set.info
+    if not isinstance(info.kpi, Timed):
+        return []
+    clock, first = info.kpi.deadline.clock, pd.Timestamp(info.clock).tz_convert(info.timezone).date()
+    off = set(days_off(clock.holidays, range(first.year, first.year + 2)).tolist())
+    is_worked = read_week(clock.working_hours).minutes.reshape(7, -1).any(axis=1)
+    return [day for day in pd.date_range(first, periods=days + 1).date if day in off and is_worked[day.weekday()]]
 
 
 def _read(cases: Cases, flow: Flow, by: str | None, now: int) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -12,6 +12,7 @@ from dashboard.frame.context import AppContext
 from dashboard.frame.selection import OVERVIEW, PROJECTS, TODAY
 from dashboard.pages.outlook.page import OUTLOOK
 from pipeline.analysis.ranking import SHARE_OF_CASES
+from pipeline.analysis.triage import SECTIONS
 from pipeline.kpis import KpiOptions
 from pipeline.services.alerts.morning import Morning, add_morning
 from pipeline.services.alerts.sending import add_destination, send_morning_now
@@ -19,6 +20,7 @@ from pipeline.services.today import change_workload, day_list
 from pipeline.workspace import Workspace
 from tests.dashboard.pages.test_pages import text_at
 from tests.exports import QUICKLY, forecasts, latest, train_on
+from tests.raw_flows import DAY
 from tests.service_desk import SLA, tickets, working_hour
 
 pytestmark = pytest.mark.slow
@@ -38,7 +40,8 @@ def steps():
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     workspace = Workspace(tmp_path_factory.mktemp("desk"))
-    settings = QUICKLY.model_copy(update={"kpis": {"late": KpiOptions()}, "sla": SLA})
+    sla = SLA.model_copy(update={"holidays": tuple(str((CLOCK + days * DAY).date()) for days in (9, 11, 21))})
+    settings = QUICKLY.model_copy(update={"kpis": {"late": KpiOptions()}, "sla": sla})
     train_on(workspace, export(), settings, as_of=CLOCK.isoformat(), endings={"end_activities": ["Closed"]})
     change_workload(workspace, latest(workspace), capacity=CAPACITY)
     return workspace.folder
@@ -75,7 +78,7 @@ def test_cases_that_do_not_fit_but_are_due_today_are_counted(desk, webhook):
     cases = forecasts(desk).drop(day_list(desk, latest(desk)).table()["case_id"])
     waiting = cases[(cases["due"] >= CLOCK) & cases["chance_over"].between(0.2, 0.99, "left")]
     is_running = steps()[waiting.index] != "Awaiting user"
-    soon = (is_running & (waiting["due"] < CLOCK.normalize() + pd.Timedelta(days=1))).sum()
+    soon = (is_running & (waiting["due"] < CLOCK.normalize() + DAY)).sum()
     assert 0 < soon < len(waiting)
     assert f"{len(waiting)} other cases are next in line, {soon} of them due by midnight." in page(desk, TODAY)
     assert f"{len(waiting)} more at risk ({soon} due by midnight)" in sent(desk, webhook)
@@ -114,3 +117,21 @@ def test_the_outlook_knows_the_team_as_today_does(desk, tmp_path, capsys):
     with pytest.raises(SystemExit, match="2"):
         main([*command, "owner"])
     assert "No column is known to hold the owner" in capsys.readouterr().err
+
+
+def test_the_outlook_warns_of_a_working_day_that_is_a_holiday_soon(desk):
+    thursday = CLOCK + 9 * DAY
+    assert f"Holidays ahead: Thu {thursday.day} {thursday:%b}. " in page(desk, OUTLOOK)
+
+
+def test_a_pause_puts_off_neither_a_missed_deadline_nor_a_due_date(tmp_path):
+    rows, workspace = export(), Workspace(tmp_path)
+    waiting = steps().index[steps() == "Awaiting user"]
+    dates = pd.Series([CLOCK + DAY / 4, CLOCK - DAY], waiting[:2])
+    settings = QUICKLY.model_copy(update={"kpis": {"late": KpiOptions()}, "sla": SLA.model_copy(update={"due": "Due"})})
+    options = {"as_of": CLOCK.isoformat(), "endings": {"end_activities": ["Closed"]}}
+    train_on(workspace, rows.assign(Due=rows["Case"].map(dates)), settings, **options)
+    cases = day_list(workspace, latest(workspace)).rows(SECTIONS).set_index("case_id").loc[waiting]
+    is_late = cases["due"] < CLOCK
+    assert is_late[2:].any() and not is_late[2:].all()
+    assert cases["is_paused"].to_dict() == (~is_late & ~cases.index.isin(dates.index)).to_dict()
