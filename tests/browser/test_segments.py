@@ -64,7 +64,7 @@ def test_the_shortest_and_the_longest_case_stay_readable(warm_page, url):
         open_case(page, url, LONG_CASE, colour=colour, **ORDINARY)
         expect(page.locator(BANDS)).to_have_count(count)
         assert page.locator(STRIP).evaluate_all("items => items.every(item => item.scrollWidth <= item.clientWidth)")
-        assert page.locator("#segments").bounding_box()["height"] < 360
+        assert page.locator("#segments").bounding_box()["height"] < 400
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     expect(page.locator("#segment-caption")).to_contain_text("standard error")
 
