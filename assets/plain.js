@@ -1,5 +1,6 @@
 // Draws the HTML that dashboard/frame/packing.py has packed. React then changes only the elements that differ.
 window.casecast = {
+  ...window.casecast,
   Plain({ tree, children }) {
     const kept = [children ?? []].flat();
 

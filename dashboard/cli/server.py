@@ -50,7 +50,7 @@ def demo(
                     raise InputError(f"The demo was not trained. {job.error or 'It was cancelled.'}")
                 progress(job.stage, job.progress)
                 time.sleep(0.2)
-        _serve(app, listener, open_browser=not no_browser)
+        _serve(app, listener, workspace, open_browser=not no_browser)
 
 
 def serve(
@@ -61,7 +61,7 @@ def serve(
 ) -> None:
     """Serve the dashboard, with a worker inside it."""
     with _listen(host, port) as listener, _working(location, slots) as workspace:
-        _serve(_app_for(listener, workspace), listener)
+        _serve(_app_for(listener, workspace), listener, workspace)
 
 
 def worker(location: Location, slots: SlotsOption = 2) -> None:
@@ -108,7 +108,7 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _serve(app: "Flask", listener: socket.socket, *, open_browser: bool = False) -> None:
+def _serve(app: "Flask", listener: socket.socket, workspace: "Workspace", *, open_browser: bool = False) -> None:
     from waitress import create_server
 
     from pipeline.logs.limits import MAX_FILE_BYTES
@@ -128,7 +128,20 @@ def _serve(app: "Flask", listener: socket.socket, *, open_browser: bool = False)
     if open_browser:
         # A browser that runs in the terminal would block until it is closed.
         threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+    threading.Thread(target=_read_ahead, args=(workspace,)).start()
     server.run()
+
+
+def _read_ahead(workspace: "Workspace") -> None:
+    """Read the forecasts that a visitor sees first, so that the first visitor need not wait for them."""
+    from pipeline.analysis.cases import Cases
+
+    with suppress(Exception):  # The page says what is wrong, to someone who can act on it.
+        for project in workspace.projects()[:1]:
+            if run := workspace.latest_run(project):
+                cases = Cases(workspace.forecast_set(run))
+                cases.influencers()
+                cases.page("urgency", False, 0, 1)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ those that a callback can name, and the controls, need that. Text travels as tex
 
 from typing import Any
 
+from dash import dcc
 from dash.development.base_component import Component
 
 from dashboard.ui.components import Children
@@ -37,6 +38,8 @@ def _kept(node: Children) -> Any:
     if not isinstance(node, Component):
         return node
     whole = node.to_plotly_json()
+    if isinstance(node, dcc.Graph):  # assets/chart.js draws it sooner, but tells no callback of clicks or zooms.
+        return whole | {"namespace": "casecast", "type": "Chart"}
     if whole["props"].get("children") is not None:
         whole["props"]["children"] = packed(whole["props"]["children"])
     return whole

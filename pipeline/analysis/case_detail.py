@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from pipeline.analysis.cases import Cases
 from pipeline.analysis.held import held
@@ -15,7 +16,7 @@ from pipeline.explain.timeline import trace
 from pipeline.features.keys import relabelled
 from pipeline.results.forecast_set import ForecastSet
 from pipeline.results.timelines import timeline_table
-from pipeline.results.view import ViewName
+from pipeline.results.view import View, ViewName, no_forecast
 
 DONE, IN_PROGRESS, LATER = "done", "in progress", "later"
 
@@ -44,15 +45,12 @@ class CaseDetail:
     @classmethod
     def of(cls, forecast_set: ForecastSet, view_name: ViewName, case_id: str, label: str = "") -> Self:
         """Read a case. With several classes, `label` asks for the forecast of one that was not predicted."""
-        view, cases = forecast_set.view(view_name), Cases(forecast_set, view_name)
-        moment = view.moments([case_id])
-        case = held(view.cases).take([cases.row_of(case_id)]).to_pandas().iloc[0]
-        influencers = cases.query(
-            """SELECT key, influencer, attribute, definition, derived, "group", effect * share AS effect
-            FROM effects JOIN players USING (player)
-            WHERE row = $row ORDER BY abs(effect * share) DESC, influencer""",
-            row=int(case["row"]),
-        )
+        view, row = forecast_set.view(view_name), Cases(forecast_set, view_name).row_of(case_id)
+        if row < 0:
+            raise no_forecast(case_id)
+        found = held(view.cases).take([row]).to_pandas()
+        case, moment = found.iloc[0], view.moments_of(found, view.log([case_id]))
+        influencers = _influencers(view, row)
         history = view.history.read(case_id=[case_id])
         detail = cls(case, moment, influencers, history, case["prediction"], *_events(moment, view_name, case["clock"]))
         if view_name == "running":  # The stored model has learnt from the completed ones.
@@ -94,6 +92,14 @@ class CaseDetail:
         return replace(self, case=case, influencers=influencers, history=history, latest=case["prediction"])
 
 
+def _influencers(view: View, row: int) -> pd.DataFrame:
+    effects = view.effects.dataset.to_table(["player", "effect", "share"], pc.field("row") == row)
+    effect = pc.multiply(effects["effect"], effects["share"])
+    players = held(view.players).arrow(["key", "influencer", "attribute", "definition", "derived", "group"])
+    table = players.take(effects["player"]).append_column("effect", effect).append_column("size", pc.abs(effect))
+    return table.sort_by([("size", "descending"), ("influencer", "ascending")]).drop_columns("size").to_pandas()
+
+
 def _events(moment: Moments, view: ViewName, clock: pd.Timestamp) -> tuple[pd.DataFrame, pd.DataFrame]:
     log = moment.log
     if view != "running":
@@ -101,6 +107,8 @@ def _events(moment: Moments, view: ViewName, clock: pd.Timestamp) -> tuple[pd.Da
         return log.events.assign(state=np.where(log.events.index < seen, DONE, LATER)), log.attributes
     known, later = log.as_of(clock), log.events["start"] > clock
     events = known.events.assign(state=np.where(known.events["end"].isna(), IN_PROGRESS, DONE))
+    if not later.any():
+        return events, known.attributes
     return (
         pd.concat([events, log.events[later].assign(state=LATER)], ignore_index=True),
         pd.concat([known.attributes, log.attributes[later]], ignore_index=True),

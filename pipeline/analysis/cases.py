@@ -124,7 +124,7 @@ class Cases:
 
     def row_of(self, case_id: str) -> int:
         """Return a case's row in the view whatever the filters, or -1."""
-        return self._ids().index(case_id).as_py()
+        return _row_of(self.forecast_set, self.view, case_id)
 
     def _ids(self) -> pa.ChunkedArray:
         return held(self.forecast_set.view(self.view).cases).arrow(["case_id"])["case_id"]
@@ -210,6 +210,11 @@ class Cases:
 
 
 # Forecasts never change, and one page asks for these several times, as do the pages that follow it.
+
+
+@lru_cache(maxsize=64)
+def _row_of(forecast_set: ForecastSet, view: ViewName, case_id: str) -> int:
+    return Cases(forecast_set, view)._ids().index(case_id).as_py()
 
 
 @lru_cache(maxsize=64)

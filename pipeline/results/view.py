@@ -66,12 +66,19 @@ class View:
         """Return cases as the view saw them, by id."""
         cases = self.cases.read(["case_id", "clock", "events"], case_id=case_ids)
         if case_ids and (unknown := set(case_ids) - set(cases["case_id"])):
-            raise InputError(f"There is no forecast for the case {min(unknown)!r}. It may have finished.")
-        log = self.log(case_ids)
+            raise no_forecast(min(unknown))
+        return self.moments_of(cases, self.log(case_ids))
+
+    def moments_of(self, cases: pd.DataFrame, log: EventLog) -> Moments:
+        """`moments`, for rows of `cases` that have been read already, and a log that holds them."""
         case = pd.Index(log.cases["id"]).get_indexer(cases["case_id"])
         if self.is_held_out:
             return Moments.after(log, log.bounds[case] + cases["events"].to_numpy() - 1)
         return Moments.at(log, case, to_micros(cases["clock"]))
+
+
+def no_forecast(case_id: str) -> InputError:
+    return InputError(f"There is no forecast for the case {case_id!r}. It may have finished.")
 
 
 def cases_of(log: EventLog) -> CaseLoader:

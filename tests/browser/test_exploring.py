@@ -112,6 +112,21 @@ def test_short_and_long_cases_fit_the_screen(page, serve, odd_workspace, case, e
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
+def test_the_timeline_zooms_and_follows_the_width_of_its_card(page, serve, odd_workspace):
+    visit(page, serve(odd_workspace) + Selection(path=CASE, case=LONG_CASE, axis="order").link())
+    chart, ticks = page.locator("#timeline-figure"), page.locator("#timeline .xaxislayer-above:has(.xtick)")
+    whole = ticks.text_content()
+    chart.scroll_into_view_if_needed()
+    box = chart.locator(".nsewdrag").first.bounding_box()
+    page.mouse.move(box["x"] + 50, box["y"] + 10)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 200, box["y"] + 10, steps=3)
+    page.mouse.up()
+    expect(ticks).not_to_have_text(whole)
+    chart.evaluate("chart => chart.style.width = '700px'")
+    expect(chart.locator(".main-svg").first).to_have_attribute("width", "700")
+
+
 def test_an_empty_workspace_offers_the_demo(page, serve, tmp_path):
     workspace = Workspace(tmp_path)
     visit(page, serve(workspace))

@@ -1,5 +1,6 @@
 """The colours of a case's timeline: which stretch of it made the forecast what it is."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, Self
@@ -62,16 +63,16 @@ class Colouring:
 
     def summary(self) -> str:
         """Return what has done most to make things worse so far, unless that is little."""
-        kpi, pieces = self.context.kpi, self.table["piece"]
-        names = pd.Series([f"“{stretch_name(block.activities, 4)}”" for block in self._blocks], pieces.index)
-        names = names.where(pieces == SEGMENT, pieces.map(OTHER_PIECES))
-        totals = (kpi.worse * self.table["effect"]).groupby(names).agg(["sum", "size"]).nlargest(1, "sum")
-        for name, worse, times in totals.itertuples():
-            if self.effects == "unfolded" and worse >= NOTABLE * Shades.of(kpi, [0]).reach:
-                change = f"{'raised' if kpi.worse > 0 else 'lowered'} {words(kpi).whole(self._outcome)}"
-                repeats = f", {times} times over," * (times > 1)
-                return f"On the way here, {name}{repeats} {change} most: by {write_size(kpi, worse)}."
-        return ""
+        kpi, harms = self.context.kpi, defaultdict(list)
+        for piece, block in zip(self.table["piece"], self._blocks, strict=True):
+            harms[OTHER_PIECES.get(piece) or f"“{stretch_name(block.activities, 4)}”"].append(kpi.worse * block.effect)
+        name = max(sorted(harms), key=lambda name: np.nansum(harms[name]))
+        worse, times = np.nansum(harms[name]), len(harms[name])
+        if self.effects != "unfolded" or worse < NOTABLE * Shades.of(kpi, [0]).reach:
+            return ""
+        change = f"{'raised' if kpi.worse > 0 else 'lowered'} {words(kpi).whole(self._outcome)}"
+        repeats = f", {times} times over," * (times > 1)
+        return f"On the way here, {name}{repeats} {change} most: by {write_size(kpi, worse)}."
 
     def paint(self, figure: PlainFigure, timeline: Timeline) -> PlainFigure:
         pieces, moment = self.table["piece"], self.detail.moment

@@ -17,7 +17,10 @@ from pipeline.results.view import ViewName
 
 MAX_LANES = 14
 LANE_HEIGHT, FORECAST_HEIGHT, GAP, MARGIN = 22, 130, 30, 44
+TICKS_HEIGHT, FOOT = 38, 80
+"""The foot holds the ticks and the legend. Plotly would draw everything again if it had to make room for them."""
 CROWDED = 120
+FIGURES = ("prediction", "low", "high")
 DAY = pd.Timedelta(days=1)
 
 DATE_FORMATS = [
@@ -48,10 +51,11 @@ class Timeline:
         lanes, names = self.lanes
         lanes_height = LANE_HEIGHT * (len(names) + 1)
         plot_height = lanes_height + GAP + FORECAST_HEIGHT
+        under_the_ticks = -TICKS_HEIGHT / (plot_height + MARGIN - FOOT)
         return plain_figure(
             [*self._event_traces(lanes), *self._forecast_traces()],
             height=plot_height + 2 * MARGIN,
-            margin={"t": MARGIN, "b": MARGIN},
+            margin={"t": MARGIN, "b": FOOT},
             xaxis={"anchor": "y2", **self._x_axis()},
             yaxis={
                 "domain": [1 - lanes_height / plot_height, 1],
@@ -61,7 +65,7 @@ class Timeline:
                 "fixedrange": True,
             },
             yaxis2={"domain": [0, FORECAST_HEIGHT / plot_height], "fixedrange": True, **self._forecast_axis()},
-            legend={"y": 0, "yref": "container", "yanchor": "bottom", "itemclick": False, "itemdoubleclick": False},
+            legend={"y": under_the_ticks, "yanchor": "top", "itemclick": False, "itemdoubleclick": False},
             showlegend=True,
             **self._landmark_lines(),
         )
@@ -174,25 +178,24 @@ class Timeline:
         return f"<b>{event.Index + 1}. {plain(event.activity, 80)}</b><br>{when}"
 
     @cached_property
-    def _forecasts(self) -> pd.DataFrame:
+    def _forecasts(self) -> list[dict[str, Any]]:
         """x, prediction, low, high and the occasion of each forecast, up to the headline's."""
         detail, events = self.detail, self.detail.events
         history = detail.history[detail.history["position"].between(1, (events["state"] == DONE).sum())]
         rows = history["position"].to_numpy() - 1
         occasions = [f"After {plain(name, 80)}" for name in events["activity"].iloc[rows]]
-        table = self._whole(history, history["time"]).assign(x=self.positions.iloc[rows].to_numpy(), occasion=occasions)
-        if self.view != "running" and len(table):
-            return table
-        now = self._whole(pd.DataFrame([detail.case]), pd.Series([detail.case["clock"]]))
-        now = now.assign(x=self.now, occasion="This forecast")
-        return pd.concat([table, now], ignore_index=True) if len(table) else now
+        places = zip(history.itertuples(), self.positions.iloc[rows], occasions, strict=True)
+        forecasts = [self._whole(one, one.time) | {"x": x, "occasion": occasion} for one, x, occasion in places]
+        if self.view == "running" or not forecasts:
+            forecasts.append(
+                self._whole(detail.case, detail.case["clock"]) | {"x": self.now, "occasion": "This forecast"}
+            )
+        return forecasts
 
-    def _whole(self, forecasts: pd.DataFrame, times: pd.Series) -> pd.DataFrame:
+    def _whole(self, forecast: Any, time: pd.Timestamp) -> dict[str, Any]:
         """A time is drawn from the case's start, so that the line's steps are the effects of the segments."""
-        ages = (times - self.detail.case["started"]) / DAY
-        return (
-            forecasts[["prediction", "low", "high"]].astype(float).add(self.kpi.used_up(ages.to_numpy(float)), axis=0)
-        )
+        used = self.kpi.used_up((time - self.detail.case["started"]) / DAY)
+        return {name: float(getattr(forecast, name)) + used for name in FIGURES}
 
     @property
     def _level_target(self) -> float | None:
@@ -203,22 +206,22 @@ class Timeline:
     def _forecast_axis(self) -> dict[str, Any]:
         if not isinstance(self.kpi, Quantity):
             return value_ticks(self.kpi, 0, 1)
-        values = np.append(self._forecasts[["prediction", "low", "high"]].to_numpy(float), self._level_target or 0)
+        values = [*(one[name] for one in self._forecasts for name in FIGURES), self._level_target or 0]
         return value_ticks(self.kpi, min(0, np.nanmin(values)), np.nanmax(values))
 
     def _forecast_traces(self) -> list[Trace]:
         kpi, forecasts = self.kpi, self._forecasts
-        x = forecasts["x"].tolist()
+        x, y, low, high = ([one[name] for one in forecasts] for name in ("x", *FIGURES))
         texts = [
             f"{row['occasion']}<br><b>{plain(kpi.write(row['prediction']))}</b>"
             + (f" ({plain(write_range(kpi, row))})" if isinstance(kpi, Quantity) else "")
-            for row in forecasts.to_dict("records")
+            for row in forecasts
         ]
         traces = [
             Trace(
                 name=words(kpi).line,
                 x=x,
-                y=forecasts["prediction"].tolist(),
+                y=y,
                 mode="lines" if len(x) > CROWDED else "lines+markers",
                 line={"color": ACCENT, "width": 2},
                 marker={"size": 5},
@@ -227,7 +230,7 @@ class Timeline:
             )
         ]
         if isinstance(kpi, Quantity):
-            outline = {"x": x + x[::-1], "y": [*forecasts["high"], *forecasts["low"][::-1]]}
+            outline = {"x": x + x[::-1], "y": high + low[::-1]}
             fill = {"fill": "toself", "fillcolor": "rgba(92, 103, 232, 0.14)", "mode": "none"}
             traces.append(Trace(name="80% range", hoverinfo="skip", **outline, **fill))
         if (target := self._level_target) is not None:

@@ -105,6 +105,19 @@ def test_a_replay_hides_the_end_and_cost_of_an_activity_in_progress(forecast_set
     assert ((detail.events["start"] > REPLAYED_AT) == (detail.events["state"] == LATER)).all()
 
 
+@pytest.mark.parametrize("view", ["running", "completed"])
+def test_a_case_has_the_influencers_of_the_export(forecast_set, view):
+    case_id = forecast_set.view(view).cases.read(["case_id"])["case_id"].iloc[5]
+    found, wanted = (
+        CaseDetail.of(forecast_set, view, case_id).influencers,
+        forecast_set.view(view).influencers([case_id]),
+    )
+    assert found.set_index("key")["effect"].to_dict() == pytest.approx(wanted.set_index("key")["effect"].to_dict())
+    assert found["effect"].abs().is_monotonic_decreasing
+    with pytest.raises(InputError, match="no forecast"):
+        CaseDetail.of(forecast_set, view, "nobody")
+
+
 def test_another_class_is_explained_on_request(odd_workspace, run, stored):
     forecast_set, case_id = odd_workspace.forecast_set(run, OUTCOME), stored["case_id"].iloc[5]
     predicted = CaseDetail.of(forecast_set, "running", case_id)
