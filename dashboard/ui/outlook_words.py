@@ -92,13 +92,16 @@ def finished_means(kpi: Kpi, names: Names) -> str:
 
 
 def capacity_sentence(ahead: Projection, group: int, day: int) -> str:
-    """Return what it would take to end with no more backlog than today."""
-    growth, completions = ahead.backlog[group, day - 1] - ahead.open[group, 0], ahead.completions[group, :day].sum()
-    expected = f"At the present pace the backlog should be {about(ahead.backlog[group, day - 1])} in {within(day)}."
-    if min(growth, completions, ahead.open[group, 0]) < 1 or growth < 0.005 * completions:
+    """Return what it would take to end with no more backlog than today.
+
+    The forecast's own pace is named, since for a stuck queue it is well above that of the last weeks.
+    """
+    running, backlog = ahead.open[group, 0], ahead.backlog[group, day - 1]
+    arrivals, completions = (7 * daily[group, :day].mean() for daily in (ahead.arrivals, ahead.completions))
+    expected = f"The backlog should be {about(backlog)} in {within(day)}, with {about(completions)} finishing a week."
+    if min(backlog - running, running) < 1 or about(arrivals) == about(completions):
         return expected
-    more = f"{about(7 * growth / day)} more completions a week ({growth / completions:+.0%})"
-    return f"{expected} Holding it at {ahead.open[group, 0]:,.0f} would take {more}."
+    return f"{expected} Holding it at {running:,.0f} would take {about(arrivals)} a week."
 
 
 def what_if_sentence(ahead: Projection, group: int, day: int, arrivals: float, capacity: float) -> str:

@@ -191,8 +191,8 @@ def _holidays(forecast_set: ForecastSet, days: int) -> list[date]:
         return []
     clock, first = info.kpi.deadline.clock, pd.Timestamp(info.clock).tz_convert(info.timezone).date()
     off = set(days_off(clock.holidays, range(first.year, first.year + 2)).tolist())
-    is_worked = read_week(clock.working_hours).minutes.reshape(7, -1).any(axis=1)
-    return [day for day in pd.date_range(first, periods=days + 1).date if day in off and is_worked[day.weekday()]]
+    hours = read_week(clock.working_hours).minutes.reshape(7, -1)
+    return [day for day in pd.date_range(first, periods=days + 1).date if day in off and hours[day.weekday()].any()]
 
 
 def _read(cases: Cases, flow: Flow, by: str | None, now: int) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -13,7 +13,7 @@ from pipeline.core.names import Names
 from pipeline.core.units import Unit, write_value
 from pipeline.explain.influencers import STAGE
 from pipeline.features.keys import LONG_WAIT, Influencer, Style
-from pipeline.kpis import Kpi, TimeLeft
+from pipeline.kpis import Kpi, Timed, TimeLeft, YesNo
 from pipeline.results.view import View
 from pipeline.results.view_tables import MIN_REASON
 
@@ -62,6 +62,8 @@ def _sentence(kpi: Kpi, case: Any, because: str, step: str) -> str:
     if isinstance(kpi, TimeLeft) and not kpi.higher_is_better:
         needs = f"Needs about {_days(case.prediction)} more"
         return f"{needs}, partly because {because}." if because else f"{needs}, going by where it stands: {stands}."
+    if isinstance(kpi, YesNo) and case.status == "over":  # What is certain has no reasons.
+        return f"{'Already late' if isinstance(kpi, Timed) else 'It has happened already'}, {stands}."
     if because:
         return f"{'This outcome is likelier' if kpi.classes else 'Its risk is higher'} because {because}."
     return f"Nothing stands out but where it is: {stands}."

@@ -50,7 +50,7 @@ def answer(context: PageContext, detail: CaseDetail) -> str:
     if isinstance(kpi, TimeLeft | Late) and not kpi.higher_is_better and pd.notna(case.get("due")):
         due = write_time(case["due"], timezone)
         text = f"It was due on {due}, and is late." if is_over else f"Due on {due}, and {chance} likely to miss that."
-        if case.get("paused") and not is_over and kpi.deadline.terms(detail.moment).date[0] == NEVER:
+        if case.get("paused"):
             text = f"Paused, and {chance} likely to miss its deadline: {due} if the clock went on now."
         return (
             f"{text} Expected on {write_date(case['expected_end'], timezone)}." if isinstance(kpi, TimeLeft) else text
@@ -200,7 +200,10 @@ def _on_the_clock(context: PageContext, kpi: Timed, detail: CaseDetail) -> Child
     terms, counted = deadline.terms(moment), deadline.counted_days(moment.log, moment.case, moment.clock)[0]
     allowed = f" of {deadline.write(terms.allowed[0] / DAY)}" if terms.date[0] == NEVER else ""
     used = deadline.write(counted).split(" working")[0] if allowed else deadline.write(counted)
-    return [f"{used}{allowed}{', paused' * bool(detail.case['paused'])}", hint(deadline.clock.worded(context.names))]
+    return [
+        f"{used}{allowed}{', paused' * bool(deadline.paused(moment)[0])}",
+        hint(deadline.clock.worded(context.names)),
+    ]
 
 
 def _outcome_menu(context: PageContext, detail: CaseDetail) -> Children:

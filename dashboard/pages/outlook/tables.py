@@ -66,7 +66,7 @@ def groups_card(view: OutlookView) -> Children:
         figure_head("Finished a week", LATELY),
         figure_head("Backlog lasts", "The open cases, divided by those that finish in a week."),
         figure_head("Will finish in 7 days", "Of the cases that are open now."),
-        figure_head("Backlog in four weeks"),
+        figure_head("Backlog in 4 weeks"),
         *own_head,
     ]
     note = "Growing and shrinking are marked where the last four weeks and the next four clearly agree."

@@ -135,3 +135,8 @@ def test_a_pause_puts_off_neither_a_missed_deadline_nor_a_due_date(tmp_path):
     is_late = cases["due"] < CLOCK
     assert is_late[2:].any() and not is_late[2:].all()
     assert cases["is_paused"].to_dict() == (~is_late & ~cases.index.isin(dates.index)).to_dict()
+
+
+def test_a_late_case_is_not_said_to_have_nothing_that_stands_out(desk):
+    reasons = day_list(desk, latest(desk)).rows(("late",))["reason"]
+    assert len(reasons) and reasons.str.startswith("Already late, at ").all()

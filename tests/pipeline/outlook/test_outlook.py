@@ -1,5 +1,6 @@
 """A desk whose teams work at planted paces, on weekdays only, and all faster or slower from week to week."""
 
+import re
 from dataclasses import replace
 from functools import cache, reduce
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from dashboard.ui.outlook_words import capacity_sentence
 from pipeline import api
 from pipeline.analysis.cases import Cases
 from pipeline.analysis.outlook import Outlook, paces_of
@@ -187,3 +189,12 @@ def test_a_backlog_that_has_grown_is_only_growing_if_it_goes_on_to(replay):
     levelling = paces_of(replace(parts, new_backlog=parts.cleared + 0.3))
     assert levelling.eval("4 * (arrivals - completions)")[stuck] > 3 * np.sqrt(parts.open[stuck, 0])
     assert set(levelling["trend"]) == {""}
+
+
+def test_holding_a_stuck_queue_takes_as_many_completions_as_arrive(replay):
+    found, cases = Outlook.of(replay._with_flow, "Team"), desk()[0]
+    said = capacity_sentence(found.parts, found.groups.index("Stuck"), 28)
+    backlog, _, finishing, running, needed = map(float, re.findall(r"[\d.]*\d", said))
+    arrived = cases["start"][cases["group"] == "Stuck"].between(CLOCK - 28 * DAY, CLOCK).sum()
+    assert needed == pytest.approx(arrived / 4, rel=0.35)
+    assert backlog - running == pytest.approx(4 * (needed - finishing), abs=3)
