@@ -15,11 +15,25 @@ from schemathesis.specs.openapi.checks import (
 from dashboard.api import OPERATIONS
 from dashboard.app import create_app
 from pipeline.analysis.causes import Causes
+from pipeline.logs.intake import IntakeOptions, LogFiles, ingest
 from pipeline.services.jobs import Jobs
 from pipeline.services.sources.connecting import connect
 from pipeline.services.sources.settings import SourceSettings
+from pipeline.services.train import train
 from pipeline.workspace import Workspace
-from tests.exports import DAYS, do_jobs, export_at, forecasts, latest, renaming, running_in, stored_events, train_on
+from tests.exports import (
+    DAYS,
+    QUICKLY,
+    do_jobs,
+    export_at,
+    forecasts,
+    latest,
+    renaming,
+    running_in,
+    saved,
+    stored_events,
+    train_on,
+)
 from tests.team import client_of, join
 
 API = "/api/v1"
@@ -148,6 +162,9 @@ def test_schemathesis_finds_no_server_error_and_no_untrue_description(stored, tm
     schema.validate()
     checks = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
     real, succeeded = {"project": project.id, "job": Jobs(stored).retrain(project).id}, set()
+    newer = stored.create_project("Newer", owner=owner)  # The stored one has no outlook and no levers.
+    intake = ingest(LogFiles(saved(export_at(DAYS[0]), tmp_path / "log.csv")), IntakeOptions())
+    train(stored, newer.name, intake, QUICKLY.model_copy(update={"levers": ("Send reminder",)}))
     (exports := tmp_path / "exports").mkdir()
     connect(stored, project, str(exports), SourceSettings())
     operations = [one.ok() for one in schema.get_all_operations()]
@@ -165,6 +182,10 @@ def test_schemathesis_finds_no_server_error_and_no_untrue_description(stored, tm
                 case.call_and_validate(headers=headers, checks=checks)
                 if case.path_parameters:  # Made-up ids would all end at "not found".
                     case.path_parameters = {name: real[name] for name in case.path_parameters}
+                if case.path.endswith(("/outlook", "/advice")):
+                    case.path_parameters["project"] = newer.id
+                if case.path.endswith("/history"):
+                    case.query = {"case": forecasts(stored).index[0]}
                 if case.call_and_validate(headers=headers, checks=checks).status_code < 300:
                     succeeded.add(case.operation.label)
 
