@@ -3,6 +3,8 @@
 import time
 from collections.abc import Callable
 
+import numpy as np
+
 from pipeline.core.event_log import EventLog
 from pipeline.core.moments import Moments
 from pipeline.kpis import define_kpi
@@ -27,5 +29,5 @@ def cpu_seconds(name: str, log: EventLog, kpis: tuple[str, str], lever: str) -> 
 
     kpi = timed(lambda: forecast(study.train(second, "catboost"), log, clock))
     levers, running = LeverOptions(levers=(lever,)), Moments.running(log, clock)
-    added = timed(lambda: advice_table(study.effects(second, levers), second, running))
+    added = timed(lambda: advice_table(study.effects(second, levers), second, running, np.ones(len(running))))
     return {"Log": name, "Cases": f"{len(log.cases):,}", "Lever": lever, "A KPI": kpi, "The lever": added}

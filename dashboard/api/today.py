@@ -39,6 +39,7 @@ class ListedCase(Answer):
     lever: str | None
     action: str | None
     gain: float | None
+    """Against the case's forecast, which counts on some cases getting the action anyway."""
     gain_low: float | None
     gain_high: float | None
 

@@ -5,13 +5,14 @@ from typing import Self
 
 import pandas as pd
 
+from pipeline.core.arrays import Array
 from pipeline.core.errors import InputError
 from pipeline.core.moments import Moments
 from pipeline.kpis import Kpi
 from pipeline.levers.candidates import Candidate, suggest_levers
 from pipeline.levers.comparison import Group
 from pipeline.levers.effects import LeverEffect, misfit
-from pipeline.levers.judging import Verdict, judge
+from pipeline.levers.judging import Verdict, judge, over_forecast
 from pipeline.levers.opening import as_decided
 from pipeline.levers.scores import Estimate
 from pipeline.levers.words import rule_text, why_no_estimate
@@ -72,6 +73,10 @@ class Grounds:
     option: int
     instead_of: int
     estimate: Estimate
+    added: Estimate
+    """The same against the case's forecast."""
+    anyway: float
+    """The chance that the case gets the option if nobody steps in."""
     group: Group
     cases: tuple[int, int]
     """How many past cases of that group got the option, and the other."""
@@ -86,8 +91,9 @@ class CaseAdvice:
     grounds: Grounds | None
 
     @classmethod
-    def of(cls, effect: LeverEffect, kpi: Kpi, moment: Moments) -> Self:
-        row = judge(effect, kpi, moment).iloc[0]
+    def of(cls, effect: LeverEffect, kpi: Kpi, moment: Moments, forecast: Array) -> Self:
+        judged = judge(effect, kpi, moment)
+        row = judged.iloc[0]
         if effect.model is None or pd.isna(row["gain"]):
             return cls(effect, row["verdict"], None)
         option, other, position, place = map(int, row[["option", "instead_of", "comparison", "group"]])
@@ -97,6 +103,8 @@ class CaseAdvice:
             option=option,
             instead_of=other,
             estimate=Estimate(**row[["gain", "low", "high"]]),
+            added=Estimate(**over_forecast(judged, kpi, moment, forecast).iloc[0]),
+            anyway=1 - float(row["otherwise"]),
             group=group,
             cases=group.cases if option < other else (group.cases[1], group.cases[0]),
             precedents=effect.model.precedents.nearest(prospects, position, place, (option, other)),
@@ -107,5 +115,6 @@ class CaseAdvice:
 def advise_case(forecasts: ForecastSet, case_id: str) -> list[CaseAdvice]:
     """Return what each lever has to say of a running case, the best advice first."""
     moment = forecasts.running.moments([case_id])
-    found = [CaseAdvice.of(effect, forecasts.info.kpi, moment) for effect in forecasts.model.levers]
-    return sorted(found, key=lambda one: (one.verdict != "advised", -one.grounds.estimate.gain if one.grounds else 0))
+    forecast = forecasts.running.cases.read(["prediction"], case_id=[case_id])["prediction"].to_numpy(float)
+    found = [CaseAdvice.of(effect, forecasts.info.kpi, moment, forecast) for effect in forecasts.model.levers]
+    return sorted(found, key=lambda one: (one.verdict != "advised", -one.grounds.added.gain if one.grounds else 0))

@@ -148,7 +148,8 @@ def _far_over(kpi: Kpi) -> str:
 
 
 def _best_advice(forecasts: ForecastSet) -> Table:
-    """Return each case's advice with the largest gain."""
-    advice = forecasts.advice.dataset.to_table().rename_columns({"low": "gain_low", "high": "gain_high"})
+    """Return each case's advice with the largest gain against its forecast."""
+    added = {"added_gain": "gain", "added_low": "gain_low", "added_high": "gain_high"}
+    advice = forecasts.advice.dataset.to_table(["case_id", "lever", "action", "column", *added]).rename_columns(added)
     advice = advice.sort_by([("gain", "descending"), ("lever", "ascending")])
     return Table(advice.filter(pa.array(~advice["case_id"].to_pandas().duplicated(), pa.bool_())))

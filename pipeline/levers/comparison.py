@@ -4,6 +4,7 @@ from typing import Self
 
 import numpy as np
 from pydantic import BaseModel
+from scipy.special import ndtri
 
 from pipeline.core.arrays import Array
 from pipeline.levers.decisions import Decisions
@@ -24,6 +25,9 @@ class Group(BaseModel, frozen=True):
     """The past cases that it rests on, with the first option and with the second."""
     share: float
     """Of the compared cases."""
+    unevenness: float = 1
+    """Birge's ratio, max(1, |z|) of the best split that was not made. It widens a case's interval, since the case may
+    belong to a part of the group that gains more or less than the whole."""
 
 
 class Basis(BaseModel, frozen=True):
@@ -34,11 +38,15 @@ class Basis(BaseModel, frozen=True):
     """Its place in the outcome model's ranking of gains."""
     by_prospects: list[int]
     """The groups in which it also goes by the outcome that is expected with the first option."""
+    is_bent: bool = False
+    """The ranking has a slope of its own on each side of no gain, so that the many cases on one side do not set the
+    gains and the intervals of the few on the other."""
 
     def at(self, in_group: Array, expected: Expected, first: int, second: int) -> Array:
         levels = in_group if self.by_group else np.ones((len(in_group), 1))
         slopes = in_group[:, self.by_prospects] * expected.outcome[:, [first]]
-        return np.column_stack([levels, slopes, *[predicted_gain(expected, first, second)] * self.by_ranking])
+        ranking = predicted_gain(expected, first, second)
+        return np.column_stack([levels, slopes, *[ranking] * self.by_ranking, *[ranking.clip(0)] * self.is_bent])
 
 
 class Comparison(BaseModel, frozen=True):
@@ -86,6 +94,9 @@ class Comparison(BaseModel, frozen=True):
             chosen = chosen.model_copy(update={"by_ranking": False})
         elif not len(beyond_ranking) or full.p_value(beyond_ranking) >= LEVEL_OF_GROUPS:
             chosen = Basis(by_group=False, by_ranking=True, by_prospects=[])
+        gaining = predicted_gain(expected, *pair) > 0
+        if chosen.by_ranking and min(*scores.cases(gaining), *scores.cases(~gaining)) >= MIN_CASES:
+            chosen = chosen.model_copy(update={"is_bent": True})
         effect = scores.fit(basis := chosen.at(in_group, expected, *pair))
 
         # Each case counts once, however many moments it has.
@@ -102,7 +113,13 @@ class Comparison(BaseModel, frozen=True):
             average=average,
             cases=cases,
             groups=[
-                Group(rule=rule, effect=Estimate.of(*own), cases=scores.cases(rows), share=share @ rows)
+                Group(
+                    rule=rule,
+                    effect=Estimate.of(*own),
+                    cases=scores.cases(rows),
+                    share=share @ rows,
+                    unevenness=max(1, -ndtri(rules[rule] / 2)) if chosen.by_group else 1,
+                )
                 for rule, rows, *own in zip(rules, in_group.T, gains, errors, strict=True)
             ],
             basis=chosen,

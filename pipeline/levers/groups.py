@@ -52,14 +52,18 @@ def members(rule: Rule, table: Array) -> Array:
     return np.all([np.ones(len(table), dtype=bool), *(condition.met(table) for condition in rule)], axis=0)
 
 
-def find_groups(scores: Scores, table: Array, keys: Sequence[str], rule: Rule = ()) -> tuple[list[Rule], float]:
-    """Return rules of which every moment meets exactly one, and the p-value of their first split."""
+def find_groups(scores: Scores, table: Array, keys: Sequence[str], rule: Rule = ()) -> tuple[dict[Rule, float], float]:
+    """Return rules of which every moment meets exactly one, and the p-value of their first split.
+
+    With each rule goes the p-value of the best split that was not made in it.
+    """
     rows = np.flatnonzero(members(rule, table) & (scores.weight > 0))
     split, p_value = _best_split(scores, table, keys, rows) if len(rule) < MAX_DEPTH else (None, 1)
     if split is None or p_value > FALSE_SPLITS:
-        return [_shortest(rule)], p_value
+        return {_shortest(rule): min(p_value, 1)}, p_value
     sides = (split, split.model_copy(update={"holds": False}))
-    return [group for side in sides for group in find_groups(scores, table, keys, (*rule, side))[0]], p_value
+    inside, outside = (find_groups(scores, table, keys, (*rule, side))[0] for side in sides)
+    return inside | outside, p_value
 
 
 def _best_split(scores: Scores, table: Array, keys: Sequence[str], rows: Array) -> tuple[Condition | None, float]:

@@ -123,7 +123,8 @@ def forecast(
         drift=model.drift_reference.changes(explainer, moments, errors) if clock > trained.trained_at else (),
     )
     progress("Forecast", 1)
-    return ForecastSet(info, model, view, advice_table(model.levers, trained.kpi, moments))
+    predictions = view.cases.read(["prediction"])["prediction"].to_numpy(float)
+    return ForecastSet(info, model, view, advice_table(model.levers, trained.kpi, moments, predictions))
 
 
 @once

@@ -10,16 +10,11 @@ from dashboard.ui.kpi_words import words as kpi_words
 from dashboard.ui.wording import count_of
 from pipeline.analysis.advice import CaseAdvice, Grounds, advise_case
 from pipeline.analysis.case_detail import CaseDetail
-from pipeline.kpis import Kpi
 from pipeline.levers import words
-from pipeline.levers.decisions import best_outcome
 from pipeline.levers.effects import LeverEffect
 from pipeline.levers.lever import Lever
 
-BEYOND_THE_FORECAST = (
-    "That is more than the forecast above leaves room for. The gain is against going without this altogether, while "
-    "the forecast, which comes from another model, counts on some such cases getting it anyway."
-)
+BETTER_BET = "This is a close call. The choice has to be made anyway, and this is the better bet."
 
 
 def advice_tab(context: PageContext, detail: CaseDetail) -> Children:
@@ -31,10 +26,10 @@ def advice_tab(context: PageContext, detail: CaseDetail) -> Children:
         return empty_state("No advice yet", why, button("See possible levers", levers))
     found = advise_case(context.forecast_set, CaseAddress.of(context.selection).case)
     onward = html.P(html.A("See each lever's effect, and whom it helps", href=levers), className="note")
-    return html.Div([*(_advice(context, one, detail.case["prediction"]) for one in found), onward], id="advice")
+    return html.Div([*(_advice(context, one) for one in found), onward], id="advice")
 
 
-def _advice(context: PageContext, advice: CaseAdvice, forecast: float) -> html.Div:
+def _advice(context: PageContext, advice: CaseAdvice) -> html.Div:
     effect, grounds, names = advice.effect, advice.grounds, context.names
     lever = effect.lever
     if grounds is None or advice.verdict != "advised":
@@ -45,9 +40,10 @@ def _advice(context: PageContext, advice: CaseAdvice, forecast: float) -> html.D
     action = words.action_text(lever.options[grounds.option], lever.column, names)
     where = f" at {' or '.join(names.route(lever.activities))}" * bool(lever.column)
     parts = [
-        html.Header([html.H3(action + where), badge(words.gain_text(context.kpi, grounds.estimate.gain), "better")]),
-        html.P(_expectation(context, effect, grounds)),
-        html.P(BEYOND_THE_FORECAST, className="note") if _exceeds(context.kpi, grounds, forecast) else None,
+        html.Header([html.H3(action + where), badge(words.gain_text(context.kpi, grounds.added.gain), "better")]),
+        html.P(_over_forecast(context, grounds)),
+        html.P(_expectation(context, effect, grounds), className="note"),
+        html.P(BETTER_BET, className="note") if grounds.estimate.low < 0 else None,
         html.P(_basis(context, lever, grounds)),
         html.Div(
             [_precedents(context, lever, grounds, one) for one in (grounds.option, grounds.instead_of)],
@@ -58,8 +54,13 @@ def _advice(context: PageContext, advice: CaseAdvice, forecast: float) -> html.D
     return html.Div(parts)
 
 
-def _exceeds(kpi: Kpi, grounds: Grounds, forecast: float) -> bool:
-    return grounds.estimate.gain > best_outcome(kpi) + kpi.worse * forecast
+def _over_forecast(context: PageContext, grounds: Grounds) -> str:
+    kpi, added, share = context.kpi, grounds.added, round(grounds.anyway, 2)
+    anyway = f" The forecast already counts on about {share:.0%} of such cases getting it anyway." * (share > 0)
+    return (
+        f"{kpi.title}, if you make sure of it: {words.gain_text(kpi, added.gain)} than forecast "
+        f"(range: {words.range_text(kpi, added.low, added.high)}).{anyway}"
+    )
 
 
 def _expectation(context: PageContext, effect: LeverEffect, grounds: Grounds) -> str:
@@ -70,7 +71,7 @@ def _expectation(context: PageContext, effect: LeverEffect, grounds: Grounds) ->
         cost
     )
     return (
-        f"{kpi.title}, on average for cases like this one: {words.gain_text(kpi, estimate.gain)} {against} "
+        f"On average for past cases like this one: {words.gain_text(kpi, estimate.gain)} {against} "
         f"(range: {words.range_text(kpi, estimate.low, estimate.high)}).{net}"
     )
 

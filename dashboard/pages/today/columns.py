@@ -97,8 +97,8 @@ def _own(context: PageContext, day: DayList) -> dict[str, Column | None]:
 
     why = "What does most to make this case's forecast worse. It says what such cases have in common, not a cause."
     gains = (
-        "The lever with the largest expected gain, against going without it. That can exceed the forecast, which "
-        "counts on some cases getting it anyway. The case's page has the evidence."
+        "The lever that does most for this case, and by how much making sure of it betters the forecast. "
+        "The case's page has the evidence."
     )
     chance = Column("chance_over", "Chance", lambda case: figure(write_chance(case)), chance_meaning(kpi))
     stake = Column(f"{ATTRIBUTE}{amount}", "At stake", lambda case: figure(write_amount(case["amount"])))

@@ -17,6 +17,7 @@ from dashboard.pages.levers import naming
 from pipeline import api
 from pipeline.core.errors import InputError
 from pipeline.core.progress import silent
+from pipeline.levers.words import gain_text
 from pipeline.services.train import _lever_effects, resume
 from pipeline.workspace import Workspace
 from tests.dashboard.pages.test_causes import page_at, parts, text
@@ -119,7 +120,8 @@ def test_the_pages_say_what_the_raw_log_says(folder):
         for one in parts(page_at(workspace, Selection(path=CASE).link(case=advice["case_id"])), html.Div)
         if getattr(one, "id", "") == "advice"
     )
-    assert f"{advice['gain']:.0f} d sooner" in text(tab)
+    assert f"{advice['gain']:.0f} d sooner with Call than without it" in text(tab)
+    assert f"{gain_text(part_of(workspace).info.kpi, advice['added_gain'])} than forecast" in text(tab)
     for rows, was_called in zip(parts(tab, html.Tbody), (True, False), strict=True):
         past = cases.loc[[text(row.children[0]) for row in rows.children]]
         assert len(past) and (past["treated"] == was_called).all() and (past["Segment"] == HELPED).all()

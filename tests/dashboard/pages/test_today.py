@@ -327,9 +327,10 @@ def test_advice_ranks_by_gain_and_brings_in_a_safe_case_only_where_more_than_tim
                 "case_id": case,
                 "lever": f"L{gain}",
                 "action": "Call",
-                "gain": gain,
-                "low": 0.5,
-                "high": 30.0,
+                "gain": 50 - gain,
+                "added_gain": gain,
+                "added_low": 0.5,
+                "added_high": 30.0,
                 "column": "",
             }
             for case, gain in gains

@@ -12,7 +12,7 @@ from pipeline.core.arrays import to_instant
 from pipeline.core.moments import Moments
 from pipeline.kpis import define_kpi
 from pipeline.levers.decisions import Decisions
-from pipeline.levers.judging import judge
+from pipeline.levers.judging import judge, over_forecast
 from pipeline.levers.lever import define_lever
 from pipeline.levers.words import findings
 
@@ -44,6 +44,34 @@ def test_the_average_effect_agrees_with_double_ml(calls):
     ours, theirs = average_of(effect), double_ml(simulation)
     assert abs(ours.gain - theirs.gain) < 1.5 * theirs.error and 0.6 < ours.error / theirs.error < 1.5
     assert f"helps cases with Segment = {HELPED}," in findings(effect, define_kpi("remaining-time", simulation.log))[0]
+
+
+@pytest.mark.parametrize("design", ["step, yes or no", "choice"])
+def test_the_gain_against_a_forecast_is_what_treating_everyone_would_add(design):
+    simulation = simulate(design, 4000, 1)
+    log, judged = simulation.log, estimate(simulation)[1]
+    kpi, moments = define_kpi(simulation.kpi, log), Moments.after(log, log.rows_of("Assess"))
+    helped = (judged["verdict"] == "advised") & (judged["gain_true"] > 0)
+    as_usual = judged["outcome"].groupby([judged["Segment"], judged["Risk"] // 0.25]).transform("mean").to_numpy()
+    added = over_forecast(judged, kpi, moments, as_usual)[helped]
+    untreated = 1 - judged["treated"][helped].mean()
+    assert added["gain"].mean() / judged["gain"][helped].mean() == pytest.approx(untreated, abs=0.1)
+
+    safe = over_forecast(judged, kpi, moments, np.full(len(moments), 0.02))[helped]
+    assert (safe["low"] > 0).all() and (safe["gain"] <= safe["high"]).all() and (safe["high"] <= 0.02).all()
+
+
+def test_a_choice_whose_gain_rises_with_two_numbers_changes_where_the_gain_is_nil():
+    simulation = simulate("choice", 3000, 0, strength=0)
+    events, cases = simulation.events.copy(), simulation.cases
+    gain = 12 * (cases["Risk"] - 0.5) + 2 * (np.log(cases["Amount"]) - 8).clip(-2, 2)
+    shift = pd.to_timedelta(events["Case"].map(gain * cases["treated"]), unit="D").dt.floor("s")
+    events["Timestamp"] -= shift.where(events["Activity"] == "Close", pd.Timedelta(0))
+    judged = estimate(replace(simulation, events=events))[1]
+    changes = judged[judged["otherwise"] > 0.5]
+    assert (changes["verdict"] == "advised").all() and (changes["gain"] > 0).all()
+    truth = gain[changes.index] * (changes["option"] - changes["instead_of"])
+    assert 0 < truth[changes["low"] < 0].mean() < truth[changes["low"] > 0].mean()
 
 
 def test_a_cost_is_taken_off_and_can_outweigh_the_gain(calls):
