@@ -32,6 +32,7 @@ def error_by_age(quality: Quality, kpi: Kpi) -> go.Figure:
             hovertemplate=f"{name}: %{{text}}<extra>Cases aged %{{y}}</extra>",
         )
     largest = max(*ours, *rival[2])
+    figure.update_layout(margin_r=40)  # On a phone the longest bar's text reaches beyond the axis.
     return figure.update_xaxes(value_ticks(kpi, 0, largest) | {"range": [0, 1.18 * largest or 1]})
 
 
