@@ -90,7 +90,7 @@ def read_outlook(context: PageContext, query: WhichOutlook) -> OutlookAnswer:
         run=reading.run.number,
         clock=reading.run.clock,
         kpi=reading.run.find(query.kpi, query.model).kpi,
-        warnings=cautions(found, info.timezone),
+        warnings=[*filter(None, [reading.cases.forecast_set.quality.weakness]), *cautions(found, info.timezone)],
         items=_rows(found.table(query.arrivals_change, query.capacity_change)),
         past=_rows(found.history()),
         groups=_rows(found.paces().assign(expected=expected)),

@@ -41,7 +41,7 @@ def outlook(
     run = require_run(workspace, workspace.project(project))
     forecast_set, by = workspace.forecast_set(run, kpi, model), column_named(workspace, run, kpi, by)
     found, info = Outlook.of(Cases(forecast_set), by, days), forecast_set.info
-    warn(*words.cautions(found, info.timezone))
+    warn(*filter(None, [forecast_set.quality.weakness]), *words.cautions(found, info.timezone))
     say(words.cleared_sentence(found.whole, 0, days), "bold")
     largest = found.paces().head(SHOWN_GROUPS)
     lines = [

@@ -8,7 +8,7 @@ import pytest
 from dashboard.app import create_app
 from dashboard.cli import main
 from dashboard.frame.context import AppContext
-from dashboard.frame.selection import CASE, CAUSES, REPORT
+from dashboard.frame.selection import CASE, CAUSES, LEVERS, REPORT, RESULTS
 from dashboard.pages import PAGES
 from pipeline import api
 from pipeline.kpis import KpiOptions
@@ -46,7 +46,7 @@ def weak(tmp_path_factory):
 def test_every_page_with_forecasts(weak, page):
     case = {"case": forecasts(weak).index[0]} if page.path == CASE else {}
     text = text_at(AppContext(weak), path=page.path, **case)
-    assert text.count(WARNING) == (CAUSES not in (page.path, page.under))
+    assert text.count(WARNING) == {CAUSES, LEVERS, RESULTS}.isdisjoint((page.path, page.under))
 
 
 def test_the_report_and_the_http_api(weak):
@@ -54,11 +54,13 @@ def test_the_report_and_the_http_api(weak):
     assert WARNING in client.get(f"{REPORT}?project=Loans").text
     for name in ("forecasts", "influencers", "summary", "quality"):
         assert WARNING in client.get(f"/api/v1/projects/Loans/{name}").json["weakness"]
+    assert WARNING in client.get("/api/v1/projects/Loans/outlook").json["warnings"][0]
 
 
-def test_predict(weak, tmp_path, capsys):
+@pytest.mark.parametrize("command", ["predict", "today", "outlook"])
+def test_the_commands(weak, command, tmp_path, capsys):
     with pytest.raises(SystemExit):
-        main(["predict", "Loans", "--out", str(tmp_path / "out.csv"), "--workspace", str(weak.folder)])
+        main([command, "Loans", "--out", str(tmp_path / "out.csv"), "--workspace", str(weak.folder)])
     assert WARNING in capsys.readouterr().err
 
 

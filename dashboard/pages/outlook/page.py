@@ -118,4 +118,4 @@ def register(dash: Dash, app: AppContext) -> None:
         return download_table(view.context, table, f"outlook.{ending}")
 
 
-PAGE = Page(OUTLOOK, "Outlook", layout, register, scope="kpi", icon="outlook", shows_forecasts=False)
+PAGE = Page(OUTLOOK, "Outlook", layout, register, scope="kpi", icon="outlook")

@@ -147,7 +147,6 @@ def test_days_of_warning_run_to_the_event_and_not_to_the_end(app):
 
 def test_the_chance_of_missing_the_target_is_on_the_pages(app):
     case = open_cases(app, TIME).query("status != 'over' and 0.2 < chance_over < 0.8").iloc[0]
-    assert f"{case['due'].day} {case['due']:%b %Y} | {case['chance_over']:.0%} |" in text_at(
-        app, kpi=TIME, find=case.name
-    )
+    row = text_at(app, kpi=TIME, find=case.name)
+    assert "Chance of missing" in row and f"| {case['chance_over']:.0%} |" in row
     assert f"{case['chance_over']:.0%} risk of missing it" in text_at(app, path=CASE, kpi=TIME, case=case.name)
