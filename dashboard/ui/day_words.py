@@ -36,7 +36,7 @@ def day_sentences(day: DayList, counts: pd.DataFrame, kpi: Kpi) -> list[str]:
         others = " or ".join(text for section, text in apart.items() if section in sizes)
         answer = f"No open case is at risk and can still be saved{f', unless it is {others}' * bool(others)}"
     misses, pressing = round(listed["misses"]), _due_today(counts["due_today"].get("next", 0), waiting)
-    late = sizes.get("late", 0)
+    late, marked = sizes.get("late", 0), sum(sizes.get(section, 0) for section in ("handled", "snoozed"))
     return [
         f"{answer}.",
         *[f"{done:,} more {'is' if done == 1 else 'are'} handled."] * bool(size and done),
@@ -44,6 +44,7 @@ def day_sentences(day: DayList, counts: pd.DataFrame, kpi: Kpi) -> list[str]:
         *[f"{count_of(waiting, 'other case')} {'is' if waiting == 1 else 'are'} next in line{pressing}."]
         * bool(waiting),
         *[words(kpi).already(f"another {late:,}" if size or waiting else count_of(late), late == 1)] * bool(late),
+        *[f"These figures leave out {count_of(marked, 'handled or snoozed case')}."] * bool(marked and (size or late)),
     ]
 
 
