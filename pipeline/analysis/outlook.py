@@ -164,7 +164,7 @@ def paces_of(projection: Projection) -> pd.DataFrame:
 
 
 def has_trends(projection: Projection) -> bool:
-    return projection.handed_over < MAX_HANDED_OVER
+    return bool(projection.handed_over < MAX_HANDED_OVER)
 
 
 def shares_of(arrivals_change: float, capacity_change: float) -> tuple[float, float]:

@@ -56,33 +56,32 @@ def groups_card(view: OutlookView) -> Children:
     if not view.column:
         advice = html.P("No column is known to hold the team. Choose one to group by, to see each group's pace.")
         return card("By group", advice, controls=choice, id="outlook-groups")
-    own_head, figures = _group_figures(view)
+    keeps_cases = has_trends(view.outlook.parts)
+    own_head, figures = _group_figures(view, keeps_cases)
     count = len(view.paces) if address.more else SHOWN_GROUPS
-    rows = [_group_row(view, pace, figures(pace.Index)) for pace in view.paces.head(count).itertuples()]
-    head = [
-        title,
-        figure_head("Open"),
+    rows = [_group_row(view, pace, figures(pace.Index), keeps_cases) for pace in view.paces.head(count).itertuples()]
+    pace_head = [
         figure_head("Arrived a week", LATELY),
         figure_head("Finished a week", LATELY),
         figure_head("Backlog lasts", "The open cases, divided by those that finish in a week."),
-        figure_head("Will finish in 7 days", "Of the cases that are open now."),
-        figure_head("Backlog in 4 weeks"),
-        *own_head,
     ]
+    head = [title, figure_head("Open"), *pace_head * keeps_cases, *own_head]
+    moved = f"{view.outlook.parts.handed_over:.0%} of the last weeks' open cases have moved to another {title} since"
     note = "Growing and shrinking are marked where the last four weeks and the next four clearly agree."
-    note = note if has_trends(view.outlook.parts) else "Too many cases move on to tell whose backlog grows."
-    if (moved := view.outlook.parts.handed_over) >= MANY_HANDED_OVER:
+    if not keeps_cases:
+        note = f"{moved}, so no {title} has a pace or a backlog of its own. These are the cases that each has now."
+    elif view.outlook.parts.handed_over >= MANY_HANDED_OVER:
         note += (
-            f" A case counts under its latest {title} from its arrival on, and {moved:.0%} of the last weeks' open "
-            "cases have moved since. So a group that hands cases on had more arrivals and backlog than is shown."
+            f" A case counts under its latest {title} from its arrival on, and {moved}. So a group that hands cases "
+            "on had more arrivals and backlog than is shown."
         )
     more = button(*address.more_or_fewer()) if len(view.paces) > SHOWN_GROUPS else None
     foot = html.Div([html.P(note, className="note"), more], className="controls spread")
     return card(f"By {title}", table(head, rows), foot, controls=choice, id="outlook-groups")
 
 
-def _group_figures(view: OutlookView) -> tuple[list[html.Th], Any]:
-    """Return the headings of the KPI's own columns, and what makes a group's cells from the forecast on."""
+def _group_figures(view: OutlookView, keeps_cases: bool) -> tuple[list[html.Th], Any]:
+    """Return the headings of the forecast's columns, and what makes a group's cells under them."""
     outlook, parts, kpi = view.outlook, view.outlook.parts, view.context.kpi
     cleared, backlog, own = parts.cleared_range(), parts.backlog_range(), {}
     if outlook.has_deadline:
@@ -99,13 +98,17 @@ def _group_figures(view: OutlookView) -> tuple[list[html.Th], Any]:
     texts = list(map(list, own.values()))
 
     def cells(group: int) -> list[html.Td]:
-        ahead = [_expected(parts.cleared, cleared, group, 7), _expected(parts.backlog, backlog, group, 28)]
+        ahead = [
+            _expected(parts.cleared, cleared, group, 7),
+            *[_expected(parts.backlog, backlog, group, 28)] * keeps_cases,
+        ]
         return [*ahead, *(html.Td(column[group], className="figure") for column in texts)]
 
-    return list(own), cells
+    finishing = figure_head("Will finish in 7 days", "Of the cases that are open now.")
+    return [finishing, *[figure_head("Backlog in 4 weeks")] * keeps_cases, *own], cells
 
 
-def _group_row(view: OutlookView, pace: Any, ahead: list[html.Td]) -> html.Tr:
+def _group_row(view: OutlookView, pace: Any, ahead: list[html.Td], keeps_cases: bool) -> html.Tr:
     name, value = view.name(pace.Index), view.outlook.groups[pace.Index]
     is_chosen, running = view.is_narrowed and view.group == pace.Index, f"{pace.open:,}"
     label: Children = name
@@ -115,9 +118,10 @@ def _group_row(view: OutlookView, pace: Any, ahead: list[html.Td]) -> html.Tr:
         cases = view.context.selection.link_to(OVERVIEW, attribute=(view.column,), value=(value,))
         count = html.A(running, href=cases) if pace.open else running
     lasts = MISSING if pd.isna(pace.weeks_of_backlog) or not pace.open else write_weeks(pace.weeks_of_backlog)
+    paces = [about(pace.arrivals), about(pace.completions), lasts] * keeps_cases
     cells = [
         html.Td([label, badge(pace.trend, TONES[pace.trend]) if pace.trend else None]),
-        *(html.Td(text, className="figure") for text in (count, about(pace.arrivals), about(pace.completions), lasts)),
+        *(html.Td(text, className="figure") for text in (count, *paces)),
     ]
     return html.Tr([*cells, *ahead], **attributes(aria_current="true" if is_chosen else None))
 

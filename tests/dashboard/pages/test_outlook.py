@@ -104,6 +104,12 @@ def test_the_tables_have_each_day_and_each_group(workspace, tmp_path):
         assert row == pytest.approx([running, *weekly.loc[name, ["arrivals", "completions"]]], abs=0.5)
 
 
+def test_groups_that_hand_most_cases_on_are_given_no_pace(workspace):
+    assert "Backlog lasts" in page(workspace, by="Channel")
+    text = page(workspace, by="Role")
+    assert "Backlog lasts" not in text and "Backlog in 4 weeks" not in text and "no Role has a pace" in text
+
+
 def test_the_charts_draw_the_raw_counts_and_go_on_from_them(workspace):
     found = Outlook.of(Cases(part_of(workspace)))
     times, cases = found.instants(np.arange(-55, 57)), raw_cases().assign(group="all")
