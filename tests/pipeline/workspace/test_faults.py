@@ -61,6 +61,7 @@ def test_harm_to_any_stored_file_is_noticed(request, name, harm):
     """`stored` is in format 1, which has no checksums."""
     workspace = request.getfixturevalue(name)
     files = [file for file in workspace.folder.glob("files/*/*/**/[!.]*") if file.is_file()]
+    files = [file for file in files if file.stat().st_size or harm is Path.unlink]  # An empty one can only go missing.
     assert len(files) > 30
     for file in files:
         owner, folder = file.relative_to(workspace.folder).parts[1:3]

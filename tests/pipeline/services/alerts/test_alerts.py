@@ -128,9 +128,13 @@ def test_a_marked_case_alerts_only_once_its_mark_is_gone(loans):
 
 
 def test_a_rule_that_no_longer_fits_the_model_warns_instead_of_staying_silent(loans):
-    add_rule(loans, latest(loans), Condition(kpi="remaining-time", test="influencer", influencer="Amount ≥ 1"))
-    scored = add_events(loans, loans.project("Loans"), [])
-    assert any("no longer has the influencer 'Amount ≥ 1'" in warning for warning in scored.warnings)
+    project, rule = loans.project("Loans"), Condition(kpi="remaining-time", test="influencer")
+    with pytest.raises(InputError, match="influencer 'Amount ≥ 1'"):
+        add_rule(loans, latest(loans), rule.model_copy(update={"influencer": "Amount ≥ 1"}))
+    add_rule(loans, latest(loans), rule.model_copy(update={"influencer": "text:Loan type=Mortgage"}))
+    train_on(loans, export_at(DAYS[0]).drop(columns="Loan type"))
+    scored = add_events(loans, project, [])
+    assert any("no longer has the influencer 'Loan type = Mortgage'" in warning for warning in scored.warnings)
 
 
 def test_rules_match_influencers_classes_and_filters(demo_workspace, odd_workspace):
