@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -59,7 +60,7 @@ def _forks(moves: pd.DataFrame, endings: set[str]) -> Iterator[Tried]:
         for place, step in enumerate(order)
         if any(len(takers[step] ^ takers[other]) < MIN_SHARE * len(takers[step]) for other in order[:place])
     ]
-    firsts = moves.drop_duplicates(["case", "after"])
+    firsts, ended_before = moves.drop_duplicates(["case", "after"]), cache(partial(_ended_before, moves))
     for after, here in firsts[~firsts["step"].isin(endings) & ~firsts["after"].isin(endings)].groupby("after"):
         ways = here["step"].value_counts()
         ways = ways[(ways >= max(MIN_CASES, MIN_SHARE * len(here))) & (ways.index != after) & ~ways.index.isin(forced)]
@@ -72,7 +73,7 @@ def _forks(moves: pd.DataFrame, endings: set[str]) -> Iterator[Tried]:
         for step in ways.index:
             # A step that every case gets unless it ends first is no choice.
             without = len(cases - takers[step])
-            is_skipped = len(cases - takers[step] - _ended_before(moves, step)) >= MIN_CASES
+            is_skipped = len(cases - takers[step] - ended_before(step)) >= MIN_CASES
             if without >= MIN_SHARE * len(cases) and is_skipped and not (rivals and step in steps):
                 yield step, str(after), (without, len(cases) - without)
 
@@ -104,7 +105,8 @@ def _is_determined(lever: Lever, after: str, log: EventLog, columns: Collection[
     for column in set(columns) & set(log.schema.case_attributes):
         values = log.attributes[column].take(log.bounds[cases])
         bands = pd.factorize(values.rank(pct=True) * BANDS // 1 if values.dtype.kind == "f" else values)[0]
-        counts = pd.crosstab(bands, option[cases])
-        if len(counts) <= 2 * BANDS and (counts.sum(axis=1) - counts.max(axis=1)).sum() < MIN_CASES:
+        counts = np.zeros((bands.max(initial=0) + 2, len(lever.options)), dtype=int)  # A missing value is band -1.
+        np.add.at(counts, (bands, option[cases]), 1)
+        if counts.any(axis=1).sum() <= 2 * BANDS and len(cases) - counts.max(axis=1).sum() < MIN_CASES:
             return True
     return False
