@@ -36,6 +36,7 @@ def _commands(file: Path, clock: str, folder: Path) -> dict[str, float]:
         "convert": casecast("convert", file, folder.with_suffix(".parquet")),
         "train": train(file, folder, "--as-of", clock),
         "predict --influencers": casecast("predict", PROJECT, *out, "--influencers", folder / "why.csv", *at),
+        **{name: casecast(name, PROJECT, *out, *at) for name in ("today", "outlook", "causes", "results")},
         "report": casecast("report", PROJECT, "--out", folder / "report.html", *at),
         "evaluate": casecast("evaluate", file, "--kpi", "remaining-time"),
     }
@@ -51,18 +52,21 @@ def _served(folder: Path) -> dict[str, float]:
     pages |= {"Case": longest.link(), "What if": longest.link(tab="what-if"), "Similar": longest.link(tab="similar")}
     with server_on(folder) as (url, _):
         seconds = {f"Page: {title}": seconds_to_draw(url, address) for title, address in pages.items()}
-        for result in ("forecasts", "influencers"):
+        for result in ("forecasts", "influencers", "today", "outlook", "causes", "results"):
             fetch = partial(urllib.request.urlopen, f"{url}/api/v1/projects/{workspace.project(PROJECT).id}/{result}")
             seconds[f"HTTP: {result}"] = _seconds(fetch)
     return seconds
 
 
 def _in_python(file: Path, clock: str) -> dict[str, float]:
+    made = []
+
     def read_train_and_forecast() -> None:
         log = api.read_log(file, as_of=clock)
-        api.train(log, "remaining-time").forecast(log)
+        made.append(api.train(log, "remaining-time").forecast(log))
 
-    return {"Python: read, train and forecast": _seconds(read_train_and_forecast)}
+    seconds = {"Python: read, train and forecast": _seconds(read_train_and_forecast)}
+    return seconds | {f"Python: {name}": _seconds(getattr(made[0], name)) for name in ("today", "outlook")}
 
 
 def run(scratch: Path) -> None:
