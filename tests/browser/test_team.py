@@ -13,7 +13,7 @@ from tests.browser.test_own_log import AFTER_A_JOB, drop, go_on, pick, press
 from tests.browser.visiting import click, confirm, follow, sign_in
 from tests.exports import DAYS, export_at, forecasts, running_in
 from tests.identity import provider_for
-from tests.servers import PROCFILE, Forwarder, running
+from tests.servers import PROCFILE, Forwarder, running, wait_until
 from tests.team import PASSWORD
 
 
@@ -46,11 +46,12 @@ def test_two_webs_and_two_workers_that_share_no_folder_serve_a_user_of_single_si
         go_on(page, "Forecasts")
         expect(page.locator("[data-kpi]")).to_have_count(2)
         pick(page, "Effort", "Quick: a first look")
-        pick(page, "Explain with", "Influencers only (fastest)")
         press(page, "Train")
         expect(page.locator("h1")).to_have_text("Remaining time", **AFTER_A_JOB)
         click(page, page.locator("tr.case a").first)
         expect(page.locator("#content")).to_contain_text("Why this forecast")
+        workers = [file for name, file in logs.items() if name.startswith("worker")]
+        wait_until(lambda: all("(learn) started" in file.read_text() for file in workers), "each to take an LSTM")
         follow(page, "Account", "#navigation")
         expect(page.locator("h1")).to_have_text("analyst@example.com")
         page.goto("about:blank")
