@@ -18,6 +18,8 @@ def add_filter(page, column, value):
     page.get_by_role("option", name=column, exact=True).click()
     page.get_by_placeholder("Choose or type a value").click()
     page.keyboard.type(value[:4])
+    # The list narrows when the server answers, and an option that moves under a click is missed.
+    expect(page.get_by_role("option").filter(has_not_text=value[:4])).to_have_count(0)
     page.get_by_role("option", name=value).click()
     expect(page.locator("#filters .chip", has_text=value)).to_be_visible()
 
