@@ -146,6 +146,10 @@ class Run(Identified, Record):
         return self.log.clock
 
     @property
+    def timezone(self) -> str:
+        return self.training.settings["intake"]["reading"]["timezone"]
+
+    @property
     def kpis(self) -> dict[str, str]:
         return self.training.kpis
 

@@ -58,7 +58,7 @@ def add_morning(workspace: Workspace, run: Run, channel_id: str, morning: Mornin
     _list_of(workspace, run, morning)
     weekdays = tuple(day for day in WEEKDAYS if day in morning.weekdays)
     settings = morning.model_copy(update={"weekdays": weekdays}).model_dump(mode="json")
-    due_at = morning.next_after(now(), _timezone(run))
+    due_at = morning.next_after(now(), run.timezone)
     workspace.morning_store.add(project, MorningList(channel_id=channel_id, settings=settings, due_at=due_at))
 
 
@@ -68,7 +68,7 @@ def queue_morning(workspace: Workspace, stored: MorningList) -> None:
     run, morning = workspace.latest_run(project), Morning.of(stored)
     title, body = write_morning(workspace, project, stored)
     delivery = Delivery(channel_id=stored.channel_id, morning_list_id=stored.id, to=morning.to, title=title, body=body)
-    workspace.morning_store.queue(stored, delivery, morning.next_after(now(), _timezone(run)))
+    workspace.morning_store.queue(stored, delivery, morning.next_after(now(), run.timezone if run else "UTC"))
 
 
 def write_morning(workspace: Workspace, project: Project, stored: MorningList) -> tuple[str, str]:
@@ -90,10 +90,6 @@ def write_morning(workspace: Workspace, project: Project, stored: MorningList) -
     lines += _parts(day, cases, morning, destination.most_lines)
     link = destination.link_for(project.name, "today", kpi=morning.kpi, **_narrowed(day, morning))
     return f"Casecast: {count} to work on today{whose} in {project.name}", "\n".join([*lines, "", link]).strip()
-
-
-def _timezone(run: Run | None) -> str:
-    return run.training.settings["intake"]["reading"]["timezone"] if run else "UTC"
 
 
 def _list_of(workspace: Workspace, run: Run | None, morning: Morning) -> DayList:

@@ -46,7 +46,7 @@ def announce_state(workspace: Workspace, project: Project) -> None:
     if source is None or (freshness := Freshness.of(source)).state == source.announced:
         return
     run = workspace.latest_run(project)
-    zone = run.training.settings["intake"]["reading"]["timezone"] if run else "UTC"
+    zone = run.timezone if run else "UTC"
     clock = f"The forecasts are as of {run.clock.tz_convert(zone):%Y-%m-%d %H:%M} {zone}." if run else ""
 
     def message(channel: Channel) -> Delivery:
